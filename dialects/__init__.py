@@ -1,0 +1,1 @@
+"""The IR: what each op means, the three dialects, and how they are read and built."""

@@ -1,0 +1,1 @@
+"""From tile IR to source for an Ascend vector core."""

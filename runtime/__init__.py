@@ -1,0 +1,1 @@
+"""Argument checks, and one executor for each target."""

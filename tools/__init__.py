@@ -1,0 +1,1 @@
+"""The command-line tools, and the plug-in through which xDSL finds ptoc."""
