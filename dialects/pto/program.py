@@ -1,0 +1,257 @@
+"""How to call a tensor function once tiling has turned it into tile functions.
+
+A program is one or more stages. They are launched in order, each on any number of blocks, and all take the same
+flat arguments:
+
+1. for each parameter, a pointer to the lowest address of its array (bool as ui8), or its scalar;
+2. for each array, its dynamic sizes and then its dynamic strides, in elements;
+3. a pointer for each workspace, whose contents need not be defined.
+
+The description is kept on the module in builtin attributes, so it survives every later level, and text.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DictionaryAttr,
+    IntAttr,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    StridedLayoutAttr,
+    StringAttr,
+    i64,
+)
+from xdsl.ir import Attribute
+
+from ptoc.dialects.elements.types import ElementType
+from ptoc.errors import PtoError
+
+PROGRAMS_ATTRIBUTE: Final = "pto.programs"
+
+OPERATORS: Final[Mapping[str, Callable[[int, int], int]]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "div": lambda a, b: a // b if b else 0,
+    "min": min,
+    "max": max,
+}
+
+
+@dataclass(frozen=True)
+class Argument:
+    """The integer at this position of the flat arguments."""
+
+    position: int
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One of `OPERATORS`, applied to two sizes."""
+
+    operator: str
+    lhs: "Size"
+    rhs: "Size"
+
+
+Size: TypeAlias = int | Argument | Formula
+"""A count that may depend on the arguments of a call."""
+
+
+def evaluate(size: Size, arguments: Sequence[Any]) -> int:
+    """The value of `size` in a call with these flat arguments."""
+    if isinstance(size, Formula):
+        return OPERATORS[size.operator](evaluate(size.lhs, arguments), evaluate(size.rhs, arguments))
+    return int(arguments[size.position]) if isinstance(size, Argument) else size
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter of the tensor function: an array if its type is a memref, else a scalar."""
+
+    name: str
+    type: Attribute
+    read: bool = False
+    written: bool = False
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.type, MemRefType)
+
+    @property
+    def element_type(self) -> ElementType:
+        """The type of an array's elements."""
+        return ElementType.of(self._memref.element_type)
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """An array's sizes, with None for a dynamic one."""
+        return tuple(None if size == DYNAMIC_INDEX else size for size in self._memref.get_shape())
+
+    @property
+    def strides(self) -> tuple[int | None, ...] | None:
+        """An array's strides, with None for a dynamic one. None itself asks for a dense row-major array."""
+        layout = self._memref.layout
+        if not isinstance(layout, StridedLayoutAttr):
+            return None
+        return tuple(stride.data if isinstance(stride, IntAttr) else None for stride in layout.strides)
+
+    @property
+    def _memref(self) -> MemRefType:
+        return cast(MemRefType, self.type)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Global memory that the stages use among themselves."""
+
+    element_type: ElementType
+    elements: Size
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Two extents that meet in the function, and so must be equal."""
+
+    lhs: Size
+    rhs: Size
+    description: str
+
+
+@dataclass(frozen=True)
+class Program:
+    """A tensor function as its caller sees it."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    stages: tuple[str, ...]
+    workspaces: tuple[Workspace, ...] = ()
+    in_place: frozenset[tuple[int, int]] = frozenset()
+    """The (written, read) pairs of parameters that may be the very same view. Any other overlap needs a copy."""
+    blocks: Size = 1
+    """The number of blocks worth launching, at most. Any number gives the same values."""
+    agreements: tuple[Agreement, ...] = ()
+
+    def flat_arguments(self, arguments: Sequence[Any]) -> list[Any]:
+        """The arguments of every stage, given an array of the right type and layout or a number for each parameter."""
+        pairs = list(zip(self.parameters, arguments, strict=True))
+        flat: list[Any] = [span_of(value) if parameter.is_array else value for parameter, value in pairs]
+        for parameter, array in pairs:
+            if parameter.is_array:
+                flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
+                flat += (array.strides[axis] // array.itemsize for axis in dynamic_axes(parameter.strides or ()))
+        for agreement in self.agreements:
+            lhs, rhs = evaluate(agreement.lhs, flat), evaluate(agreement.rhs, flat)
+            if lhs != rhs:
+                raise PtoError(f"in '{self.name}', {agreement.description} must be equal, but are {lhs} and {rhs}")
+        return flat + [np.empty(max(evaluate(w.elements, flat), 0), w.element_type.numpy) for w in self.workspaces]
+
+    def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
+        return max(1, evaluate(self.blocks, flat_arguments))
+
+    def to_attribute(self) -> DictionaryAttr:
+        fields = {
+            "name": self.name,
+            "parameters": [(p.name, p.type, int(p.read), int(p.written)) for p in self.parameters],
+            "stages": self.stages,
+            "workspaces": [(w.element_type.ir, w.elements) for w in self.workspaces],
+            "in_place": sorted(self.in_place),
+            "blocks": self.blocks,
+            "agreements": [(a.lhs, a.rhs, a.description) for a in self.agreements],
+        }
+        return DictionaryAttr({key: _encode(value) for key, value in fields.items()})
+
+    @staticmethod
+    def from_attribute(attribute: Attribute) -> "Program":
+        try:
+            fields = {key: _decode(value) for key, value in _expect(attribute, DictionaryAttr).data.items()}
+            return Program(
+                _expect(fields["name"], str),
+                tuple(Parameter(_expect(n, str), t, bool(r), bool(w)) for n, t, r, w in fields["parameters"]),
+                tuple(_expect(stage, str) for stage in fields["stages"]),
+                tuple(Workspace(ElementType.of(t), _size(elements)) for t, elements in fields["workspaces"]),
+                frozenset((_expect(written, int), _expect(read, int)) for written, read in fields["in_place"]),
+                _size(fields["blocks"]),
+                tuple(Agreement(_size(lhs), _size(rhs), text) for lhs, rhs, text in fields["agreements"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise PtoError(f"the module's '{PROGRAMS_ATTRIBUTE}' attribute is not one that tiling wrote") from error
+
+
+def programs_of(module: ModuleOp) -> dict[str, Program]:
+    """The programs of `module`, by the name of the tensor function that each came from."""
+    attribute = module.attributes.get(PROGRAMS_ATTRIBUTE)
+    entries = cast(ArrayAttr[Attribute], attribute).data if isinstance(attribute, ArrayAttr) else ()
+    return {program.name: program for program in map(Program.from_attribute, entries)}
+
+
+def add_programs(module: ModuleOp, programs: Iterable[Program]) -> None:
+    every = [*programs_of(module).values(), *programs]
+    module.attributes[PROGRAMS_ATTRIBUTE] = ArrayAttr([program.to_attribute() for program in every])
+
+
+def dynamic_axes(extents: Sequence[int | None]) -> list[int]:
+    return [axis for axis, extent in enumerate(extents) if extent is None]
+
+
+def span_of(array: NDArray[Any]) -> NDArray[Any]:
+    """The memory from the lowest element of `array` to its highest, as a flat view."""
+    if array.dtype == np.bool_:
+        array = array.view(np.uint8)
+    if array.flags.c_contiguous:
+        return array.reshape(-1)
+    ascending = array[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in array.strides)]
+    last = sum((size - 1) * stride for size, stride in zip(ascending.shape, ascending.strides, strict=True))
+    # The array interface, which `as_strided` goes through, cannot name bf16.
+    words = ascending.view(f"u{array.itemsize}")
+    return np.lib.stride_tricks.as_strided(words, (last // array.itemsize + 1,), (array.itemsize,)).view(array.dtype)
+
+
+_T = TypeVar("_T")
+
+
+def _expect(value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(value)
+    return value
+
+
+def _encode(value: object) -> Attribute:
+    match value:
+        case Attribute():
+            return value
+        case str():
+            return StringAttr(value)
+        case int():
+            return IntegerAttr(value, i64)
+        case Argument(position):
+            return _encode(("argument", position))
+        case Formula(name, lhs, rhs):
+            return _encode((name, lhs, rhs))
+        case _:
+            return ArrayAttr([_encode(item) for item in cast(Iterable[object], value)])
+
+
+def _decode(attribute: Attribute) -> Any:
+    if isinstance(attribute, ArrayAttr):
+        return [_decode(item) for item in cast(ArrayAttr[Attribute], attribute)]
+    if isinstance(attribute, IntegerAttr):
+        return attribute.value.data
+    return attribute.data if isinstance(attribute, StringAttr) else attribute
+
+
+def _size(decoded: Any) -> Size:
+    match decoded:
+        case ["argument", int(position)]:
+            return Argument(position)
+        case [str(name), lhs, rhs] if name in OPERATORS:
+            return Formula(name, _size(lhs), _size(rhs))
+        case _:
+            return _expect(decoded, int)
