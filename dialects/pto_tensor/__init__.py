@@ -1,0 +1,28 @@
+"""The `pto_tensor` dialect: whole tensors, broadcasting and type deduction.
+
+Buffers are `memref`s and values are `tensor`s. Only `load` and `store` touch memory; every other op is pure.
+"""
+
+from xdsl.ir import Dialect
+
+from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
+from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, FullOp, ReshapeOp
+from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
+from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
+from ptoc.dialects.pto_tensor.syntax import TensorOp
+from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window
+
+__all__ = [
+    "FUNCTION_OPS", "MAX_RANK", "AllocOp", "ArangeOp", "BroadcastOp", "CarryOp", "CastOp", "ConcatOp", "DimOp",
+    "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "ReshapeOp", "SliceOp", "StoreOp",
+    "TensorOp", "TransposeOp", "Window", "element_of", "elementwise", "shape_of",
+]  # fmt: skip
+
+PtoTensor = Dialect(
+    "pto_tensor",
+    [
+        *(AllocOp, DimOp, LoadOp, StoreOp, FullOp, ArangeOp),
+        *(CastOp, CarryOp, *FUNCTION_OPS.values()),
+        *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
+    ],
+)

@@ -1,0 +1,68 @@
+// RUN: PTO_ROUNDTRIP
+
+// CHECK-LABEL: @memory
+func.func @memory(%x: memref<?x8xf32, strided<[?, 1]>>, %i: index) {
+  // CHECK-NEXT: %n = pto_tensor.dim %x axis 0 : memref<?x8xf32, strided<[?, 1]>> -> index
+  %n = pto_tensor.dim %x axis 0 : memref<?x8xf32, strided<[?, 1]>>
+  // CHECK-NEXT: %local = pto_tensor.alloc [%n, 4] : memref<?x4xf32>
+  %local = pto_tensor.alloc [%n, 4] : memref<?x4xf32>
+  // CHECK-NEXT: %odd = pto_tensor.load %x[0, 1] sizes [%n, 4] steps [1, 2] : memref<?x8xf32, strided<[?, 1]>> -> tensor<?x4xf32>
+  %odd = pto_tensor.load %x[0, 1] sizes [%n, 4] steps [1, 2] : memref<?x8xf32, strided<[?, 1]>>
+  // CHECK-NEXT: %row = pto_tensor.slice %odd[%i, 3] sizes [1, 4] steps [1, -1] : tensor<?x4xf32> -> tensor<1x4xf32>
+  %row = pto_tensor.slice %odd[%i, 3] sizes [1, 4] steps [1, -1] : tensor<?x4xf32>
+  // CHECK-NEXT: pto_tensor.store %row, %local[0, 0] sizes [%n, 4] {note} : tensor<1x4xf32>, memref<?x4xf32>
+  pto_tensor.store %row, %local[0, 0] sizes [%n, 4] {note} : tensor<1x4xf32>, memref<?x4xf32>
+  func.return
+}
+
+// CHECK-LABEL: @creation
+func.func @creation(%byte: i8, %n: index) {
+  // CHECK-NEXT: %literal = pto_tensor.full %byte [] : tensor<ui8>
+  %literal = pto_tensor.full %byte [] : tensor<ui8>
+  // CHECK-NEXT: %filled = pto_tensor.full %byte [2, %n] : tensor<2x?xi8>
+  %filled = pto_tensor.full %byte [2, %n] : tensor<2x?xi8>
+  // CHECK-NEXT: %count = pto_tensor.arange [%n] : tensor<?xi32>
+  %count = pto_tensor.arange [%n] : tensor<?xi32>
+  func.return
+}
+
+// CHECK-LABEL: @shapes
+func.func @shapes(%a: tensor<4x8xf32>, %b: tensor<?x2xf32>, %n: index) {
+  // CHECK-NEXT: pto_tensor.reshape %a to [2, 16] : tensor<4x8xf32> -> tensor<2x16xf32>
+  %0 = pto_tensor.reshape %a to [2, 16] : tensor<4x8xf32>
+  // CHECK-NEXT: pto_tensor.broadcast %a to [%n, 4, 8] : tensor<4x8xf32> -> tensor<?x4x8xf32>
+  %1 = pto_tensor.broadcast %a to [%n, 4, 8] : tensor<4x8xf32>
+  // CHECK-NEXT: pto_tensor.concat %a, %b axis 1 : tensor<4x8xf32>, tensor<?x2xf32> -> tensor<?x10xf32>
+  %2 = pto_tensor.concat %a, %b axis 1 : tensor<4x8xf32>, tensor<?x2xf32>
+  // CHECK-NEXT: pto_tensor.transpose %a [1, 0] : tensor<4x8xf32> -> tensor<8x4xf32>
+  %3 = pto_tensor.transpose %a [1, 0] : tensor<4x8xf32>
+  // CHECK-NEXT: pto_tensor.reduce maximum %a axis 1 keepdim : tensor<4x8xf32> -> tensor<4x1xf32>
+  %4 = pto_tensor.reduce maximum %a axis 1 keepdim : tensor<4x8xf32>
+  // CHECK-NEXT: pto_tensor.reduce add %b axis 0 : tensor<?x2xf32> -> tensor<2xf32>
+  %5 = pto_tensor.reduce add %b axis 0 : tensor<?x2xf32>
+  func.return
+}
+
+// CHECK-LABEL: @deduction
+func.func @deduction(%i: tensor<4x1xi32>, %j: tensor<8xi32>, %h: tensor<?x8xf16>, %g: tensor<4x8xf16>, %b: tensor<0xbf16>) {
+  // CHECK-NEXT: pto_tensor.add %i, %j : tensor<4x1xi32>, tensor<8xi32> -> tensor<4x8xi32>
+  %0 = pto_tensor.add %i, %j : tensor<4x1xi32>, tensor<8xi32>
+  // CHECK-NEXT: pto_tensor.exp %j : tensor<8xi32> -> tensor<8xf32>
+  %1 = pto_tensor.exp %j : tensor<8xi32>
+  // CHECK-NEXT: pto_tensor.exp %h : tensor<?x8xf16>{{$}}
+  %2 = pto_tensor.exp %h : tensor<?x8xf16>
+  // CHECK-NEXT: pto_tensor.div %j, %j scalar_pipe : tensor<8xi32> -> tensor<8xf32>
+  %3 = pto_tensor.div %j, %j scalar_pipe : tensor<8xi32>
+  // A valid shape is carried through broadcasting.
+  // CHECK-NEXT: %less = pto_tensor.lt %g, %h : tensor<4x8xf16>, tensor<?x8xf16> -> tensor<?x8xi1>
+  %less = pto_tensor.lt %g, %h : tensor<4x8xf16>, tensor<?x8xf16>
+  // CHECK-NEXT: pto_tensor.where %less, %i, %j : tensor<?x8xi1>, tensor<4x1xi32>, tensor<8xi32> -> tensor<?x8xi32>
+  %4 = pto_tensor.where %less, %i, %j : tensor<?x8xi1>, tensor<4x1xi32>, tensor<8xi32>
+  // CHECK-NEXT: pto_tensor.cast %h to ui8 ROUND saturate : tensor<?x8xf16> -> tensor<?x8xui8>
+  %5 = pto_tensor.cast %h to ui8 ROUND saturate : tensor<?x8xf16>
+  // CHECK-NEXT: pto_tensor.cast %j to bf16 : tensor<8xi32> -> tensor<8xbf16>
+  %6 = pto_tensor.cast %j to bf16 NONE : tensor<8xi32>
+  // CHECK-NEXT: pto_tensor.carry %b : tensor<0xbf16> -> tensor<0xf32>
+  %7 = pto_tensor.carry %b : tensor<0xbf16>
+  func.return
+}
