@@ -1,0 +1,59 @@
+// Launching, synchronisation, control registers and the scalar cache.
+#pragma once
+
+#include "tensors.h"
+
+namespace host_model {
+
+void RunBlocks(int arch, int64_t blocks, void (*run)(const void*), const void* kernel);
+void Signal(pipe_t source, pipe_t target, int64_t id);
+void Await(pipe_t source, pipe_t target, int64_t id);
+void Barrier(pipe_t pipe);
+void SetSaturation(bool on);
+void CleanAndInvalidate(const Global& tensor, bool whole_cache);
+
+// Stands for `kernel<<<blocks, 0, stream>>>(...)`. The blocks run one after another.
+template <typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {
+    RunBlocks(__NPU_ARCH__, blocks, [](const void* call) { (*static_cast<const Kernel*>(call))(); }, &kernel);
+}
+
+}  // namespace host_model
+
+namespace AscendC {
+
+// The source pipe is the first digit, and the target the second.
+enum class HardEvent {
+    S_V = 0x01, S_MTE2 = 0x02, S_MTE3 = 0x03,
+    V_S = 0x10, V_MTE2 = 0x12, V_MTE3 = 0x13,
+    MTE2_S = 0x20, MTE2_V = 0x21, MTE2_MTE3 = 0x23,
+    MTE3_S = 0x30, MTE3_V = 0x31, MTE3_MTE2 = 0x32,
+};
+enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst { CACHELINE_ALL, CACHELINE_OUT };
+
+void InitSocState();
+int64_t GetBlockIdx();
+int64_t GetBlockNum();
+inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetSubBlockNum() { return 1; }
+
+template <HardEvent event> void SetFlag(int64_t id) {
+    host_model::Signal(pipe_t(int(event) >> 4), pipe_t(int(event) & 15), id);
+}
+
+template <HardEvent event> void WaitFlag(int64_t id) {
+    host_model::Await(pipe_t(int(event) >> 4), pipe_t(int(event) & 15), id);
+}
+
+template <pipe_t pipe> void PipeBarrier() { host_model::Barrier(pipe); }
+
+template <int first, int last> void SetCtrlSpr(int64_t value) {
+    static_assert(first == 48 && last == 48, "only the saturation switch is modelled");
+    host_model::SetSaturation(value == 0);
+}
+
+template <typename T, CacheLine lines, DcciDst> void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor) {
+    host_model::CleanAndInvalidate(tensor.raw, lines == CacheLine::ENTIRE_DATA_CACHE);
+}
+
+}  // namespace AscendC
