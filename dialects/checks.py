@@ -1,0 +1,48 @@
+"""The run-time checks of lowered loops.
+
+A function of loops returns 0, or k if check k failed. The module lists each check's message and position in builtin
+attributes, so that the loops stay valid upstream.
+"""
+
+from collections.abc import Iterable
+from typing import Final, cast
+
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.ir import Attribute
+
+from ptoc.errors import Location, Note
+
+CHECKS_ATTRIBUTE: Final = "pto.checks"
+ZERO_DIVISOR_ATTRIBUTE: Final = "pto.zero_divisor"
+"""On a comparison of a divisor with zero: strict execution stops where it holds. Its value names the dividing op."""
+
+
+def checks_of(module: ModuleOp) -> tuple[Note, ...]:
+    """The message and position for each status, from 1."""
+    return tuple(map(_decode, _items(module.attributes.get(CHECKS_ATTRIBUTE))))
+
+
+def set_checks(module: ModuleOp, checks: Iterable[Note]) -> None:
+    if entries := [_encode(check) for check in checks]:
+        module.attributes[CHECKS_ATTRIBUTE] = ArrayAttr(entries)
+
+
+def _encode(check: Note) -> Attribute:
+    fields: list[Attribute] = [StringAttr(check.message)]
+    if (at := check.location) is not None:
+        fields += StringAttr(at.file), IntegerAttr(at.line, i64), IntegerAttr(at.column, i64)
+    return ArrayAttr(fields)
+
+
+def _decode(entry: Attribute) -> Note:
+    match _items(entry):
+        case (StringAttr(data=message), StringAttr(data=file), IntegerAttr(value=line), IntegerAttr(value=column)):
+            return Note(message, Location(file, line.data, column.data))
+        case (StringAttr(data=message), *_):
+            return Note(message)
+        case _:
+            return Note("a check failed")
+
+
+def _items(attribute: Attribute | None) -> tuple[Attribute, ...]:
+    return cast(ArrayAttr[Attribute], attribute).data if isinstance(attribute, ArrayAttr) else ()

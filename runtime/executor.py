@@ -1,0 +1,26 @@
+"""What the driver asks of every target."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ptoc.errors import Note, PtoError
+
+
+class Executor(Protocol):
+    """Runs the functions of one lowered module."""
+
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
+        """Launches each function in turn, on `blocks` blocks, or on as many as suit the target if that is None.
+
+        A pointer's argument is a flat, contiguous, aligned array of the pointer's element size; on `npu` it may be a
+        flat torch_npu tensor. A scalar's is a Python `int` in the signed range of its type, or a Python `float`.
+        The driver has checked them all. A fault of the kernel raises `PtoError`.
+        """
+
+
+def failure(status: int, checks: Sequence[Note]) -> PtoError:
+    """The error for the non-zero status of a function of loops, given `checks_of` its module."""
+    if not 0 < status <= len(checks):
+        return PtoError(f"the kernel failed with status {status}")
+    check = checks[status - 1]
+    return PtoError(check.message, check.location)

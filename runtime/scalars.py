@@ -1,0 +1,286 @@
+"""What the scalar ops of `arith` and `math` compute, for one value or for an array of them.
+
+An integer or an index is a signed Python `int`, an `i1` a `bool`, and a float a NumPy scalar of its type. Any operand
+may instead be an array of the matching dtype. Nothing here traps: a zero divisor or an overlong shift gives 0.
+Callers silence NumPy's floating-point warnings.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, bf16, f16, f32, f64
+from xdsl.ir import Attribute, Operation
+
+Evaluate = Callable[..., Any]
+
+_DTYPES: dict[Attribute, np.dtype[Any]] = {
+    f64: np.dtype(np.float64),
+    f32: np.dtype(np.float32),
+    f16: np.dtype(np.float16),
+    bf16: np.dtype(ml_dtypes.bfloat16),
+    IndexType(): np.dtype(np.int64),
+    IntegerType(1): np.dtype(np.bool_),
+    **{IntegerType(bits): np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+}
+
+
+def dtype_of(type: Attribute) -> np.dtype[Any] | None:
+    """The dtype that holds values of a scalar type, or None if it has none."""
+    return _DTYPES.get(type)
+
+
+def scalar(value: Any, type: Attribute) -> Any:
+    """A Python or NumPy number in this module's form for `type`: floats round and integers wrap."""
+    dtype = _DTYPES[type]
+    if dtype.kind == "b":
+        return bool(int(value) & 1)
+    return _Integers(type).wrap(int(value)) if dtype.kind == "i" else dtype.type(value)
+
+
+def function_of(op: Operation) -> Evaluate | None:
+    """The function from `op`'s operands to its result, or None if it is not a scalar op of this module."""
+    if len(op.results) != 1 or not all(value.type in _DTYPES for value in (*op.operands, *op.results)):
+        return None
+    kind, result = type(op), op.results[0].type
+    if isinstance(op, arith.ConstantOp):
+        return _constant(op)
+    if kind in _ON_FLOATS:
+        return _ON_FLOATS[kind]
+    if kind in _ROUNDED_ONCE:
+        return _through_f64(_ROUNDED_ONCE[kind], _DTYPES[result])
+    if kind in _ON_INTEGERS:
+        return _ON_INTEGERS[kind](_Integers(result))
+    if isinstance(op, arith.CmpiOp):
+        return _compare_integers(arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data], _Integers(op.lhs.type))
+    if isinstance(op, arith.CmpfOp):
+        return _compare_floats(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data])
+    if isinstance(op, arith.SelectOp):
+        return _select(_DTYPES[result])
+    return _conversion(op) if len(op.operands) == 1 else None
+
+
+def _constant(op: arith.ConstantOp) -> Evaluate | None:
+    literal: Any = op.value
+    if not isinstance(op.value, IntegerAttr | FloatAttr):
+        return None
+    value = scalar(literal.value.data, op.result.type)
+    return lambda: value
+
+
+class _Integers:
+    """Two's complement arithmetic of one width."""
+
+    def __init__(self, type: Attribute) -> None:
+        self.dtype = _DTYPES[type]
+        self.bits = 1 if self.dtype.kind == "b" else 8 * self.dtype.itemsize
+        self.mask, self.half = (1 << self.bits) - 1, 1 << (self.bits - 1)
+
+    def wrap(self, x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            array: Any = x
+            return (array & 1).astype(bool) if self.bits == 1 else array.astype(self.dtype, copy=False)
+        return bool(x & 1) if self.bits == 1 else ((int(x) + self.half) & self.mask) - self.half
+
+    def signed(self, x: Any) -> Any:
+        return x * -1 if self.bits == 1 else x
+
+    def unsigned(self, x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            array: Any = x
+            return array.view(f"u{self.dtype.itemsize}")
+        return int(x) & self.mask
+
+    def on_signed(self, function: Evaluate) -> Evaluate:
+        wrap, signed = self.wrap, self.signed
+        return lambda *operands: wrap(function(*map(signed, operands)))
+
+    def on_unsigned(self, function: Evaluate) -> Evaluate:
+        wrap, unsigned = self.wrap, self.unsigned
+        return lambda a, b: wrap(function(unsigned(a), unsigned(b)))
+
+    def ring(self, function: Evaluate) -> Evaluate:
+        """Add, subtract or multiply, which are most of what a kernel's scalar code does."""
+        if self.bits == 1:
+            return self.on_signed(function)
+        half, mask = self.half, self.mask
+
+        def evaluate(a: Any, b: Any) -> Any:
+            result = function(a, b)
+            return ((result + half) & mask) - half if type(result) is int else result
+
+        return evaluate
+
+
+def _are_numbers(a: Any, b: Any) -> bool:
+    return type(a) is int and type(b) is int
+
+
+def _floor_divide(a: Any, b: Any) -> Any:
+    return (a // b if b else 0) if _are_numbers(a, b) else np.floor_divide(a, b)
+
+
+def _remainder(a: Any, b: Any) -> Any:
+    if not _are_numbers(a, b):
+        return np.fmod(a, b)
+    return 0 if b == 0 else a % abs(b) if a >= 0 else -(-a % abs(b))
+
+
+def _divide(a: Any, b: Any) -> Any:
+    return _floor_divide(a - _remainder(a, b), b)
+
+
+def _ceil_divide(a: Any, b: Any) -> Any:
+    return _floor_divide(a, b) + (_remainder(a, b) != 0)
+
+
+def _minimum(a: Any, b: Any) -> Any:
+    return min(a, b) if _are_numbers(a, b) else np.minimum(a, b)
+
+
+def _maximum(a: Any, b: Any) -> Any:
+    return max(a, b) if _are_numbers(a, b) else np.maximum(a, b)
+
+
+def _shift_left(a: Any, b: Any) -> Any:
+    return a << min(b, 64) if _are_numbers(a, b) else np.left_shift(a, b)
+
+
+def _shift_right(a: Any, b: Any) -> Any:
+    return a >> (b if b >= 0 else 64) if _are_numbers(a, b) else np.right_shift(a, b)
+
+
+_ON_INTEGERS: dict[type[Operation], Callable[[_Integers], Evaluate]] = {
+    arith.AddiOp: lambda integers: integers.ring(operator.add),
+    arith.SubiOp: lambda integers: integers.ring(operator.sub),
+    arith.MuliOp: lambda integers: integers.ring(operator.mul),
+    arith.AndIOp: lambda _: operator.and_,
+    arith.OrIOp: lambda _: operator.or_,
+    arith.XOrIOp: lambda _: operator.xor,
+    arith.DivSIOp: lambda integers: integers.on_signed(_divide),
+    arith.DivUIOp: lambda integers: integers.on_unsigned(_floor_divide),
+    arith.FloorDivSIOp: lambda integers: integers.on_signed(_floor_divide),
+    arith.CeilDivSIOp: lambda integers: integers.on_signed(_ceil_divide),
+    arith.CeilDivUIOp: lambda integers: integers.on_unsigned(_ceil_divide),
+    arith.RemSIOp: lambda integers: integers.on_signed(_remainder),
+    arith.RemUIOp: lambda integers: integers.on_unsigned(_remainder),
+    arith.MinSIOp: lambda integers: integers.on_signed(_minimum),
+    arith.MinUIOp: lambda integers: integers.on_unsigned(_minimum),
+    arith.MaxSIOp: lambda integers: integers.on_signed(_maximum),
+    arith.MaxUIOp: lambda integers: integers.on_unsigned(_maximum),
+    arith.ShLIOp: lambda integers: integers.on_unsigned(_shift_left),
+    arith.ShRUIOp: lambda integers: integers.on_unsigned(_shift_right),
+    arith.ShRSIOp: lambda integers: integers.on_signed(_shift_right),
+    math.AbsIOp: lambda integers: integers.on_signed(operator.abs),
+}
+
+_ON_FLOATS: dict[type[Operation], Evaluate] = {
+    arith.AddfOp: np.add,
+    arith.SubfOp: np.subtract,
+    arith.MulfOp: np.multiply,
+    arith.DivfOp: np.divide,
+    arith.NegfOp: np.negative,
+    arith.MaximumfOp: np.maximum,
+    arith.MinimumfOp: np.minimum,
+    arith.MaxnumfOp: np.fmax,
+    arith.MinnumfOp: np.fmin,
+    math.AbsFOp: np.abs,
+    math.CopySignOp: np.copysign,
+    math.SqrtOp: np.sqrt,
+    math.FloorOp: np.floor,
+    math.CeilOp: np.ceil,
+    math.TruncOp: np.trunc,
+    math.RoundEvenOp: np.rint,
+}
+
+# NumPy's own single-precision versions of these are several ULP off.
+_ROUNDED_ONCE: dict[type[Operation], np.ufunc] = {
+    math.ExpOp: np.exp,
+    math.LogOp: np.log,
+    math.SinOp: np.sin,
+    math.CosOp: np.cos,
+    math.PowFOp: np.power,
+}
+
+_RELATIONS: dict[str, Evaluate] = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+
+
+def _through_f64(function: np.ufunc, dtype: np.dtype[Any]) -> Evaluate:
+    return lambda *operands: function(*operands, dtype=np.float64).astype(dtype)
+
+
+def _compare_integers(predicate: str, integers: _Integers) -> Evaluate:
+    relation = _RELATIONS[predicate[-2:]]
+    if predicate[0] != "u" and integers.bits > 1:
+        return relation
+    read = integers.unsigned if predicate[0] == "u" else integers.signed
+    return lambda a, b: relation(read(a), read(b))
+
+
+def _compare_floats(predicate: str) -> Evaluate:
+    def unordered(a: Any, b: Any) -> Any:
+        return np.isnan(a) | np.isnan(b)
+
+    special: dict[str, Evaluate] = {
+        "false": lambda a, b: False,
+        "true": lambda a, b: True,
+        "uno": unordered,
+        "ord": lambda a, b: ~unordered(a, b),
+        "une": operator.ne,
+        "one": lambda a, b: (a < b) | (a > b),
+        "ueq": lambda a, b: (a == b) | unordered(a, b),
+    }
+    if predicate in special:
+        return special[predicate]
+    if predicate[0] == "o":
+        return _RELATIONS[predicate[1:]]
+    opposite = _RELATIONS[_OPPOSITES[predicate[1:]]]
+    return lambda a, b: ~opposite(a, b)
+
+
+def _select(dtype: np.dtype[Any]) -> Evaluate:
+    def select(condition: Any, a: Any, b: Any) -> Any:
+        if isinstance(condition, np.ndarray):
+            lanes: Any = condition
+            return np.where(lanes, np.asarray(a, dtype), np.asarray(b, dtype))
+        return a if condition else b
+
+    return select
+
+
+def _conversion(op: Operation) -> Evaluate | None:
+    source, target = op.operands[0].type, op.results[0].type
+    dtype = _DTYPES[target]
+    match op:
+        case arith.ExtFOp() | arith.TruncFOp():
+            return lambda x: x.astype(dtype)
+        case arith.IndexCastOp() | arith.ExtSIOp() | arith.TruncIOp() | arith.ExtUIOp():
+            read, wrap = _reader(source, signed=not isinstance(op, arith.ExtUIOp)), _Integers(target).wrap
+            return lambda x: wrap(read(x))
+        case arith.SIToFPOp() | arith.UIToFPOp():
+            read = _reader(source, signed=isinstance(op, arith.SIToFPOp))
+            return lambda x: np.asarray(read(x)).astype(dtype)[()]
+        case arith.FPToSIOp() | arith.FPToUIOp():
+            wide, wrap = np.int64 if isinstance(op, arith.FPToSIOp) else np.uint64, _Integers(target).wrap
+            return lambda x: wrap(x.astype(wide))
+        case arith.BitcastOp() if _DTYPES[source].itemsize == dtype.itemsize:
+            held = _DTYPES[source]
+            return lambda x: unboxed(np.asarray(x, held).view(dtype))
+        case _:
+            return None
+
+
+def _reader(type: Attribute, *, signed: bool) -> Evaluate:
+    integers = _Integers(type)
+    return integers.signed if signed else integers.unsigned
+
+
+def unboxed(value: Any) -> Any:
+    """An array, or a NumPy scalar of a signless type, in this module's form."""
+    if value.ndim:
+        return value
+    return value.item() if value.dtype.kind in "ib" else value[()]
