@@ -1,0 +1,120 @@
+"""Loads and stores of vectors: contiguous, strided or scattered, with all lanes active or only the first few."""
+
+from dataclasses import dataclass
+
+from ptoc.dialects.llvm_text import I32, NONTEMPORAL, VOID, Type, Value
+from ptoc.lowering.loops.llvm.features import Features
+
+CACHE_LINE = 64
+
+
+@dataclass
+class Lanes:
+    """A vector's worth of iterations, of which the first `active` exist. No other lane touches memory."""
+
+    count: int
+    active: Value
+    features: Features
+
+    @property
+    def is_full(self) -> bool:
+        return self.active.known == self.count
+
+    def mask(self) -> Value:
+        return self.active.code.vector(range(self.count), I32) < self.active.resize(I32)
+
+    def load(self, address: Value, element: Type, stride: Value) -> Value:
+        code, vector = address.code, Type(element.element, self.count)
+        if stride.known in (1, -1) and isinstance(active := self.active.known, int):
+            order = [min(lane, active - 1) for lane in range(self.count)]
+            if stride.known == -1:
+                address, order = address.offset(1 - active, element), [active - 1 - lane for lane in order]
+            loaded = address.load(Type(element.element, active))
+            return loaded if order == list(range(active)) else loaded.shuffle(order)
+        if stride.known != 1:
+            return self._load_lanes(address, element, self._strided(stride))
+        if element.bits in self.features.masked_element_bits:
+            name = f"llvm.masked.load.{vector.suffix}.p0"
+            return code.call(vector, name, address, self.mask(), code.constant(0, vector))
+        whole, partial, after = code.block("whole"), code.block("partial"), code.block("loaded", [vector])
+        code.branch(self.active.eq(self.count), whole, partial)
+        code.enter(whole)
+        code.jump(after, address.load(vector))
+        code.enter(partial)
+        code.jump(after, self._load_lanes(address, element, self._strided(stride)))
+        return code.enter(after)[0]
+
+    def store(self, value: Value, address: Value, stride: Value, streams: Value | None) -> None:
+        code, element = address.code, Type(value.type.element)
+        value = value.spread(self.count)
+        if stride.known == 1 and self.is_full:
+            _store_whole(value, address, streams)
+        elif stride.known in (1, -1) and isinstance(active := self.active.known, int):
+            first = address if stride.known == 1 else address.offset(1 - active, element)
+            first.store(value.shuffle(range(active)[:: int(stride.known)]))
+        elif stride.known != 1:
+            self._store_lanes(value, address, self._strided(stride))
+        else:
+            whole, partial, after = code.block("whole"), code.block("partial"), code.block("stored")
+            code.branch(self.active.eq(self.count), whole, partial)
+            code.enter(whole)
+            address.store(value)
+            code.jump(after)
+            code.enter(partial)
+            if element.bits in self.features.masked_element_bits:
+                code.call(VOID, f"llvm.masked.store.{value.type.suffix}.p0", value, address, self.mask())
+            else:
+                self._store_lanes(value, address, self._strided(stride))
+            code.jump(after)
+            code.enter(after)
+
+    def gather(self, base: Value, element: Type, positions: Value) -> Value:
+        return self._load_lanes(base, element, self._scattered(positions))
+
+    def scatter(self, value: Value, base: Value, positions: Value) -> None:
+        self._store_lanes(value.spread(self.count), base, self._scattered(positions))
+
+    # Lanes that do not exist use the address of one that does, which takes no branch. They are stored first, and so
+    # are overwritten.
+
+    def _strided(self, stride: Value) -> list[Value]:
+        code = stride.code
+        if isinstance(self.active.known, int):
+            return [stride * lane for lane in range(self.active.known)]
+        last = self.active - 1
+        return [code.index(0), *(stride * code.intrinsic("umin", last, lane) for lane in range(1, self.count))]
+
+    def _scattered(self, positions: Value) -> list[Value]:
+        if isinstance(self.active.known, int):
+            return [positions.lane(lane) for lane in range(self.active.known)]
+        positions = self.mask().select(positions, positions.lane(0))
+        return [positions.lane(lane) for lane in range(self.count)]
+
+    def _load_lanes(self, base: Value, element: Type, positions: list[Value]) -> Value:
+        result = base.code.constant(0, Type(element.element, self.count))
+        for lane, position in enumerate(positions):
+            result = result.with_lane(lane, base.offset(position, element).load(element))
+        return result
+
+    def _store_lanes(self, value: Value, base: Value, positions: list[Value]) -> None:
+        for lane, position in reversed(list(enumerate(positions))):
+            base.offset(position, Type(value.type.element)).store(value.lane(lane))
+
+
+def _store_whole(value: Value, address: Value, streams: Value | None) -> None:
+    """Past the cache if `streams` holds, which needs an aligned address."""
+    if streams is None:
+        address.store(value)
+        return
+    code = address.code
+    alignment = min(CACHE_LINE, value.type.lanes * value.type.bits // 8)
+    is_aligned = (address.convert("ptrtoint", I32) & alignment - 1).eq(0)
+    streamed, cached, after = code.block("streamed"), code.block("cached"), code.block("stored")
+    code.branch(streams & is_aligned, streamed, cached)
+    code.enter(streamed)
+    code.statement(f"store {value}, {address}, align {alignment}, !nontemporal {NONTEMPORAL}")
+    code.jump(after)
+    code.enter(cached)
+    address.store(value)
+    code.jump(after)
+    code.enter(after)

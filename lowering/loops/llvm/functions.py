@@ -1,0 +1,157 @@
+"""Functions: their parameters, memory, calls and parallel loops."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import func, memref, scf
+from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.ir import Operation, SSAValue
+
+from ptoc.dialects.llvm_text import PTR, VOID, Function, Module, Type, Value
+from ptoc.dialects.locations import error_at
+from ptoc.lowering.loops.llvm import buffers
+from ptoc.lowering.loops.llvm.access import CACHE_LINE
+from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
+from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
+from ptoc.lowering.loops.llvm.features import Features
+from ptoc.lowering.loops.llvm.widening import Body, WideLoop
+
+_STREAMED_BYTES = 16 << 20
+"""An output of this size will have left the cache before it is read, so it is written past the cache."""
+
+
+@dataclass(frozen=True)
+class Callee:
+    """An emitted function. Its first parameter is `scratch_bytes` of memory, for its buffers and its callees'."""
+
+    symbol: str
+    result: Type
+    scratch_bytes: int
+
+
+def emit_function(op: func.FuncOp, module: Module, features: Features, callees: Mapping[str, Callee]) -> Callee:
+    if len(op.body.blocks) != 1:
+        raise error_at(op, "the cpu target needs functions of one block")
+    results = flat_types(op.function_type.outputs, op)
+    result = VOID if not results else results[0] if len(results) == 1 else Type(f"{{{', '.join(map(str, results))}}}")
+    code = Function(module, f"kernel.{op.sym_name.data}", result, [PTR, *flat_types(op.function_type.inputs, op)])
+    emitter = _FunctionEmitter(code, features, callees)
+    emitter.emit_body(op)
+    return Callee(code.name, result, emitter.scratch_bytes)
+
+
+class _FunctionEmitter(BlockEmitter):
+    def __init__(self, code: Function, features: Features, callees: Mapping[str, Callee]):
+        super().__init__(code, features, {})
+        self.callees = callees
+        self.scratch_bytes = 0
+
+    def emit_body(self, op: func.FuncOp) -> None:
+        code, block = self.code, op.body.block
+        self.bind(block.args, code.parameters[1:], op)
+        streams = [self._allow_streaming(parameter) for parameter in block.args if _is_only_written(parameter)]
+        results = self.emit_block(block)
+        if streams:
+            with code.when(code.any_of(streams)):
+                code.statement("fence seq_cst")  # streaming stores are not ordered with other stores
+        if len(results) <= 1:
+            code.ret(*results)
+            return
+        packed = code.poison(code.result)
+        for position, result in enumerate(results):
+            packed = code.instruction(code.result, f"insertvalue {packed}, {result}, {position}")
+        code.ret(packed)
+
+    def _allow_streaming(self, parameter: SSAValue) -> Value:
+        """Not where the same memory is an input too: then its lines are in the cache already."""
+        buffer = self.buffer(parameter)
+        size = math.prod(buffer.sizes, start=self.code.index(buffer.element.bits // 8))
+        others = [
+            other for other in self.values.values() if isinstance(other, Buffer) and other.base is not buffer.base
+        ]
+        streams = (size >= _STREAMED_BYTES) & ~self.code.any_of(buffer.base.eq(other.base) for other in others)
+        self.values[parameter] = replace(buffer, streams=streams)
+        return streams
+
+    def emit_other(self, op: Operation) -> None:
+        match op:
+            case scf.ParallelOp():
+                axis = self._widened_axis(op)
+                initial = self.flatten(op.initVals, op)
+                order = [*(other for other in range(len(op.step)) if other != axis), axis]
+                self.bind(op.results, self._emit_parallel(op, order, Body.of(op, axis), initial), op)
+            case memref.AllocaOp() | memref.AllocOp():
+                self._emit_allocation(op)
+            case memref.DeallocOp():
+                pass
+            case func.CallOp():
+                self._emit_call(op)
+            case _:
+                super().emit_other(op)
+
+    def _widened_axis(self, op: scf.ParallelOp) -> int:
+        """The last one that has more than one iteration."""
+        counts = [
+            self.value(stop) - self.value(start) for start, stop in zip(op.lowerBound, op.upperBound, strict=True)
+        ]
+        return max((axis for axis, count in enumerate(counts) if count.known != 1), default=0)
+
+    def _emit_parallel(
+        self, op: scf.ParallelOp, axes: Sequence[int], body: Body | None, carried: Sequence[Value]
+    ) -> Sequence[Value]:
+        if not axes:
+            return self._emit_iteration(op, carried)
+        axis, *inner = axes
+        start, stop, step = (self.value(bounds[axis]) for bounds in (op.lowerBound, op.upperBound, op.step))
+        if body is not None and not inner:
+            return WideLoop(self, body, start, stop, step).emit(carried)
+        with self.code.loop(start, stop, step, carried) as loop:
+            self.values[op.body.block.args[axis]] = loop.index
+            loop.carried = list(self._emit_parallel(op, inner, body, loop.carried))
+        return loop.carried
+
+    def _emit_iteration(self, op: scf.ParallelOp, carried: Sequence[Value]) -> list[Value]:
+        *_, reduce = op.body.block.ops
+        combined: list[Value] = []
+        for region, old, new in zip(reduce.regions, carried, self.emit_block(op.body.block), strict=True):
+            self.bind(region.block.args, (old, new), op)
+            combined += self.emit_block(region.block)
+        return combined
+
+    def _reserve(self, size: int) -> Value:
+        address = self.code.parameters[0].offset(self.scratch_bytes)
+        self.scratch_bytes += size + -size % CACHE_LINE
+        return address
+
+    def _emit_allocation(self, op: memref.AllocaOp | memref.AllocOp) -> None:
+        type = op.memref.type
+        assert is_memref(type)
+        shape, element = type.get_shape(), buffers.stored_type(type, op)
+        if DYNAMIC_INDEX in shape or buffers.part_types(type, op) != [PTR]:
+            raise error_at(op, f"the cpu target needs local buffers of a static size, but found {type}")
+        size = math.prod(shape) * element.bits // 8
+        self.values[op.memref] = buffers.dense(self._reserve(size), element, [self.code.index(n) for n in shape])
+
+    def _emit_call(self, op: func.CallOp) -> None:
+        code, callee = self.code, self.callees[op.callee.string_value()]
+        result = code.call(
+            callee.result, callee.symbol, self._reserve(callee.scratch_bytes), *self.flatten(op.operands, op)
+        )
+        types = flat_types(op.result_types, op)
+        if len(types) <= 1:
+            self.bind(op.results, [result], op)
+            return
+        self.bind(op.results, [code.instruction(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)], op)
+
+
+def _is_only_written(buffer: SSAValue) -> bool:
+    return (
+        is_memref(buffer.type)
+        and buffer.first_use is not None
+        and all(
+            isinstance(user, memref.StoreOp | memref.DimOp)
+            or (isinstance(user, buffers.VIEW_OPS) and _is_only_written(user.results[0]))
+            for user in (use.operation for use in buffer.uses)
+        )
+    )

@@ -1,0 +1,78 @@
+"""The body of a parallel loop, emitted for a vector of iterations at once.
+
+A value is uniform (one scalar for all lanes), linear (the scalar of the first lane, and a stride) or varying (a
+vector). Indices stay linear through sums and products, and their stride picks the kind of access.
+"""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, memref
+from xdsl.ir import Operation, SSAValue
+
+from ptoc.dialects.llvm_text import I64, Value
+from ptoc.lowering.loops.llvm.access import Lanes
+from ptoc.lowering.loops.llvm.blocks import BlockEmitter
+from ptoc.lowering.loops.llvm.buffers import Buffer
+
+
+class LaneEmitter(BlockEmitter):
+    def __init__(self, outer: BlockEmitter, access: Lanes, may_stream: Value | None = None):
+        super().__init__(outer.code, outer.features, outer.values)
+        self.lanes, self.access, self.may_stream = access.count, access, may_stream
+        self.strides: dict[SSAValue, Value] = {}
+
+    def bind_linear(self, target: SSAValue, first: Value, stride: Value) -> None:
+        self.values[target] = first
+        if stride.known != 0 and self.lanes > 1:
+            self.strides[target] = stride
+
+    def value(self, source: SSAValue) -> Value:
+        first = super().value(source)
+        if source not in self.strides:
+            return first
+        return first + self.code.vector(range(self.lanes), I64) * self.strides[source]
+
+    def _linear(self, sources: Sequence[SSAValue]) -> tuple[list[Value], list[Value]] | None:
+        """The first lanes and the strides of 64-bit integers, unless one of them is varying."""
+        firsts = [BlockEmitter.value(self, source) for source in sources]
+        if any(first.type != I64 for first in firsts):
+            return None
+        return firsts, [self.strides.get(source, self.code.index(0)) for source in sources]
+
+    def emit_arithmetic(self, op: Operation) -> None:
+        result = op.results[0]
+        match op, self._linear(op.operands):
+            case arith.AddiOp(), ([a, b], [a_stride, b_stride]):
+                self.bind_linear(result, a + b, a_stride + b_stride)
+            case arith.SubiOp(), ([a, b], [a_stride, b_stride]):
+                self.bind_linear(result, a - b, a_stride - b_stride)
+            case arith.MuliOp(), ([a, b], [a_stride, b_stride]) if 0 in (a_stride.known, b_stride.known):
+                self.bind_linear(result, a * b, a * b_stride + b * a_stride)
+            case _:
+                super().emit_arithmetic(op)
+
+    def stride(self, buffer: Buffer, indices: Sequence[SSAValue]) -> tuple[Value, Value] | None:
+        """The address of the first lane and the elements from lane to lane, if that is a fixed number."""
+        linear = self._linear(indices)
+        if linear is None:
+            return None
+        firsts, strides = linear
+        steps = (stride * step for stride, step in zip(strides, buffer.strides, strict=True))
+        return buffer.address(firsts), sum(steps, self.code.index(0))
+
+    def load(self, op: memref.LoadOp, buffer: Buffer) -> Value:
+        match self.stride(buffer, op.indices):
+            case None:
+                return self.access.gather(buffer.base, buffer.element, buffer.position(self.flatten(op.indices, op)))
+            case address, stride if stride.known == 0:
+                return address.load(buffer.element)
+            case address, stride:
+                return self.access.load(address, buffer.element, stride)
+
+    def store(self, op: memref.StoreOp, buffer: Buffer, value: Value) -> None:
+        match self.stride(buffer, op.indices):
+            case None:
+                self.access.scatter(value, buffer.base, buffer.position(self.flatten(op.indices, op)))
+            case address, stride:
+                streams = buffer.streams and self.may_stream and buffer.streams & self.may_stream
+                self.access.store(value, address, stride, streams)

@@ -1,0 +1,245 @@
+"""An innermost `scf.parallel` as explicit vector code.
+
+The bulk of the iterations runs several registers at a time, which hides the latency of long dependent chains. What
+is left runs one register at a time, under a mask. That narrow loop also runs first, up to a cache line's start, so
+that the bulk stores whole lines.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, memref, scf
+from xdsl.ir import Operation, Region, SSAValue
+
+from ptoc.dialects.llvm_text import I64, Value
+from ptoc.lowering.loops.llvm import arithmetic
+from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
+from ptoc.lowering.loops.llvm.blocks import BlockEmitter
+from ptoc.lowering.loops.llvm.buffers import is_memref
+from ptoc.lowering.loops.llvm.lanes import LaneEmitter
+
+_REGISTERS_AT_ONCE = 4
+_INSTRUCTION_BUDGET = 600
+"""A body is widened to several registers while it stays within this size. Longer ones only compile more slowly."""
+_INSTRUCTIONS = {"math.exp": 20, "math.log": 30, "math.sin": 70, "math.cos": 70, "math.powf": 130}
+_ALIGNED_FROM = 512
+"""Shorter loops lose more on their masked start than alignment wins."""
+
+_FLOAT_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.maximumf": -math.inf, "arith.minimumf": math.inf}
+_INTEGER_IDENTITIES = {"arith.addi": 0, "arith.ori": 0, "arith.xori": 0, "arith.muli": 1}
+_IDEMPOTENT = (
+    arith.AndIOp,
+    arith.MaxSIOp,
+    arith.MinSIOp,
+    arith.MaxUIOp,
+    arith.MinUIOp,
+    arith.MaxnumfOp,
+    arith.MinnumfOp,
+)
+
+
+@dataclass(frozen=True)
+class Body:
+    """The ops of a parallel loop, sorted by whether they depend on the induction variable that is widened."""
+
+    index: SSAValue
+    invariant: Sequence[Operation]
+    repeated: Sequence[Operation]
+    reduce: Operation
+
+    @staticmethod
+    def of(loop: scf.ParallelOp, axis: int) -> "Body | None":
+        """None if the loop cannot be widened along `axis`."""
+        index, (*ops, reduce) = loop.body.block.args[axis], loop.body.block.ops
+        varying: set[SSAValue] = {index}
+        invariant: list[Operation] = []
+        repeated: list[Operation] = []
+        has_stored = False
+        for op in ops:
+            if not all(_can_widen(inner, varying) for inner in op.walk()):
+                return None
+            has_stored = has_stored or any(isinstance(inner, memref.StoreOp) for inner in op.walk())
+            follows_store = has_stored and not arithmetic.is_arithmetic(op)
+            if op.regions or follows_store or not varying.isdisjoint(op.operands):
+                repeated.append(op)
+                varying.update(op.results)
+            else:
+                invariant.append(op)
+        if not all(_combiner(region) is not None for region in reduce.regions):
+            return None
+        return Body(index, invariant, repeated, reduce)
+
+    @property
+    def instructions(self) -> int:
+        return sum(_INSTRUCTIONS.get(inner.name, 1) for op in self.repeated for inner in op.walk())
+
+
+def _can_widen(op: Operation, varying: set[SSAValue]) -> bool:
+    """Also adds to `varying`, so ops must be asked in order."""
+    if any(is_memref(result.type) for result in op.results):
+        return False
+    if isinstance(op, scf.ForOp):
+        varying.update(op.body.block.args[1:], op.results)
+        return varying.isdisjoint((op.lb, op.ub, op.step))
+    if not varying.isdisjoint(op.operands):
+        varying.update(op.results)
+    return arithmetic.is_arithmetic(op) or isinstance(op, memref.LoadOp | memref.StoreOp | scf.YieldOp)
+
+
+def _combiner(region: Region) -> Operation | None:
+    """The one op of a reduction, if partial results may start from a value that we know."""
+    *ops, terminator = region.block.ops
+    if len(ops) != 1 or set(ops[0].operands) != set(region.block.args) or terminator.operands[0] not in ops[0].results:
+        return None
+    op = ops[0]
+    return op if op.name in _FLOAT_IDENTITIES or op.name in _INTEGER_IDENTITIES or isinstance(op, _IDEMPOTENT) else None
+
+
+class WideLoop:
+    """Emits `body` for `start <= index < stop`."""
+
+    def __init__(self, outer: BlockEmitter, body: Body, start: Value, stop: Value, step: Value):
+        self.outer, self.code, self.body = outer, outer.code, body
+        self.start, self.step = start, step
+        span = stop - start
+        self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
+        self.combiners = [op for op in map(_combiner, body.reduce.regions) if op is not None]
+        self.narrow = outer.features.lanes
+        self.wide = self.narrow * _REGISTERS_AT_ONCE
+        while self.wide > self.narrow and body.instructions * (self.wide // self.narrow) > _INSTRUCTION_BUDGET:
+            self.wide //= 2
+
+    def emit(self, initial: Sequence[Value]) -> Sequence[Value]:
+        """Returns `initial` combined with what the iterations reduce."""
+        code = self.code
+        if self.count.known is not None:
+            return self._emit_iterations(initial) if self.count.known > 0 else initial
+        after = code.block("endparallel", [value.type for value in initial])
+        code.leave_if(self.count <= 0, after, *initial)
+        code.jump(after, *self._emit_iterations(initial))
+        return code.enter(after)
+
+    def _emit_iterations(self, initial: Sequence[Value]) -> Sequence[Value]:
+        for op in self.body.invariant:
+            self.outer.emit(op)
+        is_long = self.count.known is None or self.count.known >= _ALIGNED_FROM
+        # A reduction is never aligned: its order, and so its rounding, would depend on an address.
+        if is_long and self.wide > self.narrow and not self.combiners and (head := self._unaligned_head()):
+            self._emit_aligned(head)
+            return ()
+        partial = [self._identity(op, value) for op, value in zip(self.combiners, initial, strict=True)]
+        partial = self._emit_known(int(self.count.known), partial) if self.count.known else self._emit_unknown(partial)
+        return self._combine(initial, self._fold(partial, 1))
+
+    def _emit_unknown(self, partial: Sequence[Value]) -> Sequence[Value]:
+        done = self.code.index(0)
+        if self.wide > self.narrow:
+            done, partial = self._full_vectors(self.wide, done, self.count, partial)
+        return self._masked_vectors(done, self.count, self._fold(partial, self.narrow))
+
+    def _emit_known(self, count: int, partial: Sequence[Value]) -> Sequence[Value]:
+        """With a constant count no mask is needed: the last vector is simply shorter."""
+        code, done = self.code, 0
+        if count >= self.wide:
+            _, partial = self._full_vectors(self.wide, code.index(0), self.count, partial)
+            done = count - count % self.wide
+        if done == count:
+            return partial
+        lanes = 1 << (count - done - 1).bit_length()
+        access = Lanes(lanes, code.index(count - done), self.outer.features)
+        return self._vector(access, code.index(done), self._fold(partial, lanes))
+
+    def _emit_aligned(self, head: Value) -> None:
+        """The head and the tail share one copy of the narrow loop."""
+        code = self.code
+        is_long = self.count >= _ALIGNED_FROM
+        masked, bulk, after = code.block("masked", [I64, I64]), code.block("bulk"), code.block("endaligned")
+        code.jump(masked, code.index(0), is_long.select(head, 0))
+        start, stop = code.enter(masked)
+        self._masked_vectors(start, stop, ())
+        code.branch(stop.eq(self.count), after, bulk)
+        code.enter(bulk)
+        done, _ = self._full_vectors(self.wide, stop, self.count, (), may_stream=is_long)
+        code.jump(masked, done, self.count)
+        code.enter(after)
+
+    def _unaligned_head(self) -> Value | None:
+        """How many iterations come before the last store reaches a cache line, if it is contiguous."""
+        stores = [op for op in self.body.repeated if isinstance(op, memref.StoreOp)]
+        if not stores:
+            return None
+        store, needed = stores[-1], set(stores[-1].indices)
+        index_ops: list[Operation] = []
+        for op in reversed(self.body.repeated):
+            if not needed.isdisjoint(op.results):
+                index_ops.append(op)
+                needed.update(op.operands)
+        if not all(isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp) for op in index_ops):
+            return None
+        emitter = self._emitter(Lanes(self.narrow, self.code.index(1), self.outer.features), self.code.index(0))
+        for op in reversed(index_ops):
+            emitter.emit(op)
+        buffer = emitter.buffer(store.memref)
+        match emitter.stride(buffer, store.indices):
+            case address, stride if stride.known == 1:
+                return (-address.convert("ptrtoint", I64) & CACHE_LINE - 1) >> (
+                    buffer.element.bits // 8
+                ).bit_length() - 1
+            case _:
+                return None
+
+    def _full_vectors(
+        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value], may_stream: Value | None = None
+    ) -> tuple[Value, Sequence[Value]]:
+        """Also returns the first iteration that is left."""
+        access = Lanes(lanes, self.code.index(lanes), self.outer.features)
+        with self.code.loop(start, stop - (lanes - 1), lanes, [value.spread(lanes) for value in partial]) as loop:
+            loop.carried = self._vector(access, loop.index, loop.carried, may_stream)
+        return loop.index, loop.carried
+
+    def _masked_vectors(self, start: Value, stop: Value, partial: Sequence[Value]) -> Sequence[Value]:
+        with self.code.loop(start, stop, self.narrow, partial) as loop:
+            access = Lanes(
+                self.narrow, self.code.intrinsic("smin", stop - loop.index, self.narrow), self.outer.features
+            )
+            loop.carried = self._vector(access, loop.index, loop.carried)
+        return loop.carried
+
+    def _emitter(self, access: Lanes, iteration: Value, may_stream: Value | None = None) -> LaneEmitter:
+        emitter = LaneEmitter(self.outer, access, may_stream)
+        emitter.bind_linear(self.body.index, self.start + iteration * self.step, self.step)
+        return emitter
+
+    def _vector(
+        self, access: Lanes, iteration: Value, partial: Sequence[Value], may_stream: Value | None = None
+    ) -> list[Value]:
+        emitter = self._emitter(access, iteration, may_stream)
+        for op in self.body.repeated:
+            emitter.emit(op)
+        combined = self._combine(partial, emitter.flatten(self.body.reduce.operands, self.body.reduce))
+        if access.is_full:
+            return combined
+        return [access.mask().select(new, old) for new, old in zip(combined, partial, strict=True)]
+
+    def _identity(self, combiner: Operation, initial: Value) -> Value:
+        if combiner.name in _INTEGER_IDENTITIES:
+            return initial.like(_INTEGER_IDENTITIES[combiner.name])
+        if combiner.name not in _FLOAT_IDENTITIES:
+            return initial
+        return arithmetic.float_constant(
+            self.code, _FLOAT_IDENTITIES[combiner.name], combiner.results[0].type, combiner
+        )
+
+    def _combine(self, left: Sequence[Value], right: Sequence[Value]) -> list[Value]:
+        triples = zip(self.combiners, left, right, strict=True)
+        return [arithmetic.compute(op, (a, b), self.outer.features)[0] for op, a, b in triples]
+
+    def _fold(self, partial: Sequence[Value], lanes: int) -> Sequence[Value]:
+        """Combine the halves of partial results until `lanes` lanes are left."""
+        while partial and (count := partial[0].type.lanes) > lanes:
+            lower, upper = range(count // 2), range(count // 2, count)
+            partial = self._combine(
+                [each.shuffle(lower) for each in partial], [each.shuffle(upper) for each in partial]
+            )
+        return [value.spread(lanes) for value in partial]

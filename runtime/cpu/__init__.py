@@ -1,0 +1,6 @@
+"""The cpu target: object code in this process, on a native thread pool."""
+
+from ptoc.runtime.cpu.executor import NativeExecutor
+from ptoc.runtime.cpu.machine import Machine
+
+__all__ = ["Machine", "NativeExecutor"]

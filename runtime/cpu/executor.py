@@ -1,0 +1,74 @@
+"""Runs the entries of a compiled module."""
+
+import struct
+from collections.abc import Callable, Sequence
+from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64
+from typing import Any
+
+from ptoc.errors import Note, PtoError
+from ptoc.runtime.cpu.machine import Library, Machine
+from ptoc.runtime.cpu.pool import Pool, thread_count
+from ptoc.runtime.executor import failure
+
+_Launcher = CFUNCTYPE(c_int32, c_char_p, c_int64, c_int64)
+_OUT_OF_MEMORY = -1
+
+_BYTES_PER_BLOCK = 128 << 10
+"""Handing a smaller share to another thread takes about as long as doing it."""
+_BLOCKS_PER_THREAD = 8
+"""Several, so that a thread which starts late, or loses its processor, holds up little."""
+
+
+class NativeExecutor:
+    """`code` is an object file of the LLVM emitter's output, and `checks` explain its statuses.
+
+    `compile` turns LLVM IR into an object file for the host. It is given the runtime's own code, which a caller
+    may wish to cache.
+    """
+
+    def __init__(self, code: bytes, checks: Sequence[Note] = (), compile: Callable[[str], bytes] | None = None):
+        self._library, self._checks = Library(code), checks
+        self._addresses: dict[str, int] = {}
+        self.compile = compile or Machine.host().compile
+
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
+        frame = pack_frame(arguments)
+        blocks = suitable_blocks(arguments) if blocks is None else blocks
+        for function in functions:
+            if blocks == 1:
+                status = _Launcher(self.address(function))(frame, 0, 1)
+            else:
+                pool = Pool.shared(self.compile)
+                status = pool.launch(pool.state, self.address(function), frame, blocks, thread_count())
+            if status != 0:
+                self.fail(status)
+
+    def address(self, function: str) -> int:
+        if function not in self._addresses:
+            self._addresses[function] = self._library.address(f"launch.{function}")
+        return self._addresses[function]
+
+    def fail(self, status: int) -> None:
+        if status == _OUT_OF_MEMORY:
+            raise PtoError("there is not enough memory for the kernel's tiles")
+        raise failure(status, self._checks)
+
+
+def pack_frame(arguments: Sequence[Any]) -> bytes:
+    """A word for a number, and two for an array: its address and its length."""
+    return b"".join(
+        struct.pack("q", each)
+        if isinstance(each, int)
+        else struct.pack("d", each)
+        if isinstance(each, float)
+        else struct.pack("Qq", each.ctypes.data, each.size)
+        for each in arguments
+    )
+
+
+def suitable_blocks(arguments: Sequence[Any]) -> int:
+    threads = thread_count()
+    shares = sum(each.nbytes for each in arguments if not isinstance(each, int | float)) // _BYTES_PER_BLOCK
+    if threads == 1 or shares < 2:
+        return 1
+    return shares if shares < threads else min(shares // threads, _BLOCKS_PER_THREAD) * threads

@@ -1,0 +1,185 @@
+"""The thread pool, as generated code that never touches Python objects and so needs no GIL.
+
+The caller works too, and blocks are claimed one at a time, so a launch never waits for a worker that is asleep or
+has no processor: only for blocks that have started. The pool runs one launch at a time. A second caller runs its
+blocks itself, as the other processors are busy anyway.
+"""
+
+import os
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, Structure, addressof, c_int32, c_int64, c_void_p, memset, py_object, pythonapi, sizeof
+from functools import cache
+
+from ptoc.dialects.llvm_text import I32, I64, PTR, VOID, Function, Module, Value, symbol
+from ptoc.errors import PtoError
+from ptoc.runtime.cpu.machine import Library, Machine
+from ptoc.runtime.cpu.records import Record
+
+MAX_THREADS = 1024
+_SPINS = 4000
+"""About 0.1 ms: long enough to catch the next kernel of a Python loop, whose wake-up would take half of that."""
+_NO_FAILURE = -1
+
+
+@cache
+def thread_count() -> int:
+    setting = os.environ.get("PTOC_NUM_THREADS", "").strip()
+    if not setting:
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(available or 1, MAX_THREADS)
+    if not (setting.isdecimal() and 1 <= int(setting) <= MAX_THREADS):
+        raise PtoError(f"PTOC_NUM_THREADS must be a number from 1 to {MAX_THREADS}, but is '{setting}'")
+    return int(setting)
+
+
+class _Worker(Structure):
+    _fields_ = [("pool", c_void_p), ("thread", c_void_p), ("wake_up", c_void_p), ("asleep", c_int64)]
+
+
+class _State(Structure):
+    """All zero when there is no worker and no launch."""
+
+    _fields_ = [
+        ("busy", c_int64),
+        ("started", c_int64),
+        # The launch: written before `unclaimed`, and read only by whoever holds one of its blocks.
+        ("function", c_void_p),
+        ("frame", c_void_p),
+        ("blocks", c_int64),
+        ("unclaimed", c_int64),
+        ("unfinished", c_int64),
+        # The block in the high half and its status in the low half, so that the minimum is the first failure.
+        ("failure", c_int64),
+        ("workers", _Worker * MAX_THREADS),
+    ]
+
+
+class Pool:
+    """`launch(state, function, frame, blocks, threads)` returns the status of the first block that failed, or 0."""
+
+    _shared: "Pool | None" = None
+
+    def __init__(self, compile: Callable[[str], bytes]):
+        self._library, self._state = Library(compile(pool_code(Machine.host().triple))), _State()
+        self.state, self.address = addressof(self._state), self._library.address("launch")
+        self.launch = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_int64, c_int64)(self.address)
+        # Workers outlive the interpreter, and so must their code and state.
+        pythonapi.Py_IncRef(py_object(self))
+        # A child has none of the threads, and starts its own when it needs them.
+        os.register_at_fork(after_in_child=lambda: memset(self.state, 0, sizeof(_State)))
+
+    @classmethod
+    def shared(cls, compile: Callable[[str], bytes]) -> "Pool":
+        if cls._shared is None:
+            cls._shared = Pool(compile)
+        return cls._shared
+
+
+def pool_code(triple: str) -> str:
+    module = Module()
+    _emit_drain(Function(module, "drain", VOID, [PTR]))
+    _emit_worker(Function(module, "work", PTR, [PTR]), triple)
+    _emit_launch(Function(module, "launch", I32, [PTR, PTR, PTR, I64, I64]), triple)
+    return str(module)
+
+
+def _emit_drain(code: Function) -> None:
+    """Run blocks until all are claimed."""
+    pool = Record(_State, code.parameters[0])
+    claim, done = code.block("claim"), code.block("done")
+    code.jump(claim)
+    code.enter(claim)
+    unclaimed = pool.atomic_load("unclaimed")
+    code.leave_if(unclaimed.eq(0), done)
+    code.leave_if(~pool.compare_exchange("unclaimed", unclaimed, unclaimed - 1), claim)
+    block = pool["blocks"] - unclaimed
+    status = code.call(I32, pool["function"], pool["frame"], block, pool["blocks"])
+    with code.when(status.ne(0)):
+        pool.atomic("umin", "failure", block << 32 | status.resize(I64))
+    pool.atomic("sub", "unfinished", 1)
+    code.jump(claim)
+    code.enter(done)
+    code.ret()
+
+
+def _emit_worker(code: Function, triple: str) -> None:
+    worker = Record(_Worker, code.parameters[0])
+    pool = Record(_State, worker["pool"])
+    work = code.block("work")
+    code.jump(work)
+    code.enter(work)
+    code.call(VOID, "drain", pool.start)
+    with code.loop(0, _SPINS):
+        code.leave_if(pool.atomic_load("unclaimed").ne(0), work)
+        _pause(code, triple)
+    worker.atomic("xchg", "asleep", 1)
+    # A launch that began just now may have seen us awake. Whoever clears `asleep` decides whether a wake-up comes.
+    with code.when(pool.atomic_load("unclaimed").ne(0)):
+        code.leave_if(worker.atomic("xchg", "asleep", 0).eq(1), work)
+    _acquire(worker["wake_up"])
+    code.jump(work)
+
+
+def _emit_launch(code: Function, triple: str) -> None:
+    state, function, frame, blocks, threads = code.parameters
+    pool, helpers = Record(_State, state), code.intrinsic("smin", blocks, threads) - 1
+    alone, finished, done = code.block("alone"), code.block("finished"), code.block("done", [I32])
+    code.leave_if(helpers <= 0, alone)
+    code.leave_if(pool.atomic("xchg", "busy", 1).eq(1), alone)
+
+    pool["function"], pool["frame"], pool["blocks"] = function, frame, blocks
+    pool["unfinished"], pool["failure"] = blocks, _NO_FAILURE
+    pool.atomic("xchg", "unclaimed", blocks)
+    _wake_workers(pool, helpers)
+    code.call(VOID, "drain", state)
+    with code.loop(0, (1 << 63) - 1) as waiting:
+        code.leave_if(pool.atomic_load("unfinished").eq(0), finished)
+        _pause(code, triple)
+        with code.when(waiting.index > _SPINS):
+            code.call(I32, "sched_yield")
+    code.jump(finished)
+    code.enter(finished)
+    failure = pool["failure"]
+    pool.atomic("xchg", "busy", 0)
+    code.jump(done, failure.eq(_NO_FAILURE).select(0, failure.resize(I32)))
+
+    code.enter(alone)
+    with code.loop(0, blocks) as block:
+        status = code.call(I32, function, frame, block.index, blocks)
+        code.leave_if(status.ne(0), done, status)
+    code.jump(done, code.constant(0, I32))
+    code.ret(*code.enter(done))
+
+
+def _wake_workers(pool: Record, count: Value) -> None:
+    """Workers start when they are first needed. If the system refuses a thread, the others do its share."""
+    code, workers = count.code, Record(_Worker, pool.address("workers"))
+    with code.loop(0, code.intrinsic("smin", count, pool["started"])) as loop:
+        worker = workers.element(loop.index)
+        with code.when(worker.atomic("xchg", "asleep", 0).eq(1)):
+            code.call(VOID, "PyThread_release_lock", worker["wake_up"])
+    refused = code.block("refused")
+    with code.loop(pool["started"], count) as loop:
+        worker = workers.element(loop.index)
+        with code.when(worker["wake_up"].eq(0)):
+            worker["pool"], worker["wake_up"] = pool.start, code.call(PTR, "PyThread_allocate_lock")
+            code.leave_if(worker["wake_up"].eq(0), refused)
+            _acquire(worker["wake_up"])
+        routine = Value(code, PTR, symbol("work"))
+        error = code.call(I32, "pthread_create", worker.address("thread"), code.constant(0, PTR), routine, worker.start)
+        code.leave_if(error.ne(0), refused)
+        pool["started"] = loop.index + 1
+    code.jump(refused)
+    code.enter(refused)
+
+
+def _acquire(lock: Value) -> None:
+    """Python's locks serve as portable semaphores."""
+    lock.code.call(I32, "PyThread_acquire_lock", lock, lock.code.constant(1, I32))
+
+
+def _pause(code: Function, triple: str) -> None:
+    if triple.startswith("x86_64"):
+        code.call(VOID, "llvm.x86.sse2.pause")
+    elif triple.startswith(("aarch64", "arm64")):
+        code.call(VOID, "llvm.aarch64.isb", code.constant(15, I32))
