@@ -1,6 +1,6 @@
 """What each elementwise op means, stated once for every level and target."""
 
-from ptoc.dialects.elements import arithmetic, primitives
+from ptoc.dialects.elements import activations, arithmetic, exponentials, primitives, rounding, signs, trigonometry
 from ptoc.dialects.elements.cast import Cast, RoundMode
 from ptoc.dialects.elements.evaluation import evaluate, evaluator
 from ptoc.dialects.elements.expansion import expand, in_f32
@@ -27,11 +27,11 @@ __all__ = [
 
 FUNCTIONS: dict[str, Function] = {
     definition.name: definition()
-    for module in (primitives, arithmetic)
+    for module in (primitives, arithmetic, signs, rounding, exponentials, trigonometry, activations)
     for definition in vars(module).values()
     if isinstance(definition, type)
     and issubclass(definition, Function)
-    and definition is not Function
+    and "name" in vars(definition)
     and not issubclass(definition, primitives.Conversion)
 }
 """Every function by name, except the conversions, which take a target type."""

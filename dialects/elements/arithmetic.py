@@ -1,7 +1,7 @@
 """Functions that are short formulas over the arithmetic primitives."""
 
 from ptoc.dialects.elements.expr import Expr, Function
-from ptoc.dialects.elements.primitives import exp, fmod, maximum, ne, sqrt, where
+from ptoc.dialects.elements.primitives import eq, exp, fmod, maximum, minimum, ne, sqrt, where
 from ptoc.dialects.elements.types import ALL_TYPES, FLOATS
 
 
@@ -55,6 +55,26 @@ class SubAdd(Function):
 
     def formula(self, a: Expr, b: Expr, c: Expr) -> Expr:
         return (a - b) + c
+
+
+class MulNoNan(Function):
+    """+0 where b is either zero, even if a is NaN or infinite; else a * b."""
+
+    name = "mul_no_nan"
+    arity = 2
+
+    def formula(self, a: Expr, b: Expr) -> Expr:
+        return where(eq(b, 0), 0, a * b) if a.type.is_float else a * b
+
+
+class Clip(Function):
+    """minimum(maximum(a, low), high). Passes on a NaN from any operand; gives high if low is greater."""
+
+    name = "clip"
+    arity = 3
+
+    def formula(self, a: Expr, low: Expr, high: Expr) -> Expr:
+        return minimum(maximum(a, low), high)
 
 
 class Relu(Function):
@@ -152,4 +172,4 @@ class SelectByScalar(Function):
         return where(ne(selector, 1), b, a)
 
 
-mul_add = MulAdd()
+mul_add, clip = MulAdd(), Clip()

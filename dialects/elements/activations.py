@@ -1,0 +1,78 @@
+"""The error function, and the smooth activations of neural networks."""
+
+import math
+
+from ptoc.dialects.elements import coefficients
+from ptoc.dialects.elements.approximation import Transcendental, polynomial, scaled_exp, split
+from ptoc.dialects.elements.arithmetic import mul_add
+from ptoc.dialects.elements.expr import Expr
+from ptoc.dialects.elements.primitives import exp, minimum, where
+from ptoc.dialects.elements.signs import copysign
+
+
+class Erf(Transcendental):
+    """The error function. Keeps -0; the infinities give -1 and 1."""
+
+    name = "erf"
+
+    def formula(self, a: Expr) -> Expr:
+        size = abs(a)
+        near = mul_add(a, polynomial(a * a, coefficients.ERF_NEAR), a)
+        root = polynomial(minimum(size, 4) - 1, coefficients.ERF_FAR)
+        square = root * root
+        return where(size < 1, near, copysign(1 - square * square, a))
+
+
+class Erfc(Transcendental):
+    """1 - erf(a), accurate for large a. Underflows gradually to 0; -inf gives 2."""
+
+    name = "erfc"
+
+    def formula(self, a: Expr) -> Expr:
+        size = minimum(abs(a), 10.5)
+        head = split(size)
+        # 1.5 / (size + 1.5) would round twice. Divide by the exact head + 1.5, and correct for it in the exponent.
+        excess = (size - head) / (head + 1.5)
+        tiny = mul_add(head - size, head + size, excess * mul_add(excess, 0.5, -1))
+        small = polynomial(1.5 / (size + 1.5) - 0.5, coefficients.ERFC)
+        tail = scaled_exp(1.5 / (head + 1.5), -(head * head), tiny, small)
+        return where(a < 0, 2 - tail, tail)
+
+
+class Sigmoid(Transcendental):
+    """1 / (1 + exp(-a)). Underflows gradually to 0; the infinities give 0 and 1."""
+
+    name = "sigmoid"
+
+    def formula(self, a: Expr) -> Expr:
+        decay = exp(-abs(a))
+        return where(a < 0, decay, 1) / (1 + decay)
+
+
+class Silu(Transcendental):
+    """a * sigmoid(a). Keeps zeros and +inf; underflows gradually to -0; -inf gives NaN, as in PyTorch."""
+
+    name = "silu"
+
+    def formula(self, a: Expr) -> Expr:
+        # Far to the left exp(a) is subnormal and the result is not, so both sides of the quotient are scaled up.
+        is_far = a < -64
+        decay = exp(where(is_far, a.like(32), 0) - abs(a))
+        return a * where(a < 0, decay, 1) / (where(is_far, a.like(math.exp(32)), 1) + decay)
+
+
+class Gelu(Transcendental):
+    """a * (1 + erf(a / sqrt 2)) / 2, PyTorch's default form, but accurate for negative a too.
+
+    Keeps zeros and +inf; underflows gradually to -0, which -inf gives too.
+    """
+
+    name = "gelu"
+
+    def formula(self, a: Expr) -> Expr:
+        size = minimum(abs(a), 14.5)
+        head, ratio = split(size), size / (size + 3)
+        half_head = head * -0.5
+        tiny = (size - head) * mul_add(size, -0.5, half_head)
+        tail = scaled_exp(ratio, head * half_head, tiny, polynomial(ratio, coefficients.GELU))
+        return where(a < 0, -0.0, a) - tail
