@@ -1,0 +1,189 @@
+"""The instructions of A2/A3 and of A5.
+
+An op is listed for a type only if PTOAS's verifier accepts it, and both Ascend C and PTO-ISA have a call for it that
+means exactly what the op does. So `trsqrt` (low precision), `trem` and `tfmod` (inexact), `tdivs` (may multiply by a
+reciprocal), integer `tdiv` (a zero divisor is undefined) and `tcvt` from f32 to f32 (loses -0) are not.
+"""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import Cast, ElementType, Function, RoundMode
+from ptoc.dialects.elements.primitives import Eq, Ne
+from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, NUMBERS, U8, U16, U32
+from ptoc.dialects.pto import Access, Arch
+
+REPEAT_BYTES = 256
+"""What a vector instruction works on at once."""
+MAX_COPY_ROWS = 4095
+"""Of the tile of one load or store."""
+MAX_COPY_GAP_BYTES = 2**32 - 1
+"""From the end of one row to the start of the next, in global memory. The gap cannot be negative."""
+
+Types = Set[ElementType]
+
+_FLOAT = {F16, F32}
+_BYTE, _SIGNED, _UNSIGNED = {I8, U8}, {I16, I32}, {U16, U32}
+_BASIC = _FLOAT | _SIGNED
+_WIDE = _BASIC | _UNSIGNED
+_INTEGER = _BYTE | _SIGNED | _UNSIGNED
+
+# fmt: off
+_INSTRUCTIONS: Mapping[type[pto.PipeOp], tuple[Types, Types]] = {
+    # op                  A2/A3                   A5
+    pto.TAddOp:          (_BASIC,                 _WIDE | _BYTE | {BF16}),
+    pto.TSubOp:          (_BASIC,                 _WIDE | _BYTE),
+    pto.TMulOp:          (_BASIC,                 _WIDE),
+    pto.TDivOp:          (_FLOAT,                 _FLOAT),
+    pto.TMaxOp:          (_BASIC,                 _WIDE | _BYTE),
+    pto.TMinOp:          (_BASIC,                 _WIDE | _BYTE | {BF16}),
+    pto.TAddSOp:         (_BASIC,                 _BASIC | _BYTE | {BF16}),
+    pto.TMulSOp:         (_BASIC,                 _BASIC | {BF16}),
+    pto.TMaxSOp:         (_BASIC,                 _BASIC | _BYTE | {BF16}),
+    pto.TMinSOp:         (_BASIC,                 _BASIC | _BYTE | {BF16}),
+    pto.TExpOp:          (_FLOAT,                 _FLOAT),
+    pto.TLogOp:          (_FLOAT,                 _FLOAT),
+    pto.TSqrtOp:         (_FLOAT,                 _FLOAT),
+    pto.TAbsOp:          (_FLOAT,                 _FLOAT),
+    pto.TReluOp:         (_FLOAT | {I32},         _FLOAT | {I32}),
+    pto.TAndOp:          ({I16, U16},             _INTEGER),
+    pto.TOrOp:           ({I16, U16},             _INTEGER),
+    pto.TNotOp:          ({I16, U16},             _INTEGER),
+    pto.TShlSOp:         (_UNSIGNED,              _UNSIGNED | {U8}),  # on signed types it keeps the sign bit
+    pto.TShrSOp:         (_SIGNED | _UNSIGNED,    _INTEGER),
+    pto.TCmpOp:          (_FLOAT | {I32},         _WIDE | _BYTE | {BF16}),  # see Chip.compares
+    pto.TCmpSOp:         (_FLOAT | {I32},         _WIDE | _BYTE),
+    pto.TSelOp:          (_WIDE | {BF16},         _WIDE | _BYTE | {BF16}),
+    pto.TSelSOp:         (_WIDE,                  _WIDE | _BYTE),
+    pto.TMovOp:          (_WIDE | {BF16},         _WIDE | _BYTE | {BF16}),
+    pto.TExpandSOp:      (_WIDE | {BF16},         _WIDE | _BYTE | {BF16}),
+    pto.TRowExpandOp:    (_WIDE | {BF16},         _WIDE | {BF16}),
+    pto.TColExpandOp:    (_WIDE | {BF16},         _WIDE | _BYTE | {BF16}),
+    pto.TRowExpandAddOp: (_BASIC,                 _WIDE),
+    pto.TRowExpandSubOp: (_BASIC,                 _WIDE),
+    pto.TRowExpandMulOp: (_BASIC,                 _WIDE),
+    pto.TRowExpandDivOp: (_FLOAT,                 _FLOAT),
+    pto.TRowExpandMaxOp: (_BASIC,                 _WIDE),
+    pto.TRowExpandMinOp: (_BASIC,                 _WIDE),
+    pto.TColExpandAddOp: (_BASIC,                 _WIDE | _BYTE),
+    pto.TColExpandSubOp: (_BASIC,                 _WIDE | _BYTE),
+    pto.TColExpandMulOp: (_BASIC,                 _WIDE),
+    pto.TColExpandDivOp: (_FLOAT,                 _FLOAT),
+    pto.TColExpandMaxOp: (_BASIC,                 _WIDE | _BYTE),
+    pto.TColExpandMinOp: (_BASIC,                 _WIDE | _BYTE),
+    pto.TRowSumOp:       ({F32},                  {F32, I32}),  # f16 would be summed in f16
+    pto.TRowMaxOp:       (_FLOAT,                 _BASIC),
+    pto.TRowMinOp:       (_FLOAT,                 _BASIC),
+    pto.TColSumOp:       (_SIGNED | {F32},        _SIGNED | {F32}),
+    pto.TColProdOp:      (_SIGNED | {F32},        _SIGNED | {F32}),
+    pto.TColMaxOp:       (_BASIC,                 _WIDE | _BYTE),
+    pto.TColMinOp:       (_BASIC,                 _WIDE | _BYTE),
+    pto.TLoadOp:         (NUMBERS,                NUMBERS),
+    pto.TStoreOp:        (NUMBERS,                NUMBERS),
+    pto.TGetValOp:       (NUMBERS,                NUMBERS),
+    pto.TSetValOp:       (NUMBERS,                NUMBERS),
+    pto.LoadScalarOp:    (NUMBERS,                NUMBERS),  # no store: cores that share a cache line lose data
+}
+# fmt: on
+
+ATOMIC_TYPES = _BASIC | {BF16, I8}
+"""What a store can add to global memory."""
+
+_EXACT = (RoundMode.NONE,)
+_ROUNDED = (RoundMode.RINT, RoundMode.ROUND, RoundMode.FLOOR, RoundMode.CEIL, RoundMode.TRUNC)
+
+Conversions = Mapping[ElementType, Mapping[ElementType, tuple[RoundMode, ...]]]
+
+_A3_CONVERSIONS: Conversions = {
+    F32: {F16: (*_ROUNDED, RoundMode.ODD), BF16: _ROUNDED, I16: _ROUNDED, I32: _ROUNDED, I64: _ROUNDED},
+    F16: {F32: _EXACT, I8: _ROUNDED, U8: _ROUNDED, I16: _ROUNDED, I32: _ROUNDED},
+    BF16: {F32: _EXACT, I32: _ROUNDED},
+    I8: {F16: _EXACT},
+    U8: {F16: _EXACT},
+    I16: {F16: _ROUNDED, F32: _EXACT},
+    I32: {F32: _ROUNDED, I16: _EXACT, I64: _EXACT},
+    I64: {F32: _ROUNDED, I32: _EXACT},
+}
+_A5_ADDS: Conversions = {
+    I8: {I16: _EXACT, I32: _EXACT},
+    U8: {U16: _EXACT},
+    I16: {U8: _EXACT, I32: _EXACT},
+    I32: {U8: _EXACT, U16: _EXACT},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Chip:
+    """One generation's vector core."""
+
+    name: str
+    memory_bytes: int
+    """All of a core's tile memory."""
+    budget_bytes: int
+    """How much of that a kernel may plan. The vendor's libraries use the 8 KiB above it."""
+    vector_cores: int
+    """On the largest part; a device is asked for its own count."""
+    instructions: Mapping[type[pto.PipeOp], Types]
+    conversions: Conversions
+    orders_integers: bool
+    """Whether integers can be compared for more than equality."""
+    compares_in_one_shape: bool
+    """Whether the mask of a `tcmp` has to have as many columns, of a byte each, as its sources."""
+    folds_in_scratch: bool
+    """Whether row reductions and `tsels` need a scratch tile that grows with the source."""
+    needs_vector_barriers: bool
+    """Whether a vector op must wait, by a barrier, for an earlier one that it depends on."""
+
+    def has(self, function: Function, element: ElementType, last: Access = Access.ELEMENT) -> bool:
+        """Whether one instruction computes `function` on full tiles and a last operand that is read as `last`."""
+        if isinstance(function, Cast):
+            return last is Access.ELEMENT and function in self.casts(element, function.to)
+        leading = (Access.MASK,) * function.conditions + (Access.ELEMENT,) * (function.arity - function.conditions - 1)
+        op = pto.ptoas_op(function, (*leading, Access.PER_ROW if last is Access.ROW_BLOCK else last))
+        if op is None or not self.lists(op, element):
+            return False
+        return not function.is_predicate or self.compares(function, element)
+
+    def lists(self, op: type[pto.PipeOp], element: ElementType) -> bool:
+        return element in self.instructions.get(op, ())
+
+    def compares(self, function: Function, element: ElementType) -> bool:
+        if element.is_float:
+            return not isinstance(function, Ne)  # which the chip makes false on a NaN
+        return self.orders_integers or isinstance(function, Eq)
+
+    def casts(self, source: ElementType, to: ElementType) -> list[Cast]:
+        """The forms of `tcvt` between two types. To an integer type that cannot hold every value, all saturate."""
+        saturates = to.is_integer and (source.is_float or source.bits > to.bits)
+        return [Cast(to, mode, saturates) for mode in self.conversions.get(source, {}).get(to, ())]
+
+
+_A3 = Chip(
+    name="a2/a3",
+    memory_bytes=192 << 10,
+    budget_bytes=184 << 10,
+    vector_cores=48,
+    instructions={op: types for op, (types, _) in _INSTRUCTIONS.items()},
+    conversions=_A3_CONVERSIONS,
+    orders_integers=False,
+    compares_in_one_shape=False,
+    folds_in_scratch=True,
+    needs_vector_barriers=True,
+)
+_A5 = Chip(
+    name="a5",
+    memory_bytes=256 << 10,
+    budget_bytes=248 << 10,
+    vector_cores=72,
+    instructions={op: types for op, (_, types) in _INSTRUCTIONS.items()},
+    conversions={source: {**targets, **_A5_ADDS.get(source, {})} for source, targets in _A3_CONVERSIONS.items()},
+    orders_integers=True,
+    compares_in_one_shape=True,
+    folds_in_scratch=False,
+    needs_vector_barriers=False,
+)
+
+
+def chip_of(arch: Arch) -> Chip:
+    return _A5 if arch is Arch.A5 else _A3

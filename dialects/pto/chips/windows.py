@@ -1,0 +1,55 @@
+"""The window of a load or a store, in the terms of a chip's copy: lines of elements, a stride apart."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from ptoc.dialects.building import Index, constant_of
+from ptoc.dialects.pto import MakeTensorViewOp, PartitionViewOp, TransferOp, tile_of, view_of
+
+
+class Axis(NamedTuple):
+    size: Index
+    stride: Index
+    """In elements."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """Element (i, j) of a tile is at index j of `columns`, and at index i of `rows` flattened."""
+
+    view: MakeTensorViewOp
+    offsets: tuple[tuple[SSAValue, SSAValue], ...]
+    """Pairs of an offset and its stride. Their products add up to the distance from the pointer to element (0, 0)."""
+    rows: tuple[Axis, ...]
+    """Outermost first. Never empty, and without axes of size 1 if there are others."""
+    columns: Axis
+
+
+def window_of(op: TransferOp) -> Window | None:
+    """None if the view comes through a parameter or control flow, and so has strides that only its maker knows."""
+    partitions: list[PartitionViewOp] = []
+    view = op.window.owner
+    while isinstance(view, PartitionViewOp):
+        partitions.append(view)
+        view = view.source.owner
+    if not isinstance(view, MakeTensorViewOp) or any(len(p.offsets) != len(view.strides) for p in partitions):
+        return None
+    offsets = tuple(pair for partition in partitions for pair in zip(partition.offsets, view.strides, strict=True))
+    shape = view_of(op.window).shape
+    axes = [Axis(folded(size), folded(stride)) for size, stride in zip(partitions[0].sizes, view.strides, strict=True)]
+    if len(axes) == len(shape):
+        axes = [axis if size is None else axis._replace(size=size) for axis, size in zip(axes, shape, strict=True)]
+    while len(axes) > len(shape) and axes[-1].size == 1 and shape[-1] != 1:
+        axes.pop()
+    tile = tile_of(op.tile)
+    if len(shape) == 1 and 1 in (tile.cols, tile.valid_cols) and 1 not in (tile.rows, tile.valid_rows):
+        axes.append(Axis(1, 1))
+    rows = tuple(axis for axis in axes[:-1] if axis.size != 1)
+    return Window(view, offsets, rows or (Axis(1, 0),), axes[-1])
+
+
+def folded(value: Index) -> Index:
+    """The number itself, if `value` is a constant."""
+    return value if (known := constant_of(value)) is None else known
