@@ -1,0 +1,198 @@
+"""Builds IR with source positions, folding index arithmetic on the way."""
+
+import operator
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import Literal, TypeVar, cast
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    LocationAttr,
+    UnknownLoc,
+    i1,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+Index = int | SSAValue
+"""An index that is either known now or computed by the IR."""
+
+Predicate = Literal["eq", "ne", "slt", "sle", "sgt", "sge"]
+OpT = TypeVar("OpT", bound=Operation)
+
+_PREDICATES: dict[Predicate, Callable[[int, int], bool]] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "slt": operator.lt,
+    "sle": operator.le,
+    "sgt": operator.gt,
+    "sge": operator.ge,
+}
+
+
+def constant_of(value: Index) -> int | None:
+    """The value of an integer that is a literal or an `arith.constant`."""
+    if isinstance(value, int):
+        return value
+    if isinstance(owner := value.owner, arith.ConstantOp) and isinstance(literal := owner.value, IntegerAttr):
+        return literal.value.data
+    return None
+
+
+class Builder:
+    """Inserts ops at one point, giving each the current source position."""
+
+    def __init__(self, point: InsertPoint, location: LocationAttr | None = None) -> None:
+        self.point = point
+        self.location: LocationAttr = UnknownLoc() if location is None else location
+        self._constants: dict[tuple[Block, Attribute, str], arith.ConstantOp] = {}
+
+    @staticmethod
+    def before(op: Operation) -> "Builder":
+        """A builder for the ops that replace `op`."""
+        return Builder(InsertPoint.before(op), op.location)
+
+    def insert(self, op: OpT) -> OpT:
+        if isinstance(op.location, UnknownLoc):
+            op.location = self.location
+        Rewriter.insert_op(op, self.point)
+        return op
+
+    @contextmanager
+    def at(self, location: LocationAttr) -> Generator[None]:
+        outer, self.location = self.location, location
+        try:
+            yield
+        finally:
+            self.location = outer
+
+    @contextmanager
+    def inside(self, point: InsertPoint) -> Generator[None]:
+        outer, self.point = self.point, point
+        try:
+            yield
+        finally:
+            self.point = outer
+
+    @contextmanager
+    def loop(self, start: Index, stop: Index, step: Index = 1) -> Generator[SSAValue]:
+        """Builds the body of an `scf.for` that carries nothing."""
+        body = Block([end := scf.YieldOp()], arg_types=[IndexType()])
+        self.insert(scf.ForOp(self.index(start), self.index(stop), self.index(step), [], body))
+        with self.inside(InsertPoint.before(end)):
+            yield body.args[0]
+
+    @contextmanager
+    def when(self, condition: bool | SSAValue) -> Generator[None]:
+        """Builds ops that run only if `condition` holds."""
+        if condition is True:
+            yield
+            return
+        body = Block([end := scf.YieldOp()])
+        self.insert(scf.IfOp(self.truth(condition), [], Region(body), Region()))
+        with self.inside(InsertPoint.before(end)):
+            yield
+
+    def constant(self, value: float, type: Attribute) -> SSAValue:
+        """A constant of a signless type. Within a function it stands once, at the top."""
+        entry = self._entry_block()
+        if entry is None:
+            return self.insert(_constant_op(value, type)).result
+        key = entry, type, repr(value)  # by its spelling, since -0.0 == 0.0 and NaN != NaN
+        if (op := self._constants.get(key)) is None or op.parent is None or self._is_at_or_before(op):
+            op = self._constants[key] = _constant_op(value, type)
+            op.location = self.location
+            Rewriter.insert_op(op, InsertPoint.at_start(entry))
+        return op.result
+
+    def index(self, value: Index) -> SSAValue:
+        return self.constant(value, IndexType()) if isinstance(value, int) else value
+
+    def truth(self, value: bool | SSAValue) -> SSAValue:
+        return self.constant(value, i1) if isinstance(value, bool) else value
+
+    def add(self, a: Index, b: Index) -> Index:
+        if constant_of(a) == 0:
+            return b
+        return a if constant_of(b) == 0 else self._binary(arith.AddiOp, operator.add, a, b)
+
+    def sub(self, a: Index, b: Index) -> Index:
+        if a is b:
+            return 0
+        return a if constant_of(b) == 0 else self._binary(arith.SubiOp, operator.sub, a, b)
+
+    def mul(self, a: Index, b: Index) -> Index:
+        if 0 in (constant_of(a), constant_of(b)):
+            return 0
+        if constant_of(a) == 1:
+            return b
+        return a if constant_of(b) == 1 else self._binary(arith.MuliOp, operator.mul, a, b)
+
+    def div(self, a: Index, b: Index) -> Index:
+        """a / b, rounded towards zero."""
+        return a if constant_of(b) == 1 else self._binary(arith.DivSIOp, _truncated_quotient, a, b)
+
+    def rem(self, a: Index, b: Index) -> Index:
+        if constant_of(b) == 1:
+            return 0
+        return self._binary(arith.RemSIOp, lambda x, y: x - y * _truncated_quotient(x, y), a, b)
+
+    def ceil_div(self, a: Index, b: Index) -> Index:
+        """a / b rounded up, for a >= 0 and b > 0."""
+        return self.div(self.add(a, self.sub(b, 1)), b)
+
+    def minimum(self, a: Index, b: Index) -> Index:
+        return a if a is b else self._binary(arith.MinSIOp, min, a, b)
+
+    def maximum(self, a: Index, b: Index) -> Index:
+        return a if a is b else self._binary(arith.MaxSIOp, max, a, b)
+
+    def compare(self, predicate: Predicate, a: Index, b: Index) -> bool | SSAValue:
+        if (x := constant_of(a)) is not None and (y := constant_of(b)) is not None:
+            return _PREDICATES[predicate](x, y)
+        return self.insert(arith.CmpiOp(self.index(a), self.index(b), predicate)).result
+
+    def select(self, condition: bool | SSAValue, a: Index, b: Index) -> Index:
+        if isinstance(condition, bool):
+            return a if condition else b
+        return self.insert(arith.SelectOp(condition, self.index(a), self.index(b))).result
+
+    def _binary(
+        self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index
+    ) -> Index:
+        if (x := constant_of(a)) is not None and (y := constant_of(b)) is not None:
+            return fold(x, y)
+        return self.insert(op(self.index(a), self.index(b))).results[0]
+
+    def _entry_block(self) -> Block | None:
+        op = self.point.block.parent_op()
+        while op is not None and not isinstance(op, func.FuncOp):
+            op = op.parent_op()
+        return None if op is None else op.body.first_block
+
+    def _is_at_or_before(self, constant: Operation) -> bool:
+        """Whether the insertion point is among the hoisted constants, above this one."""
+        op = self.point.insert_before
+        while isinstance(op, arith.ConstantOp) and op is not constant:
+            op = op.next_op
+        return op is constant
+
+
+def _truncated_quotient(a: int, b: int) -> int:
+    if b == 0:
+        return 0
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _constant_op(value: float, type: Attribute) -> arith.ConstantOp:
+    if not isinstance(type, IntegerType | IndexType):
+        return arith.ConstantOp(FloatAttr(float(value), cast(AnyFloat, type)))
+    op = arith.ConstantOp(IntegerAttr(int(value), cast(IntegerType | IndexType, type), truncate_bits=True))
+    if isinstance(type, IndexType) and value >= 0:
+        op.result.name_hint = f"c{int(value)}"
+    return op

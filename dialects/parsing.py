@@ -1,0 +1,195 @@
+"""Reads IR text into a verified module whose ops know their source positions."""
+
+import codecs
+import difflib
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp, UnknownLoc
+from xdsl.ir import Operation, Region, TypeAttribute
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+
+from ptoc.dialects.limits import MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
+from ptoc.dialects.loading import DIALECTS
+from ptoc.dialects.locations import to_attribute
+from ptoc.dialects.verification import verify
+from ptoc.errors import Location, PtoError, showing_source
+
+__all__ = ["decode", "new_context", "parse", "read", "read_text", "verify"]
+
+_TOO_LONG = f"the input is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
+_TOO_DEEP = f"the input is nested deeper than the limit of {MAX_NESTING}"
+_PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
+_OUTSIDE_THE_SUBSET = re.compile(
+    r"pto\.(v\w+|p(and|or|xor|not|set|ge|lt|sel|pack|unpack|ld|st|intlv|dintlv)\w*|section\.cube|comm\.\w+|sync\.\w+"
+    r"|t(matmul|gemv|trans|gather|scatter|sort|mrgsort|part|insert|concat|quant|dequant|print|push|pop|free|alloc"
+    r"|assign|sync|histogram|random|prefetch|img2col|rowarg|colarg|get_|mov[._]|store[._]|extract[._])\w*(\.\w+)*"
+    r"|t(ci|tri)|m(gather|scatter|ad|te_)\w*|(copy|set_loop|get_buf|rls_buf|cast|mem_bar|declare|reserve|ai[cv]_)\w*)"
+)
+
+
+def new_context() -> Context:
+    """A context with ptoc's dialects and all of xDSL's, each loaded when it is first used."""
+    context = Context()
+    for name, load in (get_all_dialects() | DIALECTS).items():
+        context.register_dialect(name, load)
+    return context
+
+
+def read(path: Path | str, context: Context | None = None) -> ModuleOp:
+    """The verified module in a file."""
+    return parse(read_text(path), str(path), context)
+
+
+def read_text(path: Path | str) -> str:
+    try:
+        with open(path, "rb") as stream:
+            return decode(stream, str(path))
+    except OSError as error:
+        raise PtoError(f"cannot read '{path}': {error.strerror}") from None
+
+
+def decode(stream: BinaryIO, name: str) -> str:
+    """Text in UTF-8, or in UTF-16 or UTF-32 with a byte-order mark.
+
+    Only comments and strings can hold more than ASCII, so bytes of any other encoding are replaced, not refused.
+    """
+    data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise PtoError(_TOO_LONG, Location(name, 1, 1))
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    else:
+        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+
+
+def parse(
+    text: str,
+    name: str = "<input>",
+    context: Context | None = None,
+    *,
+    verified: bool = True,
+    implicit_module: bool = True,
+) -> ModuleOp:
+    """The module that `text` spells. Errors call the text `name`."""
+    if len(text) > MAX_TEXT_BYTES:
+        raise PtoError(_TOO_LONG, Location(name, 1, 1))
+    text = text.removeprefix("\ufeff")
+    with showing_source(name, text), room_to_nest():
+        module = _LocatingParser(context or new_context(), text, name).parse_all(implicit_module)
+        if verified:
+            verify(module)
+        return module
+
+
+class _LocatingParser(Parser):
+    """xDSL's parser, with positions on ops, limits, and errors that are ptoc's."""
+
+    def __init__(self, context: Context, text: str, name: str) -> None:
+        self._text, self._name = text, name
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._types: dict[str, TypeAttribute] = {}
+        self._first_uses: dict[str, int] = {}
+        self._depth = 0
+        self._names_a_file = cache(os.path.isfile)
+        try:
+            super().__init__(context, text, name)
+        except ParseError as error:
+            raise PtoError(_plain(error.msg), self._position(error.span.start)) from None
+
+    def parse_all(self, implicit_module: bool) -> ModuleOp:
+        module = self._parse_or_explain(implicit_module) if self.pos < len(self._text) else ModuleOp([])
+        if isinstance(module.location, UnknownLoc):
+            module.location = to_attribute(self._position(0))
+        return module
+
+    def _parse_or_explain(self, implicit_module: bool) -> ModuleOp:
+        try:
+            return self.parse_module(implicit_module)
+        except ParseError as error:
+            if error.msg.startswith("values used but not defined"):
+                name = next(iter(self.forward_ssa_references))
+                raise PtoError(f"%{name} is not defined here", self._position(self._first_uses[name])) from None
+            raise PtoError(_plain(error.msg), self._position(error.span.start)) from None
+        except RecursionError:
+            raise PtoError(_TOO_DEEP, self._position(self.pos)) from None
+        except PtoError:
+            raise
+        except Exception as error:  # xDSL's constructors refuse bad values with exceptions of many kinds
+            reason = str(error) if isinstance(error, DiagnosticException) else f"malformed op or type ({error})"
+            raise PtoError(_plain(reason), self._position(self.pos)) from None
+
+    def parse_operation(self) -> Operation:
+        start = self.pos
+        op = super().parse_operation()
+        # A stated position is worth more than the text's own only if the user can look at it.
+        if not (isinstance(op.location, FileLineColLoc) and self._names_a_file(op.location.filename.data)):
+            op.location = to_attribute(self._position(start))
+        return op
+
+    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        self._depth += 1
+        try:
+            if self._depth > MAX_NESTING + 2:  # the module and the function do not count
+                self.raise_error(_TOO_DEEP)
+            return super().parse_optional_region(arguments)
+        finally:
+            self._depth -= 1
+
+    def parse_optional_unresolved_operand(self) -> UnresolvedOperand | None:
+        operand = super().parse_optional_unresolved_operand()
+        if operand is not None and operand.operand_name not in self.forward_ssa_references:
+            self._first_uses[operand.operand_name] = operand.span.start
+        return operand
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        # Generated files spell out the same long tile type on every operand.
+        if (match := _PLAIN_TYPE.match(self._text, self.pos)) is None:
+            return super().parse_optional_type()
+        if (known := self._types.get(match[0])) is not None:
+            self._resume_from(match.end())
+            return known
+        if (parsed := super().parse_optional_type()) is not None:
+            self._types[match[0]] = parsed
+        return parsed
+
+    def _parse_location(self) -> LocationAttr:
+        # MLIR prints the definitions of location aliases after their uses.
+        if (token := self._current_token).text.startswith("#") and token.text not in self.attribute_aliases:
+            self._consume_token()
+            return UnknownLoc()
+        return super()._parse_location()
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
+        if found is not None:
+            return found
+        start = self._text.rfind(name, 0, self.pos)
+        if _OUTSIDE_THE_SUBSET.fullmatch(name):
+            self.raise_error(f"unsupported op '{name}': ptoc implements PTO's vector tile ops", max(start, 0))
+        known = [op.name for op in (*self.ctx.loaded_ops, *DIALECTS["pto"]().operations)]
+        for near in difflib.get_close_matches(name, known, 1, cutoff=0.8):
+            self.raise_error(f"unknown op '{name}'; did you mean '{near}'?", max(start, 0))
+        self.raise_error(f"unknown or unsupported op '{name}'", max(start, 0))
+
+    def _position(self, offset: int) -> Location:
+        line = bisect_right(self._line_starts, offset)
+        return Location(self._name, line, offset - self._line_starts[line - 1] + 1)
+
+
+def _plain(message: str) -> str:
+    """One of xDSL's messages, in the style of ours."""
+    if message == "Could not parse entire input!":
+        return "expected an op"
+    if unknown := re.fullmatch(r"'(.+)' is not registered", message):
+        return f"unknown or unsupported type or attribute '{unknown[1]}'"
+    return message[:1].lower() + message[1:] if message[1:2].islower() else message

@@ -1,0 +1,229 @@
+"""Ops that move elements without computing: between global memory, tiles and scalars."""
+
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, opt_attr_def, result_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, Pipe
+from ptoc.dialects.pto.base import Access, PipeOp, TileOp
+from ptoc.dialects.pto.syntax import attributes_of, parse_group, parse_index, parse_tail, print_group, show
+from ptoc.dialects.pto.types import PartitionViewType, PtrType, TileType, tile_of
+from ptoc.dialects.pto.views import pointer_of
+
+
+class TransferOp(TileOp):
+    """Copies a tile's valid region, bit for bit, from or to the top left of a window."""
+
+    FORM: ClassVar = (Access.ELEMENT,)
+
+    @property
+    def tile(self) -> SSAValue:
+        return self.dst if self.pipe is Pipe.MTE2 else self.ins[0]
+
+    @property
+    def window(self) -> SSAValue:
+        return self.ins[0] if self.pipe is Pipe.MTE2 else self.dst
+
+    def verify_form(self) -> None:
+        super().verify_form()
+        tile_of(self.tile)
+        if not isinstance(self.window.type, PartitionViewType):
+            raise VerifyException(f"expected a !{PartitionViewType.name}, found {self.window.type}")
+
+
+@irdl_op_definition
+class TLoadOp(TransferOp):
+    """Loads a tile. What lies outside its valid region is undefined afterwards."""
+
+    name = "pto.tload"
+    PIPE: ClassVar = Pipe.MTE2
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = super().parse(parser)
+        start = parser.pos
+        for clause in ("pad_mode", "pad_value", "left_padding_num", "right_padding_num", "init_out_buffer"):
+            if parser.parse_optional_keyword(clause) is not None:
+                parser.raise_error(f"unsupported clause '{clause}' on pto.tload: use pto.tfillpad", start)
+        return op
+
+
+@irdl_op_definition
+class TStoreOp(TransferOp):
+    """Stores a tile or, with `atomic_add`, adds it to what is there."""
+
+    name = "pto.tstore"
+    PIPE: ClassVar = Pipe.MTE3
+
+    atomic_type = opt_attr_def(AtomicTypeAttr, attr_name="atomicType")
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.atomic_type is not None and self.atomic_type.data is AtomicType.ADD
+
+
+@irdl_op_definition
+class TExtractOp(TileOp):
+    """dst[r, c] = a[i + r, j + c], over the valid region of dst."""
+
+    name = "pto.textract"
+    FORM: ClassVar = (Access.ELEMENT, Access.SCALAR, Access.SCALAR)
+
+    def verify_form(self) -> None:
+        super().verify_form()
+        tile_of(self.ins[0])
+        tile_of(self.dst)
+        for offset in self.ins[1:]:
+            if not isinstance(offset.type, IndexType):
+                raise VerifyException(f"expected an index as offset, found {offset.type}")
+
+
+@irdl_op_definition
+class TFillPadOp(TileOp):
+    """Copies the valid region of a, and fills all the rest of dst with dst's pad value."""
+
+    name = "pto.tfillpad"
+    FORM: ClassVar = (Access.ELEMENT,)
+
+    @property
+    def may_overlap_source(self) -> bool:
+        return True
+
+    def verify_form(self) -> None:
+        super().verify_form()
+        tile_of(self.ins[0])
+        tile_of(self.dst)
+
+
+class ScalarAccessOp(PipeOp):
+    """Reads or writes the element `offset` of `memory`: of a tile in storage order, or past a pointer."""
+
+    PIPE: ClassVar = Pipe.S
+
+
+@irdl_op_definition
+class TGetValOp(ScalarAccessOp):
+    """Reads one element of a tile, whatever its valid shape."""
+
+    name = "pto.tgetval"
+
+    memory = operand_def(TileType)
+    offset = operand_def(IndexType)
+    result = result_def()
+
+    def __init__(self, tile: SSAValue, offset: SSAValue, type: Attribute | None = None) -> None:
+        super().__init__(operands=[tile, offset], result_types=[type or tile_of(tile).element.signless])
+
+    def reads(self) -> tuple[SSAValue, ...]:
+        return (self.memory,)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        ins, _ = parse_group(parser, "ins")
+        parser.parse_keyword("outs")
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        type = parser.parse_type()
+        return cls.create(operands=ins, result_types=[type], attributes=attributes | parser.parse_optional_attr_dict())
+
+    def print(self, printer: Printer) -> None:
+        print_group(printer, "ins", self.operands)
+        show(printer, " outs : ", self.result.type, attributes_of(printer, self))
+
+
+@irdl_op_definition
+class TSetValOp(ScalarAccessOp):
+    """Writes one element of a tile, whatever its valid shape."""
+
+    name = "pto.tsetval"
+
+    offset = operand_def(IndexType)
+    value = operand_def()
+    memory = operand_def(TileType)
+
+    def __init__(self, offset: SSAValue, value: SSAValue, tile: SSAValue) -> None:
+        super().__init__(operands=[offset, value, tile])
+
+    def writes(self) -> tuple[SSAValue, ...]:
+        return (self.memory,)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        ins, _ = parse_group(parser, "ins")
+        outs, _ = parse_group(parser, "outs")
+        return cls.create(operands=[*ins, *outs], attributes=parser.parse_optional_attr_dict())
+
+    def print(self, printer: Printer) -> None:
+        print_group(printer, "ins", [self.offset, self.value])
+        print_group(printer, "outs", [self.memory])
+        printer.print_op_attributes(self.attributes)
+
+
+def _parse_element_address(parser: Parser) -> tuple[SSAValue, SSAValue, dict[str, Attribute]]:
+    """`%p[%i] {attributes} : !pto.ptr<T>`"""
+    operand = parser.parse_unresolved_operand()
+    with parser.in_square_brackets():
+        offset = parse_index(parser)
+    pointer, _, attributes = parse_tail(parser, operand, PtrType)
+    return pointer, offset, attributes
+
+
+@irdl_op_definition
+class LoadScalarOp(ScalarAccessOp):
+    """Reads one element of global memory."""
+
+    name = "pto.load_scalar"
+
+    memory = operand_def(PtrType)
+    offset = operand_def(IndexType)
+    result = result_def()
+
+    def __init__(self, pointer: SSAValue, offset: SSAValue, type: Attribute | None = None) -> None:
+        super().__init__(operands=[pointer, offset], result_types=[type or pointer_of(pointer).element.signless])
+
+    def reads(self) -> tuple[SSAValue, ...]:
+        return (self.memory,)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        pointer, offset, attributes = _parse_element_address(parser)
+        parser.parse_punctuation("->")
+        return cls(pointer, offset, parser.parse_type()).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.memory, "[", self.offset, "]", attributes_of(printer, self))
+        show(printer, " : ", self.memory.type, " -> ", self.result.type)
+
+
+@irdl_op_definition
+class StoreScalarOp(ScalarAccessOp):
+    """Writes one element of global memory."""
+
+    name = "pto.store_scalar"
+
+    memory = operand_def(PtrType)
+    offset = operand_def(IndexType)
+    value = operand_def()
+
+    def __init__(self, value: SSAValue, pointer: SSAValue, offset: SSAValue) -> None:
+        super().__init__(operands=[pointer, offset, value])
+
+    def writes(self) -> tuple[SSAValue, ...]:
+        return (self.memory,)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        value = parser.parse_unresolved_operand()
+        parser.parse_punctuation(",")
+        pointer, offset, attributes = _parse_element_address(parser)
+        parser.parse_punctuation(",")
+        return cls(parser.resolve_operand(value, parser.parse_type()), pointer, offset).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.value, ", ", self.memory, "[", self.offset, "]", attributes_of(printer, self))
+        show(printer, " : ", self.memory.type, ", ", self.value.type)

@@ -1,0 +1,20 @@
+"""Finds the ops that a module defines, so that no list of them is kept by hand."""
+
+from types import ModuleType
+from typing import TypeVar
+
+from xdsl.ir import Operation
+
+OpT = TypeVar("OpT", bound=Operation)
+
+
+def ops_in(*modules: ModuleType, kind: type[OpT]) -> list[type[OpT]]:
+    return [
+        value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, kind)
+        and "name" in vars(value)
+        and value.__module__ == module.__name__
+    ]

@@ -1,0 +1,202 @@
+"""Ops that make tile handles and change their valid shapes. None touches a tile's contents."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import IndexType, i64
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    result_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from ptoc.dialects.building import constant_of
+from ptoc.dialects.pto.base import PtoOp
+from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_indices, parse_tail, parse_type, show
+from ptoc.dialects.pto.types import TileType, tile_of
+
+
+@irdl_op_definition
+class AllocTileOp(PtoOp):
+    """A tile with undefined contents or, given a byte address, a new handle to whatever is there."""
+
+    name = "pto.alloc_tile"
+
+    addr = opt_operand_def(i64)
+    valid_row = opt_operand_def(IndexType)
+    valid_col = opt_operand_def(IndexType)
+    result = result_def(TileType)
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def __init__(
+        self,
+        type: TileType,
+        valid_row: SSAValue | None = None,
+        valid_col: SSAValue | None = None,
+        addr: SSAValue | None = None,
+    ) -> None:
+        super().__init__(operands=[addr, valid_row, valid_col], result_types=[type])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def clause(keyword: str, type: Attribute) -> SSAValue | None:
+            if parser.parse_optional_keyword(keyword) is None:
+                return None
+            parser.parse_punctuation("=")
+            return parser.resolve_operand(parser.parse_unresolved_operand(), type)
+
+        addr, rows, cols = clause("addr", i64), clause("valid_row", IndexType()), clause("valid_col", IndexType())
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        return cls(parse_type(parser, TileType), rows, cols, addr).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        for keyword, value in (("addr", self.addr), ("valid_row", self.valid_row), ("valid_col", self.valid_col)):
+            if value is not None:
+                show(printer, f" {keyword} = ", value)
+        show(printer, attributes_of(printer, self), " : ", self.result.type)
+
+
+@irdl_op_definition
+class SetValidShapeOp(PtoOp):
+    """Changes a tile's valid shape, for every holder of that handle."""
+
+    name = "pto.set_validshape"
+
+    tile = operand_def(TileType)
+    valid_row = operand_def(IndexType)
+    valid_col = operand_def(IndexType)
+
+    def __init__(self, tile: SSAValue, valid_row: SSAValue, valid_col: SSAValue) -> None:
+        super().__init__(operands=[tile, valid_row, valid_col])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operand = parser.parse_unresolved_operand()
+        parser.parse_punctuation(",")
+        rows = parse_index(parser)
+        parser.parse_punctuation(",")
+        cols = parse_index(parser)
+        tile, _, attributes = parse_tail(parser, operand, TileType)
+        return cls(tile, rows, cols).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.operands, attributes_of(printer, self), " : ", self.tile.type)
+
+
+@irdl_op_definition
+class GetValidShapeOp(PtoOp):
+    """A tile's valid rows and columns, as they are now."""
+
+    name = "pto.get_validshape"
+
+    tile = operand_def(TileType)
+    valid_row = result_def(IndexType)
+    valid_col = result_def(IndexType)
+
+    def __init__(self, tile: SSAValue) -> None:
+        super().__init__(operands=[tile], result_types=[IndexType(), IndexType()])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        tile, _, attributes = parse_tail(parser, parser.parse_unresolved_operand(), TileType)
+        return cls(tile).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.tile, attributes_of(printer, self), " : ", self.tile.type)
+
+
+class TileAliasOp(PtoOp):
+    """A new handle to some or all of the bytes of `source`."""
+
+    result = result_def(TileType)
+
+    @property
+    def source(self) -> SSAValue:
+        return self.operands[0]
+
+
+@irdl_op_definition
+class SubviewOp(TileAliasOp):
+    """A window of a tile. It keeps its parent's pitch, which its type does not show."""
+
+    name = "pto.subview"
+
+    parent_tile = operand_def(TileType)
+    row = operand_def(IndexType)
+    col = operand_def(IndexType)
+    valid = var_operand_def(IndexType)
+    """Empty, or the valid rows and columns."""
+
+    def __init__(
+        self, source: SSAValue, row: SSAValue, col: SSAValue, type: TileType, valid: Sequence[SSAValue] = ()
+    ) -> None:
+        super().__init__(operands=[source, row, col, valid], result_types=[type])
+
+    def verify_form(self) -> None:
+        if len(self.valid) not in (0, 2):
+            raise VerifyException(f"expected 2 valid extents or none, found {len(self.valid)}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operand = parser.parse_unresolved_operand()
+        start = parser.pos
+        offsets = parse_indices(parser)
+        parser.parse_keyword("sizes")
+        sizes = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_integer)
+        valid = parse_indices(parser) if parser.parse_optional_keyword("valid") else []
+        if len(offsets) != 2 or len(sizes) != 2 or len(valid) not in (0, 2):
+            parser.raise_error("expected 2 offsets, 2 sizes and, if any, 2 valid extents", start)
+        source, parent, attributes = parse_tail(parser, operand, TileType)
+        if parser.parse_optional_punctuation("->") is None:
+            rows, cols = map(constant_of, valid or sizes)
+            type = parent.data.replace(rows=sizes[0], cols=sizes[1], valid_rows=rows, valid_cols=cols).type
+        elif list((type := parse_type(parser, TileType)).data.shape) != sizes:
+            parser.raise_error(f"pto.subview: expected a result of the sizes {sizes}, found {type}", start)
+        return cls(source, offsets[0], offsets[1], type, valid).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.source, "[", [self.row, self.col], f"] sizes {list(tile_of(self.result).shape)}")
+        if self.valid:
+            show(printer, " valid [", self.valid, "]")
+        show(printer, attributes_of(printer, self), " : ", self.source.type, " -> ", self.result.type)
+
+
+class ReinterpretOp(TileAliasOp):
+    """The same bytes under another type. A `?` in that type starts as the whole extent."""
+
+    original = operand_def(TileType)
+
+    def __init__(self, source: SSAValue, type: TileType) -> None:
+        super().__init__(operands=[source], result_types=[type])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source, _, attributes = parse_tail(parser, parser.parse_unresolved_operand(), TileType)
+        parser.parse_punctuation("->")
+        return cls(source, parse_type(parser, TileType)).with_attributes(attributes)
+
+    def print(self, printer: Printer) -> None:
+        show(printer, " ", self.source, attributes_of(printer, self), " : ", self.source.type)
+        show(printer, " -> ", self.result.type)
+
+
+@irdl_op_definition
+class TReshapeOp(ReinterpretOp):
+    """The same bytes with another shape or layout."""
+
+    name = "pto.treshape"
+
+
+@irdl_op_definition
+class BitcastOp(ReinterpretOp):
+    """The same bytes with another element type."""
+
+    name = "pto.bitcast"

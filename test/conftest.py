@@ -1,0 +1,13 @@
+"""Keeps the tests away from the user's cache and settings."""
+
+import os
+import shutil
+import tempfile
+
+for setting in ("PTOC_TARGET", "PTOC_ARCH", "PTOC_NUM_THREADS"):
+    os.environ.pop(setting, None)
+CACHE = os.environ["PTOC_CACHE_DIR"] = tempfile.mkdtemp(prefix="ptoc-test-cache-")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(CACHE, ignore_errors=True)
