@@ -305,6 +305,11 @@ class Function:
         self.statement(text)
         return self.poison(VOID)
 
+    def external(self, name: str) -> Value:
+        """The address of a global variable of the process."""
+        self.module.declarations.setdefault(name, f"{symbol(name)} = external global i8")
+        return Value(self, PTR, symbol(name))
+
     def intrinsic(self, name: str, *operands: Operand) -> Value:
         """Call an intrinsic whose operands and result have one type."""
         values = self.unify(*operands)
@@ -350,11 +355,14 @@ class Function:
 
     @contextmanager
     def when(self, condition: Value) -> Generator[None]:
+        """The body may end in a jump or a return of its own."""
         then, after = self.block("then"), self.block("endif")
         self.branch(condition, then, after)
         self.enter(then)
         yield
-        self.jump(after)
+        last = self._blocks[-1].lines[-1:]
+        if not (last and last[0].startswith(("br ", "ret "))):
+            self.jump(after)
         self.enter(after)
 
     @contextmanager

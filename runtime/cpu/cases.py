@@ -1,0 +1,192 @@
+"""Turns a call that has passed every check into the tables of the native entry."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from ctypes import PYFUNCTYPE, Structure, addressof, byref, c_char_p, c_int64, c_void_p, py_object, pythonapi
+from dataclasses import dataclass
+from itertools import accumulate, combinations
+from operator import call
+from typing import Any, Final, NamedTuple, cast
+
+import numpy as np
+
+from ptoc.runtime.arguments import is_array
+from ptoc.runtime.cpu import entry_tables as tables
+from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, MAX_RANK, Read
+from ptoc.runtime.cpu.executor import NativeExecutor, pack_frame
+from ptoc.runtime.cpu.pool import Pool, thread_count
+
+ABSENT: Final = object()
+"""As the expected value of a guard: the read must fail."""
+
+_MAX_WORKSPACE_BYTES = 4 << 20
+"""Beyond this the slow path costs nothing that counts, and NumPy allocates faster, in huge pages."""
+_ALIGNMENT = 64
+_capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
+
+
+class Guard(NamedTuple):
+    """Reading `key` from `holder` must give `expected`.
+
+    That is the very object; or an equal int, float or str of the same type; or a tuple or list of such values.
+    """
+
+    read: Read
+    holder: object
+    key: object
+    expected: object
+
+
+class Source(NamedTuple):
+    """The argument of a call that an array is the memory of. Keyword arguments count on from the positional ones."""
+
+    position: int
+    is_written: bool
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the slow path gave `NativeExecutor.run`."""
+
+    executor: NativeExecutor
+    functions: Sequence[str]
+    arguments: Sequence[Any]
+    blocks: int
+    sources: Mapping[int, Source]
+    """By index in `arguments`. An array that has no source is a workspace."""
+
+
+class NotRepeatable(Exception):
+    """The call has to take the slow path every time."""
+
+
+class _ExchangeApi(Structure):
+    """`DLPackExchangeAPI`, as far as we use it."""
+
+    _fields_ = [("version", c_int64), ("previous", c_void_p), ("managed", c_void_p * 3), ("export", c_void_p)]
+
+
+class RememberedCall:
+    """A `Case`, and the objects that it points to. The arrays of the call are not among them."""
+
+    def __init__(
+        self,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        launch: Launch,
+        guards: Iterable[Guard],
+        describe: Callable[[object, int | None, object], int],
+    ):
+        self._kept: list[object] = []
+        self._values, self._launch, self._describe = [*arguments, *keywords.values()], launch, describe
+        self._words = list(
+            accumulate((1 if isinstance(each, int | float) else 2 for each in launch.arguments), initial=0)
+        )
+        if self._words[-1] > MAX_FRAME_WORDS:
+            raise NotRepeatable
+        self.case = tables.Case(
+            argument_count=len(arguments),
+            keywords=self._keep(tuple(keywords)) if keywords else None,
+            blocks=launch.blocks,
+            threads=thread_count(),
+            fail=self._keep(launch.executor.fail),
+        )
+        self._set("arrays", tables.ArrayRow, [self._array(index, source) for index, source in launch.sources.items()])
+        self._set("pairs", tables.PairRow, self._pairs())
+        self._set("guards", tables.GuardRow, [*self._argument_guards(), *(self._guard(*guard) for guard in guards)])
+        self._set("workspaces", tables.WorkspaceRow, self._workspaces())
+        self._set("frame", c_int64, memoryview(pack_frame(launch.arguments)).cast("q"))
+        self._set("stages", c_int64, [launch.executor.address(function) for function in launch.functions])
+        if launch.blocks != 1:
+            pool = Pool.shared(launch.executor.compile)
+            self.case.pool_launch, self.case.pool_state = pool.address, pool.state
+        del self._values, self._launch
+
+    def _keep(self, value: object) -> int:
+        self._kept.append(value)
+        return id(value)
+
+    def _set(self, table: str, layout: Any, rows: Iterable[object]) -> None:
+        rows = list(rows)
+        memory = (layout * len(rows))(*rows)
+        self._kept.append(memory)
+        setattr(self.case, table, addressof(memory))
+        setattr(self.case, f"{table}_count", len(rows))
+
+    def _array(self, index: int, source: Source) -> tables.ArrayRow:
+        value, span, view = self._values[source.position], self._launch.arguments[index], tables.View()
+        exporter = None if isinstance(value, np.ndarray) else _exporter(value)
+        if not self._describe(value, exporter, byref(view)) & 1 or view.rank > MAX_RANK:
+            raise NotRepeatable
+        shape, strides = ((c_int64 * view.rank).from_address(words or 0)[:] for words in (view.shape, view.strides))
+        offset = sum(min(0, stride * (size - 1)) for size, stride in zip(shape, strides, strict=True))
+        if span.size == 0 or span.ctypes.data != view.data + offset:
+            raise NotRepeatable  # the kernel ran on a copy
+        self._keep(value.dtype)  # NumPy's tag is its address
+        return tables.ArrayRow(
+            source.position,
+            self._keep(value.__class__),
+            exporter,
+            view.tag,
+            view.rank,
+            tuple(shape),
+            tuple(strides),
+            span.itemsize,
+            offset,
+            self._words[index],
+        )
+
+    def _pairs(self) -> Iterable[tables.PairRow]:
+        for (first, one), (second, other) in combinations(self._launch.sources.items(), 2):
+            if one.is_written or other.is_written:
+                a, b = self._launch.arguments[first], self._launch.arguments[second]
+                distance = b.ctypes.data - a.ctypes.data
+                yield tables.PairRow(self._words[first], a.nbytes, self._words[second], b.nbytes, distance)
+
+    def _argument_guards(self) -> Iterable[tables.GuardRow]:
+        """What the tables of arrays leave out: other arguments, and the flags of torch that DLPack does not carry."""
+        arrays = {source.position for source in self._launch.sources.values()}
+        for position, value in enumerate(self._values):
+            if position not in arrays:
+                yield self._guard(Read.SELF, None, None, _snapshot(value), position)
+            elif not isinstance(value, np.ndarray):
+                torch = sys.modules["torch"]
+                yield self._guard(Read.CALL, None, torch.Tensor.is_neg, False, position)
+                if value.requires_grad:
+                    yield self._guard(Read.CALL, torch.is_grad_enabled, call, torch.is_grad_enabled())
+                else:
+                    yield self._guard(Read.ATTRIBUTE, None, "requires_grad", False, position)
+
+    def _guard(self, read: Read, holder: object, key: object, expected: object, position: int = -1) -> tables.GuardRow:
+        held = self._keep(holder) if position < 0 else None
+        return tables.GuardRow(
+            read, position, held, self._keep(key), None if expected is ABSENT else self._keep(expected)
+        )
+
+    def _workspaces(self) -> Iterable[tables.WorkspaceRow]:
+        for index, argument in enumerate(self._launch.arguments):
+            if index not in self._launch.sources and not isinstance(argument, int | float):
+                yield tables.WorkspaceRow(self._words[index], self.case.workspace_bytes)
+                self.case.workspace_bytes += (argument.nbytes // _ALIGNMENT + 1) * _ALIGNMENT
+        if self.case.workspace_bytes > _MAX_WORKSPACE_BYTES:
+            raise NotRepeatable
+
+
+def _exporter(tensor: object) -> int:
+    capsule = getattr(type(tensor), "__dlpack_c_exchange_api__", None)
+    if type(capsule).__name__ != "PyCapsule":
+        raise NotRepeatable
+    api = _ExchangeApi.from_address(_capsule_pointer(capsule, b"dlpack_exchange_api"))
+    if api.version & 0xFFFFFFFF != 1 or not api.export:
+        raise NotRepeatable
+    return api.export
+
+
+def _snapshot(value: object, depth: int = 0) -> object:
+    """A copy that later changes to the lists in `value` do not reach."""
+    if is_array(value) or depth > tables.MAX_NESTING:
+        raise NotRepeatable
+    if type(value) is list or type(value) is tuple:
+        items = [_snapshot(item, depth + 1) for item in cast(Sequence[object], value)]
+        return items if isinstance(value, list) else tuple(items)
+    return value
