@@ -115,7 +115,7 @@ class RememberedCall:
 
     def _array(self, index: int, source: Source) -> tables.ArrayRow:
         value, span, view = self._values[source.position], self._launch.arguments[index], tables.View()
-        exporter = None if isinstance(value, np.ndarray) else _exporter(value)
+        exporter = _exporter(value)
         if not self._describe(value, exporter, byref(view)) & 1 or view.rank > MAX_RANK:
             raise NotRepeatable
         shape, strides = ((c_int64 * view.rank).from_address(words or 0)[:] for words in (view.shape, view.strides))
@@ -172,8 +172,10 @@ class RememberedCall:
             raise NotRepeatable
 
 
-def _exporter(tensor: object) -> int:
-    capsule = getattr(type(tensor), "__dlpack_c_exchange_api__", None)
+def _exporter(array: object) -> int | None:
+    if isinstance(array, np.ndarray):
+        return None
+    capsule = getattr(type(array), "__dlpack_c_exchange_api__", None)
     if type(capsule).__name__ != "PyCapsule":
         raise NotRepeatable
     api = _ExchangeApi.from_address(_capsule_pointer(capsule, b"dlpack_exchange_api"))

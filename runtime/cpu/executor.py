@@ -1,6 +1,7 @@
 """Runs the entries of a compiled module."""
 
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64
 from typing import Any
@@ -33,7 +34,7 @@ class NativeExecutor:
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
         frame = pack_frame(arguments)
-        blocks = suitable_blocks(arguments) if blocks is None else blocks
+        blocks = self.suitable_blocks(arguments) if blocks is None else blocks
         for function in functions:
             if blocks == 1:
                 status = _Launcher(self.address(function))(frame, 0, 1)
@@ -42,6 +43,14 @@ class NativeExecutor:
                 status = pool.launch(pool.state, self.address(function), frame, blocks, thread_count())
             if status != 0:
                 self.fail(status)
+
+    def suitable_blocks(self, arguments: Sequence[Any], at_most: int = sys.maxsize) -> int:
+        threads = thread_count()
+        size = sum(each.nbytes for each in arguments if not isinstance(each, int | float))
+        shares = min(size // _BYTES_PER_BLOCK, at_most)
+        if threads == 1 or shares < 2:
+            return 1
+        return shares if shares < threads else min(shares // threads, _BLOCKS_PER_THREAD) * threads
 
     def address(self, function: str) -> int:
         if function not in self._addresses:
@@ -64,11 +73,3 @@ def pack_frame(arguments: Sequence[Any]) -> bytes:
         else struct.pack("Qq", each.ctypes.data, each.size)
         for each in arguments
     )
-
-
-def suitable_blocks(arguments: Sequence[Any]) -> int:
-    threads = thread_count()
-    shares = sum(each.nbytes for each in arguments if not isinstance(each, int | float)) // _BYTES_PER_BLOCK
-    if threads == 1 or shares < 2:
-        return 1
-    return shares if shares < threads else min(shares // threads, _BLOCKS_PER_THREAD) * threads

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
@@ -80,7 +81,7 @@ def _compute(op: Operation, operands: Sequence[Value], to: Type, features: Featu
     name, first = op.name, operands[0]
     if name in _INSTRUCTIONS:
         flags = op.properties.get("fastmath")
-        contracts = isinstance(flags, arith.FastMathFlagsAttr) and arith.FastMathFlag.ALLOW_CONTRACT in flags.data
+        contracts = isinstance(flags, arith.FastMathFlagsAttr) and FastMathFlag.ALLOW_CONTRACT in flags.data
         return first.code.binary(_INSTRUCTIONS[name] + " contract" * contracts, *operands)
     if name in _INTRINSICS:
         return first.code.intrinsic(_INTRINSICS[name], *operands)

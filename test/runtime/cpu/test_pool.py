@@ -26,13 +26,14 @@ MEET = entry(
        %size = memref.dim %flags, %c0 : memref<?xindex>
        %following = arith.addi %block, %c1 : index
        %other = arith.remui %following, %size : index
-       scf.while : () -> () {
+       %end = scf.while (%unused = %c0) : (index) -> index {
          memref.store %c1, %flags[%block] : memref<?xindex>
          %flag = memref.load %flags[%other] : memref<?xindex>
          %waits = arith.cmpi eq, %flag, %c0 : index
-         scf.condition(%waits)
+         scf.condition(%waits) %flag : index
        } do {
-         scf.yield
+       ^bb0(%last: index):
+         scf.yield %last : index
        }""",
 )
 
