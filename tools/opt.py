@@ -19,8 +19,9 @@ from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_chip_rules
 from ptoc.errors import PtoError, showing_source
+from ptoc.files import replacing
 from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower
-from ptoc.tools.reporting import FAULT, SUCCESS, UsageError, replacing, run_tool
+from ptoc.tools.reporting import FAULT, SUCCESS, UsageError, run_tool
 from ptoc.tools.universe import PASSES
 
 _SPLIT_MARK = "// -----"

@@ -1,13 +1,8 @@
-"""How the tools end: exit statuses, errors without tracebacks, and output that is whole or absent."""
+"""How the tools end: exit statuses, and errors without tracebacks."""
 
 import os
-import stat
 import sys
-import tempfile
-from collections.abc import Callable, Generator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Callable
 
 from ptoc.errors import PtoError
 
@@ -41,34 +36,3 @@ def run_tool(body: Callable[[], int | None]) -> int:
         print(f"error: {error.strerror or error}{subject}", file=sys.stderr)
         return FAULT
     return status or SUCCESS
-
-
-@contextmanager
-def replacing(path: Path | str) -> Generator[BinaryIO]:
-    """A stream whose contents become the file `path` only if the block ends without an error."""
-    try:
-        target = Path(path)
-        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
-            with target.open("wb") as stream:
-                yield stream
-            return
-        target = target.resolve()
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".ptoc-")
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
-                yield stream
-            os.chmod(draft, stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666 & ~_umask())
-            os.replace(draft, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise PtoError(f"cannot write '{path}': {error.strerror}") from None
-
-
-def _umask() -> int:
-    mask = os.umask(0o077)
-    os.umask(mask)
-    return mask

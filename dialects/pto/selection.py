@@ -30,8 +30,8 @@ def elementwise(function: Function, inputs: Sequence[Input], dst: SSAValue) -> E
         return tile_tile.TMovOp(values, dst) if is_copy else TCvtOp.of(function, values[0], dst)
     form = tuple(Access.PER_ROW if access is Access.ROW_BLOCK else access for _, access in inputs)
     if (found := ptoas_op(function, form)) is not None:
-        modes = {"cmpMode": CmpModeAttr(mode) for mode, compare in masks.COMPARISONS.items() if compare == function}
-        op = found(values, dst, modes)
+        mode = next((mode for mode, compare in masks.COMPARISONS.items() if compare == function), None)
+        op = found(values, dst, None if mode is None else {"cmpMode": CmpModeAttr(mode)})
         # An op reads its form from its operands' types, which may say something else than was asked for.
         if op.inputs() == tuple(inputs):
             return op

@@ -1,0 +1,6 @@
+"""The `sim` target: scheduled tile IR on a model of the vector core, which finds races and estimates cycles."""
+
+from ptoc.runtime.simulator.launch import Simulator
+from ptoc.runtime.simulator.profile import Profile
+
+__all__ = ["Profile", "Simulator"]

@@ -1,0 +1,51 @@
+"""Modelled cycles, from the figures that the vendor publishes for A2. None are published for A5, which uses these."""
+
+from typing import NamedTuple
+
+from ptoc.dialects.elements import Function, primitives
+from ptoc.dialects.pto import BLOCK_BYTES
+from ptoc.dialects.pto.chips import REPEAT_BYTES
+from ptoc.runtime.simulator.footprint import Footprint
+
+CLOCK_HZ = 1.85e9
+LOAD_BYTES_PER_CYCLE = 100.9 * 2**30 / CLOCK_HZ
+STORE_BYTES_PER_CYCLE = 188.46 * 2**30 / CLOCK_HZ
+SCALAR_ACCESS_CYCLES = 1.0
+"""Not published; this is a lower bound, and scalar arithmetic is taken to be free."""
+
+
+class VectorCost(NamedTuple):
+    start: int
+    per_repeat: int
+    end: int
+
+    def cycles(self, widest: Footprint) -> float:
+        """For one instruction over the operand with the widest elements."""
+        return self.start + self.per_repeat * len(widest.starts) * -(-widest.length // REPEAT_BYTES) + self.end
+
+
+SIMPLE = VectorCost(14, 1, 18)
+ROW_REDUCTION = SIMPLE._replace(per_repeat=7)
+_BY_FUNCTION: dict[Function, VectorCost] = {
+    primitives.Mul(): VectorCost(13, 2, 19),
+    primitives.Div(): VectorCost(13, 8, 25),
+    primitives.Exp(): VectorCost(13, 4, 24),
+    primitives.Log(): VectorCost(13, 4, 24),  # documented to have the throughput of exp
+    primitives.Sqrt(): VectorCost(14, 2, 25),
+}
+
+
+def cost_of(function: Function) -> VectorCost:
+    return _BY_FUNCTION.get(function, SIMPLE)
+
+
+def row_reduction_cycles(function: Function, rows: int, row_bytes: int) -> float:
+    """Each row's repeats are combined into one, which a whole-repeat reduction then folds."""
+    further_repeats = -(-row_bytes // REPEAT_BYTES) - 1
+    folding = ROW_REDUCTION.start + ROW_REDUCTION.per_repeat * rows + ROW_REDUCTION.end
+    return folding + cost_of(function).per_repeat * rows * further_repeats
+
+
+def copy_cycles(moved: Footprint, bytes_per_cycle: float) -> float:
+    """A copy moves whole blocks."""
+    return len(moved.starts) * (moved.length + -moved.length % BLOCK_BYTES) / bytes_per_cycle

@@ -1,0 +1,45 @@
+"""The exact bytes that an access touches."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Addresses = np.ndarray[Any, np.dtype[np.int64]]
+
+
+class Footprint(NamedTuple):
+    """Runs of `length` bytes, at ascending addresses. It is never empty."""
+
+    starts: range | tuple[int, ...]
+    length: int
+
+    @staticmethod
+    def of(start: int, length: int, lines: int = 1, pitch: int = 0) -> "Footprint":
+        start, pitch = start + min(0, pitch * (lines - 1)), abs(pitch)
+        if lines == 1 or pitch <= length:
+            return Footprint(range(start, start + 1), length + pitch * (lines - 1))
+        return Footprint(range(start, start + lines * pitch, pitch), length)
+
+    @property
+    def low(self) -> int:
+        return self.starts[0]
+
+    @property
+    def high(self) -> int:
+        return self.starts[-1] + self.length
+
+    def addresses(self) -> Addresses:
+        starts = self.starts
+        if isinstance(starts, range):
+            return np.arange(starts.start, starts.stop, starts.step, np.int64)
+        return np.array(starts, np.int64)
+
+    def shared_with(self, other: "Footprint") -> range | None:
+        """The first run of bytes that is in both."""
+        if self.low >= other.high or other.low >= self.high:
+            return None
+        mine, theirs = self.addresses(), other.addresses()
+        nearest = theirs[np.minimum(np.searchsorted(theirs, mine - other.length, "right"), len(theirs) - 1)]
+        lows, highs = np.maximum(mine, nearest), np.minimum(mine + self.length, nearest + other.length)
+        first = int(np.argmax(lows < highs))
+        return range(int(lows[first]), int(highs[first])) or None

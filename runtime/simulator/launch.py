@@ -1,0 +1,59 @@
+"""The executor of the `sim` target."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument
+
+from ptoc.dialects.pto import PtrType, arch_of
+from ptoc.runtime import scalars
+from ptoc.runtime.simulator.core import Core
+from ptoc.runtime.simulator.global_memory import Buffer, GlobalMemory, Pointer
+from ptoc.runtime.simulator.machine import Machine
+from ptoc.runtime.simulator.profile import Profile
+from ptoc.runtime.simulator.races import check_between_blocks
+
+
+class Simulator:
+    """Runs the functions of a scheduled module. A run that fails leaves its arguments as they were."""
+
+    def __init__(self, module: ModuleOp, strict: bool = False) -> None:
+        self._module, self._strict = module, strict
+        self._functions = {op.sym_name.data: op for op in module.walk() if isinstance(op, FuncOp)}
+        self._machines: dict[str, Machine] = {}
+        self._lock = threading.Lock()
+
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
+        self.profile(functions, arguments, blocks)
+
+    def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Profile:
+        """`run`, returning what the model measured."""
+        entry = self._functions[functions[0]]
+        values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
+        buffers = GlobalMemory([value.buffer for value in values if isinstance(value, Pointer)])
+        with self._lock:
+            try:
+                launches = [self._launch(name, buffers, values, blocks) for name in functions]
+            except BaseException:
+                buffers.roll_back()
+                raise
+        return Profile.of(functions[0], arch_of(entry), launches, buffers.bytes_loaded, buffers.bytes_stored)
+
+    def _launch(self, name: str, buffers: GlobalMemory, values: Sequence[Any], blocks: int | None) -> list[Core]:
+        if name not in self._machines:
+            self._machines[name] = Machine(self._module, self._functions[name], self._strict)
+        machine = self._machines[name]
+        count = blocks or machine.chip.vector_cores
+        cores = [machine.run_block(buffers, values, block, count) for block in range(count)]
+        check_between_blocks([core.global_history for core in cores], buffers.name)
+        return cores
+
+
+def _bound(parameter: BlockArgument, argument: Any) -> Any:
+    if not isinstance(parameter.type, PtrType):
+        return scalars.scalar(argument, parameter.type)
+    name = f"argument {parameter.index}" + ("" if parameter.name_hint is None else f" (%{parameter.name_hint})")
+    return Pointer(Buffer.of(name, argument), 0)

@@ -1,0 +1,96 @@
+"""Binds the operands of loads, stores and scalar accesses."""
+
+from typing import Any
+
+import numpy as np
+
+from ptoc.dialects import pto
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import Layout, tile_of, view_of
+from ptoc.runtime import scalars
+from ptoc.runtime.simulator import costs
+from ptoc.runtime.simulator.core import Work
+from ptoc.runtime.simulator.global_memory import GlobalMemory, Pointer, View, element_at, window_elements
+from ptoc.runtime.simulator.races import Kind, Touch
+from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
+from ptoc.runtime.simulator.vector import nothing
+
+
+def load(op: pto.TLoadOp, tiles: TileMemory, buffers: GlobalMemory, view: View, region: Region) -> Work:
+    if not region.rows or not region.cols:
+        return nothing(op)
+    tile = tile_of(op.tile)
+    source = window_elements(op, view, len(view_of(op.window).shape), (region.rows, region.cols))
+    # A chip's copy overwrites each row up to the end of its last block.
+    dst, blocks = tiles.cells(op, tile, region), tiles.cells(op, tile, to_block_ends(tile, region))
+
+    def perform() -> None:
+        if blocks.values.shape != dst.values.shape:
+            blocks.poison()
+        dst.values[...] = buffers.load(source).view(dst.values.dtype)
+        dst.undefined[...] = 0
+
+    cycles = costs.copy_cycles(source.footprint, costs.LOAD_BYTES_PER_CYCLE)
+    return Work(
+        op, perform, cycles, [Touch(op, Kind.WRITE, blocks.footprint)], [Touch(op, Kind.READ, source.footprint)]
+    )
+
+
+def store(op: pto.TStoreOp, tiles: TileMemory, buffers: GlobalMemory, region: Region, view: View, strict: bool) -> Work:
+    if not region.rows or not region.cols:
+        return nothing(op)
+    source = tiles.cells(op, tile_of(op.tile), region)
+    dst = window_elements(op, view, len(view_of(op.window).shape), (region.rows, region.cols))
+
+    def perform() -> None:
+        if strict and source.undefined.any():
+            row, col = np.argwhere(source.undefined)[0]
+            raise error_at(op, f"{op.name} stores an undefined value, from element ({row}, {col}) of its tile")
+        values = source.values
+        if op.is_atomic:
+            values = values + dst.array[dst.index].view(values.dtype)
+        buffers.store(op, dst, values.view(dst.array.dtype))
+
+    cycles = costs.copy_cycles(dst.footprint, costs.STORE_BYTES_PER_CYCLE)
+    written = Touch(op, Kind.ADD if op.is_atomic else Kind.WRITE, dst.footprint)
+    return Work(op, perform, cycles, [Touch(op, Kind.READ, source.footprint)], [written])
+
+
+def load_scalar(op: pto.LoadScalarOp, buffers: GlobalMemory, pointer: Pointer, offset: int) -> Work:
+    source = element_at(op, Pointer(pointer.buffer, pointer.offset + offset))
+    dtype = pto.pointer_of(op.memory).element.numpy
+    return Work(
+        op,
+        lambda: _as_scalar(op, buffers.load(source).view(dtype)),
+        costs.SCALAR_ACCESS_CYCLES,
+        on_global=[Touch(op, Kind.READ, source.footprint)],
+    )
+
+
+def get_value(op: pto.TGetValOp, tiles: TileMemory, region: Region, offset: int) -> Work:
+    cell = _cell(op, tiles, region, offset)
+    touch = Touch(op, Kind.READ, cell.footprint)
+    return Work(op, lambda: _as_scalar(op, cell.values), costs.SCALAR_ACCESS_CYCLES, [touch])
+
+
+def set_value(op: pto.TSetValOp, tiles: TileMemory, offset: int, value: Any, region: Region) -> Work:
+    cell = _cell(op, tiles, region, offset)
+
+    def perform() -> None:
+        cell.values[...] = np.asarray(value).astype(cell.values.dtype)
+        cell.undefined[...] = 0
+
+    return Work(op, perform, costs.SCALAR_ACCESS_CYCLES, [Touch(op, Kind.WRITE, cell.footprint)])
+
+
+def _cell(op: pto.TGetValOp | pto.TSetValOp, tiles: TileMemory, region: Region, offset: int) -> Cells:
+    tile = tile_of(op.memory)
+    lines, length = tile.shape if tile.layout is Layout.ROW_MAJOR else tile.shape[::-1]
+    count = (lines - 1) * region.pitch // tile.element.size + length
+    if not 0 <= offset < count:
+        raise error_at(op, f"{op.name} is out of bounds: it touches element {offset} of a tile that has {count}")
+    return tiles.cells(op, tile, Region(region.address + offset * tile.element.size, 0, 1, 1), aligned=False)
+
+
+def _as_scalar(op: pto.TGetValOp | pto.LoadScalarOp, cell: Array) -> Any:
+    return scalars.scalar(cell[0, 0], op.result.type)

@@ -1,0 +1,137 @@
+"""Finds two accesses to the same bytes, not both reads, of which neither is known to come first."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.ir import Operation
+
+from ptoc.dialects.locations import location_of
+from ptoc.dialects.pto import VECTOR_CORE_PIPES
+from ptoc.errors import HazardError, Note
+from ptoc.runtime.simulator.footprint import Addresses, Footprint
+
+Namer = Callable[[range], str]
+"""Describes some bytes of a memory to the user."""
+
+
+class Kind(Enum):
+    READ = "read"
+    WRITE = "write"
+    ADD = "atomic add"
+
+
+_CONFLICTS = {
+    Kind.READ: (Kind.WRITE, Kind.ADD),
+    Kind.WRITE: (Kind.WRITE, Kind.READ, Kind.ADD),
+    Kind.ADD: (Kind.WRITE, Kind.READ),
+}
+
+
+class Touch(NamedTuple):
+    """One access of one op."""
+
+    op: Operation
+    kind: Kind
+    footprint: Footprint
+
+
+class History:
+    """One core's accesses to one memory, for each pipe in the order of issue."""
+
+    def __init__(self, name: Namer) -> None:
+        self._name = name
+        # Whatever orders an access also orders its pipe's earlier ones, so the latest to each footprint is enough.
+        self._latest: dict[Kind, list[dict[Footprint, tuple[int, Touch]]]] = {
+            kind: [{} for _ in VECTOR_CORE_PIPES] for kind in Kind
+        }
+
+    def check(self, touch: Touch, pipe: int, finished: Sequence[int]) -> None:
+        """Raises if `touch` conflicts with an op past the first `finished[p]` of some pipe p."""
+        for kind in _CONFLICTS[touch.kind]:
+            for other_pipe, latest in enumerate(self._latest[kind]):
+                for number, earlier in reversed(latest.values()):
+                    if number <= finished[other_pipe]:
+                        break
+                    if (shared := touch.footprint.shared_with(earlier.footprint)) is not None:
+                        raise _race(earlier, other_pipe, touch, pipe, self._name(shared))
+
+    def record(self, touch: Touch, pipe: int, number: int) -> None:
+        latest = self._latest[touch.kind][pipe]
+        latest.pop(touch.footprint, None)
+        latest[touch.footprint] = number, touch
+
+    def touches(self, kind: Kind) -> list[Touch]:
+        return [touch for latest in self._latest[kind] for _, touch in latest.values()]
+
+
+def _race(earlier: Touch, earlier_pipe: int, later: Touch, later_pipe: int, where: str) -> HazardError:
+    source, target = VECTOR_CORE_PIPES[earlier_pipe], VECTOR_CORE_PIPES[later_pipe]
+    remedy = f"pto.barrier <{source}>" if source is target else f"a set_flag and a wait_flag from {source} to {target}"
+    return HazardError(
+        f"race on {where}: the {later.kind.value} by {later.op.name} on {target} is not ordered after "
+        f"the {earlier.kind.value} by {earlier.op.name} on {source}",
+        location_of(later.op),
+        [
+            Note(f"the {earlier.kind.value} by {earlier.op.name} is here", location_of(earlier.op)),
+            Note(f"they need {remedy} between them"),
+        ],
+    )
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """Every run of bytes of some touches, by ascending start."""
+
+    starts: Addresses
+    ends: Addresses
+    blocks: Addresses
+    sources: Addresses
+    touches: Sequence[tuple[int, Touch]]
+
+    @staticmethod
+    def of(histories: Sequence[History], kind: Kind) -> "_Runs | None":
+        touches = [(block, touch) for block, history in enumerate(histories) for touch in history.touches(kind)]
+        if not touches:
+            return None
+        starts = np.concatenate([touch.footprint.addresses() for _, touch in touches])
+        order = np.argsort(starts, kind="stable")
+        sources = np.repeat(np.arange(len(touches)), [len(touch.footprint.starts) for _, touch in touches])[order]
+        lengths = np.array([touch.footprint.length for _, touch in touches], np.int64)[sources]
+        blocks = np.array([block for block, _ in touches], np.int64)[sources]
+        return _Runs(starts[order], starts[order] + lengths, blocks, sources, touches)
+
+
+def check_between_blocks(histories: Sequence[History], name: Namer) -> None:
+    """Raises if two blocks of a launch conflict in global memory. Nothing orders blocks."""
+    if len(histories) < 2:
+        return
+    runs = {kind: _Runs.of(histories, kind) for kind in Kind}
+    for kinds in (*product([Kind.WRITE], _CONFLICTS[Kind.WRITE]), (Kind.ADD, Kind.READ)):
+        mine, theirs = (runs[kind] for kind in kinds)
+        if mine is not None and theirs is not None and (clash := _first_clash(mine, theirs)) is not None:
+            (block, touch), (other_block, other) = clash
+            shared = touch.footprint.shared_with(other.footprint) or range(0)
+            raise HazardError(
+                f"race between cores on {name(shared)}: the {touch.kind.value} by {touch.op.name} in block {block} "
+                f"is not ordered with the {other.kind.value} by {other.op.name} in block {other_block}",
+                location_of(touch.op),
+                [Note(f"the {other.kind.value} in block {other_block} is here", location_of(other.op))],
+            )
+
+
+def _first_clash(mine: _Runs, theirs: _Runs) -> tuple[tuple[int, Touch], tuple[int, Touch]] | None:
+    # Most runs overlap nothing, or only themselves, and one sweep sets those aside.
+    begun = np.searchsorted(theirs.starts, mine.ends)
+    over = np.searchsorted(np.sort(theirs.ends), mine.starts, "right")
+    suspects = np.flatnonzero(begun - over > (mine is theirs))
+    for block in np.unique(mine.blocks[suspects]):
+        own, foreign = suspects[mine.blocks[suspects] == block], np.flatnonzero(theirs.blocks != block)
+        reach = np.concatenate([[0], np.maximum.accumulate(theirs.ends[foreign])])
+        for run in own[reach[np.searchsorted(theirs.starts[foreign], mine.ends[own])] > mine.starts[own]]:
+            other = foreign[np.argmax(theirs.ends[foreign] > mine.starts[run])]
+            return mine.touches[mine.sources[run]], theirs.touches[theirs.sources[other]]
+    return None

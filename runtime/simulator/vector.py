@@ -1,0 +1,164 @@
+"""Binds the operands of a vector op: its values, the bytes that it touches and its cycles."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import ElementType, Function, evaluator, primitives
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import BLOCK_BYTES, Access, tile_of
+from ptoc.runtime.simulator import costs
+from ptoc.runtime.simulator.core import Work
+from ptoc.runtime.simulator.footprint import Footprint
+from ptoc.runtime.simulator.races import Kind, Touch
+from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
+from ptoc.runtime.simulator.undefined import undefined_bits, wholly
+
+Reader = Callable[[Array], Array]
+"""Turns an operand's cells into an array that broadcasts to the op's region."""
+
+_FOLDS: dict[Function, np.ufunc] = {
+    primitives.Add(): np.add,
+    primitives.Mul(): np.multiply,
+    primitives.Maximum(): np.maximum,
+    primitives.Minimum(): np.minimum,
+}
+
+
+def nothing(op: pto.PipeOp) -> Work:
+    """The work of an op whose region is empty."""
+    return Work(op, lambda: None, 0)
+
+
+class _VectorOp:
+    def __init__(self, op: pto.TileOp, memory: TileMemory, strict: bool) -> None:
+        self._op, self._memory, self._strict = op, memory, strict
+        self._scratch_at = None if op.scratch is None else op.form.index(Access.SCRATCH)
+
+    def _work(
+        self,
+        operands: Sequence[Any],
+        compute: Callable[[], None],
+        cycles: float,
+        sources: Sequence[tuple[Cells, bool]],
+        dst: Cells,
+    ) -> Work:
+        """`sources` says of each whether it may be exactly `dst`."""
+        op = self._op
+        scratch = self._scratch(operands)
+        apart = [(dst, source) for source, in_place in sources if not (in_place and source.footprint == dst.footprint)]
+        apart += [(cells, other) for cells in scratch for other in (dst, *(source for source, _ in sources))]
+        for written, other in apart:
+            if (shared := written.footprint.shared_with(other.footprint)) is not None:
+                where = f"bytes {shared.start}..{shared.stop - 1} of tile memory"
+                raise error_at(op, f"{op.name} writes {where}, which overlap another of its operands")
+
+        def perform() -> None:
+            compute()
+            for cells in scratch:
+                cells.poison()
+
+        touches = [Touch(op, Kind.READ, source.footprint) for source, _ in sources]
+        return Work(op, perform, cycles, touches + [Touch(op, Kind.WRITE, each.footprint) for each in (dst, *scratch)])
+
+    def _scratch(self, operands: Sequence[Any]) -> list[Cells]:
+        if self._scratch_at is None:
+            return []
+        tile = tile_of(self._op.operands[self._scratch_at])
+        whole = operands[self._scratch_at]._replace(rows=tile.rows, cols=tile.cols)
+        return [self._memory.cells(self._op, tile, whole)]
+
+
+class Elementwise(_VectorOp):
+    def __init__(self, op: pto.ElementwiseOp, memory: TileMemory, strict: bool) -> None:
+        super().__init__(op, memory, strict)
+        positions = [position for position, role in enumerate(op.form) if role is not Access.SCRATCH]
+        self._inputs = [(position, access) for position, (_, access) in zip(positions, op.inputs(), strict=True)]
+        self._region_at = positions[0] if op.writes_mask else len(op.ins)
+        self._function, self._element, self._writes_mask = op.function, op.element, op.writes_mask
+        self._evaluate = evaluator(op.expression())
+
+    def bind(self, operands: Sequence[Any]) -> Work:
+        _, _, rows, cols = operands[self._region_at]
+        if not rows or not cols:
+            return nothing(self._op)
+        inputs = [self._input(position, access, operands[position], rows, cols) for position, access in self._inputs]
+        if self._writes_mask:
+            dst = self._mask(-1, operands[-1], rows, cols, whole_blocks=True)
+        else:
+            dst = self._memory.cells(self._op, tile_of(self._op.dst), operands[-1])
+
+        def compute() -> None:
+            values = [read(cells.values) for cells, read in inputs]
+            result = self._evaluate(values)
+            if self._strict:
+                undefined = [read(cells.undefined) for cells, read in inputs]
+                to = result.dtype if self._writes_mask else dst.undefined.dtype
+                self._write(dst.undefined, undefined_bits(self._function, values, undefined, to), rows, cols)
+            self._write(dst.values, result, rows, cols)
+
+        sources = [
+            (cells, access is Access.ELEMENT and self._op.may_overlap_source)
+            for (cells, _), (_, access) in zip(inputs, self._inputs, strict=True)
+            if access is not Access.SCALAR
+        ]
+        widest = max([dst, *(cells for cells, _ in sources)], key=lambda cells: cells.values.nbytes)
+        return self._work(operands, compute, costs.cost_of(self._function).cycles(widest.footprint), sources, dst)
+
+    def _write(self, cells: Array, result: Array, rows: int, cols: int) -> None:
+        if not self._writes_mask:
+            cells[...] = result
+            return
+        bits = np.ones((rows, cells.shape[1] * 8), bool)  # the spare bits are poison, in the values and their shadow
+        bits[:, :cols] = result
+        cells[...] = np.packbits(bits, axis=1, bitorder="little")
+
+    def _input(self, position: int, access: Access, operand: Any, rows: int, cols: int) -> tuple[Cells, Reader]:
+        if access is Access.SCALAR:
+            bits = np.frombuffer(operand, f"u{self._element.size}").reshape(())
+            return Cells(bits.view(self._element.numpy), np.zeros_like(bits), Footprint.of(0, 0)), _as_is
+        if access is Access.MASK:
+            mask = self._mask(position, operand, rows, cols)
+            return mask, lambda packed: np.unpackbits(packed, axis=1, count=cols, bitorder="little").view(bool)
+        tile = tile_of(self._op.operands[position])
+        lanes = BLOCK_BYTES // tile.element.size
+        shapes = {Access.PER_ROW: (rows, 1), Access.PER_COLUMN: (1, cols), Access.ROW_BLOCK: (rows, lanes)}
+        height, width = shapes.get(access, (rows, cols))
+        cells = self._memory.cells(self._op, tile, operand._replace(rows=height, cols=width))
+        return cells, (lambda block: block[:, np.arange(cols) % lanes]) if access is Access.ROW_BLOCK else _as_is
+
+    def _mask(self, position: int, region: Region, rows: int, cols: int, *, whole_blocks: bool = False) -> Cells:
+        as_bytes = tile_of(self._op.operands[position]).replace(element=ElementType.U8)
+        used = region._replace(rows=rows, cols=-(-cols // 8))
+        return self._memory.cells(self._op, as_bytes, to_block_ends(as_bytes, used) if whole_blocks else used)
+
+
+def _as_is(array: Array) -> Array:
+    return array
+
+
+class Reduction(_VectorOp):
+    def __init__(self, op: pto.ReductionOp, memory: TileMemory, strict: bool) -> None:
+        super().__init__(op, memory, strict)
+        self._function, self._axis = op.function, op.axis
+
+    def bind(self, operands: Sequence[Any]) -> Work:
+        op, axis, region, result = self._op, self._axis, operands[0], operands[-1]
+        if 0 in (region.rows, region.cols, result.rows, result.cols):
+            return nothing(op)
+        source = self._memory.cells(op, tile_of(op.ins[0]), region)
+        rows, cols = (region.rows, 1) if axis == 1 else (1, region.cols)
+        dst = self._memory.cells(op, tile_of(op.dst), result._replace(rows=rows, cols=cols))
+
+        def compute() -> None:
+            dst.values[...] = _FOLDS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)
+            if self._strict:
+                dst.undefined[...] = wholly(source.undefined.any(axis, keepdims=True), dst.undefined.dtype)
+
+        if axis == 1:
+            cycles = costs.row_reduction_cycles(self._function, region.rows, source.values[0].nbytes)
+        else:
+            cycles = costs.cost_of(self._function).cycles(source.footprint)
+        return self._work(operands, compute, cycles, [(source, False)], dst)
