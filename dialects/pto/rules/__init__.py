@@ -1,12 +1,8 @@
-"""The verifier's rules."""
+"""The verifier's rules: those of all tile IR, which each op checks itself, and those of PTOAS for one arch."""
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from ptoc.dialects.pto.rules.chip import check_chip_rules
+from ptoc.dialects.pto.rules.element_types import accepted_types
+from ptoc.dialects.pto.rules.scratch import Scratch, scratch_needed
+from ptoc.dialects.pto.rules.structure import check_structure
 
-
-def check_structure(op: Operation) -> None:
-    """Checks the rules that hold for any tile IR."""
-
-
-def check_chip_rules(module: ModuleOp, level: int | None = None) -> None:
-    """Checks the rules of the module's arch."""
+__all__ = ["Scratch", "accepted_types", "check_chip_rules", "check_structure", "scratch_needed"]
