@@ -1,0 +1,8 @@
+"""From scheduled tile IR to the ascendc dialect."""
+
+from xdsl.passes import ModulePass
+
+from ptoc.lowering.ascend.to_ascendc.convert import ConvertToAscendC
+from ptoc.lowering.ascend.to_ascendc.tidy import TidyAscendC
+
+PASSES: tuple[type[ModulePass], ...] = (ConvertToAscendC, TidyAscendC)

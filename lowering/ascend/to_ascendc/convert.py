@@ -1,0 +1,229 @@
+"""The pass that replaces each scheduled op by Ascend C calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from xdsl.context import Context
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, UnitAttr, i64
+from xdsl.ir import Attribute, Block, BlockArgument, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoc.dialects import pto
+from ptoc.dialects.ascendc import KERNEL, control, is_launchable
+from ptoc.dialects.ascendc.limits import BLOCK, REPEAT, reserved_address
+from ptoc.dialects.ascendc.tensors import GlobalTensorOp
+from ptoc.dialects.ascendc.types import PointerType
+from ptoc.dialects.building import Index, constant_of
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of, tile_of
+from ptoc.dialects.pto.chips import Places, why_not_native
+from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Ranges
+from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder
+from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
+from ptoc.lowering.ascend.to_ascendc.events import Events
+from ptoc.lowering.ascend.to_ascendc.flow import TileFlow, ports
+from ptoc.lowering.ascend.to_ascendc.handles import Handles, View, flat_types, is_handle
+from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
+from ptoc.lowering.ascend.to_ascendc.transfers import lower_scalar_access, lower_transfer
+
+_KNOWN_RANGES: Final = {pto.GetBlockIdxOp: BLOCK_INDICES, pto.GetBlockNumOp: BLOCK_COUNTS}
+
+
+@dataclass(frozen=True)
+class ConvertToAscendC(ModulePass):
+    """Lowers scheduled tile IR. A function that can be launched, and that nothing calls, becomes a kernel."""
+
+    name = "pto-convert-to-ascendc"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        functions = [each for each in op.walk() if isinstance(each, func.FuncOp) and KERNEL not in each.attributes]
+        called = {each.callee.string_value() for each in op.walk() if isinstance(each, func.CallOp)}
+        flow = TileFlow(op)
+        for function in functions:
+            is_kernel = is_launchable(function) and function.sym_name.data not in called
+            if not function.is_declaration:
+                _FunctionLowering(function, flow, is_kernel).run()
+            if is_kernel:
+                function.attributes[KERNEL] = UnitAttr()
+            function.function_type = _signature(function, flow)
+
+
+def _signature(function: func.FuncOp, flow: TileFlow) -> FunctionType:
+    def flat(types: Sequence[Attribute], *, is_result: bool) -> list[Attribute]:
+        holders = ports(function.sym_name.data, types, is_result=is_result)
+        return [part for holder in holders for part in flat_types(flow, *holder)]
+
+    old = function.function_type
+    inputs = flat(old.inputs.data, is_result=False) if function.is_declaration else function.body.blocks[0].arg_types
+    outputs = flat(old.outputs.data, is_result=True)
+    if (len(inputs), len(outputs)) != (len(old.inputs), len(old.outputs)):
+        function.arg_attrs = function.res_attrs = None
+    return FunctionType.from_lists(inputs, outputs)
+
+
+class _FunctionLowering:
+    """Lowers in program order. Replaced ops stay until the end, since later ones still ask about their operands."""
+
+    def __init__(self, function: func.FuncOp, flow: TileFlow, is_kernel: bool) -> None:
+        self._function, self._flow, self._is_kernel = function, flow, is_kernel
+        self._arch, self._entry = arch_of(function), function.body.blocks[0]
+        self._ops = list(function.body.walk())
+        self._is_closed = is_kernel and not any(isinstance(op, func.CallOp) for op in self._ops)
+        self._may_be_stale = not self._is_closed
+        self._replaced: list[Operation] = []
+        self._replaced_arguments: list[BlockArgument] = []
+
+        ranges = Ranges(_KNOWN_RANGES)
+        self._tiles_end = self._survey(ranges)
+        self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, self._workspace_address)
+        self._handles = Handles(self._b, flow, self._entry)
+        self._events = Events(self._b, (op for op in self._ops if isinstance(op, pto.FlagOp)))
+
+    def _survey(self, ranges: Ranges) -> int:
+        """Checks that every op is an instruction of the chip, and finds where the tiles end at the latest."""
+        places, end = Places(), 0
+        for op in self._ops:
+            if (reason := why_not_native(op, self._arch, places)) is not None:
+                raise error_at(op, f"{op.name} is not scheduled for {self._arch}: {reason}")
+            ranges.visit(op)
+            if isinstance(op, pto.AllocTileOp) and op.addr is not None:
+                end = max(end, ranges.of(op.addr).high + tile_of(op.result).bytes)
+        return end
+
+    def _workspace_address(self) -> int:
+        """Above the tiles if there is room, and otherwise past the few bytes that the library uses of its reserve."""
+        reserved, above = reserved_address(self._arch), -(-self._tiles_end // BLOCK) * BLOCK
+        if self._is_closed and above + WORKSPACE_BYTES <= reserved:
+            return above
+        for op in self._ops:
+            if isinstance(op, pto.AllocTileOp) and op.addr is not None:
+                if (constant_of(op.addr) or 0) + tile_of(op.result).bytes > reserved:
+                    raise error_at(op, f"this tile ends past byte {reserved}, in memory that Ascend C needs as scratch")
+        return reserved + REPEAT
+
+    def run(self) -> None:
+        b, ops = self._b, list(self._entry.ops)
+        if len(self._function.body.blocks) > 1:
+            raise error_at(self._function, "branches between blocks cannot become Ascend C; use scf ops")
+        b.point, b.location = InsertPoint.before(ops[0]), self._function.location
+        if self._is_kernel:
+            self._enter_kernel()
+        else:
+            self._expand_arguments(self._entry)
+        for op in ops:
+            self._may_be_stale = self._may_be_stale or any(isinstance(each, pto.TStoreOp) for each in op.walk())
+            self._lower(op)
+        if self._is_kernel:
+            b.point, b.location = InsertPoint.before(ops[-1]), ops[-1].location
+            b.insert(control.PipeBarrierOp(Pipe.ALL))
+        for op in reversed(self._replaced):
+            Rewriter.erase_op(op, safe_erase=False)
+        for argument in self._replaced_arguments:
+            argument.block.erase_arg(argument)
+
+    def _enter_kernel(self) -> None:
+        b = self._b
+        b.insert(control.InitSocStateOp())
+        values = (value for op in self._ops for value in op.operands)
+        if not self._is_closed or any(_is_half(value.type) for value in values):
+            b.insert(control.DisableSaturationOp())
+        for argument in self._entry.args:
+            if isinstance(argument.type, PtrType):
+                pointer = self._entry.insert_arg(PointerType.of(argument.type.element), argument.index)
+                tensor = b.insert(GlobalTensorOp(pointer)).result
+                pointer.name_hint, tensor.name_hint = argument.name_hint, f"{argument.name_hint or 'arg'}_gm"
+                self._handles.views[argument] = View(tensor)
+                self._replaced_arguments.append(argument)
+
+    def _lower(self, op: Operation) -> None:
+        b = self._b
+        b.point, b.location = InsertPoint.before(op), op.location
+        if isinstance(op, pto.PtoOp):
+            for old, new in zip(op.results, self._lower_pto(op), strict=False):
+                value = b.index(new)
+                if value.name_hint is None and not isinstance(value.owner, arith.ConstantOp | Block):
+                    value.name_hint = old.name_hint
+                old.replace_all_uses_with(value)
+            self._replaced.append(op)
+        elif any(is_handle(value.type) for value in (*op.operands, *op.results)):
+            self._expand(op)
+        else:
+            self._lower_regions(op)
+
+    def _lower_regions(self, op: Operation) -> None:
+        for region in op.regions:
+            for block in region.blocks:
+                ops = list(block.ops)
+                self._expand_arguments(block)
+                for each in ops:
+                    self._lower(each)
+
+    def _lower_pto(self, op: pto.PtoOp) -> Sequence[Index]:
+        """Gives what replaces the op's scalar results."""
+        b, handles = self._b, self._handles
+        match op:
+            case pto.ElementwiseOp():
+                lower_elementwise(b, handles, op)
+            case pto.SyncOp():
+                self._events.lower(op)
+            case pto.TransferOp():
+                lower_transfer(b, handles, op)
+            case pto.ReductionOp():
+                lower_reduction(b, handles, op)
+            case pto.ScalarAccessOp():
+                return lower_scalar_access(b, handles, op, self._may_be_stale)
+            case pto.GetBlockIdxOp() | pto.GetBlockNumOp():
+                query = control.GetBlockIdxOp() if isinstance(op, pto.GetBlockIdxOp) else control.GetBlockNumOp()
+                b.ranges.assume(query.result, b.ranges.of(op.result))
+                return b.insert(query).results
+            case pto.CoreQueryOp():
+                return [b.constant(isinstance(op, pto.GetSubblockNumOp), i64)]
+            case pto.SectionVectorOp():
+                ops = list(op.body.ops)
+                Rewriter.inline_block(op.body.block, InsertPoint.before(op))
+                for each in ops:
+                    self._lower(each)
+            case _:
+                if (results := handles.lower(op)) is None:
+                    raise error_at(op, f"{op.name} has no counterpart in Ascend C")
+                return results
+        return ()
+
+    def _expand(self, op: Operation) -> None:
+        """Rebuilds an op that passes handles on, to pass the values that stand for them."""
+        b, handles = self._b, self._handles
+        if isinstance(op, arith.SelectOp):
+            pairs = zip(handles.flatten(op.lhs, op), handles.flatten(op.rhs, op), strict=True)
+            parts = [b.insert(arith.SelectOp(op.cond, chosen, other)).result for chosen, other in pairs]
+            handles.unflatten(op.result, iter(parts))
+        elif op.dialect_name() in ("scf", "func"):
+            rebuilt = type(op).create(
+                operands=[part for operand in op.operands for part in handles.flatten(operand, op)],
+                result_types=[part for result in op.results for part in flat_types(self._flow, result, result.type)],
+                properties=op.properties,
+                attributes=op.attributes,
+                regions=[op.detach_region(region) for region in op.regions],
+            )
+            results = iter(b.insert(rebuilt).results)
+            for result in op.results:
+                handles.unflatten(result, results)
+            self._lower_regions(rebuilt)
+        else:
+            raise error_at(op, f"{op.name} on tiles, views or pointers cannot become Ascend C")
+        self._replaced.append(op)
+
+    def _expand_arguments(self, block: Block) -> None:
+        for argument in block.args:
+            if is_handle(argument.type):
+                types = flat_types(self._flow, argument, argument.type)
+                self._handles.unflatten(argument, (block.insert_arg(type, argument.index) for type in types))
+                self._replaced_arguments.append(argument)
+
+
+def _is_half(type: Attribute) -> bool:
+    element = type.data.element if isinstance(type, TileType) else ElementType.find(type)
+    return element is not None and element.is_half

@@ -1,0 +1,68 @@
+"""Removes what lowering one op at a time leaves behind."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.traits import Pure
+
+from ptoc.dialects.ascendc.control import PipeBarrierOp
+
+
+@dataclass(frozen=True)
+class TidyAscendC(ModulePass):
+    """Erases unused values and repeated barriers, and joins neighbouring `scf.if`s on one condition."""
+
+    name = "pto-tidy-ascendc"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in [each for each in op.walk() if isinstance(each, func.FuncOp)]:
+            for block in function.body.blocks:
+                _tidy(block)
+
+
+def _tidy(block: Block) -> None:
+    previous: Operation | None = None
+    values: list[Operation] = []
+    """The pure ops since `previous`."""
+    for op in list(block.ops):
+        if _is_value(op):
+            values.append(op)
+        elif isinstance(op, PipeBarrierOp) and isinstance(previous, PipeBarrierOp) and op.pipe == previous.pipe:
+            Rewriter.erase_op(op)
+        elif previous is not None and (joined := _same_guard(previous, op)) is not None:
+            _move(values, previous)
+            *body, _ = op.regions[0].ops
+            _move(body, joined)
+            Rewriter.erase_op(op)
+            values = []
+        else:
+            previous, values = op, []
+    for op in list(reversed(block.ops)):
+        for region in op.regions:
+            for inner in region.blocks:
+                _tidy(inner)
+        if _is_value(op) and all(result.first_use is None for result in op.results):
+            Rewriter.erase_op(op)
+
+
+def _is_value(op: Operation) -> bool:
+    return bool(op.results) and not op.regions and (op.dialect_name() == "arith" or op.has_trait(Pure))
+
+
+def _same_guard(first: Operation, second: Operation) -> Operation | None:
+    """The terminator of `first`, if both are an `scf.if` on one condition, with nothing else."""
+    if not (isinstance(first, scf.IfOp) and isinstance(second, scf.IfOp) and first.cond is second.cond):
+        return None
+    return None if first.false_region.blocks or second.false_region.blocks else first.true_region.block.last_op
+
+
+def _move(ops: list[Operation], before: Operation) -> None:
+    assert before.parent is not None
+    for op in ops:
+        op.detach()
+        before.parent.insert_op_before(op, before)

@@ -1,0 +1,94 @@
+"""Loads and stores of tiles, and the scalar pipe's access to memory."""
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, UnitAttr, UnrealizedConversionCastOp, i64
+from xdsl.ir import Attribute, SSAValue
+
+from ptoc.dialects import pto
+from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
+from ptoc.dialects.ascendc.limits import BLOCK, MAX_GLOBAL_GAP
+from ptoc.dialects.ascendc.tensors import GetValueOp, InvalidateCacheOp, SetValueOp
+from ptoc.dialects.ascendc.types import element_of
+from ptoc.dialects.building import Index
+from ptoc.dialects.pto import tile_of, view_of
+from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
+from ptoc.lowering.ascend.to_ascendc.handles import Handles, View
+
+
+def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None:
+    """One copy. Legalisation has seen to it that the tile's lines are contiguous in the window, and not too many."""
+    grid, view, tile = handles.grid(op.tile), handles.views[op.window], tile_of(op.tile)
+    if grid.rows.most == 0 or grid.cols.most == 0:
+        return
+    element = element_of(view.tensor)
+    row_stride, column_stride = _strides(b, op, view)
+    lines, length, stride = (
+        (grid.rows, grid.cols, row_stride) if tile.is_row_major else (grid.cols, grid.rows, column_stride)
+    )
+    if length.value == stride == grid.pitch and isinstance(stride, int):
+        lines, length = Size(1, 1), b.scaled(lines, stride)
+
+    gaps: tuple[Index, Index] = 0, 0
+    if lines.most > 1:
+        per_block = BLOCK // element.size
+        local_gap = b.sub(b.div(grid.pitch, per_block), b.whole_units(length, per_block).value)
+        gaps = _global_gap(b, lines, length, stride, element.size), local_gap
+    copy = (LoadOp if isinstance(op, pto.TLoadOp) else StoreOp)(
+        b.viewed_as(grid.tensor, element),
+        b.offset(view.tensor, view.offset),
+        b.index(lines.value),
+        b.index(b.mul(length.value, element.size)),
+        (b.index(gaps[0]), b.index(gaps[1])),
+    )
+    if isinstance(op, pto.TStoreOp) and isinstance(copy, StoreOp) and op.is_atomic:
+        copy.atomic = UnitAttr()
+    b.insert(copy)
+
+
+def _strides(b: CoreBuilder, op: pto.TransferOp, view: View) -> tuple[Index, Index]:
+    """Elements from one of the tile's rows to the next in global memory, and from one column to the next."""
+    tile, (*outer, last) = tile_of(op.tile), view.axes
+    is_column = 1 in (tile.cols, tile.valid_cols) and 1 not in (tile.rows, tile.valid_rows)
+    if is_column and len(view_of(op.window).shape) == 1:
+        outer.append(last)
+    # The rows lie along the one axis whose size is not 1, which may be known only at run time.
+    first, *others = [axis for axis in outer if axis.size != 1] or [last]
+    stride = first.stride
+    for axis in others:
+        stride = b.select(b.compare("ne", axis.size, 1), axis.stride, stride)
+    return stride, last.stride
+
+
+def _global_gap(b: CoreBuilder, lines: Size, length: Size, stride: Index, size: int) -> Index:
+    low, high = b.ranges.of(stride)
+    if not (length.most <= low and high * size <= MAX_GLOBAL_GAP) and b.ranges.of(lines.value).low <= 1:
+        # A single line may have any stride, but the gap has to be in range all the same.
+        stride = b.select(b.compare("sgt", lines.value, 1), stride, length.value)
+    return b.mul(b.sub(stride, length.value), size)
+
+
+def lower_scalar_access(b: CoreBuilder, handles: Handles, op: pto.ScalarAccessOp, may_be_stale: bool) -> list[SSAValue]:
+    """`may_be_stale` says that a store may have changed global memory, which the scalar cache would not notice."""
+    match op:
+        case pto.TSetValOp():
+            tensor = handles.buffers[op.memory].tensor
+            b.insert(SetValueOp(tensor, op.offset, _retyped(b, op.value, element_of(tensor).signless)))
+            return []
+        case pto.TGetValOp():
+            tensor, offset = handles.buffers[op.memory].tensor, op.offset
+        case _:
+            assert isinstance(op, pto.LoadScalarOp)
+            pointer = handles.views[op.memory]
+            tensor, offset = pointer.tensor, b.index(b.add(pointer.offset, op.offset))
+            if may_be_stale:
+                b.insert(InvalidateCacheOp(b.offset(tensor, offset)))
+    return [_retyped(b, b.insert(GetValueOp(tensor, offset)).result, op.result.type)]
+
+
+def _retyped(b: CoreBuilder, value: SSAValue, type: Attribute) -> SSAValue:
+    """A user's scalar may state a signedness, or be an index."""
+    if value.type == type:
+        return value
+    if {value.type, type} == {IndexType(), i64}:
+        return b.insert(arith.IndexCastOp(value, type)).result
+    return b.insert(UnrealizedConversionCastOp.get([value], [type])).results[0]
