@@ -39,7 +39,7 @@ def expand(
         widens = function.widens_halves or (function.is_primitive and not isinstance(function, Conversion))
         if node.element.is_half and widens:
             return in_f32(node)
-        return None if function.formula is None else function.formula(*node.operands)
+        return None if function.is_primitive else function.formula(*node.operands)
 
     return visit(root)
 

@@ -34,11 +34,14 @@ class Function:
     """How many leading operands are bools, whatever the type of the others."""
     divisor: ClassVar[int | None] = None
     """The operand that strict execution requires to be non-zero."""
-    formula: ClassVar[Callable[..., Expr] | None] = None
+
+    def formula(self, *operands: Any, **_: Any) -> Expr:
+        """The function in terms of others, with one parameter for each operand. A primitive is its own formula."""
+        return self(*operands)
 
     @property
     def is_primitive(self) -> bool:
-        return self.formula is None
+        return type(self).formula is Function.formula
 
     def operand_types(self, element: ElementType) -> tuple[ElementType, ...]:
         return (BOOL,) * self.conditions + (element,) * (self.arity - self.conditions)

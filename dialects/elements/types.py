@@ -11,6 +11,8 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32
 from xdsl.ir import Attribute
 
+_GREATEST_FLOATS = {"F32": (2 - 2**-23) * 2.0**127, "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
+
 
 class ElementType(Enum):
     """An element type; its value is its spelling in IR."""
@@ -61,7 +63,7 @@ class ElementType(Enum):
     def highest(self) -> int | float:
         """The greatest finite value."""
         if self.is_float:
-            return float(ml_dtypes.finfo(self.numpy).max)
+            return _GREATEST_FLOATS[self.name]
         return (1 << (self.bits - self.is_signed)) - 1
 
     @staticmethod

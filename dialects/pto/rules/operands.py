@@ -2,6 +2,7 @@
 
 from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import SSAValue
+from xdsl.utils.hints import isa
 
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements.types import F32
@@ -102,8 +103,8 @@ def _check_scalar(op: ElementwiseOp, scalar: SSAValue) -> None:
     elif isinstance(op, s.TLReluOp):
         expect_scalar(type, F32)
     elif isinstance(op, _BITWISE_SCALAR + _SHIFT_SCALAR):
-        if not isinstance(type, IntegerType) or type.signedness.data is not Signedness.SIGNLESS:
-            raise mismatch("a signless integer as the scalar", type)
+        if not isa(type, IntegerType) or type.signedness.data is not Signedness.SIGNLESS:
+            raise mismatch("a signless integer as the scalar", scalar.type)
         if isinstance(op, _SHIFT_SCALAR) and (count := constant_of(scalar)) is not None and count < 0:
             raise mismatch("a shift count of at least 0", count)
 
