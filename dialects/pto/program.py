@@ -117,15 +117,6 @@ class Workspace:
 
 
 @dataclass(frozen=True)
-class Agreement:
-    """Two extents that meet in the function, and so must be equal."""
-
-    lhs: Size
-    rhs: Size
-    description: str
-
-
-@dataclass(frozen=True)
 class Program:
     """A tensor function as its caller sees it."""
 
@@ -137,7 +128,6 @@ class Program:
     """The (written, read) pairs of parameters that may be the very same view. Any other overlap needs a copy."""
     blocks: Size = 1
     """The number of blocks worth launching, at most. Any number gives the same values."""
-    agreements: tuple[Agreement, ...] = ()
 
     def flat_arguments(self, arguments: Sequence[Any]) -> list[Any]:
         """The arguments of every stage, given an array of the right type and layout or a number for each parameter."""
@@ -147,10 +137,6 @@ class Program:
             if parameter.is_array:
                 flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
                 flat += (array.strides[axis] // array.itemsize for axis in dynamic_axes(parameter.strides or ()))
-        for agreement in self.agreements:
-            lhs, rhs = evaluate(agreement.lhs, flat), evaluate(agreement.rhs, flat)
-            if lhs != rhs:
-                raise PtoError(f"in '{self.name}', {agreement.description} must be equal, but are {lhs} and {rhs}")
         return flat + [np.empty(max(evaluate(w.elements, flat), 0), w.element_type.numpy) for w in self.workspaces]
 
     def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
@@ -164,7 +150,6 @@ class Program:
             "workspaces": [(w.element_type.ir, w.elements) for w in self.workspaces],
             "in_place": sorted(self.in_place),
             "blocks": self.blocks,
-            "agreements": [(a.lhs, a.rhs, a.description) for a in self.agreements],
         }
         return DictionaryAttr({key: _encode(value) for key, value in fields.items()})
 
@@ -179,7 +164,6 @@ class Program:
                 tuple(Workspace(ElementType.of(t), _size(elements)) for t, elements in fields["workspaces"]),
                 frozenset((_expect(written, int), _expect(read, int)) for written, read in fields["in_place"]),
                 _size(fields["blocks"]),
-                tuple(Agreement(_size(lhs), _size(rhs), text) for lhs, rhs, text in fields["agreements"]),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise PtoError(f"the module's '{PROGRAMS_ATTRIBUTE}' attribute is not one that tiling wrote") from error

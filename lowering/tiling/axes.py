@@ -1,0 +1,91 @@
+"""Merges a kernel's axes where memory allows, and picks the two that become a tile's rows and columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from math import inf
+from typing import Final
+
+from ptoc.lowering.tiling.graph import Axes, Ramp
+from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
+from ptoc.lowering.tiling.kernels import Kernel
+from ptoc.lowering.tiling.machines import Machine
+
+_LONGEST_ROW_STRIDE: Final = 1 << 28
+"""A chip's copy holds the gap between rows, in bytes, in 32 bits."""
+
+_Strides = dict[Axis, Index]
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """`rows` and `columns` are each one outer axis, all the inner axes (no node has two of those), or nothing."""
+
+    outer: dict[Axis, Index]
+    """The outer axes that are left, slowest first, with their merged extents. The others stay at 0."""
+    rows: Axes
+    columns: Axes
+    crosses: bool
+    """Some operand lies in memory along the rows, and must be gathered along the columns."""
+
+
+def orient(kernel: Kernel, machine: Machine) -> Orientation:
+    axes = (*kernel.outer, *kernel.inner)
+    written = [_strides(write.access.address, axes) for write in kernel.writes]
+    accesses = written + [_strides(address, axes) for address in dict.fromkeys(r.access.address for r in kernel.reads)]
+    ramps = [_strides(node.index, axes) for node in kernel.nodes if isinstance(node, Ramp)]
+    outer = _merged(kernel.outer, accesses + ramps)
+    if all(written[0].get(axis, ZERO).constant is not None for axis in outer):
+        outer = dict(sorted(outer.items(), key=lambda item: -abs(written[0].get(item[0], ZERO).constant or 0)))
+
+    inner = Axes(kernel.inner)
+    lengths = {Axes([axis]): extent.high for axis, extent in outer.items()}
+    if inner:
+        lengths[inner] = max(axis.extent.high for axis in inner)
+    steps = {group: [access[axis] for access in accesses for axis in group if axis in access] for group in lengths}
+    columns = _columns(steps, machine)
+    candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
+    crossed = any(step != ONE for step in steps.get(columns, ()))
+    rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())
+    return Orientation(outer, rows, columns, crossed and ONE in steps.get(rows, ()))
+
+
+def _strides(address: Index, axes: Sequence[Axis]) -> _Strides:
+    present = address.axes
+    return {axis: address.coefficient(axis) for axis in axes if axis in present}
+
+
+def _merged(axes: Sequence[Axis], patterns: list[_Strides]) -> dict[Axis, Index]:
+    extents = {axis: axis.extent for axis in axes}
+
+    def follows(major: Axis, minor: Axis) -> bool:
+        return all(p.get(major, ZERO) == p.get(minor, ZERO) * extents[minor] for p in patterns)
+
+    while (pair := next((pair for pair in permutations(extents, 2) if follows(*pair)), None)) is not None:
+        major, minor = pair
+        extents[minor] *= extents.pop(major)
+    return extents
+
+
+def _columns(steps: dict[Axes, list[Index]], machine: Machine) -> Axes:
+    if machine.is_chip:
+        contiguous = [group for group in reversed(steps) if all(step == ONE for step in steps[group])]
+        return max(contiguous, key=lambda group: len(steps[group]), default=Axes())
+
+    def fitness(group: Axes) -> tuple[bool, int, float]:
+        magnitudes = [inf if step.constant is None else abs(step.constant) for step in steps[group]]
+        # The first access is a write, and scattering costs more than gathering.
+        is_outer = all(axis.serial >= 0 for axis in group)
+        leads = not _has_inner(steps) and is_outer and magnitudes[:1] == [1]
+        return leads, magnitudes.count(1), -min(magnitudes, default=inf)
+
+    return max(reversed(steps), key=fitness, default=Axes())
+
+
+def _has_inner(steps: dict[Axes, list[Index]]) -> bool:
+    return any(axis.serial < 0 for group in steps for axis in group)
+
+
+def _ascends(stride: Index) -> bool:
+    """The runtime gives a chip no array with a negative stride, so the factors of a dynamic one tell its sign."""
+    return all(0 < factor < _LONGEST_ROW_STRIDE for factor in stride.terms.values())

@@ -1,0 +1,200 @@
+"""Builds the tile functions of a tensor function, and the `Program` that says how to call them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Final, cast
+
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import IndexType, UnitAttr
+from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import Builder
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements.types import BOOL, U8
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
+from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, least, product
+from ptoc.lowering.tiling.kernels import Kernel, kernels_of
+from ptoc.lowering.tiling.layout import layout_of
+from ptoc.lowering.tiling.machines import Machine
+from ptoc.lowering.tiling.scalars import Scalars
+from ptoc.lowering.tiling.sizes import ceiling, to_size
+from ptoc.lowering.tiling.source import Buffer, Scope, Source
+from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, stages_of
+from ptoc.lowering.tiling.tile_loops import Team, TileLoops
+from ptoc.lowering.tiling.tiles import Tiles
+
+_MOST_BLOCKS: Final = 65535
+_MOST_COPIES: Final = 64
+"""Of a buffer that is local to a loop's iteration. No more blocks than this work on such a loop."""
+_BLOCK: Final = Symbol(1 << 33, 0)
+
+
+@dataclass(frozen=True)
+class _Allocation:
+    """Where a workspace is among the flat arguments, and how many copies of how many elements it holds."""
+
+    position: int
+    elements: Index
+    copies: Index
+
+
+def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
+    """The names of further stages avoid those that are `taken`."""
+    stages = stages_of(kernels_of(source), machine.grain)
+    tasks = [task for stage in stages for task in stage]
+    everything = Footprint()
+    workspaces: dict[Buffer, _Allocation] = {}
+    for task in tasks:
+        everything.add(task.footprint)
+        for buffer in task.footprint.buffers:
+            if buffer.parameter is None and buffer not in workspaces:
+                position = len(source.parameters) + len(_dynamic_names(source)) + len(workspaces)
+                copies = _copies(task) if buffer.scope.loops else ONE
+                workspaces[buffer] = _Allocation(position, _elements(buffer, source), copies)
+
+    name = source.function.sym_name.data
+    names = [name] if len(stages) == 1 else [_unused(f"{name}_stage{n}", taken) for n in range(len(stages))]
+    functions = [_Stage(source, machine, workspaces).build(*pair) for pair in zip(names, stages, strict=True)]
+    reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
+    blocks = least(greatest(1, *(task.blocks for task in tasks)), _MOST_BLOCKS)
+    return functions, Program(
+        name,
+        tuple(replace(p, read=n in reads, written=n in writes) for n, p in enumerate(source.parameters)),
+        tuple(names),
+        tuple(
+            Workspace(_in_memory(buffer.element), to_size(room.elements * room.copies, source.arguments))
+            for buffer, room in workspaces.items()
+        ),
+        in_place_pairs(tasks),
+        to_size(blocks, source.arguments),
+    )
+
+
+def _elements(buffer: Buffer, source: Source) -> Index:
+    bounds = [bound for extent in buffer.shape if (bound := ceiling(extent)) is not None]
+    if len(bounds) < len(buffer.shape):
+        message = "a temporary tensor needs memory, but its size cannot be bounded by the sizes of the arguments"
+        raise error_at(buffer.scope.op, message)
+    return product(bounds)
+
+
+def _copies(task: Task) -> Index:
+    return least(greatest(task.blocks, 1), _MOST_COPIES)
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def _in_memory(element: ElementType) -> ElementType:
+    return U8 if element is BOOL else element
+
+
+def _dynamic_names(source: Source) -> list[str]:
+    return [
+        f"{parameter.name}_{kind}_{'ijklmnop'[axis]}"
+        for parameter in source.parameters
+        if parameter.is_array
+        for kind, extents in (("size", parameter.shape), ("stride", parameter.strides or ()))
+        for axis in dynamic_axes(extents)
+    ]
+
+
+class _Stage:
+    def __init__(self, source: Source, machine: Machine, workspaces: dict[Buffer, _Allocation]) -> None:
+        self._source, self._machine, self._workspaces = source, machine, workspaces
+        parameters: list[tuple[str, Attribute]] = [
+            *((p.name, pto.PtrType(_in_memory(p.element_type)) if p.is_array else p.type) for p in source.parameters),
+            *((name, IndexType()) for name in _dynamic_names(source)),
+            *(("workspace", pto.PtrType(_in_memory(buffer.element))) for buffer in workspaces),
+        ]
+        self._block = Block([end := func.ReturnOp()], arg_types=[type for _, type in parameters])
+        for argument, (name, _) in zip(self._block.args, parameters, strict=True):
+            argument.name_hint = name
+        end.location = source.function.location
+        self._builder = Builder(InsertPoint.before(end), source.function.location)
+        self._scalars = Scalars(source, self._builder, self._block.args)
+
+    def build(self, name: str, tasks: Sequence[Task]) -> func.FuncOp:
+        function = func.FuncOp(name, (self._block.arg_types, ()), Region(self._block))
+        function.attributes[pto.ENTRY] = UnitAttr()
+        function.location = self._source.function.location
+        if tasks:
+            block = self._query(pto.GetBlockIdxOp(), "block")
+            self._scalars.bind(_BLOCK, block)
+            blocks = 2 if all(task.is_solo for task in tasks) else self._query(pto.GetBlockNumOp(), "blocks")
+            self._emit_all(tasks, Team(block, blocks))
+        return function
+
+    def _query(self, op: pto.CoreQueryOp, name: str) -> SSAValue:
+        value = self._builder.insert(arith.IndexCastOp(self._builder.insert(op).result, IndexType())).result
+        value.name_hint = name
+        return value
+
+    def _emit_all(self, tasks: Sequence[Task], team: Team, depth: int = 0) -> None:
+        """Emits `tasks`, which lie in the same `depth` arms of branches."""
+
+        def arm_of(task: Task) -> Scope | None:
+            return next(iter(task.scope.branches[depth:]), None)
+
+        for branch, group in groupby(tasks, lambda task: None if (arm := arm_of(task)) is None else arm.op):
+            members = list(group)
+            if branch is None:
+                self._emit_run(members, team)
+                continue
+            with self._builder.at(branch.location):
+                condition = self._scalars.copy(cast(SSAValue, cast(Scope, arm_of(members[0])).condition))
+                for holds in self._scalars.either(condition):
+                    self._emit_all([t for t in members if cast(Scope, arm_of(t)).taken_if == holds], team, depth + 1)
+
+    def _emit_run(self, tasks: Sequence[Task], team: Team) -> None:
+        for is_solo, group in groupby(tasks, lambda task: task.is_solo):
+            with self._scalars.when(not is_solo or self._builder.compare("eq", team.member, 0)):
+                for task in group:
+                    self._emit(task, Team() if is_solo else team)
+
+    def _emit(self, task: Task, team: Team) -> None:
+        b, work = self._builder, task.work
+        if isinstance(work, Kernel):
+            with b.at(work.writes[0].store.op.location):
+                self._emit_kernel(work, team)
+            return
+        has_locals = any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
+        with b.at(work.scope.op.location):
+            is_at_work: bool | SSAValue = True
+            if has_locals and not task.scope.loops and not task.is_solo:
+                team = Team(team.member, b.minimum(team.size, self._scalars.index(_copies(task))))
+                is_at_work = b.compare("slt", team.member, team.size)
+            with self._scalars.when(is_at_work):
+                self._emit_loop(work, team, has_locals)
+
+    def _emit_loop(self, loop: Loop, team: Team, has_locals: bool) -> None:
+        b, trips = self._builder, self._scalars.index(loop.counter.extent)
+        crew = Team()
+        if loop.shares_body and team.size != 1 and loop.counter.extent.low < 2 * self._machine.blocks:
+            # With fewer iterations than blocks, each iteration gets a crew of several.
+            crews = b.maximum(b.minimum(trips, team.size), 1)
+            mine = b.rem(team.member, crews)
+            team, crew = Team(mine, crews), Team(b.div(team.member, crews), b.ceil_div(b.sub(team.size, mine), crews))
+        with self._scalars.loop(*team.share(trips, b), independent=loop.is_independent and not has_locals) as number:
+            self._scalars.bind(loop.counter, number)
+            self._emit_all(loop.body, crew)
+
+    def _emit_kernel(self, kernel: Kernel, team: Team) -> None:
+        is_chip, layout = self._machine.is_chip, layout_of(kernel, self._machine)
+        tiles = Tiles(self._scalars, layout, kernel.nodes, self._base_of, for_chip=is_chip)
+        TileLoops(kernel, layout, self._scalars, tiles, hoists=is_chip).emit(team)
+
+    def _base_of(self, buffer: Buffer) -> tuple[SSAValue, Index]:
+        """The pointer to a buffer, and how far past it the first element lies."""
+        if buffer.parameter is not None:
+            return self._block.args[buffer.parameter], buffer.origin
+        room = self._workspaces[buffer]
+        return self._block.args[room.position], ZERO if room.copies == ONE else room.elements * _BLOCK

@@ -1,0 +1,145 @@
+"""Groups writes into kernels, and keeps every load a snapshot of its moment.
+
+A kernel works tile by tile, in any order, and reads a tile's inputs before it writes its outputs. So it may hold a
+read and a write of one buffer only if they are of the same element, or never meet. A load that is overwritten before
+a kernel gets to read it is copied to a workspace.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Final
+
+from xdsl.ir import SSAValue
+
+from ptoc.lowering.tiling.dependence import may_meet
+from ptoc.lowering.tiling.fusion import Write, fuse, numbered
+from ptoc.lowering.tiling.graph import INNER, Fold, Graph, Node, Read, moved, ordered
+from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.source import Buffer, Scope, Source
+
+_MOST_WRITES: Final = 8
+"""All the results of a kernel are alive at once."""
+_MOST_TESTS: Final = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Writes that share their outer axes, whose points are independent."""
+
+    writes: tuple[Write, ...]
+
+    @property
+    def scope(self) -> Scope:
+        return self.writes[0].store.place.scope
+
+    @property
+    def outer(self) -> tuple[Axis, ...]:
+        return self.writes[0].outer
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return ordered(write.value for write in self.writes)
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        return [node for node in self.nodes if isinstance(node, Read)]
+
+    @cached_property
+    def inner(self) -> tuple[Axis, ...]:
+        folded = (node.axis for node in self.nodes if isinstance(node, Fold))
+        written = (axis for write in self.writes for axis in write.axes if axis.serial == INNER)
+        return tuple(dict.fromkeys([*folded, *written]))
+
+
+def kernels_of(source: Source) -> list[Kernel]:
+    """The kernels that do the work of `source`, in program order."""
+    snapshots: dict[SSAValue, None] = {}
+    while True:
+        graph = Graph()
+        kernels: list[Kernel] = []
+        for write in fuse(source, graph, snapshots):
+            kernel = Kernel((write,))
+            if kernels and (joined := _joined(kernels[-1], kernel, graph)) is not None:
+                kernels[-1] = joined
+            else:
+                kernels.append(kernel)
+        overwritten = dict.fromkeys(load for read in _overwritten_reads(kernels) for load in read.loads)
+        if not overwritten:
+            return kernels
+        snapshots |= overwritten
+
+
+def _joined(first: Kernel, second: Kernel, graph: Graph) -> Kernel | None:
+    if first.scope is not second.scope or len(first.writes) == _MOST_WRITES:
+        return None
+    if first.outer != second.outer:
+        first, second = _aligned(first, second, graph), _aligned(second, first, graph)
+    (new,) = second.writes
+    if first.outer != second.outer or any(_spoils(new, read) for read in first.reads):
+        return None
+    for old in first.writes:
+        if may_meet(old.access, new.access) or any(_spoils(old, read) for read in second.reads):
+            return None
+    return Kernel((*first.writes, new))
+
+
+def _spoils(write: Write, read: Read) -> bool:
+    """Whether the two would go wrong in one kernel."""
+    is_in_place = read.access.address == write.access.address and read.place.position < write.store.place.position
+    return not is_in_place and may_meet(read.access, write.access)
+
+
+def _aligned(plain: Kernel, other: Kernel, graph: Graph) -> Kernel:
+    """`plain` with one of its axes made an inner one, if it then shares a read with `other`."""
+    if plain.inner or not other.inner or len(plain.outer) != len(other.outer) + 1:
+        return plain
+    for inner in reversed(plain.outer):
+        names = numbered(plain.outer, inner)
+        if tuple(axis for axis in names.values() if axis.serial != INNER) == other.outer:
+            values = {old: Index.of(new) for old, new in names.items()}
+            axes = tuple(names.values())
+            kernel = Kernel(
+                tuple(
+                    replace(w, axes=axes, access=moved(w.access, values), value=graph.relabelled(w.value, names))
+                    for w in plain.writes
+                )
+            )
+            if not set(kernel.reads).isdisjoint(other.reads):
+                return kernel
+    return plain
+
+
+def _overwritten_reads(kernels: Sequence[Kernel]) -> Iterator[Read]:
+    history: dict[Buffer, list[tuple[int, Write]]] = {}
+    for number, kernel in enumerate(kernels):
+        for write in kernel.writes:
+            history.setdefault(write.access.buffer, []).append((number, write))
+    for number, kernel in enumerate(kernels):
+        for read in kernel.reads:
+            if _is_overwritten(read, kernel, number, history.get(read.access.buffer, [])):
+                yield read
+
+
+def _is_overwritten(read: Read, kernel: Kernel, number: int, writes: list[tuple[int, Write]]) -> bool:
+    since = read.place.position
+    # A loop that the load stands before runs all its writes between the load and a later iteration's read.
+    loop = next((scope for scope in kernel.scope.loops if scope.start > since), None)
+    first = bisect_right(writes, since, key=lambda entry: entry[1].store.place.position)
+    for tests, (writer, write) in enumerate(writes[first : first + _MOST_TESTS + 1]):
+        place = write.store.place
+        if writer > number if loop is None else place.position > loop.end:
+            return False
+        if tests == _MOST_TESTS:
+            return True
+        if loop is None and writer == number:
+            if _spoils(write, read):
+                return True
+        elif (loop is not None or not place.scope.excludes(kernel.scope)) and may_meet(
+            read.access, write.access, since
+        ):
+            return True
+    return False

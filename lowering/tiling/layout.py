@@ -1,0 +1,117 @@
+"""Picks the size of a kernel's tiles."""
+
+from dataclasses import dataclass
+from math import inf, prod
+from typing import Final
+
+from ptoc.lowering.tiling.axes import Orientation, orient
+from ptoc.lowering.tiling.bounds import upper_bound
+from ptoc.lowering.tiling.capacity import LANES, Capacity, capacity_of
+from ptoc.lowering.tiling.graph import Axes, Ramp
+from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.kernels import Kernel
+from ptoc.lowering.tiling.machines import Machine
+
+_FEW_ROWS: Final = 8
+_CROSSED_COLUMNS: Final = 256
+_LONGEST_RAMP: Final = 1024
+"""Its first tile is filled element by element."""
+_LONGEST_CACHED_ROW: Final = 1 << 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a kernel's axes are cut into tiles."""
+
+    outer: tuple[Axis, ...]
+    inner: tuple[Axis, ...]
+    rows: Axes
+    columns: Axes
+    extents: dict[Axis, Index]
+    steps: dict[Axis, int]
+    """How many elements a tile takes along each axis."""
+    looped: Axes
+    """The axes that may be longer than their step."""
+
+
+def layout_of(kernel: Kernel, machine: Machine) -> Layout:
+    orientation = orient(kernel, machine)
+    extents = orientation.outer | {axis: axis.extent for axis in kernel.inner}
+    bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
+    ramped = Axes().union(*(node.axes for node in kernel.nodes if isinstance(node, Ramp)))
+
+    def limit(group: Axes) -> float:
+        longest = max((bounds[axis] for axis in group), default=1)
+        return longest if group.isdisjoint(ramped) else min(longest, _LONGEST_RAMP)
+
+    sizer = _Sizer(kernel, orientation, capacity_of(kernel, orientation, machine), machine)
+    height, width = sizer.tile(limit(orientation.rows), limit(orientation.columns), _elements(bounds, kernel))
+    steps = dict.fromkeys(extents, 1)
+    steps |= {axis: _even_step(bounds[axis], height, 1) for axis in orientation.rows}
+    steps |= {axis: _even_step(bounds[axis], width, LANES) for axis in orientation.columns}
+    looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
+    return Layout(tuple(orientation.outer), kernel.inner, orientation.rows, orientation.columns, extents, steps, looped)
+
+
+def _elements(bounds: dict[Axis, float], kernel: Kernel) -> float:
+    """How many points the outer axes have."""
+    return prod(bound for axis, bound in bounds.items() if axis not in kernel.inner)
+
+
+@dataclass(frozen=True)
+class _Sizer:
+    kernel: Kernel
+    orientation: Orientation
+    capacity: Capacity
+    machine: Machine
+
+    def tile(self, rows: float, columns: float, points: float) -> tuple[int, int]:
+        """The height and width of a tile, for axes this long in a kernel with this many independent points."""
+        inner, share = Axes(self.kernel.inner), points / self.machine.blocks
+        if inner and self.orientation.columns == inner:
+            return self._along_rows(rows, columns, share)
+        if inner and self.orientation.rows == inner:
+            return self._along_columns(rows, columns, share)
+        return self._elementwise(rows, columns, max(share, self.machine.grain))
+
+    def _along_rows(self, rows: float, columns: float, share: float) -> tuple[int, int]:
+        """A fold of each row: the whole row if it fits."""
+        capacity = self.capacity
+        if not self.machine.is_chip and columns == inf:
+            return int(min(rows, _FEW_ROWS)), capacity.widest(1)
+        fits = columns <= (capacity.widest(1) if self.machine.is_chip else _LONGEST_CACHED_ROW)
+        width = int(columns) if fits else capacity.widest(1)
+        return int(min(rows, capacity.tallest(width), max(share, self.machine.grain / columns, 1))), width
+
+    def _along_columns(self, rows: float, columns: float, share: float) -> tuple[int, int]:
+        """A fold of each column: the whole column if that leaves the tile wide enough."""
+        capacity, narrowest = self.capacity, self.machine.narrowest
+        columns = min(columns, max(share, self.machine.grain / rows, narrowest))
+        fits = rows <= capacity.tallest(int(min(columns, narrowest)))
+        width = int(min(columns, capacity.widest(int(rows) if fits else _FEW_ROWS)))
+        return int(min(rows, capacity.tallest(width))), width
+
+    def _elementwise(self, rows: float, columns: float, share: float) -> tuple[int, int]:
+        orientation = self.orientation
+        # A few rows make a column worth its copy, and a dynamic width may well be short.
+        has_column = self.machine.is_chip and any(
+            read.axes.isdisjoint(orientation.columns) and not read.axes.isdisjoint(orientation.rows)
+            for read in self.kernel.reads
+        )
+        least_rows = int(min(rows, _FEW_ROWS)) if has_column or columns == inf else 1
+        width = int(
+            min(columns, self.capacity.widest(least_rows), share, _CROSSED_COLUMNS if orientation.crosses else inf)
+        )
+        return int(min(rows, self.capacity.tallest(width), max(share / width, 1))), width
+
+
+def _even_step(extent: float, most: int, unit: int) -> int:
+    """A step of at most `most` that leaves no ragged tail if it can, and otherwise a long one."""
+    if extent <= most or most < unit:
+        return int(min(extent, most))
+    most -= most % unit
+    if extent == inf:
+        return most
+    tiles = -(-int(extent) // most)
+    exact = next((step for step in range(most, most * 2 // 3, -unit)[:1024] if extent % step == 0), None)
+    return exact or -(-int(extent) // (tiles * unit)) * unit

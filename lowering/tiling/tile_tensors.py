@@ -1,0 +1,41 @@
+"""The pass that turns tensor functions into tile functions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ptoc.dialects.pto import PORTABLE, arch_of
+from ptoc.dialects.pto.program import Program, add_programs
+from ptoc.lowering.tiling.functions import tile_function
+from ptoc.lowering.tiling.machines import Machine
+from ptoc.lowering.tiling.source import read_function, tensor_functions
+
+
+@dataclass(frozen=True)
+class TileTensors(ModulePass):
+    """Fuses the ops of each tensor function, cuts them into tiles and shares the tiles out among the blocks."""
+
+    name = "pto-tile-tensors"
+
+    machine: Literal["ascend", "cpu"] = "ascend"
+    """Tiles for `ascend` run anywhere. Those for `cpu` are too large for a chip, and may have any strides."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        functions = tensor_functions(op)
+        if not functions:
+            return
+        taken = {function.sym_name.data for function in op.walk() if isinstance(function, func.FuncOp)}
+        programs: list[Program] = []
+        for function in functions:
+            machine = Machine.cpu() if self.machine == "cpu" else Machine.ascend(arch_of(function))
+            source = read_function(function, unit_inner_strides=machine.is_chip)
+            stages, program = tile_function(source, machine, taken)
+            Rewriter.replace_op(function, stages)
+            programs.append(program)
+        add_programs(op, programs)
+        op.attributes[PORTABLE] = UnitAttr()

@@ -1,0 +1,250 @@
+"""Emits the tile ops for the nodes of one tile of a kernel."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Final
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i1
+from xdsl.ir import SSAValue
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import ElementType, Function
+from ptoc.dialects.elements.arithmetic import Identity
+from ptoc.dialects.elements.primitives import Add, Mul
+from ptoc.dialects.elements.types import BOOL, U8
+from ptoc.lowering.tiling.dependence import Access
+from ptoc.lowering.tiling.fusion import Write
+from ptoc.lowering.tiling.graph import Axes, Fold, Map, Node, Ramp, Read, Scalar, identity_of, ordered
+from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
+from ptoc.lowering.tiling.layout import Layout
+from ptoc.lowering.tiling.scalars import Scalars
+from ptoc.lowering.tiling.source import Buffer
+
+_MOST_LOADS_AHEAD: Final = 32
+
+_BROADCASTS: Final = {
+    (False, False): pto.Access.ELEMENT,
+    (True, False): pto.Access.PER_COLUMN,
+    (False, True): pto.Access.PER_ROW,
+    (True, True): pto.Access.SINGLE,
+}
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """The tile that is being worked on, along the axes whose loops are open, and the nodes that are known there."""
+
+    starts: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
+    lengths: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
+    values: dict[Node, SSAValue] = field(default_factory=dict[Node, SSAValue])
+
+    def along(self, axis: Axis, start: Index, length: Index) -> "Cursor":
+        return Cursor(self.starts | {axis: start}, self.lengths | {axis: length}, self.values)
+
+    def nested(self) -> "Cursor":
+        """For the inside of a region, whose values do not outlive it."""
+        return replace(self, values=dict(self.values))
+
+    def at_start(self, index: Index) -> Index:
+        return index.replace({axis: self.starts.get(axis, ZERO) for axis in index.axes})
+
+
+class Tiles:
+    def __init__(
+        self,
+        scalars: Scalars,
+        layout: Layout,
+        nodes: Sequence[Node],
+        base_of: Callable[[Buffer], tuple[SSAValue, Index]],
+        *,
+        for_chip: bool,
+    ) -> None:
+        self._scalars, self._builder, self._layout = scalars, scalars.builder, layout
+        self._base_of, self._for_chip = base_of, for_chip
+        # Tiles of all types get one pitch, so that an element has the same position in each.
+        smallest = min(node.type.size for node in nodes if node.type is not BOOL and not isinstance(node, Scalar))
+        self._unit = pto.BLOCK_BYTES // smallest
+        self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
+        self._ramps = [node for node in nodes if isinstance(node, Ramp)]
+
+    def prepare_ramps(self) -> None:
+        """Fills, once for the kernel, the tiles of 0, 1, 2 … from which each tile of a ramp is computed."""
+        b, steps = self._builder, self._layout.steps
+        for ramp in self._ramps:
+            for axis in self._sides(ramp.axes):
+                if axis is not None and (axis, ramp.type) not in self._counts:
+                    whole = Cursor().along(axis, ZERO, Index.of(steps[axis]))
+                    tile = self._counts[axis, ramp.type] = self._allocate(ramp.type, Axes([axis]), whole)
+                    stride = pto.tile_of(tile).strides[axis in self._layout.columns]
+                    with b.loop(0, steps[axis]) as i:
+                        b.insert(pto.TSetValOp(b.index(b.mul(i, stride)), self._integer(i, ramp.type), tile))
+
+    def compute(self, roots: Iterable[Node], cursor: Cursor) -> None:
+        """Makes `roots` known. A fold among what they need must have its whole axis in the tile."""
+        nodes = ordered(roots, cursor.values)
+        # Loads that stand together share one flag.
+        if sum(isinstance(node, Read) for node in nodes) <= _MOST_LOADS_AHEAD:
+            nodes.sort(key=lambda node: not isinstance(node, Read))
+        for node in nodes:
+            with self._builder.at(node.op.location):
+                cursor.values[node] = self._emit(node, cursor)
+
+    def store(self, writes: Sequence[Write], cursor: Cursor) -> None:
+        self.compute((write.value for write in writes), cursor)
+        tiles = [self._storable(write, cursor) for write in writes]
+        for write, tile in zip(writes, tiles, strict=True):
+            with self._builder.at(write.store.op.location):
+                self._builder.insert(pto.TStoreOp([tile], self._window(write.access, write.value.axes, cursor)))
+
+    def start_fold(self, fold: Fold, cursor: Cursor) -> SSAValue:
+        with self._builder.at(fold.op.location):
+            identity = self._builder.constant(identity_of(fold.function, fold.type), fold.type.signless)
+            return self._apply(Identity(), [identity], self._allocate(fold.type, fold.axes, cursor))
+
+    def continue_fold(self, fold: Fold, total: SSAValue, cursor: Cursor) -> None:
+        with self._builder.at(fold.op.location):
+            self._apply(fold.function, [total, self._fold(fold, cursor)], total)
+
+    def _emit(self, node: Node, cursor: Cursor) -> SSAValue:
+        match node:
+            case Map():
+                return self._map(node, cursor)
+            case Read():
+                tile = self._allocate(
+                    node.type, node.axes, cursor, row_major=self._is_scattered(node.access, node.axes)
+                )
+                self._builder.insert(pto.TLoadOp([self._window(node.access, node.axes, cursor)], tile))
+                return tile
+            case Fold():
+                return self._fold(node, cursor)
+            case Ramp():
+                return self._ramp(node, cursor)
+            case _:
+                assert isinstance(node, Scalar)
+                return self._scalar(node)
+
+    def _scalar(self, node: Scalar) -> SSAValue:
+        if not isinstance(node.value, SSAValue):
+            return self._builder.constant(node.value, node.type.signless)
+        value = self._scalars.copy(node.value)
+        is_byte_of_bool = value.type == i1 and node.type is U8
+        return self._builder.insert(arith.ExtUIOp(value, U8.signless)).result if is_byte_of_bool else value
+
+    def _map(self, node: Map, cursor: Cursor) -> SSAValue:
+        first, values, sides = node.operands[0], [cursor.values[x] for x in node.operands], self._sides(node.axes)
+        is_copy = isinstance(node.function, Identity) and not isinstance(first, Scalar)
+        if is_copy and self._sides(first.axes) == sides:
+            return values[0]
+        inputs = [
+            pto.Input(value, pto.Access.MASK if x.type is BOOL else self._access(x, sides))
+            for x, value in zip(node.operands, values, strict=True)
+        ]
+        result = self._allocate(node.type, node.axes, cursor)
+        if node.scalar_pipe:
+            self._builder.insert(pto.TApplyOp(node.function, values, result, scalar_pipe=True))
+        else:
+            self._builder.insert(pto.elementwise(node.function, inputs, result))
+        return result
+
+    def _access(self, operand: Node, sides: tuple[Axis | None, Axis | None]) -> pto.Access:
+        if isinstance(operand, Scalar):
+            return pto.Access.SCALAR
+        rows, columns = self._sides(operand.axes)
+        return _BROADCASTS[rows != sides[0], columns != sides[1]]
+
+    def _apply(self, function: Function, values: Sequence[SSAValue], result: SSAValue) -> SSAValue:
+        """For operands that are scalars, or tiles of the result's shape."""
+        forms = [pto.Access.ELEMENT if isinstance(v.type, pto.TileType) else pto.Access.SCALAR for v in values]
+        self._builder.insert(pto.elementwise(function, list(map(pto.Input, values, forms)), result))
+        return result
+
+    def _fold(self, node: Fold, cursor: Cursor) -> SSAValue:
+        (operand,) = node.operands
+        sides = self._sides(operand.axes)
+        if node.axis not in sides:
+            return cursor.values[operand]
+        result = self._allocate(node.type, node.axes, cursor)
+        self._builder.insert(pto.reduction(node.function, sides.index(node.axis), cursor.values[operand], result))
+        return result
+
+    def _ramp(self, node: Ramp, cursor: Cursor) -> SSAValue:
+        def integer(value: Index) -> SSAValue:
+            if value.constant is not None:
+                return self._builder.constant(value.constant, node.type.signless)
+            return self._integer(self._scalars.value(value), node.type)
+
+        def scaled(axis: Axis) -> SSAValue:
+            count, step = self._counts[axis, node.type], node.index.coefficient(axis)
+            return count if step == ONE else self._apply(Mul(), [count, integer(step)], tile(Axes([axis])))
+
+        def tile(axes: Axes) -> SSAValue:
+            return self._allocate(node.type, axes, cursor)
+
+        first = integer(cursor.at_start(node.index))
+        axes = [axis for axis in self._sides(node.axes) if axis is not None]
+        if not axes:
+            return self._apply(Identity(), [first], tile(node.axes))
+        line = self._apply(Add(), [scaled(axes[-1]), first], tile(Axes(axes[-1:])))
+        if len(axes) == 1:
+            return line
+        inputs = [pto.Input(scaled(axes[0]), pto.Access.PER_ROW), pto.Input(line, pto.Access.PER_COLUMN)]
+        return self._builder.insert(pto.elementwise(Add(), inputs, tile(node.axes))).dst
+
+    def _integer(self, index: SSAValue, type: ElementType) -> SSAValue:
+        return self._builder.insert(arith.IndexCastOp(index, type.signless)).result
+
+    def _storable(self, write: Write, cursor: Cursor) -> SSAValue:
+        node = write.value
+        tile = cursor.values[node]
+        is_scattered = self._is_scattered(write.access, node.axes)
+        if pto.tile_of(tile).is_row_major or not is_scattered:
+            return tile
+        with self._builder.at(write.store.op.location):
+            return self._apply(Identity(), [tile], self._allocate(node.type, node.axes, cursor, row_major=True))
+
+    def _is_scattered(self, access: Access, axes: Axes) -> bool:
+        """Whether a chip must copy this tile row by row, even if it has one column."""
+        rows, _ = self._sides(axes)
+        return self._for_chip and rows is not None and access.address.coefficient(rows) != ONE
+
+    def _window(self, access: Access, axes: Axes, cursor: Cursor) -> SSAValue:
+        b, value = self._builder, self._scalars.value
+        pointer, origin = self._base_of(access.buffer)
+        if (offset := origin + cursor.at_start(access.address)) != ZERO:
+            pointer = b.insert(pto.AddPtrOp(pointer, value(offset))).result
+        rows, columns = self._sides(axes)
+        sizes = [value(ONE if side is None else cursor.lengths[side]) for side in (rows, columns)]
+        column_stride = ONE if columns is None else access.address.coefficient(columns)
+        width = 1 if columns is None else self._layout.steps[columns]
+        row_stride = Index.of(width) if rows is None else access.address.coefficient(rows)
+        view = b.insert(pto.MakeTensorViewOp(pointer, sizes, [value(row_stride), value(column_stride)])).result
+        return b.insert(pto.PartitionViewOp(view, [b.index(0)] * 2, sizes)).result
+
+    def _sides(self, axes: Axes) -> tuple[Axis | None, Axis | None]:
+        """The axes along the rows and the columns of a node's tile; None where it has just one."""
+        layout = self._layout
+        rows, columns = (next(iter(axes & role), None) for role in (layout.rows, layout.columns))
+        return (
+            rows if rows is not None and layout.steps[rows] > 1 else None,
+            columns if columns is not None and layout.steps[columns] > 1 else None,
+        )
+
+    def _allocate(self, type: ElementType, axes: Axes, cursor: Cursor, *, row_major: bool = False) -> SSAValue:
+        sides = self._sides(axes)
+        rows, columns = (1 if side is None else self._layout.steps[side] for side in sides)
+        valid = [ONE if side is None else cursor.lengths[side] for side in sides]
+        layout, unit = pto.Layout.ROW_MAJOR, self._unit
+        if type is BOOL:
+            type, columns, valid[1], unit = U8, -(-columns // 8), valid[1].ceil_div(8), pto.BLOCK_BYTES
+        elif columns == 1:
+            unit = pto.BLOCK_BYTES // type.size
+            if rows > 1 and self._layout.columns and not row_major:
+                layout, rows, unit = pto.Layout.COL_MAJOR, _rounded_up(rows, self._unit), 1
+        tile = pto.Tile(type, rows, _rounded_up(columns, unit), valid[0].constant, valid[1].constant, layout)
+        dynamic = [self._scalars.value(extent) if extent.constant is None else None for extent in valid]
+        return self._builder.insert(pto.AllocTileOp(tile.type, *dynamic)).result
+
+
+def _rounded_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit
