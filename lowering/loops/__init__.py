@@ -1,0 +1,11 @@
+"""`--lower-to-loops`: tile functions become loops in upstream `func`, `scf`, `memref`, `arith` and `math`."""
+
+from xdsl.passes import ModulePass
+
+from ptoc.lowering.loops.conversion import ConvertToLoops
+from ptoc.lowering.loops.divisions import GuardDivisions
+from ptoc.lowering.loops.inlining import InlineCalls
+
+__all__ = ["PASSES", "ConvertToLoops", "GuardDivisions", "InlineCalls"]
+
+PASSES: tuple[type[ModulePass], ...] = (InlineCalls, GuardDivisions, ConvertToLoops)

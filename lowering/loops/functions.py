@@ -1,0 +1,289 @@
+"""Rebuilds one tile function: its scalar code and control flow as they are, and its tile ops as runs of statements."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i32, i64
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import constant_of
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.locations import error_at
+from ptoc.errors import Note
+from ptoc.lowering.loops.aliasing import Aliasing
+from ptoc.lowering.loops.checks import Checker
+from ptoc.lowering.loops.memory import Index, Space
+from ptoc.lowering.loops.nests import Memory
+from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
+from ptoc.lowering.loops.statements import Run
+from ptoc.lowering.loops.storage import Storage
+from ptoc.lowering.loops.tile_ops import SINGLE, StatementReader
+from ptoc.lowering.loops.tiles import TileMemory
+from ptoc.lowering.loops.values import Values
+from ptoc.lowering.signature import is_handle
+
+_FOLDED_INDEX_OPS: dict[type[Operation], Callable[[NumberingBuilder, Index, Index], Index]] = {
+    arith.AddiOp: NumberingBuilder.add,
+    arith.SubiOp: NumberingBuilder.sub,
+    arith.MuliOp: NumberingBuilder.mul,
+    arith.DivSIOp: NumberingBuilder.div,
+    arith.RemSIOp: NumberingBuilder.rem,
+    arith.MinSIOp: NumberingBuilder.minimum,
+    arith.MaxSIOp: NumberingBuilder.maximum,
+}
+
+
+class FunctionConverter:
+    """Fills `entry`. The loops of each of `runs` remain to be written, in place of its marker op."""
+
+    def __init__(self, function: func.FuncOp, messages: list[Note], checks: bool) -> None:
+        self._function = function
+        self.entry = Block([prologue := scf.YieldOp()])
+        self._prologue = prologue
+        self.builder = b = NumberingBuilder(self.entry, function.location)
+        self._storage = Storage(b, prologue, function)
+        self.memory = Memory(b, self._storage)
+        self._aliasing = Aliasing(function)
+        self._checker = Checker(b, messages, checks)
+        self._tiles = TileMemory(b, self._checker, self._storage, self._aliasing)
+        self._values = Values(b, self._checker, self._tiles, self._aliasing)
+        is_generated = pto.has_mark(function, pto.PORTABLE)
+        self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
+        self.runs: dict[Run, Operation | None] = {}
+        self._run = Run(None)
+        self._written: set[Space] = set()
+        self._block_index: Index = 0
+
+    def convert(self, same_views: Sequence[tuple[int, int]]) -> None:
+        """`same_views` are the pairs of pointers that a call may give one array; it gives others distinct ones."""
+        b, function = self.builder, self._function
+        for argument, space in zip(function.args, self._spaces(same_views), strict=True):
+            self._values.add_parameter(argument, self.entry, space)
+        block, blocks = (self.entry.insert_arg(IndexType(), len(self.entry.args)) for _ in range(2))
+        block.name_hint, blocks.name_hint = "block_idx", "block_num"
+
+        def kernel(index: SSAValue, _carried: Iterator[SSAValue]) -> list[SSAValue]:
+            self._block_index = index
+            returned = self._convert_block(function.body.block)
+            return [self._values.scalar(value) for value in returned if not is_handle(value)]
+
+        has_atomics = any(isinstance(op, pto.TStoreOp) and op.is_atomic for op in function.walk())
+        if has_atomics and not function.function_type.outputs.data:
+            # Block 0 does the work of all, in order, so that plain additions are atomic and sums are repeatable.
+            count = b.index(b.select(b.compare("eq", block, 0), blocks, 0))
+            results = self._loop(b.index(0), count, b.index(1), [], kernel, is_tile_loop=False)
+        else:
+            results = kernel(block, iter(()))
+        status = self._checker.status
+        code = b.constant(status, i32) if isinstance(status, int) else b.insert(arith.IndexCastOp(status, i32)).result
+        b.insert(func.ReturnOp(code, *results))
+        b.forget()
+
+    def finish(self) -> None:
+        self._tiles.finish()
+        self._storage.finish()
+        Rewriter.erase_op(self._prologue)
+
+    def _spaces(self, same_views: Sequence[tuple[int, int]]) -> list[Space]:
+        arguments, memory = self._function.args, self._aliasing.memory
+        in_step = bool(same_views) and all(len(self._aliasing.roots(a)) == 1 for a in arguments if is_handle(a))
+        spaces = {memory[argument]: Space(in_step) for argument in arguments}
+        if not all(isinstance(a.type, pto.PtrType) for a in arguments if is_handle(a)):
+            return [Space()] * len(arguments)  # the tiles and views of a device function may overlap in any way
+        chosen = [spaces[memory[argument]] for argument in arguments]
+        for first, second in same_views:
+            joined = chosen[second]
+            chosen = [chosen[first] if space is joined else space for space in chosen]
+        return chosen
+
+    def _convert_block(self, block: Block) -> Sequence[SSAValue]:
+        """Converts all but the terminator, and returns that op's old operands."""
+        b, location = self.builder, self.builder.location
+        *ops, terminator = block.ops
+        for op in ops:
+            b.location = op.location
+            self._convert(op)
+        self._end_run()
+        b.location = location
+        return terminator.operands
+
+    def _end_run(self) -> None:
+        b, run = self.builder, self._run
+        self.runs[run] = None
+        if run.statements:
+            with b.when(self._checker.is_sound):
+                self.runs[run] = b.insert(scf.YieldOp())
+        self._run, self._written = Run(run.loop), set()
+        self._tiles.forget_shapes()
+        self._reader.forget_masks()
+
+    def _convert(self, op: Operation) -> None:
+        match op:
+            case pto.TGetValOp() | pto.LoadScalarOp():
+                self._read_scalar(op)
+            case pto.PipeOp():
+                statements = self._reader.read(op)
+                self._run.statements += (s for s in statements if all(extent.bound for extent in s.written))
+                self._written.update(statement.target.buffer.space for statement in statements)
+            case pto.CoreQueryOp():
+                self._values.scalars[op.result] = self._core_query(op)
+            case pto.SyncOp():
+                pass  # the loops run in program order
+            case pto.PtoOp() if self._values.convert(op):
+                pass
+            case arith.SelectOp():
+                self._select(op)
+            case scf.ForOp():
+                self._for(op)
+            case scf.IfOp():
+                self._if(op)
+            case scf.WhileOp():
+                self._while(op)
+            case arith.ConstantOp() if isinstance(op.value, IntegerAttr | FloatAttr):
+                pass  # built where it is first used
+            case _:
+                self._copy(op)
+
+    def _copy(self, op: Operation) -> None:
+        b, values = self.builder, self._values
+        if type(op) in _FOLDED_INDEX_OPS and isinstance(op.results[0].type, IndexType):
+            values.set_index(op.results[0], _FOLDED_INDEX_OPS[type(op)](b, *map(values.index, op.operands)))
+            return
+        for inner in op.walk():
+            if isinstance(inner, pto.PtoOp | func.CallOp) or any(map(is_handle, (*inner.operands, *inner.results))):
+                hint = "; run pto-inline-calls first" * isinstance(inner, func.CallOp | pto.SectionVectorOp)
+                raise error_at(op, f"cannot lower '{op.name}' in a tile function to loops{hint}")
+        if not is_arithmetic(op):
+            self._end_run()
+        outside = {v: values.scalar(v) for inner in op.walk() for v in inner.operands if not op.is_ancestor(v.owner)}
+        values.scalars.update(zip(op.results, b.insert(op.clone(outside)).results, strict=True))
+
+    def _core_query(self, op: pto.CoreQueryOp) -> SSAValue:
+        if isinstance(op, pto.GetSubblockIdxOp | pto.GetSubblockNumOp):
+            return self.builder.constant(isinstance(op, pto.GetSubblockNumOp), i64)
+        index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self.entry.args[-1]
+        return self.builder.insert(arith.IndexCastOp(self.builder.index(index), i64)).result
+
+    def _read_scalar(self, op: pto.TGetValOp | pto.LoadScalarOp) -> None:
+        b, access = self.builder, self._reader.element_at(op.memory, op.offset)
+        if access.buffer.is_private:
+            self._run.read_after.append(access.span(SINGLE))
+        if access.buffer.is_private or access.buffer.space in self._written:
+            self._end_run()
+        inside = self._checker.require_inside(access, SINGLE, op)
+        if inside is True:
+            value = self.memory.load(access, (0, 0))
+        else:
+            then, type = Block(), access.element.signless
+            with b.inside(InsertPoint.at_end(then)):
+                b.insert(scf.YieldOp(self.memory.load(access, (0, 0))))
+            value = b.insert(scf.IfOp(b.truth(inside), [type], [then], [scf.YieldOp(b.constant(0, type))])).results[0]
+        if (element := ElementType.find(op.result.type)) is None:
+            raise error_at(op, f"unsupported scalar type {op.result.type} in '{op.name}'")
+        self._values.scalars[op.result] = self._reader.converted(value, access.element.ir, element, op)
+
+    def _select(self, op: arith.SelectOp) -> None:
+        values, condition = self._values, self._values.scalar(op.cond)
+        pairs = zip(*(values.flatten([value], op.results, op) for value in (op.lhs, op.rhs)), strict=True)
+        chosen = [a if a is b else self.builder.insert(arith.SelectOp(condition, a, b)).result for a, b in pairs]
+        values.unflatten(op.results, [op.lhs], iter(chosen), op)
+
+    def _if(self, op: scf.IfOp) -> None:
+        b, values, checker = self.builder, self._values, self._checker
+        self._end_run()
+        before = checker.status
+        branches: list[tuple[Block, list[SSAValue], Index]] = []
+        yielded: Sequence[SSAValue] = ()
+        for region in op.regions:
+            checker.status = before
+            with b.inside(InsertPoint.at_end(block := Block())):
+                yielded = self._convert_block(region.block) if region.blocks and region.block.ops else ()
+                branches.append((block, values.flatten(yielded, op.results, op), checker.status))
+        may_fail = any(status != before for _, _, status in branches)
+        for block, flat, status in branches:
+            flat += [b.index(status)] if may_fail else []
+            block.add_op(scf.YieldOp(*flat))
+        (then, flat, _), (otherwise, _, _) = branches
+        is_empty = not flat and otherwise.first_op is otherwise.last_op
+        types = [value.type for value in flat]
+        new = b.insert(scf.IfOp(values.scalar(op.cond), types, Region(then), Region([] if is_empty else otherwise)))
+        values.unflatten(op.results, yielded, iter(new.results), op)
+        checker.status = new.results[-1] if may_fail else before
+
+    def _for(self, op: scf.ForOp) -> None:
+        b, values = self.builder, self._values
+        induction, *carried = op.body.block.args
+        start, stop, step = (values.scalar(value) for value in (op.lb, op.ub, op.step))
+        self._end_run()
+        if self._checker.enabled and (constant_of(step) or 0) <= 0:
+            positive = b.insert(arith.CmpiOp(step, b.constant(0, step.type), "sgt")).result
+            self._checker.require(positive, op, "needs a positive step")
+
+        def body(index: SSAValue, flat: Iterator[SSAValue]) -> list[SSAValue]:
+            values.unflatten([induction], [induction], iter([index]), op)
+            values.unflatten(carried, op.iter_args, flat, op)
+            return values.flatten(self._convert_block(op.body.block), carried, op)
+
+        results = self._loop(start, stop, step, values.flatten(op.iter_args, carried, op), body, is_tile_loop=True)
+        values.unflatten(op.results, op.iter_args, iter(results), op)
+
+    def _loop(
+        self,
+        start: SSAValue,
+        stop: SSAValue,
+        step: SSAValue,
+        initial: Sequence[SSAValue],
+        body: Callable[[SSAValue, Iterator[SSAValue]], list[SSAValue]],
+        is_tile_loop: bool,
+    ) -> Sequence[SSAValue]:
+        """An `scf.for`, or an `scf.while` if a check in the body may have to end it."""
+        b, checker = self.builder, self._checker
+        before, outer = checker.status, self._run.loop
+        types = [start.type, *(value.type for value in initial)]
+        block = Block(arg_types=types)
+        self._run.loop = outer or (block if is_tile_loop else None)
+        checker.status = 0
+        with b.inside(InsertPoint.at_end(block)):
+            yielded, status = body(block.args[0], iter(block.args[1:])), checker.status
+            if status != 0:
+                yielded = [b.insert(arith.AddiOp(block.args[0], step)).result, *yielded, b.index(status)]
+            b.insert(scf.YieldOp(*yielded))
+        self._run.loop, checker.status = outer, before
+        if status == 0:
+            if (is_sound := checker.is_sound) is not True:
+                stop = b.insert(arith.SelectOp(b.truth(is_sound), stop, start)).result
+            return b.insert(scf.ForOp(start, stop, step, initial, block)).results
+        block.insert_arg(IndexType(), len(types))
+        test = Block(arg_types=block.arg_types)
+        with b.inside(InsertPoint.at_end(test)):
+            within = b.insert(arith.CmpiOp(test.args[0], stop, "slt")).result
+            b.insert(scf.ConditionOp(b.truth(b.both(within, b.compare("eq", test.args[-1], 0))), *test.args))
+        loop = b.insert(scf.WhileOp([start, *initial, b.index(before)], test.arg_types, [test], [block]))
+        checker.status = loop.results[-1]
+        return loop.results[1:-1]
+
+    def _while(self, op: scf.WhileOp) -> None:
+        b, values, checker = self.builder, self._values, self._checker
+        old_before, old_after = op.before_region.block, op.after_region.block
+        self._end_run()
+        initial, outer = [*values.flatten(op.operands, old_before.args, op), b.index(checker.status)], self._run.loop
+        before = Block(arg_types=[value.type for value in initial])
+        self._run.loop = outer or before
+        with b.inside(InsertPoint.at_end(before)):
+            values.unflatten(old_before.args, op.operands, iter(before.args), op)
+            checker.status = before.args[-1] if checker.enabled else 0
+            condition, *forwarded = self._convert_block(old_before)
+            flat = [*values.flatten(forwarded, op.results, op), b.index(checker.status)]
+            b.insert(scf.ConditionOp(b.truth(b.both(values.scalar(condition), checker.is_sound)), *flat))
+        after = Block(arg_types=[value.type for value in flat])
+        with b.inside(InsertPoint.at_end(after)):
+            values.unflatten(old_after.args, forwarded, iter(after.args), op)
+            checker.status = 0
+            yielded = values.flatten(self._convert_block(old_after), old_before.args, op)
+            b.insert(scf.YieldOp(*yielded, b.index(checker.status)))
+        self._run.loop = outer
+        loop = b.insert(scf.WhileOp(initial, after.arg_types, [before], [after]))
+        values.unflatten(op.results, forwarded, iter(loop.results), op)
+        checker.status = loop.results[-1] if checker.enabled else 0

@@ -1,0 +1,78 @@
+"""A builder that computes each pure value once, which is what lets fusion compare indices by identity."""
+
+from collections.abc import Callable, Generator, Hashable
+from contextlib import contextmanager
+from typing import cast
+
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ptoc.dialects.building import Builder, Index, OpT, constant_of
+
+
+def is_arithmetic(op: Operation) -> bool:
+    """Whether `op` only computes its results from its operands."""
+    return op.name.startswith(("arith.", "math.")) or isinstance(op, memref.DimOp)
+
+
+def folded(value: Index) -> Index:
+    """`value`, as an `int` if it is a constant."""
+    known = constant_of(value)
+    return value if known is None else known
+
+
+class NumberingBuilder(Builder):
+    """Builds the body of one function, in order. Blocks may be filled before they are attached."""
+
+    def __init__(self, entry: Block, location: LocationAttr) -> None:
+        super().__init__(InsertPoint.at_end(entry), location)
+        self._entry = entry
+        self._known: dict[Hashable, Operation] = {}
+
+    def insert(self, op: OpT) -> OpT:
+        if op.attributes or not is_arithmetic(op):
+            return super().insert(op)
+        key = type(op), tuple(op.operands), tuple(op.result_types), tuple(op.properties.values())
+        if (known := self._known.get(key)) is not None:
+            op.drop_all_references()
+            return cast(OpT, known)
+        self._known[key] = op
+        return super().insert(op)
+
+    @contextmanager
+    def inside(self, point: InsertPoint) -> Generator[None]:
+        visible = len(self._known)
+        with super().inside(point):
+            yield
+        while len(self._known) > visible:
+            self._known.popitem()
+
+    def forget(self) -> None:
+        """Prepares to build at a point above what has been built."""
+        self._known.clear()
+
+    def below(self, a: Index, b: Index) -> bool | SSAValue:
+        """0 <= a < b, for b >= 0."""
+        if isinstance(a := folded(a), int) and isinstance(b := folded(b), int):
+            return 0 <= a < b
+        return self.insert(arith.CmpiOp(self.index(a), self.index(b), "ult")).result
+
+    def both(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
+        if isinstance(a, bool):
+            return a and b
+        return (b and a) if isinstance(b, bool) else self.insert(arith.AndIOp(a, b)).result
+
+    def either(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
+        if isinstance(a, bool):
+            return a or b
+        return (b or a) if isinstance(b, bool) else self.insert(arith.OrIOp(a, b)).result
+
+    def _binary(
+        self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index
+    ) -> Index:
+        return super()._binary(op, lambda x, y: (fold(x, y) + (1 << 63)) % (1 << 64) - (1 << 63), a, b)
+
+    def _entry_block(self) -> Block:
+        return self._entry

@@ -1,0 +1,205 @@
+"""Reads each op that touches memory as statements."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, f32, f64, i64
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import Cast, Constant, ElementType, Expr, Operand
+from ptoc.dialects.elements.primitives import bitcast
+from ptoc.dialects.elements.types import BOOL, F32, I64
+from ptoc.dialects.locations import error_at
+from ptoc.lowering.loops.checks import Checker
+from ptoc.lowering.loops.handles import Tile
+from ptoc.lowering.loops.memory import ONE, Access, Extent, Index, Shape, Space
+from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.statements import Reduction, Source, Statement
+from ptoc.lowering.loops.tiles import TileMemory
+from ptoc.lowering.loops.values import Values
+from ptoc.lowering.scalars import emit_expression
+
+SINGLE = Shape(ONE, ONE)
+
+
+class StatementReader:
+    """With `distinct_addresses`, no window that is stored to may hold an element twice."""
+
+    def __init__(
+        self, builder: NumberingBuilder, checker: Checker, tiles: TileMemory, values: Values, distinct_addresses: bool
+    ) -> None:
+        self._b, self._checker, self._tiles, self._values = builder, checker, tiles, values
+        self._distinct_addresses = distinct_addresses
+        self._mask_shapes: dict[Space, tuple[Access, Shape, Extent]] = {}
+
+    def read(self, op: pto.PipeOp) -> list[Statement]:
+        match op:
+            case pto.ElementwiseOp():
+                return [self._elementwise(op)]
+            case pto.ReductionOp():
+                source, target = self._values.tile(op.source), self._values.tile(op.dst)
+                term, reduction = Operand(0, source.type.element), Reduction(op.function, op.axis)
+                return [self._statement(op, self._shape(source, op), term, [source.access], target.access, reduction)]
+            case pto.TransferOp():
+                return [self._transfer(op)]
+            case pto.TExtractOp():
+                source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
+                window = replace(source.access, offset=self._values.offset_in(source, *op.ins[1:]))
+                return [self._copy(op, self._shape(target, op), window, target.access)]
+            case pto.TFillPadOp():
+                return self._fill_pad(op)
+            case pto.TSetValOp() | pto.StoreScalarOp():
+                target = self.element_at(op.memory, op.offset)
+                value = self.converted(self._values.scalar(op.value), op.value.type, target.element, op)
+                return [self._statement(op, SINGLE, Operand(0, target.element), [value], target)]
+            case _:
+                raise error_at(op, f"cannot lower '{op.name}' to loops")
+
+    def element_at(self, memory: SSAValue, offset: SSAValue) -> Access:
+        """One element, counted in storage order from a tile's start or from a pointer."""
+        is_tile = isinstance(memory.type, pto.TileType)
+        handle = self._values.tile(memory) if is_tile else self._values.view(memory)
+        element = handle.type.element if isinstance(handle, Tile) else handle.element
+        return Access(handle.buffer, element, self._b.add(handle.offset, self._values.index(offset)), (0, 0))
+
+    def converted(self, value: SSAValue, type: Attribute, to: ElementType, op: Operation) -> SSAValue:
+        """The scalar `value`, whose type was `type` before it became signless, as an element."""
+        if value.type == to.signless:
+            return value
+        source = ElementType.find(type)
+        if isinstance(type, IndexType):
+            value, source = self._b.insert(arith.IndexCastOp(value, i64)).result, I64
+        elif type == f64:
+            value, source = self._b.insert(arith.TruncFOp(value, f32)).result, F32
+        if source is None:
+            raise error_at(op, f"unsupported scalar type {type} in '{op.name}'")
+        return emit_expression(self._b, Cast(to)(Operand(0, source)), [value])
+
+    def forget_masks(self) -> None:
+        """To be called where a run ends."""
+        self._mask_shapes = {}
+
+    def _shape(self, tile: Tile, op: Operation) -> Shape:
+        rows, columns = (
+            Extent(v, bound) for v, bound in zip(self._tiles.valid_shape(tile), tile.type.shape, strict=True)
+        )
+        self._checker.require_shape(Shape(rows, columns), op)
+        return Shape(_tightened(rows), _tightened(columns))
+
+    def _statement(
+        self,
+        op: Operation,
+        shape: Shape,
+        expression: Expr,
+        inputs: Sequence[Source],
+        target: Access,
+        reduction: Reduction | None = None,
+    ) -> Statement:
+        sources = [self._checked(x, shape, op) if isinstance(x, Access) else x for x in inputs]
+        written = shape if reduction is None else shape.without(reduction.axis)
+        name = f"{op.name} {op.function.name}" if isinstance(op, pto.TApplyOp) else op.name
+        statement = Statement(
+            name, op.location, shape, expression, sources, self._checked(target, written, op), reduction
+        )
+        self._mask_shapes.pop(target.buffer.space, None)
+        if target.element is BOOL:
+            statement.mask_bytes = self._mask_bytes(shape.columns)
+            self._mask_shapes[target.buffer.space] = target, shape, statement.mask_bytes
+        return statement
+
+    def _mask_bytes(self, columns: Extent) -> Extent:
+        return Extent.of(self._b.ceil_div(columns.value, 8), -(-columns.bound // 8))
+
+    def _checked(self, access: Access, shape: Shape, op: Operation) -> Access:
+        access = access.over(shape)
+        self._checker.require_inside(access, shape, op)
+        is_trusted = self._distinct_addresses and not access.buffer.is_private
+        return access if is_trusted or _is_injective(access, shape) else replace(access, is_injective=False)
+
+    def _copy(self, op: Operation, shape: Shape, source: Access, target: Access) -> Statement:
+        return self._statement(op, shape, bitcast(Operand(0, source.element), target.element), [source], target)
+
+    def _transfer(self, op: pto.TransferOp) -> Statement:
+        tile = self._values.tile(op.tile)
+        shape = self._shape(tile, op)
+        window = self._values.view(op.window).access(self._b, shape, is_column=tile.type.cols == 1)
+        if not isinstance(op, pto.TStoreOp):
+            return self._copy(op, shape, window, tile.access)
+        if not op.is_atomic:
+            return self._copy(op, shape, tile.access, window)
+        element = tile.type.element
+        total = bitcast(Operand(0, window.element), element) + Operand(1, element)
+        return self._statement(op, shape, bitcast(total, window.element), [window, tile.access], window)
+
+    def _fill_pad(self, op: pto.TFillPadOp) -> list[Statement]:
+        b, source, target = self._b, self._values.tile(op.ins[0]), self._values.tile(op.dst)
+        rows, columns = (
+            extent if extent.bound <= most else Extent.of(b.minimum(extent.value, most), most)
+            for extent, most in zip(self._shape(source, op), target.type.shape, strict=True)
+        )
+        height, width = target.type.shape
+        pad = Constant(target.type.pad_value, target.type.element)
+
+        def fill(row: Index, column: Index, shape: Shape) -> Statement:
+            start = b.add(b.mul(row, target.strides[0]), b.mul(column, target.strides[1]))
+            return self._statement(op, shape, pad, [], replace(target.access, offset=b.add(target.offset, start)))
+
+        return [
+            self._copy(op, Shape(rows, columns), source.access, target.access),
+            fill(0, columns.value, Shape(rows, Extent.of(b.sub(width, columns.value), width))),
+            fill(rows.value, 0, Shape(Extent.of(b.sub(height, rows.value), height), Extent(width, width))),
+        ]
+
+    def _elementwise(self, op: pto.ElementwiseOp) -> Statement:
+        operands, element = op.inputs(), op.element
+        inputs = [self._input(value, access, element, op) for value, access in operands]
+        destination = self._values.tile(op.dst)
+        shape = self._shape(self._values.tile(op.region), op)
+        if op.writes_mask and all(access is not pto.Access.ELEMENT for _, access in operands):
+            shape = self._bit_shape(shape, destination.type.element.size, inputs)
+        target = self._mask(destination, op) if op.writes_mask else destination.access
+        return self._statement(op, shape, op.expression(), inputs, target)
+
+    def _bit_shape(self, mask: Shape, element_size: int, inputs: Sequence[Source]) -> Shape:
+        """The bits of a mask's valid region, less those that the op which has just written an input left unspecified."""
+        size = self._b.mul(mask.columns.value, element_size)
+        for source in inputs:
+            if isinstance(source, Access) and source.buffer.space in self._mask_shapes:
+                written, shape, mask_bytes = self._mask_shapes[source.buffer.space]
+                if (written, shape.rows, mask_bytes.value) == (source, mask.rows, size):
+                    return shape
+        return Shape(mask.rows, Extent.of(self._b.mul(size, 8), mask.columns.bound * element_size * 8))
+
+    def _input(self, value: SSAValue, access: pto.Access, element: ElementType, op: Operation) -> Source:
+        if access is pto.Access.SCALAR:
+            return self.converted(self._values.scalar(value), value.type, element, op)
+        tile = self._values.tile(value)
+        if access is pto.Access.MASK:
+            return self._mask(tile, op)
+        if access is pto.Access.ROW_BLOCK:
+            return replace(tile.access, period=pto.BLOCK_BYTES // tile.type.element.size)
+        down = 0 if access in (pto.Access.PER_COLUMN, pto.Access.SINGLE) else tile.strides[0]
+        across = 0 if access in (pto.Access.PER_ROW, pto.Access.SINGLE) else tile.strides[1]
+        return Access(tile.buffer, tile.type.element, tile.offset, (down, across))
+
+    def _mask(self, tile: Tile, op: Operation) -> Access:
+        size = tile.type.element.size
+        if size > 1 and not tile.buffer.is_private:
+            raise error_at(op, "unsupported: a mask of wide elements is a parameter that no call binds")
+        return Access(tile.buffer, BOOL, self._b.mul(tile.offset, size), (self._b.mul(tile.strides[0], size), 1))
+
+
+def _tightened(extent: Extent) -> Extent:
+    """`extent` with a constant as its own bound. One that is out of range has failed its check, and is never used."""
+    value = folded(extent.value)
+    return Extent.of(min(max(value, 0), extent.bound) if isinstance(value, int) else value, extent.bound)
+
+
+def _is_injective(access: Access, shape: Shape) -> bool:
+    axes = [(stride, extent.bound) for stride, extent in zip(access.strides, shape, strict=True) if extent.bound > 1]
+    known = sorted((abs(stride), bound) for stride, bound in axes if isinstance(stride, int))
+    if not access.is_affine or len(known) < len(axes) or (known and known[0][0] == 0):
+        return False
+    return len(known) < 2 or known[0][0] * known[0][1] <= known[1][0]
