@@ -3,57 +3,23 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import PYFUNCTYPE, Structure, addressof, byref, c_char_p, c_int64, c_void_p, py_object, pythonapi
-from dataclasses import dataclass
 from itertools import accumulate, combinations
 from operator import call
-from typing import Any, Final, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from ptoc.runtime.arguments import is_array
 from ptoc.runtime.cpu import entry_tables as tables
-from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, MAX_RANK, Read
-from ptoc.runtime.cpu.executor import NativeExecutor, pack_frame
+from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, MAX_RANK
+from ptoc.runtime.cpu.executor import pack_frame
 from ptoc.runtime.cpu.pool import Pool, thread_count
-
-ABSENT: Final = object()
-"""As the expected value of a guard: the read must fail."""
+from ptoc.runtime.repeating import ABSENT, Guard, Launch, Read
 
 _MAX_WORKSPACE_BYTES = 4 << 20
 """Beyond this the slow path costs nothing that counts, and NumPy allocates faster, in huge pages."""
 _ALIGNMENT = 64
 _capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
-
-
-class Guard(NamedTuple):
-    """Reading `key` from `holder` must give `expected`.
-
-    That is the very object; or an equal int, float or str of the same type; or a tuple or list of such values.
-    """
-
-    read: Read
-    holder: object
-    key: object
-    expected: object
-
-
-class Source(NamedTuple):
-    """The argument of a call that an array is the memory of. Keyword arguments count on from the positional ones."""
-
-    position: int
-    is_written: bool
-
-
-@dataclass(frozen=True)
-class Launch:
-    """What the slow path gave `NativeExecutor.run`."""
-
-    executor: NativeExecutor
-    functions: Sequence[str]
-    arguments: Sequence[Any]
-    blocks: int
-    sources: Mapping[int, Source]
-    """By index in `arguments`. An array that has no source is a workspace."""
 
 
 class NotRepeatable(Exception):
@@ -74,11 +40,13 @@ class RememberedCall:
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
         launch: Launch,
+        positions: Sequence[int],
         guards: Iterable[Guard],
         describe: Callable[[object, int | None, object], int],
     ):
         self._kept: list[object] = []
         self._values, self._launch, self._describe = [*arguments, *keywords.values()], launch, describe
+        self._positions = {index: positions[index] for index in launch.is_written}
         self._words = list(
             accumulate((1 if isinstance(each, int | float) else 2 for each in launch.arguments), initial=0)
         )
@@ -91,7 +59,7 @@ class RememberedCall:
             threads=thread_count(),
             fail=self._keep(launch.executor.fail),
         )
-        self._set("arrays", tables.ArrayRow, [self._array(index, source) for index, source in launch.sources.items()])
+        self._set("arrays", tables.ArrayRow, [self._array(*each) for each in self._positions.items()])
         self._set("pairs", tables.PairRow, self._pairs())
         self._set("guards", tables.GuardRow, [*self._argument_guards(), *(self._guard(*guard) for guard in guards)])
         self._set("workspaces", tables.WorkspaceRow, self._workspaces())
@@ -113,8 +81,8 @@ class RememberedCall:
         setattr(self.case, table, addressof(memory))
         setattr(self.case, f"{table}_count", len(rows))
 
-    def _array(self, index: int, source: Source) -> tables.ArrayRow:
-        value, span, view = self._values[source.position], self._launch.arguments[index], tables.View()
+    def _array(self, index: int, position: int) -> tables.ArrayRow:
+        value, span, view = self._values[position], self._launch.arguments[index], tables.View()
         exporter = _exporter(value)
         if not self._describe(value, exporter, byref(view)) & 1 or view.rank > MAX_RANK:
             raise NotRepeatable
@@ -124,7 +92,7 @@ class RememberedCall:
             raise NotRepeatable  # the kernel ran on a copy
         self._keep(value.dtype)  # NumPy's tag is its address
         return tables.ArrayRow(
-            source.position,
+            position,
             self._keep(value.__class__),
             exporter,
             view.tag,
@@ -137,15 +105,15 @@ class RememberedCall:
         )
 
     def _pairs(self) -> Iterable[tables.PairRow]:
-        for (first, one), (second, other) in combinations(self._launch.sources.items(), 2):
-            if one.is_written or other.is_written:
+        for first, second in combinations(self._positions, 2):
+            if self._launch.is_written[first] or self._launch.is_written[second]:
                 a, b = self._launch.arguments[first], self._launch.arguments[second]
                 distance = b.ctypes.data - a.ctypes.data
                 yield tables.PairRow(self._words[first], a.nbytes, self._words[second], b.nbytes, distance)
 
     def _argument_guards(self) -> Iterable[tables.GuardRow]:
         """What the tables of arrays leave out: other arguments, and the flags of torch that DLPack does not carry."""
-        arrays = {source.position for source in self._launch.sources.values()}
+        arrays = set(self._positions.values())
         for position, value in enumerate(self._values):
             if position not in arrays:
                 yield self._guard(Read.SELF, None, None, _snapshot(value), position)
@@ -165,7 +133,7 @@ class RememberedCall:
 
     def _workspaces(self) -> Iterable[tables.WorkspaceRow]:
         for index, argument in enumerate(self._launch.arguments):
-            if index not in self._launch.sources and not isinstance(argument, int | float):
+            if index not in self._positions and not isinstance(argument, int | float):
                 yield tables.WorkspaceRow(self._words[index], self.case.workspace_bytes)
                 self.case.workspace_bytes += (argument.nbytes // _ALIGNMENT + 1) * _ALIGNMENT
         if self.case.workspace_bytes > _MAX_WORKSPACE_BYTES:

@@ -1,17 +1,13 @@
-"""Calls that repeat an earlier one skip Python.
-
-The checks of a call depend only on the types, shapes, strides and overlaps of its arrays, on its other arguments, and
-on what the kernel captured. So the slow path checks a call once, in Python, and the native entry only has to see that
-all of these are as they were. Anything else goes to the slow path again, which also words every error.
-"""
+"""The native entry as a Python function."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import PYFUNCTYPE, Structure, addressof, c_char_p, c_int, c_int64, c_uint8, c_void_p, py_object, pythonapi
 from typing import Any
 
-from ptoc.runtime.cpu.cases import Guard, Launch, NotRepeatable, RememberedCall
+from ptoc.runtime.cpu.cases import NotRepeatable, RememberedCall
 from ptoc.runtime.cpu.entry_code import entry_code
 from ptoc.runtime.cpu.machine import Library
+from ptoc.runtime.repeating import Guard, Launch
 
 _MAX_CASES = 32
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
@@ -21,27 +17,25 @@ _new_function = PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(("PyCFuncti
 class Entry:
     """`function` runs a remembered call natively, and passes any other on to `slow_path`."""
 
-    def __init__(self, slow_path: Callable[..., object]):
+    def __init__(self, slow_path: Callable[..., object], compile: Callable[[str], bytes]):
+        self._code = _SharedCode.get(compile)
         self._state: list[Any] = [slow_path, (b"",)]
-        self.function = slow_path
-        """Changes when the first call is remembered."""
+        self.function: Callable[..., Any] = _new_function(addressof(self._code.method), self._state, None)
 
     def remember(
-        self, arguments: Sequence[Any], keywords: Mapping[str, Any], launch: Launch, guards: Iterable[Guard] = ()
+        self,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        launch: Launch,
+        positions: Sequence[int],
+        guards: Iterable[Guard],
     ) -> None:
-        """Record a call that has passed every check, unless it ran on copies of its arrays.
-
-        Arguments that are no source are compared as the values of guards are.
-        """
-        code = _SharedCode.get(launch.executor.compile)
         try:
-            newest = RememberedCall(arguments, keywords, launch, guards, code.describe)
+            newest = RememberedCall(arguments, keywords, launch, positions, guards, self._code.describe)
         except NotRepeatable:
             return
         calls: list[RememberedCall] = [newest, *self._state[1][1:_MAX_CASES]]
         self._state[1] = (bytes((c_int64 * len(calls))(*(addressof(call.case) for call in calls))), *calls)
-        if self.function is self._state[0]:
-            self.function = _new_function(addressof(code.method), self._state, None)
 
 
 class _MethodDefinition(Structure):

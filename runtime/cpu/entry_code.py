@@ -16,11 +16,11 @@ from ptoc.runtime.cpu.entry_tables import (
     Case,
     GuardRow,
     PairRow,
-    Read,
     View,
     WorkspaceRow,
 )
 from ptoc.runtime.cpu.records import Record
+from ptoc.runtime.repeating import Read
 
 _OBJECT_HEAD = object.__basicsize__
 _WRITEABLE = 0x400

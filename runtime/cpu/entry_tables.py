@@ -1,24 +1,11 @@
 """What the native entry knows of one remembered call."""
 
 from ctypes import Structure, c_int64, c_void_p
-from enum import IntEnum
 
 MAX_FRAME_WORDS = 512
 MAX_RANK = 8
 MAX_NESTING = 8
 """Of tuples and lists that are compared by value."""
-
-
-class Read(IntEnum):
-    """How a guard reads its value."""
-
-    SELF = 0
-    ITEM = 1
-    """`holder[key]`"""
-    ATTRIBUTE = 2
-    """`getattr(holder, key)`"""
-    CALL = 3
-    """`key(holder)`"""
 
 
 class View(Structure):

@@ -10,7 +10,8 @@ import pytest
 
 from ptoc.dialects.pto.program import span_of
 from ptoc.errors import Note, PtoError
-from ptoc.runtime.cpu import ABSENT, Entry, Guard, Launch, NativeExecutor, Read, Source
+from ptoc.runtime.cpu import NativeExecutor
+from ptoc.runtime.repeating import ABSENT, Guard, Launch, Read, Repeating
 from support.native import HOST, entry, map_text, object_code
 
 DOUBLE = NativeExecutor(object_code(map_text("%r = arith.addf %a, %a : f32", ("f32",), "f32"), HOST))
@@ -18,11 +19,11 @@ DOUBLE = NativeExecutor(object_code(map_text("%r = arith.addf %a, %a : f32", ("f
 
 def remembered(x, out, *extra, guards=(), blocks=1, spans=None, **keywords):
     """A native function that doubles `x` into `out`, and that returns "slow" for a call that it does not know."""
-    native = Entry(lambda *arguments, **keywords: "slow")
+    native = Repeating(lambda *arguments, **keywords: "slow")
     flat = [*(spans or (span_of(x), span_of(out))), x.size]
-    launch = Launch(DOUBLE, ["k"], flat, blocks, {0: Source(0, False), 1: Source(1, True)})
-    native.remember((x, out, *extra), keywords, launch, guards)
-    return native.function
+    launch = Launch(DOUBLE, ["k"], flat, blocks, {0: False, 1: True})
+    native.remember((x, out, *extra), keywords, launch, guards=guards)
+    return native
 
 
 def arrays(shape=(4, 6)):
@@ -154,8 +155,8 @@ def test_stages_share_a_workspace_and_a_failure_raises():
     )
     second = entry(parameters, "%v = memref.load %work[%block] : memref<?xi32>", "%v").replace("@k", "@second")
     executor = NativeExecutor(object_code(first + second, HOST), [Note("one", None), Note("two", None)])
-    native, x = Entry(lambda *arguments: "slow"), np.zeros(3, np.int32)
-    native.remember((x,), {}, Launch(executor, ["k", "second"], [x, np.empty(3, np.int32)], 3, {0: Source(0, False)}))
-    assert native.function(x) is None
+    native, x = Repeating(lambda *arguments: "slow"), np.zeros(3, np.int32)
+    native.remember((x,), {}, Launch(executor, ["k", "second"], [x, np.empty(3, np.int32)], 3, {0: False}))
+    assert native(x) is None
     with pytest.raises(PtoError, match="two"):
-        native.function(np.array([0, 2, 1], np.int32))
+        native(np.array([0, 2, 1], np.int32))
