@@ -4,7 +4,7 @@ Each stage is imported when it is first needed: start-up is most of the time tha
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from enum import StrEnum
 from importlib import import_module
 from typing import Any, Literal
@@ -90,13 +90,14 @@ def lower(
     arch: Arch | str | None = None,
     *,
     machine: Machine | None = None,
+    strict: bool = False,
     context: Context | None = None,
     after_each: Observer | None = None,
 ) -> ModuleOp:
     """Runs, in place, every pass that `module` still needs to reach `stage`, and returns it.
 
     `arch` overrides the module's own. `machine` says what tiles are sized for; by default the CPU on the way to
-    loops, and otherwise the chip.
+    loops, and otherwise the chip. `strict` marks the divisors in loops, for the interpreter to stop at a zero.
     """
     if stage not in list(Stage):
         raise PtoError(f"unknown stage '{stage}': expected one of {', '.join(Stage)}")
@@ -104,15 +105,14 @@ def lower(
     if arch is not None:
         set_arch(module, Arch.named(arch))
     context = context or Context()
+    options = {"machine": machine or ("cpu" if goal is Stage.LOOPS else "ascend"), "strict": strict}
     with room_to_nest():
         start = stage_of(module)
         if start is Stage.TILES and PORTABLE not in module.attributes:
             check_chip_rules(module)
         for step in _route(module, start, goal):
             for definition in passes_of(step):
-                each = definition()
-                if hasattr(each, "machine"):
-                    each = replace(each, machine=machine or ("cpu" if goal is Stage.LOOPS else "ascend"))
+                each = definition(**{f.name: options[f.name] for f in fields(definition) if f.name in options})
                 each.apply(context, module)
                 if after_each is not None:
                     after_each(each, module)

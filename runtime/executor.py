@@ -1,7 +1,7 @@
 """What the driver asks of every target."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from ptoc.errors import Note, PtoError
 
@@ -16,6 +16,16 @@ class Executor(Protocol):
         flat torch_npu tensor. A scalar's is a Python `int` in the signed range of its type, or a Python `float`.
         The driver has checked them all. A fault of the kernel raises `PtoError`.
         """
+
+    def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
+        """How many blocks to launch when the caller leaves it open."""
+        ...
+
+
+@runtime_checkable
+class Profiler(Protocol):
+    def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Any:
+        """`Executor.run`, returning what was measured."""
 
 
 def failure(status: int, checks: Sequence[Note]) -> PtoError:

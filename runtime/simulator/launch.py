@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
 from ptoc.dialects.pto import PtrType, arch_of
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.runtime import scalars
 from ptoc.runtime.simulator.core import Core
 from ptoc.runtime.simulator.global_memory import Buffer, GlobalMemory, Pointer
@@ -28,6 +29,9 @@ class Simulator:
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
         self.profile(functions, arguments, blocks)
+
+    def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
+        return min(at_most, chip_of(arch_of(self._module)).vector_cores)
 
     def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Profile:
         """`run`, returning what the model measured."""

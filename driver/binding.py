@@ -1,0 +1,142 @@
+"""Checks the arguments of a call against a kernel's parameters, and copies the arrays that it cannot use as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from ptoc.dialects.elements.types import BOOL, ElementType
+from ptoc.dialects.pto.program import Parameter, Program
+from ptoc.driver.targets import Target
+from ptoc.errors import PtoError
+from ptoc.runtime.arguments import Array, DeviceArray, as_array, as_scalar
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a kernel takes."""
+
+    program: Program
+    takes_tensors: bool
+    """Otherwise each array is a pointer's flat buffer, whatever its shape."""
+
+    def __str__(self) -> str:
+        return f"{self.program.name}({', '.join(f'{p.name}: {self.describe(p)}' for p in self.program.parameters)})"
+
+    def describe(self, parameter: Parameter) -> str:
+        if not parameter.is_array:
+            return str(parameter.type)
+        if not self.takes_tensors:
+            return f"{parameter.element_type}*"
+        return f"{parameter.element_type}[{', '.join('?' if n is None else str(n) for n in parameter.shape)}]"
+
+
+class ArgumentError(PtoError):
+    """Arguments that do not fit a kernel's parameters."""
+
+
+@dataclass
+class Binding:
+    """An `Array` or a number for each parameter."""
+
+    values: list[Any]
+    originals: dict[int, Array] = field(default_factory=dict[int, Array])
+    """By position, the caller's arrays that a copy stands in for."""
+
+    def substitute(self, position: int, copy: Array) -> None:
+        self.originals.setdefault(position, self.values[position])
+        self.values[position] = copy
+
+    def flat_arguments(self, program: Program) -> list[Any]:
+        """What each stage of `program` is launched with."""
+        flat = program.flat_arguments([v.geometry() if isinstance(v, Array) else v for v in self.values])
+        for position, value in enumerate(self.values):
+            if isinstance(value, DeviceArray):
+                flat[position] = value.span()
+        return flat
+
+    def copy_back(self, parameters: Sequence[Parameter]) -> None:
+        for position, original in self.originals.items():
+            if parameters[position].written:
+                original.assign(self.values[position])
+
+
+def bind(interface: Interface, target: Target, arguments: Sequence[Any]) -> Binding:
+    parameters = interface.program.parameters
+    if len(arguments) != len(parameters):
+        raise ArgumentError(
+            f"expected {len(parameters)} argument(s), found {len(arguments)}: the kernel is {interface}"
+        )
+    try:
+        binding = Binding([_checked(interface, target, *pair) for pair in zip(parameters, arguments, strict=True)])
+    except PtoError as error:
+        raise ArgumentError(f"{error.message}; the kernel is {interface}") from None
+    arrays = {position: binding.values[position] for position, p in enumerate(parameters) if p.is_array}
+    for position, array in arrays.items():
+        if not _is_usable(interface, target, parameters[position], array):
+            binding.substitute(position, _packed(parameters[position], array))
+    for first, second in combinations(arrays, 2):
+        written, other = (first, second) if parameters[first].written else (second, first)
+        if parameters[written].written and arrays[written].overlaps(arrays[other]):
+            _separate(interface.program, binding, written, other)
+    return binding
+
+
+def _checked(interface: Interface, target: Target, parameter: Parameter, value: Any) -> Any:
+    name = parameter.name
+    if not parameter.is_array:
+        return as_scalar(value, parameter.type, name)
+    array = as_array(value, name)
+    if not _holds(parameter.element_type, array.element, interface.takes_tensors):
+        raise PtoError(f"argument '{name}' must have elements of {parameter.element_type}, found {array.element}")
+    if interface.takes_tensors and not _matches(parameter.shape, array.shape):
+        raise PtoError(f"argument '{name}' must be {interface.describe(parameter)}, found shape {list(array.shape)}")
+    if array.device == "npu" and target.name != "npu":
+        raise PtoError(f"argument '{name}' is on the NPU, which the {target.name} target cannot reach; pass its .cpu()")
+    if parameter.written and not array.writable:
+        raise PtoError(f"argument '{name}' is read-only, but the kernel writes to it")
+    if parameter.written and array.overlaps_itself():
+        raise PtoError(f"argument '{name}' is written, but several of its elements share one address")
+    return array
+
+
+def _holds(expected: ElementType, found: ElementType, is_tensor: bool) -> bool:
+    """A pointer to integers takes either signedness, as its type is often signless; one to bytes takes bools."""
+    if is_tensor or not expected.is_integer:
+        return expected is found
+    return expected.size == found.size and (found.is_integer or found is BOOL)
+
+
+def _matches(expected: Sequence[int | None], found: Sequence[int]) -> bool:
+    return len(expected) == len(found) and all(a in (None, b) for a, b in zip(expected, found, strict=True))
+
+
+def _is_usable(interface: Interface, target: Target, parameter: Parameter, array: Array) -> bool:
+    if not interface.takes_tensors or parameter.strides is None:
+        return array.is_dense
+    return target.can_address(array) and _has_strides(parameter, array)
+
+
+def _has_strides(parameter: Parameter, array: Array) -> bool:
+    axes = zip(parameter.strides or (), array.strides, array.shape, strict=False)
+    return 0 in array.shape or all(size == 1 or stated in (None, stride) for stated, stride, size in axes)
+
+
+def _packed(parameter: Parameter, array: Array) -> Array:
+    if not _has_strides(parameter, copy := array.packed()):
+        raise ArgumentError(
+            f"argument '{parameter.name}' has the strides {list(array.strides)}, which this target cannot use as "
+            f"a {parameter.type}"
+        )
+    return copy
+
+
+def _separate(program: Program, binding: Binding, written: int, other: int) -> None:
+    """Makes a call in which two arrays overlap give the result of reading before writing."""
+    if program.parameters[other].written:
+        names = (program.parameters[position].name for position in (written, other))
+        raise ArgumentError("arguments '{}' and '{}' overlap, and the kernel writes to both".format(*names))
+    if written in binding.originals or other in binding.originals or not program.parameters[other].read:
+        return
+    if (written, other) not in program.in_place or not binding.values[written].is_same_view(binding.values[other]):
+        binding.substitute(other, binding.values[other].duplicate())

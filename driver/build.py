@@ -1,0 +1,54 @@
+"""Lowers a module for a target, and makes the kernel that runs it."""
+
+from dataclasses import replace
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.pto import set_arch
+from ptoc.driver.entries import choose_entry, interface_of, keep_only
+from ptoc.driver.kernel import Kernel
+from ptoc.driver.targets import Target
+from ptoc.lowering.pipelines import Stage, lower
+
+
+def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
+    """The kernel for the function `entry` of a verified module, which is used up."""
+    if target.arch is not None:
+        set_arch(module, target.arch)
+    with room_to_nest():
+        entry = choose_entry(module, entry)
+        keep_only(module, entry)
+        if not target.strict:
+            return _build(module, target, entry)
+        # One tiling for both runs, so that they take the same arguments.
+        lower(module, Stage.TILES, machine="ascend" if target.is_chip else "cpu")
+        loops = lower(module.clone(), Stage.LOOPS, strict=True)
+        kernel = _build(module, target, entry)
+    from ptoc.driver.strict import Rehearsal
+    from ptoc.runtime.interpreter import Interpreter
+
+    return replace(kernel, rehearsal=Rehearsal(kernel.interface, Interpreter(loops, strict=True)))
+
+
+def _build(module: ModuleOp, target: Target, entry: str) -> Kernel:
+    # Each target is imported when it is first used: LLVM alone takes longer to load than a small kernel to compile.
+    match target.name:
+        case "interp":
+            from ptoc.runtime.interpreter import Interpreter
+
+            lower(module, Stage.LOOPS)
+            return Kernel(interface_of(module, entry), target, Interpreter(module))
+        case "sim":
+            from ptoc.runtime.simulator import Simulator
+
+            lower(module, Stage.SCHEDULED)
+            return Kernel(interface_of(module, entry), target, Simulator(module, target.strict))
+        case "cpu":
+            from ptoc.driver.native import build_native
+
+            return build_native(module, target, entry)
+        case _:
+            from ptoc.driver.device import build_for_device
+
+            return build_for_device(module, target, entry)

@@ -1,0 +1,84 @@
+"""Finds the function to run in a module, and how to call it."""
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.rewriter import Rewriter
+
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import is_marked_entry
+from ptoc.dialects.pto.program import Program, programs_of
+from ptoc.driver.binding import Interface
+from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, parameters_of, why_not_launchable
+
+
+def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
+    """The functions with bodies, those of nested modules too."""
+    functions: dict[str, FuncOp] = {}
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            functions = functions_of(op) | functions
+        elif isinstance(op, FuncOp) and not op.is_declaration:
+            functions[op.sym_name.data] = op
+    return functions
+
+
+def choose_entry(module: ModuleOp, name: str | None) -> str:
+    """`name`, or the only function that could be meant."""
+    programs, functions = programs_of(module), functions_of(module)
+    stages = {stage for program in programs.values() for stage in program.stages}
+    others = {key: function for key, function in functions.items() if key not in stages}
+    if name is not None and (name := name.removeprefix("@")) not in (known := [*programs, *others]):
+        raise error_at(module, f"there is no function @{name}; the functions are {_listed(known)}")
+    if name is not None:
+        return name
+    called = {callee for function in functions.values() for callee in _callees(function)}
+    roots = {key: function for key, function in others.items() if key not in called}
+    candidates = (
+        [*programs, *(key for key, function in others.items() if is_marked_entry(function))]
+        or [key for key, function in roots.items() if _looks_like_a_kernel(function)]
+        or list(roots or others)
+    )
+    if not candidates:
+        raise error_at(module, "there is no function to run")
+    if len(candidates) > 1:
+        raise error_at(module, f"name the entry to run: there are {_listed(candidates)}")
+    return candidates[0]
+
+
+def keep_only(module: ModuleOp, entry: str) -> None:
+    """Erases the functions that `entry` never reaches: they should cost no time, and their faults are not its own."""
+    functions, program = functions_of(module), programs_of(module).get(entry)
+    pending = [entry] if program is None else list(program.stages)
+    while pending:
+        if (function := functions.pop(pending.pop(), None)) is not None:
+            pending += _callees(function)
+    for function in functions.values():
+        Rewriter.erase_op(function)
+
+
+def interface_of(module: ModuleOp, entry: str) -> Interface:
+    """How to call `entry` in a module at the tile level or below."""
+    functions = functions_of(module)
+    if (program := programs_of(module).get(entry)) is not None:
+        if missing := [stage for stage in program.stages if stage not in functions]:
+            raise error_at(module, f"@{entry} needs {_listed(missing)}, which the module lacks")
+        return Interface(program, takes_tensors=True)
+    function = functions[entry]
+    if SIGNATURE_ATTRIBUTE not in function.attributes and (reason := why_not_launchable(function)) is not None:
+        raise error_at(function, f"@{entry} cannot be launched: {reason}")
+    return Interface(Program(entry, parameters_of(function), (entry,)), takes_tensors=False)
+
+
+def _looks_like_a_kernel(function: FuncOp) -> bool:
+    is_device_function = any(map(is_handle, function.args)) and why_not_launchable(function) is not None
+    return function.sym_visibility != StringAttr("private") and not is_device_function
+
+
+def _callees(function: FuncOp) -> list[str]:
+    return [op.callee.string_value() for op in function.walk() if isinstance(op, CallOp)]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"@{name}" for name in names) or "none"

@@ -1,0 +1,88 @@
+"""A compiled kernel, as its caller sees it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
+
+from ptoc.dialects.pto.program import Parameter
+from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
+from ptoc.driver.targets import Target
+from ptoc.errors import PtoError
+from ptoc.runtime.executor import Executor, Profiler
+
+if TYPE_CHECKING:
+    from ptoc.runtime.simulator import Profile
+
+MAX_BLOCKS: Final = 65535
+
+_Result = TypeVar("_Result")
+
+
+class Run(NamedTuple):
+    """What a call gave the executor. The parameters come first among the `arguments`."""
+
+    arguments: Sequence[Any]
+    blocks: int
+    used_copies: bool
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Call it with an array for each pointer or tensor and a number for each scalar."""
+
+    interface: Interface
+    target: Target
+    executor: Executor
+    rehearsal: Callable[[Binding, int], None] | None = None
+    """Checks a call on copies before it is made."""
+    sources: Mapping[str, str] = field(default_factory=dict[str, str])
+    """The text that errors quote, for a source that is not on disk."""
+
+    @property
+    def name(self) -> str:
+        return self.interface.program.name
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.interface.program.parameters
+
+    def __repr__(self) -> str:
+        return f"<ptoc kernel {self.interface} on {self.target.name}>"
+
+    def __call__(self, *arguments: Any, blocks: int | None = None) -> None:
+        """Runs on `blocks` blocks: by default one for tile IR, and for tensors as many as suit the target."""
+        self.run(arguments, blocks)
+
+    def run(self, arguments: Sequence[Any], blocks: int | None = None) -> Run:
+        return self._launch(self.executor.run, arguments, blocks)[0]
+
+    def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
+        """Runs on the simulator, and returns its modelled figures."""
+        if not isinstance(self.executor, Profiler):
+            raise PtoError(f"only the sim target can profile, and this kernel is on {self.target.name}")
+        return self._launch(self.executor.profile, arguments, blocks)[1]
+
+    def _launch(
+        self, start: Callable[[Sequence[str], Sequence[Any], int], _Result], arguments: Sequence[Any], blocks: object
+    ) -> tuple[Run, _Result]:
+        program = self.interface.program
+        try:
+            binding = bind(self.interface, self.target, arguments)
+            flat = binding.flat_arguments(program)
+            count = self._block_count(blocks, flat)
+            if self.rehearsal is not None:
+                self.rehearsal(binding, count)
+            result = start(program.stages, flat, count)
+        except PtoError as error:
+            error.sources = {**self.sources, **error.sources}
+            raise
+        binding.copy_back(program.parameters)
+        return Run(flat, count, bool(binding.originals)), result
+
+    def _block_count(self, blocks: object, flat: Sequence[Any]) -> int:
+        if blocks is None:
+            return self.executor.suitable_blocks(flat, self.interface.program.useful_blocks(flat))
+        if not isinstance(blocks, Integral) or not 1 <= int(blocks) <= MAX_BLOCKS:
+            raise ArgumentError(f"blocks must be an integer from 1 to {MAX_BLOCKS}, found {blocks!r}")
+        return int(blocks)

@@ -1,0 +1,35 @@
+"""Builds kernels for the cpu target, through the disk cache."""
+
+import pickle
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ptoc.dialects.checks import checks_of
+from ptoc.dialects.locations import location_of
+from ptoc.driver.cache import remembered
+from ptoc.driver.entries import interface_of
+from ptoc.driver.kernel import Kernel
+from ptoc.driver.targets import Target
+from ptoc.lowering.pipelines import Stage, lower
+from ptoc.runtime.cpu import Machine, NativeExecutor
+
+
+def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine | None = None) -> Kernel:
+    machine = machine or Machine.host()
+    # Positions are part of the key because the messages of run-time checks hold them.
+    key = ["cpu", machine.key, entry, str(module), repr([location_of(op) for op in module.walk()])]
+    interface, checks, code = pickle.loads(remembered(key, lambda: _compile(module, entry, machine)))
+    return Kernel(interface, target, NativeExecutor(code, checks, _compile_runtime))
+
+
+def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
+    from ptoc.lowering.loops.llvm import emit
+
+    lower(module, Stage.LOOPS)
+    interface = interface_of(module, entry)
+    return pickle.dumps((interface, checks_of(module), machine.compile(emit(module, machine.triple, machine.features))))
+
+
+def _compile_runtime(text: str) -> bytes:
+    host = Machine.host()
+    return remembered(["runtime", host.key, text], lambda: host.compile(text))
