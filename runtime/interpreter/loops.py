@@ -45,6 +45,9 @@ class Interpreter(Evaluator):
                 if status := self.call(entry, [*values, block, count])[0]:
                     raise failure(status, checks_of(self.module))
 
+    def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
+        return 1
+
     def step(self, op: Operation) -> Step:
         if isinstance(op, scf.ParallelOp):
             return self.assigning(op, self._parallel(op))
