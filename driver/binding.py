@@ -12,6 +12,10 @@ from ptoc.errors import PtoError
 from ptoc.runtime.arguments import Array, DeviceArray, as_array, as_scalar
 
 
+class ArgumentError(PtoError):
+    """Arguments that do not fit a kernel's parameters."""
+
+
 @dataclass(frozen=True)
 class Interface:
     """What a kernel takes."""
@@ -30,9 +34,12 @@ class Interface:
             return f"{parameter.element_type}*"
         return f"{parameter.element_type}[{', '.join('?' if n is None else str(n) for n in parameter.shape)}]"
 
+    def mismatch(self, message: str) -> ArgumentError:
+        return ArgumentError(f"{message}; the kernel is {self}")
 
-class ArgumentError(PtoError):
-    """Arguments that do not fit a kernel's parameters."""
+    def check_count(self, found: int) -> None:
+        if found != (expected := len(self.program.parameters)):
+            raise self.mismatch(f"expected {expected} argument{'s' * (expected != 1)}, found {found}")
 
 
 @dataclass
@@ -47,9 +54,11 @@ class Binding:
         self.originals.setdefault(position, self.values[position])
         self.values[position] = copy
 
-    def flat_arguments(self, program: Program) -> list[Any]:
-        """What each stage of `program` is launched with."""
-        flat = program.flat_arguments([v.geometry() if isinstance(v, Array) else v for v in self.values])
+    def flat_arguments(self, interface: Interface) -> list[Any]:
+        """What each stage of the kernel is launched with."""
+        if not interface.takes_tensors:
+            return [value.span() if isinstance(value, Array) else value for value in self.values]
+        flat = interface.program.flat_arguments([v.geometry() if isinstance(v, Array) else v for v in self.values])
         for position, value in enumerate(self.values):
             if isinstance(value, DeviceArray):
                 flat[position] = value.span()
@@ -63,14 +72,11 @@ class Binding:
 
 def bind(interface: Interface, target: Target, arguments: Sequence[Any]) -> Binding:
     parameters = interface.program.parameters
-    if len(arguments) != len(parameters):
-        raise ArgumentError(
-            f"expected {len(parameters)} argument(s), found {len(arguments)}: the kernel is {interface}"
-        )
+    interface.check_count(len(arguments))
     try:
         binding = Binding([_checked(interface, target, *pair) for pair in zip(parameters, arguments, strict=True)])
     except PtoError as error:
-        raise ArgumentError(f"{error.message}; the kernel is {interface}") from None
+        raise interface.mismatch(error.message) from None
     arrays = {position: binding.values[position] for position, p in enumerate(parameters) if p.is_array}
     for position, array in arrays.items():
         if not _is_usable(interface, target, parameters[position], array):

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, cast
 
 from ptoc.dialects.pto.program import Parameter
 from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
 from ptoc.runtime.executor import Executor, Profiler
+from ptoc.runtime.repeating import Launch, Repeating
 
 if TYPE_CHECKING:
+    from ptoc.runtime.cpu import NativeExecutor
     from ptoc.runtime.simulator import Profile
 
 MAX_BLOCKS: Final = 65535
@@ -27,9 +29,12 @@ class Run(NamedTuple):
     used_copies: bool
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """Call it with an array for each pointer or tensor and a number for each scalar."""
+@dataclass(eq=False)
+class Kernel(Repeating):
+    """Call it with an array for each pointer or tensor and a number for each scalar.
+
+    The keyword `blocks` is by default one for tile IR, and for tensors as many as suit the target.
+    """
 
     interface: Interface
     target: Target
@@ -38,6 +43,9 @@ class Kernel:
     """Checks a call on copies before it is made."""
     sources: Mapping[str, str] = field(default_factory=dict[str, str])
     """The text that errors quote, for a source that is not on disk."""
+
+    def __post_init__(self) -> None:
+        super().__init__(self._checked_call)
 
     @property
     def name(self) -> str:
@@ -50,12 +58,16 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<ptoc kernel {self.interface} on {self.target.name}>"
 
-    def __call__(self, *arguments: Any, blocks: int | None = None) -> None:
-        """Runs on `blocks` blocks: by default one for tile IR, and for tensors as many as suit the target."""
-        self.run(arguments, blocks)
-
     def run(self, arguments: Sequence[Any], blocks: int | None = None) -> Run:
         return self._launch(self.executor.run, arguments, blocks)[0]
+
+    def launch_of(self, run: Run) -> Launch | None:
+        """What `Repeating.remember` needs of `run`, or None if native code could not repeat it."""
+        if self.target.name != "cpu" or run.used_copies:
+            return None
+        is_written = {index: parameter.written for index, parameter in enumerate(self.parameters) if parameter.is_array}
+        executor = cast("NativeExecutor", self.executor)
+        return Launch(executor, self.interface.program.stages, run.arguments, run.blocks, is_written)
 
     def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
         """Runs on the simulator, and returns its modelled figures."""
@@ -63,13 +75,18 @@ class Kernel:
             raise PtoError(f"only the sim target can profile, and this kernel is on {self.target.name}")
         return self._launch(self.executor.profile, arguments, blocks)[1]
 
+    def _checked_call(self, *arguments: Any, **keywords: Any) -> None:
+        if unknown := keywords.keys() - {"blocks"}:
+            raise ArgumentError(f"unknown keyword '{min(unknown)}': pass the arguments of {self.interface} in order")
+        self.remember(arguments, keywords, self.launch_of(self.run(arguments, keywords.get("blocks"))))
+
     def _launch(
         self, start: Callable[[Sequence[str], Sequence[Any], int], _Result], arguments: Sequence[Any], blocks: object
     ) -> tuple[Run, _Result]:
         program = self.interface.program
         try:
             binding = bind(self.interface, self.target, arguments)
-            flat = binding.flat_arguments(program)
+            flat = binding.flat_arguments(self.interface)
             count = self._block_count(blocks, flat)
             if self.rehearsal is not None:
                 self.rehearsal(binding, count)

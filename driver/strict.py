@@ -24,7 +24,7 @@ class Rehearsal:
         pairs = zip(program.parameters, binding.values, strict=True)
         copies = Binding([value.duplicate() if parameter.written else value for parameter, value in pairs])
         try:
-            self.interpreter.run(program.stages, copies.flat_arguments(program), blocks)
+            self.interpreter.run(program.stages, copies.flat_arguments(self.interface), blocks)
         except ZeroDivisorError as error:
             error.notes += tuple(self._origin(error, binding.values))
             raise

@@ -1,0 +1,127 @@
+"""pto-run: runs a function of an IR file on arrays from files, or a PyPTO script as it is."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ptoc.tools.reporting import SUCCESS, UsageError, run_tool
+
+if TYPE_CHECKING:
+    from ptoc.driver import Kernel
+
+_USAGE = """\
+%(prog)s FILE [ARG ...] [--target TARGET] [--arch ARCH] [--entry NAME] [--blocks N] [-o DIR]
+               [--profile OUT] [--strict]
+       %(prog)s SCRIPT.py [its own arguments]
+       %(prog)s --self-test [--target TARGET] [--arch ARCH]"""
+_PROFILE_KINDS = (".json", ".svg")
+_NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
+
+
+class _Parser(argparse.ArgumentParser):
+    """Takes any word that reads as a number, such as -1e3 or -inf, as an argument and not as an option."""
+
+    def _parse_optional(self, arg_string: str) -> Any:
+        return None if _NEGATIVE_NUMBER.match(arg_string) else super()._parse_optional(arg_string)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    return run_tool(lambda: _run(words))
+
+
+def _run(words: list[str]) -> int:
+    if words and words[0].endswith(".py"):
+        from ptoc.tools.script import run_script
+
+        return run_script(words[0], words[1:])
+    parser = _parser()
+    options = parser.parse_intermixed_args(words)
+    if options.self_test:
+        if options.file is not None:
+            parser.error("--self-test takes no file")
+        from ptoc.tools.self_test import self_test
+
+        return self_test(options.target or "npu", options.arch)
+    if options.file is None:
+        parser.error("name a file to run")
+    if options.file.endswith(".py"):
+        parser.error("a script comes first, and takes its target from PTOC_TARGET and PTOC_ARCH")
+    return _run_file(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser("pto-run", _USAGE, "Runs a function of a PTO file, or a PyPTO script.", allow_abbrev=False)
+    add = parser.add_argument
+    add("file", nargs="?", metavar="FILE", help="IR at any level, or a Python script")
+    add("arguments", nargs="*", metavar="ARG", help="a .npy or raw .bin file for an array, a literal for a scalar")
+    add("--target", choices=["cpu", "interp", "sim", "npu"], help="default: PTOC_TARGET, or cpu")
+    add("--arch", "--pto-arch", type=str.lower, choices=["a2", "a3", "a5"], help="default: the module's, or a3")
+    add("--entry", metavar="NAME", help="the function to run, if there are several")
+    add("--blocks", type=int, metavar="N", help="how many blocks to launch; default for tile IR: 1")
+    add("-o", dest="output", type=Path, metavar="DIR", help="save written arrays as DIR/arg<i>.npy, not summarise them")
+    add("--profile", type=Path, metavar="OUT", help="run on sim and save its timeline as .json (Perfetto) or .svg")
+    add("--strict", action="store_true", help="stop at a zero divisor; runs on interp unless --target is sim")
+    add("--self-test", action="store_true", help="run known kernels on a target, by default npu, and check them")
+    add("--version", action=_Version, nargs=0, help="print the version and exit")
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"pto-run {version('ptoc')}")
+        parser.exit()
+
+
+def _run_file(options: argparse.Namespace) -> int:
+    from ptoc.driver.binding import ArgumentError
+    from ptoc.tools import array_files
+
+    kernel = _compile(options)
+    try:
+        values = array_files.read_arguments(kernel.interface, options.arguments)
+        written = {position: values[position] for position, p in enumerate(kernel.parameters) if p.written}
+        if options.output is not None:
+            array_files.check_destinations(options.output, written, options.arguments)
+        if options.profile is None:
+            kernel.run(values, options.blocks)
+        else:
+            _profile(kernel, values, options.blocks, options.profile)
+    except ArgumentError as error:
+        raise UsageError(error.message) from None
+    if options.output is not None:
+        array_files.save_all(options.output, written)
+        return SUCCESS
+    for position, array in written.items():
+        print(array_files.summary(position, kernel.parameters[position], array))
+    return SUCCESS
+
+
+def _compile(options: argparse.Namespace) -> "Kernel":
+    from ptoc.driver import Target, choose_target, compile
+
+    implied = "sim" if options.profile is not None else "interp" if options.strict else None
+    name = options.target or implied
+    if options.profile is not None and name != "sim":
+        raise UsageError(f"--profile needs the sim target, found {name}")
+    if options.profile is not None and options.profile.suffix.lower() not in _PROFILE_KINDS:
+        raise UsageError(f"--profile writes {' or '.join(_PROFILE_KINDS)}, found '{options.profile}'")
+    if options.strict and name not in ("interp", "sim"):
+        raise UsageError(f"--strict needs the interp or sim target, found {name}")
+    target = choose_target(None if name is None else Target.named(name), None, None, ())
+    return compile(Path(options.file), target.name, options.arch or target.arch, options.entry, strict=options.strict)
+
+
+def _profile(kernel: "Kernel", values: Sequence[Any], blocks: int | None, path: Path) -> None:
+    profile = kernel.profile(*values, blocks=blocks)
+    profile.save(path)
+    print(profile)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
