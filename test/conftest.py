@@ -1,8 +1,10 @@
-"""Keeps the tests away from the user's cache and settings."""
+"""Keeps the tests away from the user's cache and settings, and gives them a stand-in NPU."""
 
 import os
 import shutil
 import tempfile
+
+from support.cann.fixtures import cann_root, npu  # noqa: F401
 
 for setting in ("PTOC_TARGET", "PTOC_ARCH", "PTOC_NUM_THREADS"):
     os.environ.pop(setting, None)

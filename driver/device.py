@@ -1,0 +1,27 @@
+"""Builds kernels for the npu target, through the disk cache."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ptoc.dialects.ascendc.launcher import launcher_of
+from ptoc.dialects.pto import Arch, set_arch
+from ptoc.driver.cache import remembered
+from ptoc.driver.entries import functions_of, interface_of
+from ptoc.driver.kernel import Kernel
+from ptoc.driver.targets import Target
+from ptoc.errors import Note, PtoError
+from ptoc.lowering.pipelines import Stage, emit, lower
+from ptoc.runtime.npu import NpuExecutor, session
+
+
+def build_for_device(module: ModuleOp, target: Target, entry: str) -> Kernel:
+    toolkit, device = session().toolkit, session().device()
+    if target.arch is not None and (target.arch is Arch.A5) != (device.arch is Arch.A5):
+        hint = Note("leave the arch out, and the device decides")
+        raise PtoError(f"a kernel for {target.arch} cannot run on {device}", notes=[hint])
+    set_arch(module, device.arch)
+    lower(module, Stage.TILES, machine="ascend")
+    interface, functions = interface_of(module, entry), functions_of(module)
+    launchers = {stage: launcher_of(functions[stage]) for stage in interface.program.stages}
+    source = emit(module, "ascendc")
+    code = remembered(["npu", toolkit.key, source], lambda: toolkit.compile(source, device.arch))
+    return Kernel(interface, target, NpuExecutor(code, launchers, interface.program))
