@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ptoc.driver import compile as compile
     from ptoc.frontend import *  # noqa: F403
 
-_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools")
+_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files")
 
 
 def _resolve(name: str) -> Any:

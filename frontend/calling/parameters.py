@@ -1,0 +1,179 @@
+"""A call's arguments: which are tensors, what their annotations ask of them, and their types in the IR."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
+
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.pto_tensor import MAX_RANK
+from ptoc.driver import Target
+from ptoc.errors import Note, PtoError
+from ptoc.frontend.language.constants import DataType, StatusType
+from ptoc.frontend.language.symbolic import SymbolicScalar
+from ptoc.frontend.language.tensor import Declaration, Tensor
+from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.positions import definition_location, error
+from ptoc.runtime.arguments import Array, as_array, is_array
+
+Axis = int | str
+"""A size, or the name of one that may differ from call to call."""
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """All that a compiled kernel knows about an array."""
+
+    element: ElementType
+    axes: tuple[Axis, ...]
+    strides: tuple[int | None, ...] | None
+    """None for a dense array."""
+
+    @property
+    def ir(self) -> MemRefType:
+        shape = [DYNAMIC_INDEX if isinstance(axis, str) else axis for axis in self.axes]
+        return MemRefType(
+            self.element.ir, shape, NoneAttr() if self.strides is None else StridedLayoutAttr(self.strides)
+        )
+
+
+@dataclass(frozen=True)
+class TensorArgument:
+    name: str
+    given: object
+    array: Array
+    axes: tuple[Axis, ...]
+
+    def type_on(self, target: Target) -> TensorType:
+        array = self.array
+        if array.is_dense or not target.can_address(array):  # the runtime packs what a target cannot address
+            return TensorType(array.element, self.axes, None)
+        is_dynamic = any(isinstance(axis, str) for axis in self.axes)
+        return TensorType(
+            array.element, self.axes, tuple(None if is_dynamic and n not in (0, 1) else n for n in array.strides)
+        )
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments of a call, by parameter. An array, on its own or in a list, a tuple or a dict, is a tensor."""
+
+    bound: inspect.BoundArguments
+    tensors: list[TensorArgument]
+    sizes: dict[str, int]
+    """The value of each axis that has a name."""
+
+    def arguments(self, tensors: Sequence[object]) -> inspect.BoundArguments:
+        """The same arguments, with `tensors` in place of the arrays."""
+        remaining = iter(tensors)
+        values = {
+            name: _mapped(name, value, lambda *_: next(remaining)) for name, value in self.bound.arguments.items()
+        }
+        return inspect.BoundArguments(self.bound.signature, values)  # pyright: ignore[reportArgumentType]
+
+
+class Parameters:
+    """The parameters of `function`. Annotations that are strings may use the names in `surroundings`."""
+
+    def __init__(self, function: Callable[..., object], surroundings: Mapping[str, Any]) -> None:
+        inner = inspect.unwrap(function)
+        self.name, self._code, self._signature = inner.__name__, inner.__code__, inspect.signature(function)
+        self._declarations: dict[str, Declaration] = {}
+        for name, parameter in self._signature.parameters.items():
+            annotation = self._evaluated(name, parameter.annotation, {**inner.__globals__, **surroundings})
+            if annotation is Tensor or isinstance(annotation, Tensor):
+                self._declarations[name] = (Tensor() if annotation is Tensor else cast(Tensor, annotation)).declaration
+                self._check_declaration(name)
+
+    def _evaluated(self, name: str, annotation: object, names: dict[str, Any]) -> object:
+        if not isinstance(annotation, str) or not re.search(r"^\w+$|[Tt]ensor", annotation):
+            return annotation
+        try:
+            return eval(annotation, names)
+        except (NameError, AttributeError) as fault:
+            if re.search(r"[Tt]ensor[(\[]", annotation) is None:  # a name that only a type checker imports
+                return None
+            raise PtoError(
+                f"cannot evaluate the annotation of '{name}': {fault}", definition_location(self._code)
+            ) from None
+
+    def _check_declaration(self, name: str) -> None:
+        axes = self._declarations[name].axes
+        for axis in axes:
+            if not (axis is ... or isinstance(axis, int | StatusType) or _axis_name(axis) is not None):
+                message = (
+                    f"an axis in the annotation of '{name}' must be a size, DYNAMIC, STATIC or `...`, but is {axis!r}"
+                )
+                raise PtoError(message, definition_location(self._code))
+        if sum(axis is ... for axis in axes) > 1:
+            raise PtoError(f"the annotation of '{name}' can hold only one `...`", definition_location(self._code))
+
+    def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+        try:
+            bound = self._signature.bind(*arguments, **keywords)
+        except TypeError as fault:
+            raise error(f"wrong call of {self.name}({', '.join(self._signature.parameters)}): {fault}") from None
+        bound.apply_defaults()
+        call = Call(bound, [], {})
+        for name, value in bound.arguments.items():
+            declaration, count = self._declarations.get(name), len(call.tensors)
+            _mapped(name, value, lambda path, given, declared=declaration: self._add(call, path, given, declared))
+            if declaration is not None and len(call.tensors) == count and value is not None and value not in ((), {}):
+                raise self._broken(
+                    name, declaration, f"is of type {type(value).__name__}: pass a NumPy array or a torch tensor"
+                )
+        return call
+
+    def _add(self, call: Call, name: str, given: object, declaration: Declaration | None) -> None:
+        try:
+            array = as_array(given, name)
+        except PtoError as fault:
+            raise error(fault.message) from None
+        if len(array.shape) > MAX_RANK:
+            raise error(f"argument '{name}' has {len(array.shape)} axes, and a tensor has at most {MAX_RANK}")
+        axes = array.shape if declaration is None else self._axes(name, array, declaration)
+        for axis, size in zip(axes, array.shape, strict=True):
+            if isinstance(axis, str) and call.sizes.setdefault(axis, size) != size:
+                found = f"has shape {list(array.shape)}, and {axis} is already {call.sizes[axis]}"
+                raise self._broken(name, cast(Declaration, declaration), found)
+        call.tensors.append(TensorArgument(name, given, array, axes))
+
+    def _axes(self, name: str, array: Array, declaration: Declaration) -> tuple[Axis, ...]:
+        if declaration.element not in (None, array.element):
+            raise self._broken(name, declaration, f"has elements of {array.element} ({DataType(array.element).name})")
+        wanted, rank = list(declaration.axes or [...]), len(array.shape)
+        if gaps := [at for at, axis in enumerate(wanted) if axis is ...]:
+            wanted[gaps[0] : gaps[0] + 1] = [StatusType.STATIC] * (rank - len(wanted) + 1)
+        pairs = list(zip(wanted, array.shape, strict=False))
+        if len(wanted) != rank or any(isinstance(axis, int) and axis not in (-1, size) for axis, size in pairs):
+            raise self._broken(name, declaration, f"has shape {list(array.shape)}")
+        return tuple(
+            _axis_name(axis) or (f"{name}.shape[{at}]" if axis in (StatusType.DYNAMIC, -1) else size)
+            for at, (axis, size) in enumerate(pairs)
+        )
+
+    def _broken(self, name: str, declaration: Declaration, found: str) -> PtoError:
+        note = Note(f"'{name}' is declared here", definition_location(self._code))
+        return error(f"argument '{name}' of {self.name} is annotated {declaration}, but {found}", note)
+
+
+def _axis_name(axis: object) -> str | None:
+    atom = algebra.as_atom(axis.size) if isinstance(axis, SymbolicScalar) else None
+    return atom.text if atom is not None and atom.kind is algebra.Kind.VARIABLE else None
+
+
+def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> Any:
+    """`value` with each array in it changed. A container that holds none is not copied."""
+    if is_array(value):
+        return change(path, value)
+    if not isinstance(value, dict | list | tuple):
+        return value
+    kind, container = cast(Any, type(cast(object, value))), cast(Any, value)
+    items: dict[Any, Any] = container if isinstance(value, dict) else dict(enumerate(container))
+    new = {key: _mapped(f"{path}[{key!r}]", item, change) for key, item in items.items()}
+    if all(new[key] is item for key, item in items.items()):
+        return container
+    return new if isinstance(value, dict) else getattr(kind, "_make", kind)(new.values())

@@ -1,0 +1,78 @@
+"""Finds the syntax tree of a function, and compiles one in its place."""
+
+import __future__
+
+import ast
+import copy
+import dis
+import linecache
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+
+from ptoc.frontend.bytecode import nested_codes
+
+Definition = ast.FunctionDef | ast.Lambda
+
+_TELLING = frozenset(
+    {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare, dis.opmap["BINARY_OP"]}
+)
+
+
+def source_lines(function: FunctionType) -> list[str]:
+    """The file that defined `function`, as it was when this was first asked."""
+    return linecache.getlines(function.__code__.co_filename, function.__globals__)
+
+
+def definition_of(function: FunctionType) -> Definition | None:
+    """A new copy of its tree. None if Python did not keep the text, or if the text has been edited since."""
+    code = function.__code__
+    for candidate in _definitions("".join(source_lines(function))).get(code.co_firstlineno, ()):
+        # Test runners rewrite assertions as they import a file.
+        asserts = [node for node in ast.walk(candidate) if isinstance(node, ast.Assert)]
+        ignored = {line for node in asserts for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)}
+        if set(_traits(compiled(candidate, code), ignored)) == set(_traits(code, ignored)):
+            return copy.deepcopy(candidate)
+    return None
+
+
+def compiled(definition: Definition, like: CodeType) -> CodeType:
+    """The code of `definition`, with the name and the free variables of `like`."""
+    outer = ast.parse(f"def outer({', '.join(like.co_freevars)}): pass")
+    inner = copy.copy(definition)
+    inner.args = copy.copy(inner.args)
+    inner.args.defaults, inner.args.kw_defaults = [], [None] * len(inner.args.kwonlyargs)
+    if isinstance(inner, ast.FunctionDef):
+        inner.name, inner.decorator_list = "<inner>", []
+    wrapper = outer.body[0]
+    assert isinstance(wrapper, ast.FunctionDef)
+    wrapper.body = [inner if isinstance(inner, ast.FunctionDef) else ast.Expr(inner)]
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    module = compile(ast.fix_missing_locations(outer), like.co_filename, "exec", flags, dont_inherit=True)
+    code = next(code for code in nested_codes(module) if code.co_name in ("<inner>", "<lambda>"))
+    return code.replace(co_name=like.co_name, co_qualname=like.co_qualname)
+
+
+@lru_cache(maxsize=16)
+def _definitions(text: str) -> dict[int, list[Definition]]:
+    """The functions of a file, by their first line."""
+    found: dict[int, list[Definition]] = {}
+    try:
+        tree = ast.parse(text)
+    except (SyntaxError, ValueError):
+        return found
+    for node in ast.walk(tree):
+        if isinstance(node, Definition):
+            decorators = node.decorator_list if isinstance(node, ast.FunctionDef) else []
+            found.setdefault(min(part.lineno for part in (node, *decorators)), []).append(node)
+    return found
+
+
+def _traits(code: CodeType, ignored_lines: set[int]) -> Iterator[object]:
+    """The names, constants and operators of `code` with their positions: what its source decides, in any context."""
+    for part in nested_codes(code):
+        for instruction in dis.get_instructions(part):
+            position, value = instruction.positions, instruction.argval
+            if instruction.opcode in _TELLING and position is not None and position.lineno not in ignored_lines:
+                if position.lineno is not None and value is not None and not isinstance(value, CodeType):
+                    yield position, value if isinstance(value, frozenset) else repr(value)

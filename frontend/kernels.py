@@ -1,0 +1,186 @@
+"""`jit`, and the kernels that it makes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
+
+from ptoc import driver
+from ptoc.dialects.limits import room_to_nest
+from ptoc.driver import Target, choose_target
+from ptoc.errors import Note, PtoError
+from ptoc.frontend.calling.parameters import Call, Parameters
+from ptoc.frontend.calling.specialisations import Specialisations
+from ptoc.frontend.calling.traces import Traced
+from ptoc.frontend.control import converted
+from ptoc.frontend.control.source import source_lines
+from ptoc.frontend.language.calls import builtin
+from ptoc.frontend.language.constants import RunMode
+from ptoc.frontend.language.options import RUN_MODE, SETTINGS
+from ptoc.frontend.tracing.positions import error, located_here, user_frame, user_location
+from ptoc.frontend.tracing.trace import active_trace
+from ptoc.runtime.repeating import ABSENT, Guard, Read, Repeating
+
+if TYPE_CHECKING:
+    from ptoc.runtime.simulator import Profile
+
+_CPU_FORMS: Final = ("tensor", "loops", "llvm")
+_IGNORED_KEYWORDS: Final = (
+    *("host_options", "codegen_options", "pass_options", "verify_options", "debug_options"),
+    *("new_ir", "create_new_logical_tensor", "use_cache"),
+)
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+@dataclass(frozen=True)
+class _Definition:
+    """What a kernel shares with those that `on` makes of it."""
+
+    function: Callable[..., object]
+    parameters: Parameters
+    declared: Target | None
+    runtime_options: Mapping[str, Any] | None
+    specialisations: Specialisations
+    pinned: dict[Target, JitKernel] = field(default_factory=lambda: {})
+
+
+class _Prepared(NamedTuple):
+    call: Call
+    traced: Traced
+    kernel: driver.Kernel | None
+    """None if there is nothing to do."""
+    guards: list[Guard] | None
+
+
+class JitKernel(Repeating):
+    """A function that is compiled for the types, shapes and other values that it is called with."""
+
+    def __init__(self, definition: _Definition, pinned: Target | None = None) -> None:
+        super().__init__(self._checked_call)
+        self._definition, self._pinned = definition, pinned
+        functools.update_wrapper(self, definition.function, updated=())
+
+    def __repr__(self) -> str:
+        return f"<ptoc kernel {self._definition.parameters.name}{f' on {self._pinned.name}' if self._pinned else ''}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def on(self, target: str, arch: str | None = None, *, strict: bool = False) -> JitKernel:
+        """The same kernel, pinned to `target`. With `strict`, `interp` and `sim` stop at a zero divisor."""
+        with located_here():
+            chosen = Target.named(target, arch, strict)
+        pinned = self._definition.pinned
+        return pinned.get(chosen) or pinned.setdefault(chosen, JitKernel(self._definition, chosen))
+
+    def emit(self, /, *arguments: Any, to: str = "ascendc", arch: str | None = None, **keywords: Any) -> str:
+        """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm."""
+        definition = self._definition
+        with located_here(), room_to_nest():
+            call = definition.parameters.bind(arguments, keywords)
+            target = Target.named("cpu" if to in _CPU_FORMS else "sim", arch or self._target(call).arch)
+            traced, _ = definition.specialisations.trace(call, target)
+            return driver.emit(traced.module.clone(), to, target.arch)
+
+    def profile(self, /, *arguments: Any, **keywords: Any) -> Profile:
+        """Runs on the simulator, and returns its modelled figures."""
+        with located_here():
+            call, _, kernel, _ = self._prepare(arguments, keywords)
+            if kernel is None:
+                raise error("there is nothing to profile: with these empty tensors, the kernel does nothing")
+            return kernel.profile(*(tensor.array for tensor in call.tensors))
+
+    def _checked_call(self, /, *arguments: Any, **keywords: Any) -> Any:
+        if active_trace() is not None:  # one kernel calls another as a helper
+            return converted(self._definition.function)(*arguments, **keywords)
+        with located_here():
+            call, _, kernel, guards = self._prepare(arguments, keywords)
+            if kernel is None:
+                return None
+            launch = kernel.launch_of(kernel.run([tensor.array for tensor in call.tensors]))
+        positions = _positions(call, len(arguments), list(keywords))
+        if guards is not None and positions is not None:
+            self.remember(arguments, keywords, launch, positions, [*guards, *self._run_mode_guards()])
+        return None
+
+    def _prepare(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> _Prepared:
+        specialisations = self._definition.specialisations
+        call = self._definition.parameters.bind(arguments, keywords)
+        target = self._target(call)
+        traced, guards = specialisations.trace(call, target)
+        for position, place in traced.writes.items():
+            if not (tensor := call.tensors[position]).array.writable:
+                message = f"cannot write to '{tensor.name}': the array is read-only; pass a writable copy"
+                raise PtoError(message, place, [Note("it is passed here", user_location())])
+        return _Prepared(call, traced, specialisations.kernel(traced, target) if traced.writes else None, guards)
+
+    def _target(self, call: Call) -> Target:
+        mode = (self._definition.runtime_options or {}).get("run_mode", SETTINGS[RUN_MODE])
+        name = mode.upper() if isinstance(mode, str) else next((each.name for each in RunMode if each == mode), mode)
+        if name is not None and name not in RunMode.__members__:
+            raise error(f"run_mode must be RunMode.NPU or RunMode.SIM, but is {mode!r}")
+        return choose_target(self._pinned, self._definition.declared, name, (each.array for each in call.tensors))
+
+    def _run_mode_guards(self) -> list[Guard]:
+        if self._pinned is not None:
+            return []
+        options, setting = self._definition.runtime_options, Guard(Read.ITEM, SETTINGS, RUN_MODE, SETTINGS[RUN_MODE])
+        if options is None:
+            return [setting]
+        return [Guard(Read.ITEM, options, "run_mode", options.get("run_mode", ABSENT)), setting]
+
+
+def _positions(call: Call, positional: int, keywords: Sequence[str]) -> list[int] | None:
+    """Where each tensor stands among the arguments and then the keywords; None if one is a default or in a list."""
+    names = [
+        *(name for name, p in call.bound.signature.parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD),
+        *[""] * positional,
+    ][:positional] + list(keywords)
+    found = [names.index(tensor.name) for tensor in call.tensors if tensor.name in names]
+    return found if len(found) == len(call.tensors) else None
+
+
+@overload
+def jit(func: Callable[..., object], **keywords: Any) -> JitKernel: ...
+@overload
+def jit(func: None = None, **keywords: Any) -> Callable[[Callable[..., object]], JitKernel]: ...
+def jit(func: Callable[..., object] | None = None, **keywords: Any) -> Any:
+    """Makes a kernel of a function.
+
+    `target` and `arch` say where it runs by default. Of PyPTO's keywords, only `runtime_options["run_mode"]` has an
+    effect, and it is read at each call.
+    """
+    if unknown := keywords.keys() - {"target", "arch", "runtime_options", *_IGNORED_KEYWORDS}:
+        raise error(f"jit has no keyword '{min(unknown)}'; it takes target, arch, runtime_options and PyPTO's others")
+    if func is None:
+        return functools.partial(jit, **keywords)
+    func = func.__wrapped__ if isinstance(func, JitKernel) else func  # pyright: ignore
+    if not isinstance(inner := inspect.unwrap(func), FunctionType):  # pyright: ignore
+        raise error(f"jit needs a function, but got {func!r}; give its options as keywords, as in jit(target='sim')")
+    source_lines(inner)  # before the file can be edited
+    frame, arch, target = user_frame(), keywords.get("arch"), keywords.get("target")
+    with located_here():
+        declared = None if target is None and arch is None else Target.named(target or "cpu", arch)
+        parameters = Parameters(func, {} if frame is None else frame.f_locals)
+    declared = declared if declared is None or target is not None else Target("", declared.arch)
+    return JitKernel(_Definition(func, parameters, declared, keywords.get("runtime_options"), Specialisations(func)))
+
+
+@overload
+def function(func: _Function) -> _Function: ...
+@overload
+def function(func: None = None) -> Callable[[_Function], _Function]: ...
+def function(func: Any = None) -> Any:
+    """PyPTO's mark on a helper. Here any function can be one."""
+    return function if func is None else func
+
+
+@builtin()
+def from_torch(tensor: Any, name: str = "", **hints: object) -> Any:
+    """`tensor` itself: a kernel takes torch tensors as they are."""
+    return tensor

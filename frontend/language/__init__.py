@@ -1,0 +1,1 @@
+"""The names that a kernel is written with."""

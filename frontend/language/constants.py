@@ -1,0 +1,144 @@
+"""PyPTO's enumerations, and its typed scalar."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+import numpy as np
+
+from ptoc.dialects.elements import ElementType, RoundMode
+from ptoc.frontend.tracing.positions import error
+
+__all__ = [
+    "CAST_CEIL", "CAST_FLOOR", "CAST_NONE", "CAST_ODD", "CAST_RINT", "CAST_ROUND", "CAST_TRUNC", "DT_BF16", "DT_BOOL",
+    "DT_FP16", "DT_FP32", "DT_INT16", "DT_INT32", "DT_INT64", "DT_INT8", "DT_UINT16", "DT_UINT32", "DT_UINT64",
+    "DT_UINT8", "DYN", "DYNAMIC", "STATIC", "CastMode", "DataType", "Element", "PrecisionType", "RunMode",
+    "SaturationMode", "StatusType", "TileOpFormat", "bytes_of", "element",
+]  # fmt: skip
+
+
+class _Named(Enum):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class DataType(_Named):
+    """The type of a tensor's elements."""
+
+    DT_FP32 = ElementType.F32
+    DT_FP16 = ElementType.F16
+    DT_BF16 = ElementType.BF16
+    DT_INT8 = ElementType.I8
+    DT_INT16 = ElementType.I16
+    DT_INT32 = ElementType.I32
+    DT_INT64 = ElementType.I64
+    DT_UINT8 = ElementType.U8
+    DT_UINT16 = ElementType.U16
+    DT_UINT32 = ElementType.U32
+    DT_UINT64 = ElementType.U64
+    DT_BOOL = ElementType.BOOL
+
+
+class CastMode(_Named):
+    """How `cast` rounds. `CAST_NONE` truncates to integers, and rounds to nearest even otherwise."""
+
+    CAST_NONE = RoundMode.NONE
+    CAST_RINT = RoundMode.RINT
+    CAST_ROUND = RoundMode.ROUND
+    CAST_FLOOR = RoundMode.FLOOR
+    CAST_CEIL = RoundMode.CEIL
+    CAST_TRUNC = RoundMode.TRUNC
+    CAST_ODD = RoundMode.ODD
+
+
+class SaturationMode(_Named):
+    """Whether `cast` clamps a value that does not fit."""
+
+    OFF = False
+    ON = True
+
+
+class PrecisionType(_Named):
+    """Accepted and ignored: a function has one accuracy."""
+
+    INTRINSIC = 0
+    HIGH_PRECISION = 1
+
+
+class TileOpFormat(_Named):
+    """Tensors are strided arrays; the matrix unit's fractal format has no meaning here."""
+
+    TILEOP_ND = 0
+
+
+class StatusType(_Named):
+    """Says in an annotation whether a new size on an axis compiles a new kernel."""
+
+    DYNAMIC = "dynamic"
+    DYN = "dynamic"  # noqa: PIE796
+    STATIC = "static"
+
+
+class RunMode(IntEnum):
+    """`NPU` is the target `npu`; `SIM` is `cpu`."""
+
+    NPU = 0
+    SIM = 1
+
+
+def element_type(dtype: object) -> ElementType:
+    """The element type that a `DataType` stands for, or a NumPy or torch type."""
+    if isinstance(dtype, DataType):
+        return dtype.value
+    is_numpy = isinstance(dtype, np.dtype) or (isinstance(dtype, type) and issubclass(dtype, np.generic))
+    spelling = f"torch.{np.dtype(dtype).name}" if is_numpy else repr(dtype)  # type: ignore
+    for candidate in ElementType:
+        if spelling == f"torch.{candidate.numpy.name}":
+            return candidate
+    raise error(f"expected a data type, but got {dtype!r}: use one of {', '.join(DataType.__members__)}")
+
+
+def bytes_of(dtype: DataType) -> int:
+    """The size of one element."""
+    return element_type(dtype).size
+
+
+@dataclass(frozen=True)
+class Element:
+    """A number with a type of its own."""
+
+    dtype: DataType
+    data: float
+
+    def __post_init__(self) -> None:
+        element_type(self.dtype)
+
+    @property
+    def value(self) -> float:
+        return self.data
+
+
+element = Element
+
+DT_FP32 = DataType.DT_FP32
+DT_FP16 = DataType.DT_FP16
+DT_BF16 = DataType.DT_BF16
+DT_INT8 = DataType.DT_INT8
+DT_INT16 = DataType.DT_INT16
+DT_INT32 = DataType.DT_INT32
+DT_INT64 = DataType.DT_INT64
+DT_UINT8 = DataType.DT_UINT8
+DT_UINT16 = DataType.DT_UINT16
+DT_UINT32 = DataType.DT_UINT32
+DT_UINT64 = DataType.DT_UINT64
+DT_BOOL = DataType.DT_BOOL
+
+CAST_NONE = CastMode.CAST_NONE
+CAST_RINT = CastMode.CAST_RINT
+CAST_ROUND = CastMode.CAST_ROUND
+CAST_FLOOR = CastMode.CAST_FLOOR
+CAST_CEIL = CastMode.CAST_CEIL
+CAST_TRUNC = CastMode.CAST_TRUNC
+CAST_ODD = CastMode.CAST_ODD
+
+DYNAMIC = DYN = StatusType.DYNAMIC
+STATIC = StatusType.STATIC

@@ -1,0 +1,45 @@
+"""What to say about a name that the language does not have."""
+
+import difflib
+from collections.abc import Iterable
+
+from ptoc.errors import PtoError
+from ptoc.frontend.tracing.positions import user_location
+
+_UNSUPPORTED = {
+    "it needs the matrix unit, and ptoc compiles vector kernels": "matmul scaled_mm conv set_conv_tile_shapes",
+    "it moves data by indices that are read from a tensor": (
+        "gather gathermask index_select index_add index_add_ index_add_ub index_add__ub index_put_ "
+        "scatter scatter_ scatter_update one_hot atomic_add"
+    ),
+    "it sorts or scans": "topk argsort sort sort32 mrgsort argmax argmin cumsum cumprod",
+    "write it with slices, concat, arange and where": "pad fillpad triu triu_ tril tril_ interleave deinterleave",
+    "write it with cast and arithmetic": "quantize dequantize quant_mx pack unpack",
+    "pass random numbers in as a tensor": "uniform normal",
+    "its elements are of no type that a kernel computes in": (
+        "DT_DOUBLE DT_INT4 DT_FP8 DT_FP8E4M3 DT_FP8E5M2 DT_FP8E8M0 DT_HF4 DT_HF8 DT_FP4_E2M1 DT_FP4_E1M2"
+    ),
+    "it belongs to PyPTO's own compiler and runtime": (
+        "experimental distributed verify set_verify_golden_data pass_verify_print pass_verify_save platform"
+    ),
+}
+
+_SYNONYMS = {
+    **{"cat": "concat", "concatenate": "concat", "clamp": "clip", "subtract": "sub", "multiply": "mul"},
+    **{"divide": "div", "power": "pow", "negative": "neg", "leaky_relu": "lrelu", "swish": "silu", "to": "cast"},
+    **{"astype": "cast", "broadcast_to": "expand_clone", "expand": "expand_clone", "T": "transpose", "size": "shape"},
+    **{"float32": "DT_FP32", "float16": "DT_FP16", "bfloat16": "DT_BF16", "int32": "DT_INT32", "copy": "clone"},
+}
+
+
+class UnknownNameError(PtoError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` works."""
+
+
+def unknown_name(name: str, known: Iterable[str]) -> UnknownNameError:
+    for reason, names in _UNSUPPORTED.items():
+        if name in names.split():
+            return UnknownNameError(f"'{name}' is unsupported in ptoc: {reason}", user_location())
+    guesses = [_SYNONYMS[name]] if name in _SYNONYMS else difflib.get_close_matches(name, list(known), n=1)
+    hint = f"; did you mean '{guesses[0]}'?" if guesses else ""
+    return UnknownNameError(f"ptoc has no function or attribute '{name}'{hint}", user_location())

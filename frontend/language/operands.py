@@ -1,0 +1,170 @@
+"""Turns what a kernel passes to a function into tensor values of the right type."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerType, f32, i64
+
+from ptoc.dialects.elements import FUNCTIONS, Cast, Constant, ElementType, Function
+from ptoc.dialects.elements.types import BF16, BOOL, F32
+from ptoc.dialects.pto_tensor import CarryOp, FullOp
+from ptoc.frontend.language.constants import Element, element_type
+from ptoc.frontend.language.counters import settled
+from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar
+from ptoc.frontend.language.tensor import Tensor
+from ptoc.frontend.language.unusable import Unusable
+from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.storage import Storage
+from ptoc.frontend.tracing.trace import current_trace
+from ptoc.frontend.tracing.values import Shape, Value, applied, emitted
+from ptoc.runtime.arguments import is_array
+
+
+def storage_of(operand: object, what: str) -> Storage:
+    if not isinstance(operand, Tensor):
+        raise _wrong_kind(operand, f"{what} needs a tensor")
+    return operand.storage
+
+
+def value_of(operand: object, what: str) -> Value:
+    return storage_of(operand, what).read()
+
+
+def as_value(operand: object, element: ElementType, what: str) -> Value:
+    """A tensor's value, whatever its type, or a number as one of type `element`."""
+    return operand.storage.read() if isinstance(operand, Tensor) else filled(operand, element, what)
+
+
+def _wrong_kind(operand: object, expectation: str) -> Exception:
+    current_trace()
+    if isinstance(operand, Unusable):
+        operand.refuse()
+    if is_array(operand):
+        return error(f"{expectation}, but got an array that is not one of the kernel's arguments; pass it as one")
+    return error(f"{expectation}, but got {type(operand).__name__}")
+
+
+def plain_number(operand: object) -> float | None:
+    """The Python number that a constant operand stands for."""
+    if isinstance(operand, Element):
+        element = element_type(operand.dtype)
+        return Constant(_fitted(_number(operand.data, "Element"), element, "Element"), element).value
+    if isinstance(operand, np.generic | np.ndarray) and np.ndim(operand) == 0:  # type: ignore
+        operand = operand.item()  # type: ignore
+    if isinstance(operand, numbers.Real):
+        return (int if isinstance(operand, numbers.Integral) else float)(settled(operand))
+    return None
+
+
+def _number(operand: object, what: str) -> float:
+    if (number := plain_number(operand)) is None:
+        raise _wrong_kind(operand, f"{what} needs a tensor or a number")
+    return number
+
+
+def _fitted(number: float, element: ElementType, what: str) -> float:
+    if element.is_float:
+        return number if isinstance(number, float) or abs(number) < 2**1000 else math.inf * (1 if number > 0 else -1)
+    if isinstance(number, float) and not number.is_integer():
+        raise error(f"{what} got the fraction {number} beside a tensor of {element}: cast the tensor to a float type")
+    if not element.lowest <= number <= element.highest:
+        raise error(f"{what} got {number}, which does not fit {element}: cast the tensor to a wider type")
+    return int(number)
+
+
+def is_float(operand: object) -> bool:
+    return isinstance(operand, SymbolicFloat) or isinstance(plain_number(operand), float)
+
+
+def is_fraction(operand: object) -> bool:
+    number = plain_number(operand)
+    return isinstance(operand, SymbolicFloat) or (isinstance(number, float) and not number.is_integer())
+
+
+def filled(operand: object, element: ElementType, what: str, valid: Shape = ()) -> Value:
+    """A tensor of `element` with the number `operand` in each place."""
+    trace = current_trace()
+    if isinstance(operand, SymbolicScalar) and isinstance(operand.size, int):
+        operand = operand.size
+    if isinstance(operand, Symbolic):
+        return _symbolic(operand, element, what, valid)
+    number = Constant(_fitted(_number(operand, what), element, what), element).value
+    literal = trace.scope.builder().constant(number, element.signless)
+    return emitted(FullOp(literal, element, trace.indices(valid)), valid, valid)
+
+
+def _symbolic(operand: Symbolic, element: ElementType, what: str, valid: Shape) -> Value:
+    trace = current_trace()
+    if isinstance(operand, SymbolicFloat):
+        if not element.is_float:
+            raise error(f"{what} got the fraction {operand} beside a tensor of {element}: cast it to a float type")
+        function = FUNCTIONS[operand.function]
+        pairs = zip(operand.operands, function.operand_types(F32), strict=True)
+        value = applied(function, [filled(part, type, what) for part, type in pairs])
+        value = applied(FUNCTIONS["mul"], [value, filled(1, F32, what, valid)]) if valid else value
+        return converted(value, element)
+    assert isinstance(operand, SymbolicScalar)
+    if element is BOOL:
+        number = trace.condition(algebra.truth(operand.size))
+    else:
+        index = trace.scope.builder().index(trace.index(operand.size))
+        number = trace.emit(arith.IndexCastOp(index, i64 if element.is_float else IntegerType(element.bits))).result
+        number = trace.emit(arith.SIToFPOp(number, f32)).result if element.is_float else number
+    exact = F32 if element.is_float else element
+    return converted(emitted(FullOp(number, exact, trace.indices(valid)), valid, valid), element)
+
+
+def converted(value: Value, element: ElementType) -> Value:
+    return value if value.element is element else applied(Cast(element), [value])
+
+
+def widened(tensor: object, what: str) -> Tensor:
+    """`tensor` in f32, for a composite to work in. A bf16 result that has not been rounded yet stays so."""
+    value = value_of(tensor, what)
+    is_carried = value.element is BF16
+    return Tensor.of(emitted(CarryOp(value.ssa), value.shape, value.valid) if is_carried else converted(value, F32))
+
+
+def narrowed(result: Tensor, like: Tensor) -> Tensor:
+    """The f32 result of a composite in the type of its operand `like`, if that is a float type."""
+    value, element = result.storage.read(), like.storage.element
+    if element is BF16:
+        return Tensor.of(emitted(CarryOp(value.ssa), value.shape, value.valid))
+    return Tensor.of(converted(value, element)) if element.is_float else result
+
+
+def common_element(operands: Sequence[object], what: str) -> ElementType:
+    """The type of the tensors among `operands`, which numbers among them take."""
+    elements = [operand.storage.element for operand in operands if isinstance(operand, Tensor)]
+    if not elements:
+        raise _wrong_kind(operands[0], f"{what} needs a tensor")
+    for other in elements[1:]:
+        if other is not elements[0]:
+            raise error(f"{what} got both {elements[0]} and {other}: convert one to the other's type with ptoc.cast")
+    return elements[0]
+
+
+def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> Tensor:
+    """An elementwise function of tensors and numbers."""
+    name = function.name
+    element = common_element(operands[function.conditions :], name)
+    if function.promotes_integers and not element.is_float and not all(isinstance(x, Tensor) for x in operands):
+        for operand in filter(is_fraction, operands):
+            filled(operand, element, name)  # refuses it
+        operands, element = promoted(operands), F32
+    pairs = zip(operands, function.operand_types(element), strict=True)
+    return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
+
+
+def promoted(operands: Sequence[object]) -> tuple[object, ...]:
+    """`operands`, with each tensor of integers cast to f32."""
+    return tuple(
+        Tensor.of(converted(x.storage.read(), F32)) if isinstance(x, Tensor) and not x.storage.element.is_float else x
+        for x in operands
+    )

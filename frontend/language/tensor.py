@@ -1,0 +1,223 @@
+"""The tensor that a kernel computes with, which doubles as the annotation of its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any, NoReturn, TypeAlias
+
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.pto_tensor import MAX_RANK
+from ptoc.frontend.language.constants import DataType, Element, StatusType, TileOpFormat, element_type
+from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_shape, scalar
+from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.storage import Storage
+from ptoc.frontend.tracing.trace import active_trace, current_trace
+from ptoc.frontend.tracing.values import Value
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """The arguments of `Tensor(...)`. No axes means any shape, and no element type any type."""
+
+    axes: tuple[object, ...]
+    element: ElementType | None
+
+    def __str__(self) -> str:
+        axes = ("..." if axis is ... else axis.name if isinstance(axis, StatusType) else axis for axis in self.axes)
+        dtype = "" if self.element is None else f", {DataType(self.element).name}"
+        return f"Tensor([{', '.join(map(str, axes))}]{dtype})"
+
+
+def _language(name: str) -> Callable[..., Any]:
+    """A function of the language. They are written in terms of this module, so it finds them late."""
+    return getattr(import_module("ptoc.frontend"), name)
+
+
+def _operator(name: str) -> Callable[..., Tensor]:
+    return lambda *operands: _language(name)(*operands)
+
+
+def _reflected(name: str) -> Callable[[Tensor, Operand], Tensor]:
+    return lambda self, other: _language(name)(other, self)
+
+
+class Tensor:
+    """An annotation such as `Tensor([DYNAMIC, 128], DT_FP32)` or, inside a kernel, a local tensor to write to.
+
+    Every function of the language that takes a tensor first is also a method.
+    """
+
+    __array_priority__ = 200  # a NumPy scalar on the left leaves the operation to us
+
+    def __init__(
+        self,
+        shape: Sequence[object] | None = None,
+        dtype: DataType | None = None,
+        name: str = "",
+        format: TileOpFormat | None = None,
+    ) -> None:
+        axes: object = (...,) if shape is ... else () if shape is None else shape
+        if not isinstance(axes, list | tuple):
+            raise error(f"a tensor's shape must be a list, as in Tensor([4, 8], DT_FP32), but got {shape!r}")
+        self.declaration = Declaration(tuple(axes), None if dtype is None else element_type(dtype))  # type: ignore
+        self.name, self.format = name, format or TileOpFormat.TILEOP_ND
+        self._storage: Storage | None = None
+        self._scope = None if (trace := active_trace()) is None else trace.scope
+
+    def __class_getitem__(cls, key: object) -> Tensor:
+        parts: tuple[Any, ...] = key if isinstance(key, tuple) else (key,)  # type: ignore
+        dtype = next((part for part in parts if isinstance(part, DataType)), None)
+        axes = [part for part in parts if not isinstance(part, DataType | TileOpFormat | str | dict)]
+        return cls(axes[0] if len(axes) == 1 and isinstance(axes[0], list | tuple) else axes, dtype)
+
+    @staticmethod
+    def of(contents: Storage | Value) -> Tensor:
+        tensor = Tensor()
+        tensor._storage = contents if isinstance(contents, Storage) else Storage.holding(contents)
+        return tensor
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it was declared with no shape or type, and has not been written."""
+        return self._storage is None and self.declaration.element is None and not self.declaration.axes
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether it belongs to the kernel's current scope, or to one around it."""
+        scope = self._scope if self._storage is None else self._storage.scope
+        return scope is not None and current_trace().scope.is_within(scope)
+
+    @property
+    def storage(self) -> Storage:
+        if self._storage is None:
+            if self.is_blank:
+                raise error("this tensor has no shape yet; declare it as ptoc.tensor(shape, dtype)")
+            self._declare(self.declaration.axes, self.declaration.element or ElementType.F32)
+        assert self._storage is not None
+        return self._storage
+
+    def _declare(self, axes: Sequence[object], element: ElementType) -> None:
+        trace = current_trace()
+        if self._scope is None or not trace.scope.is_within(self._scope):
+            raise error("this tensor was declared outside the kernel or in a loop that has ended, and holds no data")
+        if len(axes) > MAX_RANK:
+            raise error(f"a tensor has at most {MAX_RANK} axes, but this one has {len(axes)}")
+        with trace.inside(self._scope):
+            shape = as_shape(axes, "the shape of a local tensor")
+            self._storage = Storage(element, shape, shape)
+
+    def prepare_for(self, value: object) -> Storage:
+        """Its storage, about to take `value`. A tensor that was declared with no shape takes that of `value`."""
+        if self._storage is None and not self.declaration.axes and isinstance(value, Tensor):
+            self._declare(value.shape, self.declaration.element or value.storage.element)
+        return self.storage
+
+    def holds(self, storage: Storage) -> bool:
+        return self._storage is storage
+
+    def _is_annotation(self) -> bool:
+        return self._storage is None and self._scope is None
+
+    @property
+    def shape(self) -> list[Any]:
+        return list(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.shape))
+
+    @property
+    def valid_shape(self) -> list[SymInt]:
+        """How much of `shape` holds data, which is less in a view at the edge of a tensor."""
+        return list(map(scalar, self.storage.valid))
+
+    @property
+    def dtype(self) -> DataType:
+        return DataType(
+            (self.declaration.element or ElementType.F32) if self._is_annotation() else self.storage.element
+        )
+
+    @property
+    def dim(self) -> int:
+        return len(self.shape)
+
+    ndim = dim
+
+    def __repr__(self) -> str:
+        if self._storage is None:
+            return str(self.declaration)
+        return str(Declaration(self._storage.shape, self._storage.element))
+
+    def __getitem__(self, key: object) -> Tensor:
+        return import_module("ptoc.frontend.language.indexing").read(self, key)
+
+    def __setitem__(self, key: object, value: Operand) -> None:
+        import_module("ptoc.frontend.language.indexing").write(self, key, value)
+
+    def move(self, other: Operand) -> None:
+        """`self[:] = other`."""
+        self[...] = other
+
+    def fill_(self, other: float) -> Tensor:
+        self[...] = other
+        return self
+
+    def assemble(self, input: Tensor, offsets: Sequence[SymInt]) -> None:
+        _language("assemble")(input, offsets, self)
+
+    def __getattr__(self, name: str) -> Callable[..., Tensor]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(_language(name), self)
+
+    __add__, __radd__ = _operator("add"), _reflected("add")
+    __sub__, __rsub__ = _operator("sub"), _reflected("sub")
+    __mul__, __rmul__ = _operator("mul"), _reflected("mul")
+    __truediv__, __rtruediv__ = _operator("div"), _reflected("div")
+    __floordiv__, __rfloordiv__ = _operator("floor_div"), _reflected("floor_div")
+    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _operator("pow"), _reflected("pow")
+    __matmul__, __rmatmul__ = _operator("matmul"), _reflected("matmul")
+    __and__, __rand__ = _operator("bitwise_and"), _reflected("bitwise_and")
+    __or__, __ror__ = _operator("bitwise_or"), _reflected("bitwise_or")
+    __xor__, __rxor__ = _operator("bitwise_xor"), _reflected("bitwise_xor")
+    __lshift__, __rlshift__ = _operator("bitwise_left_shift"), _reflected("bitwise_left_shift")
+    __rshift__, __rrshift__ = _operator("bitwise_right_shift"), _reflected("bitwise_right_shift")
+    __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
+    __eq__, __ne__ = _operator("eq"), _operator("ne")  # pyright: ignore[reportAssignmentType]
+    __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
+    __floor__, __ceil__, __trunc__ = _operator("floor"), _operator("ceil"), _operator("trunc")
+    __round__, __pos__ = _operator("round"), _operator("clone")
+    __hash__ = object.__hash__
+
+    def __divmod__(self, other: Operand) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand) -> tuple[Tensor, Tensor]:
+        return other // self, other % self
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise error("a tensor of rank 0 has no length")
+        return int(self.shape[0])
+
+    def __bool__(self) -> NoReturn:
+        raise error(
+            "a tensor cannot be the condition of `if`, `and`, `or`, `not`, `min` or `max`, since its elements are not "
+            "known until the kernel runs; choose element by element with ptoc.where(condition, a, b), & and |, "
+            "ptoc.minimum and ptoc.maximum"
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise error("cannot iterate over a tensor; write `for i in ptoc.loop(x.shape[0])` and index it")
+
+    def __index__(self) -> NoReturn:
+        raise error("a tensor's elements are not known until the kernel runs, so Python cannot use one as a number")
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise error("NumPy and torch cannot compute with a kernel's tensors; use ptoc's function, such as ptoc.exp")
+
+    __torch_function__ = classmethod(__array__)
+
+
+Scalar: TypeAlias = float | Symbolic | Element
+Operand: TypeAlias = Tensor | Scalar

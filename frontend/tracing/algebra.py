@@ -1,0 +1,281 @@
+"""Integer expressions over argument sizes and loop indices, in a normal form so that equal ones compare equal.
+
+A `Size` is a plain `int` whenever its value is known. A condition is a size that is 0 or 1.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+
+class Kind(Enum):
+    """What an atom computes. Each value is how it prints."""
+
+    VARIABLE = "{}"
+    QUOTIENT = "({} // {})"
+    REMAINDER = "({} % {})"
+    MINIMUM = "min({}, {})"
+    MAXIMUM = "max({}, {})"
+    SELECT = "({1} if {0} else {2})"
+    NOT_NEGATIVE = "({} >= 0)"
+    ZERO = "({} == 0)"
+    NOT_ZERO = "({} != 0)"
+    BOTH = "({} and {})"
+    EITHER = "({} or {})"
+
+
+_CONDITIONS = frozenset({Kind.NOT_NEGATIVE, Kind.ZERO, Kind.NOT_ZERO, Kind.BOTH, Kind.EITHER})
+
+
+class Atom:
+    """A variable, or an operation that sums and products cannot express. Its text is its identity."""
+
+    __slots__ = ("depth", "kind", "operands", "text", "variables")
+
+    def __init__(self, kind: Kind, *operands: Size, name: str = "", depth: int = 0) -> None:
+        self.kind, self.operands = kind, operands
+        self.text = name or kind.value.format(*(f"({x})" if _is_sum(x) else x for x in operands))
+        self.depth: int = max([depth, *map(depth_of, operands)])
+        """How many loops deep its innermost index is; 0 if it depends on argument sizes only."""
+        self.variables: frozenset[str] = frozenset([name] if name else []).union(*map(variables_of, operands))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Atom) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __lt__(self, other: Atom) -> bool:
+        return self.text < other.text
+
+
+Monomial: TypeAlias = tuple[Atom, ...]
+
+
+class Polynomial:
+    """A sum of products of atoms that is not a constant."""
+
+    __slots__ = ("terms", "text")
+
+    def __init__(self, terms: Mapping[Monomial, int]) -> None:
+        self.terms = dict(sorted(terms.items(), key=lambda term: (not term[0], term[0])))
+        self.text = " + ".join(_term_text(*term) for term in self.terms.items()).replace("+ -", "- ")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __add__(self, other: Size) -> Size:
+        return total([*self.terms.items(), *terms_of(other).items()])
+
+    def __mul__(self, other: Size) -> Size:
+        right = terms_of(other).items()
+        return total((tuple(sorted(a + b)), m * n) for a, m in self.terms.items() for b, n in right)
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+Size: TypeAlias = int | Polynomial
+
+
+def _term_text(monomial: Monomial, factor: int) -> str:
+    product = "*".join(atom.text for atom in monomial)
+    return {1: product, -1: f"-{product}"}.get(factor, f"{factor}*{product}") if product else str(factor)
+
+
+def _is_sum(size: Size) -> bool:
+    return len(terms_of(size)) > 1
+
+
+def terms_of(size: Size) -> Mapping[Monomial, int]:
+    return size.terms if isinstance(size, Polynomial) else {(): size}
+
+
+def total(terms: Iterable[tuple[Monomial, int]]) -> Size:
+    sums: dict[Monomial, int] = {}
+    for monomial, factor in terms:
+        sums[monomial] = sums.get(monomial, 0) + factor
+    kept = {monomial: factor for monomial, factor in sums.items() if factor}
+    return Polynomial(kept) if any(kept) else kept.get((), 0)
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    result: Size = 1
+    for size in sizes:
+        result = result * size
+    return result
+
+
+def atoms_of(size: Size) -> list[Atom]:
+    return [atom for monomial in terms_of(size) for atom in monomial]
+
+
+def as_atom(size: Size) -> Atom | None:
+    """The atom that is the whole of `size`, if there is one."""
+    atoms = atoms_of(size)
+    return atoms[0] if len(atoms) == 1 and terms_of(size) == {(atoms[0],): 1} else None
+
+
+def depth_of(size: Size) -> int:
+    return max((atom.depth for atom in atoms_of(size)), default=0)
+
+
+def variables_of(size: Size) -> frozenset[str]:
+    return frozenset[str]().union(*(atom.variables for atom in atoms_of(size)))
+
+
+def variable(name: str, depth: int = 0) -> Polynomial:
+    return Polynomial({(Atom(Kind.VARIABLE, name=name, depth=depth),): 1})
+
+
+def _apply(kind: Kind, *operands: Size) -> Size:
+    return Polynomial({(Atom(kind, *operands),): 1})
+
+
+def exact_quotient(a: Size, b: Size) -> Size | None:
+    """`a / b` if `b` is a single term that divides each term of `a`."""
+    if len(terms_of(b)) != 1 or b == 0:
+        return 1 if a == b != 0 else None
+    [(divisors, scale)] = terms_of(b).items()
+    terms: list[tuple[Monomial, int]] = []
+    for monomial, factor in terms_of(a).items():
+        rest = list(monomial)
+        if factor % scale or (factor and any(rest.count(atom) < divisors.count(atom) for atom in divisors)):
+            return None
+        for atom in divisors if factor else ():
+            rest.remove(atom)
+        terms.append((tuple(rest), factor // scale))
+    return total(terms)
+
+
+def quotient(a: Size, b: Size) -> Size:
+    """`a // b` for a positive `b`."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a // b
+    exact = exact_quotient(a, b)
+    return _apply(Kind.QUOTIENT, a, b) if exact is None else exact
+
+
+def ceil_quotient(a: Size, b: Size) -> Size:
+    exact = exact_quotient(a, b)
+    return quotient(a + b - 1, b) if exact is None else exact
+
+
+def remainder(a: Size, b: Size) -> Size:
+    """`a % b` for a positive `b`."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a % b
+    return _apply(Kind.REMAINDER, a, b) if exact_quotient(a, b) is None else 0
+
+
+def minimum(a: Size, b: Size) -> Size:
+    if isinstance(gap := b - a, int):
+        return a if gap >= 0 else b
+    return _apply(Kind.MINIMUM, *sorted((a, b), key=str))
+
+
+def maximum(a: Size, b: Size) -> Size:
+    if isinstance(gap := b - a, int):
+        return b if gap >= 0 else a
+    return _apply(Kind.MAXIMUM, *sorted((a, b), key=str))
+
+
+def select(condition: Size, a: Size, b: Size) -> Size:
+    if isinstance(condition, int) or a == b:
+        return a if condition else b
+    if (a, b) in ((1, 0), (0, 1)):
+        return condition if a else negation(condition)
+    return _apply(Kind.SELECT, condition, a, b)
+
+
+def at_least(a: Size, b: Size) -> Size:
+    gap = a - b
+    return int(gap >= 0) if isinstance(gap, int) else _apply(Kind.NOT_NEGATIVE, gap)
+
+
+def equal(a: Size, b: Size) -> Size:
+    gap = a - b
+    return int(gap == 0) if isinstance(gap, int) else _apply(Kind.ZERO, gap)
+
+
+def both(a: Size, b: Size) -> Size:
+    if isinstance(a, int) or isinstance(b, int):
+        return a * b
+    return _apply(Kind.BOTH, a, b)
+
+
+def either(a: Size, b: Size) -> Size:
+    if isinstance(a, int) or isinstance(b, int):
+        return 1 if 1 in (a, b) else a + b
+    return _apply(Kind.EITHER, a, b)
+
+
+def is_condition(size: Size) -> bool:
+    atom = as_atom(size)
+    return atom is not None and atom.kind in _CONDITIONS
+
+
+def truth(size: Size) -> Size:
+    """The condition that `size` is not zero."""
+    return size if is_condition(size) else negation(equal(size, 0))
+
+
+def negation(condition: Size) -> Size:
+    if (atom := as_atom(condition)) is None:
+        return 1 - condition
+    match atom.kind:
+        case Kind.NOT_NEGATIVE:
+            return at_least(-1, atom.operands[0])
+        case Kind.ZERO:
+            return _apply(Kind.NOT_ZERO, *atom.operands)
+        case Kind.NOT_ZERO:
+            return _apply(Kind.ZERO, *atom.operands)
+        case Kind.BOTH:
+            return either(*map(negation, atom.operands))
+        case _:
+            return both(*map(negation, atom.operands))
+
+
+# A divisor is known to be positive wherever the kernel uses the result; the clamp covers everywhere else.
+_EVALUATE: Mapping[Kind, Callable[..., Any]] = {
+    Kind.QUOTIENT: lambda a, b: a // np.maximum(b, 1),
+    Kind.REMAINDER: lambda a, b: a % np.maximum(b, 1),
+    Kind.MINIMUM: np.minimum,
+    Kind.MAXIMUM: np.maximum,
+    Kind.SELECT: np.where,
+    Kind.NOT_NEGATIVE: lambda a: a >= 0,
+    Kind.ZERO: lambda a: a == 0,
+    Kind.NOT_ZERO: lambda a: a != 0,
+    Kind.BOTH: np.minimum,
+    Kind.EITHER: np.maximum,
+}
+
+
+def evaluate(size: Size, values: Mapping[str, Any]) -> Any:
+    """The value of `size`, given an integer or an array of them for each variable."""
+
+    def value_of(atom: Atom) -> Any:
+        if atom.kind is Kind.VARIABLE:
+            return values[atom.text]
+        return _EVALUATE[atom.kind](*(evaluate(operand, values) for operand in atom.operands))
+
+    return sum(math.prod(map(value_of, monomial), start=factor) for monomial, factor in terms_of(size).items())

@@ -1,0 +1,211 @@
+"""The state of one run of a kernel's Python code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import CodeType
+from typing import TypeVar
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ptoc.dialects.locations import to_attribute
+from ptoc.dialects.pto_tensor import DimOp, Index, Window
+from ptoc.errors import Location, PtoError
+from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.algebra import Size
+from ptoc.frontend.tracing.assumptions import Assumption, Range
+from ptoc.frontend.tracing.bounds import Facts
+from ptoc.frontend.tracing.cleanup import remove_unused
+from ptoc.frontend.tracing.positions import error, user_location
+from ptoc.frontend.tracing.scopes import Indices, Scope
+
+OpT = TypeVar("OpT", bound=Operation)
+
+_ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def active_trace() -> Trace | None:
+    return _ACTIVE.get()
+
+
+def current_trace() -> Trace:
+    if (trace := _ACTIVE.get()) is None:
+        raise error("this works only inside a kernel: call it from a function that is decorated with @ptoc.jit")
+    return trace
+
+
+class Trace:
+    """Builds one tensor function. It knows this call's DYNAMIC sizes, and records whatever it assumes of them."""
+
+    def __init__(self, name: str, location: Location) -> None:
+        self._function = func.FuncOp(name, ([], []))
+        self._function.location = to_attribute(location)
+        self.root = self.scope = Scope(None, self._function.body.block, location)
+        self.sizes: dict[str, int] = {}
+        self.assumptions: dict[Assumption, None] = {}
+        self.finishers: list[Callable[[], None]] = []
+        """Run once the kernel's code has returned."""
+        self.rewritten: set[CodeType] = set()
+        """The code that reports its own branches and assignments."""
+        self._indices = Indices()
+        self._dimensions: dict[Size, SSAValue] = {}
+        self._equalities: list[tuple[Size, Size]] = []
+        self._loop_count = 0
+
+    @contextmanager
+    def activated(self) -> Generator[None]:
+        token = _ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            _ACTIVE.reset(token)
+
+    @property
+    def facts(self) -> Facts:
+        return self.scope.facts
+
+    def add_parameter(self, name: str, type: MemRefType) -> SSAValue:
+        parameter = self.root.block.insert_arg(type, len(self.root.block.args))
+        if parameter.is_valid_name(name):
+            parameter.name_hint = name
+        return parameter
+
+    def add_size(self, name: str, parameter: SSAValue, axis: int, value: int) -> Size:
+        """The variable for a DYNAMIC axis, which is `value` in this call."""
+        variable = algebra.variable(name)
+        if name not in self.sizes:
+            self.sizes[name] = value
+            self._dimensions[variable] = self.emit(DimOp(parameter, axis)).result
+            self._indices.bind(variable, self._dimensions[variable])
+        return variable
+
+    def emit(self, op: OpT, scope: Scope | None = None) -> OpT:
+        return (scope or self.scope).builder().insert(op)
+
+    def index(self, size: Size) -> Index:
+        return self._indices.index(size, self.scope)
+
+    def indices(self, sizes: Sequence[Size]) -> tuple[Index, ...]:
+        return tuple(map(self.index, sizes))
+
+    def whole(self, sizes: Sequence[Size]) -> Window:
+        return Window.whole(self.indices(sizes))
+
+    def condition(self, condition: Size) -> SSAValue:
+        return self._indices.condition(condition, self.scope)
+
+    @contextmanager
+    def inside(self, scope: Scope) -> Generator[None]:
+        """Goes back for a while to an enclosing scope, or to a branch of an `if` that is not complete."""
+        current, self.scope = self.scope, scope
+        try:
+            yield
+        finally:
+            self.scope = current
+
+    def holds(self, condition: Size) -> bool:
+        """Whether `condition` is true each time this call gets here. If so, the trace is only for calls where it is."""
+        if isinstance(condition, int) or self.facts.proves(condition):
+            return condition != 0
+        self.condition(condition)  # refuses a variable that means nothing here
+        nest = self.scope.nest
+        candidates = [Assumption(condition, nest)] if nest else []
+        if algebra.depth_of(condition) == 0:
+            candidates.insert(0, Assumption(condition))
+        for assumption in candidates:
+            if assumption.counterexample(self.sizes) is None:
+                self.assumptions[assumption] = None
+                return True
+        return False
+
+    def agree(self, a: Size, b: Size) -> bool:
+        """`holds` for an equality."""
+        condition = algebra.equal(a, b)
+        if not self.holds(condition):
+            return False
+        if a in self._dimensions and b in self._dimensions and Assumption(condition) in self.assumptions:
+            self._equalities.append((a, b))
+        return True
+
+    def shapes_agree(self, a: Sequence[Size], b: Sequence[Size]) -> bool:
+        """Whether two shapes are equal, and mean something in the current scope."""
+        return len(a) == len(b) and all(map(self.scope.sees, [*a, *b])) and all(map(self.agree, a, b))
+
+    def counterexample(self, condition: Size) -> dict[str, int]:
+        """The values of the variables where a condition that does not hold first fails."""
+        return Assumption(condition, self.scope.nest).counterexample(self.sizes) or self.sizes
+
+    def describe(self, shape: Sequence[Size]) -> str:
+        """A shape for a message, with this call's sizes filled in."""
+        known = [algebra.variables_of(size) <= self.sizes.keys() for size in shape]
+        shown = (algebra.evaluate(size, self.sizes) if fill else size for size, fill in zip(shape, known, strict=True))
+        return f"[{', '.join(map(str, shown))}]"
+
+    def open_loop(self, name: str, start: Size, stop: Size, step: Size) -> Size:
+        """Starts the body of a loop whose step is positive, and returns its index."""
+        self._loop_count += 1
+        name, outer = f"{name}#{self._loop_count}", self.scope
+        trips = algebra.exact_quotient(stop - start, step)
+        if isinstance(stop - start, int) and isinstance(step, int):
+            trips = algebra.ceil_quotient(stop - start, step)
+        facts = outer.facts.with_index(name, start, stop - 1 if trips is None else start + (trips - 1) * step)
+        self.indices([start, stop, step])
+        nest = (*outer.nest, Range(name, start, stop, step))
+        self.scope = Scope(outer, Block(arg_types=[IndexType()]), user_location(), facts, nest, outer.loops + 1)
+        index = algebra.variable(name, self.scope.loops)
+        self._indices.bind(index, self.scope.block.args[0])
+        return index
+
+    def close_loop(self, body: Scope) -> None:
+        loop, outer = body.nest[-1], body.parent
+        assert isinstance(loop, Range) and outer is not None
+        self.expect(body)
+        self.emit(scf.YieldOp())
+        self.scope = outer
+        bounds = [outer.builder().index(index) for index in self.indices([loop.start, loop.stop, loop.step])]
+        self.emit(scf.ForOp(bounds[0], bounds[1], bounds[2], [], body.block))
+
+    def branch(self, condition: Size) -> Scope:
+        """A new scope inside the current one that runs only if `condition` holds."""
+        outer = self.scope
+        nest = (*outer.nest, condition)
+        return Scope(outer, Block(), user_location(), outer.facts.given(condition), nest, outer.loops)
+
+    def join(self, condition: Size, then: Scope, otherwise: Scope) -> None:
+        for scope in (then, otherwise):
+            self.emit(scf.YieldOp(), scope)
+        self.emit(scf.IfOp(self.condition(condition), [], Region(then.block), Region(otherwise.block)))
+
+    def expect(self, scope: Scope) -> None:
+        """Checks that every loop that began inside `scope` has ended."""
+        if self.scope is not scope:
+            raise PtoError(
+                "this loop was left before its end, by break, return or an exception; "
+                "put the rest of its body under an `if`, or shorten its range",
+                self.scope.location,
+            )
+
+    def finish(self) -> ModuleOp:
+        self.expect(self.root)
+        for finisher in self.finishers:
+            finisher()
+        self._merge_equal_dimensions()
+        self.emit(func.ReturnOp())
+        self._function.update_function_type()
+        remove_unused(self._function)
+        return ModuleOp([self._function])
+
+    def _merge_equal_dimensions(self) -> None:
+        """Gives extents that are assumed equal one value, so that later passes see that they are."""
+        order = list(self._dimensions)
+        leaders = {variable: variable for variable in order}
+        for pair in self._equalities:
+            first, second = sorted((leaders[variable] for variable in pair), key=order.index)
+            leaders = {variable: first if leader == second else leader for variable, leader in leaders.items()}
+        for variable, leader in leaders.items():
+            if leader != variable:
+                self._dimensions[variable].replace_all_uses_with(self._dimensions[leader])
