@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import replace
+from io import StringIO
 from typing import Any, Final
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
 
 from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.pto import Arch
@@ -46,7 +48,8 @@ def emit(module: ModuleOp, to: str, arch: Arch | str | None = None) -> str:
     if to not in _LEVELS:
         raise PtoError(f"cannot emit '{to}': expected one of {', '.join([*_LEVELS, *EMITTERS])}")
     with room_to_nest():
-        return f"{lower(module, to, arch)}\n"
+        Printer(text := StringIO()).print_op(lower(module, to, arch))
+    return f"{text.getvalue()}\n"
 
 
 def _is_file_name(text: str) -> bool:
