@@ -20,6 +20,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from ptoc.dialects.limits import MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
 from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import to_attribute
+from ptoc.dialects.mlir_syntax import MlirParser
 from ptoc.dialects.verification import verify
 from ptoc.errors import Location, PtoError, showing_source
 
@@ -91,7 +92,7 @@ def parse(
         return module
 
 
-class _LocatingParser(Parser):
+class _LocatingParser(MlirParser):
     """xDSL's parser, with positions on ops, limits, and errors that are ptoc's."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
@@ -172,7 +173,7 @@ class _LocatingParser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if found is not None:
-            return found
+            return self.begin(found)
         start = self._text.rfind(name, 0, self.pos)
         if _OUTSIDE_THE_SUBSET.fullmatch(name):
             self.raise_error(f"unsupported op '{name}': ptoc implements PTO's vector tile ops", max(start, 0))
