@@ -1,4 +1,4 @@
-"""Checks the arguments of a call against a kernel's parameters, and copies the arrays that it cannot use as they are."""
+"""Checks the arguments of a call against a kernel's parameters, and copies arrays that it cannot use as they are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

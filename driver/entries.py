@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import is_marked_entry
+from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoc.dialects.pto.program import Program, programs_of
 from ptoc.driver.binding import Interface
 from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, parameters_of, why_not_launchable
@@ -40,11 +42,17 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
         or [key for key, function in roots.items() if _looks_like_a_kernel(function)]
         or list(roots or others)
     )
+    candidates = [key for key in candidates if key in programs or not _is_for_cube(others[key])] or candidates
     if not candidates:
         raise error_at(module, "there is no function to run")
     if len(candidates) > 1:
         raise error_at(module, f"name the entry to run: there are {_listed(candidates)}")
     return candidates[0]
+
+
+def check_core(module: ModuleOp, entry: str) -> None:
+    if (function := functions_of(module).get(entry)) is not None and _is_for_cube(function):
+        raise error_at(function, f"unsupported kernel kind 'cube' of @{entry}: ptoc implements the vector core")
 
 
 def keep_only(module: ModuleOp, entry: str) -> None:
@@ -74,6 +82,11 @@ def interface_of(module: ModuleOp, entry: str) -> Interface:
 def _looks_like_a_kernel(function: FuncOp) -> bool:
     is_device_function = any(map(is_handle, function.args)) and why_not_launchable(function) is not None
     return function.sym_visibility != StringAttr("private") and not is_device_function
+
+
+def _is_for_cube(op: Operation) -> bool:
+    kind, parent = op.attributes.get(KernelKindAttr.name), op.parent_op()
+    return kind == KernelKindAttr(KernelKind.CUBE) or (kind is None and parent is not None and _is_for_cube(parent))
 
 
 def _callees(function: FuncOp) -> list[str]:

@@ -19,7 +19,7 @@ class BinaryOp(ElementwiseOp):
 
 @irdl_op_definition
 class TMovOp(UnaryOp):
-    """A copy of a."""
+    """Copies a, where the valid regions of a and dst overlap."""
 
     name = "pto.tmov"
     FUNCTION: ClassVar = arithmetic.Identity()

@@ -64,7 +64,7 @@ class Checker:
             inside = self._is_inside(access, shape, buffer.source // size)
             self.require(inside, op, "reaches outside its tile's memory")
             return inside
-        length = self._b.insert(memref.DimOp.from_source_and_index(buffer.source, self._b.index(0))).result
+        length = self._b.insert(memref.DimOp(buffer.source, self._b.index(0))).result
         inside = self._is_inside(access, shape, length)
         self.require(inside, op, f"reaches outside the array passed for {buffer.name}")
         return inside

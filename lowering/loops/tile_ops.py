@@ -159,8 +159,15 @@ class StatementReader:
         shape = self._shape(self._values.tile(op.region), op)
         if op.writes_mask and all(access is not pto.Access.ELEMENT for _, access in operands):
             shape = self._bit_shape(shape, destination.type.element.size, inputs)
+        if isinstance(op, pto.TMovOp):
+            shape = Shape(*map(self._shorter, shape, self._shape(self._values.tile(op.ins[0]), op)))
         target = self._mask(destination, op) if op.writes_mask else destination.access
         return self._statement(op, shape, op.expression(), inputs, target)
+
+    def _shorter(self, a: Extent, b: Extent) -> Extent:
+        if a.fits(b) or b.fits(a):
+            return a if a.fits(b) else b
+        return Extent.of(self._b.minimum(a.value, b.value), min(a.bound, b.bound))
 
     def _bit_shape(self, mask: Shape, element_size: int, inputs: Sequence[Source]) -> Shape:
         """The bits of a mask's valid region, less those that the op which has just written an input left unspecified."""
