@@ -40,6 +40,6 @@ class MlirParser(Parser):
                 return [parse()]  # the type of a single result
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
-    def parse_identifier(self, context_msg: str = "") -> str:
+    def parse_identifier(self, *, context_msg: str = "") -> str:
         quoted = self.parse_optional_str_literal() if self._op in (arith.CmpiOp, arith.CmpfOp) else None
-        return super().parse_identifier(context_msg) if quoted is None else quoted
+        return super().parse_identifier(context_msg=context_msg) if quoted is None else quoted

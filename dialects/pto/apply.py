@@ -74,7 +74,7 @@ class TApplyOp(ElementwiseOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        name = parser.parse_identifier(" naming a function")
+        name = parser.parse_identifier(context_msg=" naming a function")
         op = super().parse(parser)
         op.function_name = StringAttr(name)
         return op

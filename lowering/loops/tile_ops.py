@@ -170,7 +170,7 @@ class StatementReader:
         return Extent.of(self._b.minimum(a.value, b.value), min(a.bound, b.bound))
 
     def _bit_shape(self, mask: Shape, element_size: int, inputs: Sequence[Source]) -> Shape:
-        """The bits of a mask's valid region, less those that the op which has just written an input left unspecified."""
+        """The bits of a mask's valid region, less those that the latest writer of an input left unspecified."""
         size = self._b.mul(mask.columns.value, element_size)
         for source in inputs:
             if isinstance(source, Access) and source.buffer.space in self._mask_shapes:
