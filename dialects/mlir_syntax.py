@@ -20,7 +20,13 @@ class MlirParser(Parser):
         self._op = op
         return op
 
+    def naming_op(self, message: str) -> str:
+        """`message`, after the name of the op that is being read if that is one of ptoc's."""
+        name = "" if self._op is None else self._op.name
+        return f"{name}: {message}" if name.startswith("pto.") and name not in message else message
+
     def parse_operation(self) -> Operation:
+        self._op = None
         op, self._op = super().parse_operation(), None
         if isinstance(op, scf.ExecuteRegionOp) and not op.results and len(op.region.blocks) <= 1:
             # xDSL prints it without its terminator.

@@ -120,7 +120,7 @@ class _LocatingParser(MlirParser):
             if error.msg.startswith("values used but not defined"):
                 name = next(iter(self.forward_ssa_references))
                 raise PtoError(f"%{name} is not defined here", self._position(self._first_uses[name])) from None
-            raise PtoError(_plain(error.msg), self._position(error.span.start)) from None
+            raise PtoError(self.naming_op(_plain(error.msg)), self._position(error.span.start)) from None
         except RecursionError:
             raise PtoError(_TOO_DEEP, self._position(self.pos)) from None
         except PtoError:

@@ -67,7 +67,8 @@ class TApplyOp(ElementwiseOp):
             hint = "".join(f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, FUNCTIONS, 1))
             raise VerifyException(f"unknown function '{name}'{hint}")
         if len(self.ins) != self.function.arity:
-            raise VerifyException(f"expected {self.function.arity} inputs for {name}, found {len(self.ins)}")
+            expected = f"{self.function.arity} input{'s' * (self.function.arity != 1)}"
+            raise VerifyException(f"expected {expected} for {name}, found {len(self.ins)}")
         if self.function.is_predicate and Access.ELEMENT not in self.form:
             raise VerifyException(f"expected a full tile among the inputs of {name}, to give the mask its shape")
         super().verify_form()

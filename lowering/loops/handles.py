@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeAlias
 
 from ptoc.dialects import pto
@@ -60,7 +61,7 @@ class View:
                 merged.append((size, stride))
         if shape.rows.value == 1 or (isinstance(inner := merged[0][0], int) and shape.rows.bound <= inner):
             del merged[1:]
-        planes = tuple((b.maximum(size, 1), stride) for (size, _), (_, stride) in zip(merged, merged[1:], strict=False))
+        planes = tuple((b.maximum(size, 1), stride) for (size, _), (_, stride) in pairwise(merged))
         return Access(self.buffer, self.element, self.offset, (merged[0][1], across), planes)
 
 
