@@ -117,9 +117,7 @@ class _Typed:
         return (_ON_INTEGERS if family else _ON_FLOATS)[kind](self, *operands)
 
     def op(self, make: _MakeOp, *arguments: Any) -> SSAValue:
-        op = make(*arguments)
-        self.builder.insert(op)
-        return op.results[0]
+        return self.builder.insert(make(*arguments)).results[0]
 
     def constant(self, value: float) -> SSAValue:
         if not self.element.is_float and self.element is not BOOL:

@@ -41,6 +41,7 @@ ELEMENTWISE = [
     ("trowexpand %r", "bf16 i8", lambda r: r),
     ("tcolexpand %q", "bf16 i8", lambda q: q),
     ("tadd %a, %p", "bf16 ui8", np.add),
+    ("tmul %a, %a", "f16", np.multiply),
     ("tmax %a, %p", "ui16", np.maximum),
     ("tdivs %k, %p", "f32 i32", truncated),
     ("tpow %p, %p", "f32 i32", np.power),
