@@ -19,7 +19,7 @@ from ptoc.runtime.npu.staging import Staging
 
 
 class NpuExecutor:
-    """Runs a library that bisheng built. A call returns once the kernel has ended, so that it reports its own faults."""
+    """Runs a library that bisheng built. A call waits for the kernel, and so reports its own faults."""
 
     def __init__(self, code: bytes, launchers: Mapping[str, Launcher], program: Program) -> None:
         self._program = program
@@ -42,7 +42,7 @@ class NpuExecutor:
             try:
                 with ExitStack() as cleanup:
                     staging = Staging(device.api, on_host, cleanup)
-                    # An output goes up too, since the kernel may write only part of it. Workspaces follow the parameters.
+                    # Outputs too, which the kernel may write only in part; but not the workspaces.
                     staging.upload(range(len(parameters)))
                     values = [
                         staging.address(at) if at in on_host else self._value(at, v) for at, v in enumerate(arguments)

@@ -98,6 +98,13 @@ class CppPrinter(ABC):
         assert owner is not None
         return self._spell(value.type, owner)
 
+    def port_type(self, function: func.FuncOp, position: int, type: Attribute, *, is_result: bool) -> str:
+        """The type of a result of the function, or of a parameter if it has no body."""
+        return self._spell(type, function)
+
+    def is_used(self, value: SSAValue) -> bool:
+        return self._uses[value] > 0
+
     def _spell(self, type: Attribute, user: Operation) -> str:
         if (scalar := scalar_type(type)) is not None:
             return type_name(scalar)
@@ -162,9 +169,10 @@ class CppPrinter(ABC):
 
     def _device_heading(self, function: func.FuncOp) -> str:
         """Several results are returned through references."""
-        results = [self._spell(type, function) for type in function.function_type.outputs]
+        inputs, outputs = function.function_type.inputs, function.function_type.outputs
+        results = [self.port_type(function, *each, is_result=True) for each in enumerate(outputs)]
         if function.is_declaration:
-            parameters = [self._spell(type, function) for type in function.function_type.inputs]
+            parameters = [self.port_type(function, *each, is_result=False) for each in enumerate(inputs)]
         else:
             parameters = [f"{name.type} {name}" for name in (self.name(argument, "arg") for argument in function.args)]
         self._returned = [Code(self.names.claim("result"), type) for type in results] if len(results) > 1 else []
@@ -207,7 +215,7 @@ class CppPrinter(ABC):
                 self._uses.update((op.ub, op.step))  # They are evaluated on every iteration, so they deserve a name.
 
     def _is_dead(self, op: Operation) -> bool:
-        return not any(self._uses[result] for result in op.results) and self.is_pure(op)
+        return not any(map(self.is_used, op.results)) and self.is_pure(op)
 
     # Statements
 

@@ -1,0 +1,229 @@
+"""Gives each instruction operands in the form that the PTO-ISA library takes for granted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import Builder, Index, constant_of
+from ptoc.dialects.elements import ElementType, primitives
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Pipe, TileType, arch_of, tile_of
+from ptoc.dialects.pto.chips import Places, why_not_native
+from ptoc.dialects.pto.chips.windows import folded
+from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Ranges
+from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
+
+KNOWN_RANGES = {pto.GetBlockIdxOp: BLOCK_INDICES, pto.GetBlockNumOp: BLOCK_COUNTS}
+
+_Extents = tuple[Index, Index]
+
+
+@dataclass(frozen=True)
+class FitToIsa(ModulePass):
+    """Skips empty regions, and gives the operands of an instruction one valid shape and, where it needs it, one type.
+
+    The library tells a broadcast's operands apart by their valid shapes, steps through some operands with another's
+    pitch, and on A2 and A3 copies whole blocks. None of that is part of what the ops mean.
+    """
+
+    name = "pto-fit-to-isa"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ops, places, ranges = list(op.walk()), Places(), Ranges(KNOWN_RANGES)
+        for each in ops:
+            if (reason := why_not_native(each, arch_of(each), places)) is not None:
+                raise error_at(each, f"{each.name} is not scheduled for {arch_of(each)}: {reason}")
+            ranges.visit(each)
+        fitting = _Fitting(TileFlow(op), ranges)
+        for each in ops:
+            if isinstance(each, pto.TileOp):
+                fitting.fit(each)
+            elif isinstance(each, pto.PtoOp):
+                fitting.follow(each)
+
+
+class _Fitting:
+    """Visits ops in program order."""
+
+    def __init__(self, flow: TileFlow, ranges: Ranges) -> None:
+        self._flow, self._ranges = flow, ranges
+        self._given: dict[SSAValue, Sequence[SSAValue | None]] = {}
+
+    def follow(self, op: pto.PtoOp) -> None:
+        match op:
+            case pto.AllocTileOp():
+                self._given[op.result] = op.valid_row, op.valid_col
+            case pto.TileAliasOp():
+                self._given[op.result] = (isinstance(op, pto.SubviewOp) and op.valid) or (None, None)
+            case pto.SetValidShapeOp():
+                self._given[op.tile] = op.valid_row, op.valid_col
+            case _:
+                pass
+
+    def fit(self, op: pto.TileOp) -> None:
+        b = Builder.before(op)
+        match op:
+            case pto.ElementwiseOp():
+                region = self._valid(b, op.region)
+            case pto.ReductionOp():
+                region = self._valid(b, op.source)
+                self._fill_if_nothing_to_fold(b, op, region)
+            case _:
+                assert isinstance(op, pto.TransferOp)
+                region = self._valid(b, op.tile)
+        if (condition := self._is_filled(b, region)) is not False:
+            with b.when(condition):
+                self._rebuild(b, op, region)
+        Rewriter.erase_op(op)
+
+    def _rebuild(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:
+        if isinstance(op, pto.ElementwiseOp):
+            self._elementwise(b, op, region)
+        elif isinstance(op, pto.ReductionOp):
+            dst = self._part(b, op.dst, (region[0], 1) if op.axis == 1 else (1, region[1]))
+            b.insert(type(op)(op.ins, dst, op.attributes))
+        else:
+            b.insert(op.clone())
+
+    def _fill_if_nothing_to_fold(self, b: Builder, op: pto.ReductionOp, region: _Extents) -> None:
+        kept, count, tile = region[1 - op.axis], region[op.axis], tile_of(op.dst)
+        if self._ranges.of(count).low > 0:
+            return
+        identity = b.constant(_identity(op, tile.element), tile.element.signless)
+        step = 1 if op.axis == 0 or not tile.is_row_major else self._flow.pitch(op.dst) or tile.pitch
+        with b.when(b.compare("sle", count, 0)):
+            _hand_over(b, Pipe.V, Pipe.S)
+            with b.loop(0, kept) as position:
+                b.insert(pto.TSetValOp(b.index(b.mul(position, step)), identity, op.dst))
+            _hand_over(b, Pipe.S, Pipe.V)
+
+    def _elementwise(self, b: Builder, op: pto.ElementwiseOp, region: _Extents) -> None:
+        roles = [Access.MASK if op.writes_mask else Access.ELEMENT, *(access for _, access in op.inputs())]
+        operands = [op.dst, *(value for value, _ in op.inputs())]
+        full = [value for value, role in zip(operands, roles, strict=True) if role is Access.ELEMENT]
+        by_row = Access.PER_ROW in roles or Access.ROW_BLOCK in roles
+        size = min(tile_of(value).rows for value in full), min(tile_of(value).cols for value in full)
+
+        def issue(row: Index | None) -> None:
+            rows, cols = (region[0] if row is None else 1), region[1]
+            common = None if by_row or isinstance(op, pto.TCvtOp) else size if row is None else (1, size[1])
+
+            def operand(value: SSAValue, role: Access) -> SSAValue:
+                match role:
+                    case Access.SCALAR:
+                        return value
+                    case Access.ELEMENT:
+                        return self._part(b, value, (rows, cols), row, common)
+                    case Access.PER_COLUMN:
+                        return self._part(b, value, (1, cols))
+                    case Access.PER_ROW:
+                        return self._part(b, value, (rows, 1))
+                    case _:
+                        return self._part(b, value, (rows, self._valid(b, value)[1]), row)
+
+            dst, *sources = map(operand, operands, roles)
+            self._instruction(b, op, dst, sources, cols)
+
+        has_one_pitch = len({self._flow.pitch(value) for value in full}) == 1
+        if has_one_pitch or by_row or size[0] == 1 or isinstance(op, pto.TCvtOp):
+            issue(None)
+        else:
+            with b.loop(0, region[0]) as row:
+                row.name_hint = "row"
+                issue(row)
+
+    def _instruction(
+        self, b: Builder, op: pto.ElementwiseOp, dst: SSAValue, sources: Sequence[SSAValue], cols: Index
+    ) -> None:
+        is_a5, element = arch_of(op) is Arch.A5, op.element
+        ends_within_block = not isinstance(cols, int) or cols * element.size % BLOCK_BYTES
+        if isinstance(op, pto.TMovOp) and ends_within_block and not is_a5:
+            bits = ElementType.integer(element.bits)
+            dst, source = (self._as_integers(b, tile, bits) for tile in (dst, *sources))
+            b.insert(pto.TAddSOp([source, b.constant(0, bits.signless)], dst))
+            return
+        if isinstance(op, pto.TSelSOp) and not is_a5:
+            _hand_over(b, Pipe.V, Pipe.S)  # TSELS writes its scratch tile from the scalar pipe, without waiting
+        rebuilt = b.insert(type(op)(sources, dst, op.attributes))
+        if op.scratch is not None and isinstance(op, pto.TSelOp | pto.TSelSOp):
+            rebuilt.set_scratch(op.scratch)
+
+    def _as_integers(self, b: Builder, value: SSAValue, bits: ElementType) -> SSAValue:
+        tile, valid = tile_of(value), self._valid(b, value)
+        if tile.element is bits:
+            return value
+        result = b.insert(pto.BitcastOp(value, tile.replace(element=bits).type))
+        result.result.name_hint = f"{value.name_hint or 'tile'}_bits"
+        self.follow(result)
+        return self._part(b, result.result, valid)
+
+    def _part(
+        self,
+        b: Builder,
+        value: SSAValue,
+        valid: _Extents,
+        row: Index | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> SSAValue:
+        """`value`, or its one `row`, with this valid shape and, if one is given, this size."""
+        tile = tile_of(value)
+        rows, cols = size or (tile.rows if row is None else 1, tile.cols)
+        if row is None and (rows, cols) == tile.shape and valid == self._valid(b, value):
+            return value
+        # A user's operand may be smaller than the region. The op then reads whatever lies past it.
+        valid = _at_most(valid[0], rows), _at_most(valid[1], cols)
+        type = TileType(
+            tile.replace(rows=rows, cols=cols, valid_rows=constant_of(valid[0]), valid_cols=constant_of(valid[1]))
+        )
+        part = b.insert(
+            pto.SubviewOp(value, b.index(0 if row is None else row), b.index(0), type, [*map(b.index, valid)])
+        )
+        part.result.name_hint = f"{value.name_hint or 'tile'}_{'part' if row is None else 'row'}"
+        self.follow(part)
+        return part.result
+
+    def _valid(self, b: Builder, value: SSAValue) -> _Extents:
+        tile = tile_of(value)
+        given = None if self._flow.is_mutable(value) else self._given.get(value)
+        if given is None and None in tile.valid:
+            given = b.insert(pto.GetValidShapeOp(value)).results
+            for extent, name in zip(given, ("rows", "cols"), strict=True):
+                extent.name_hint = name
+        rows, cols = (
+            static if static is not None else most if dynamic is None else folded(dynamic)
+            for static, dynamic, most in zip(tile.valid, given or (None, None), tile.shape, strict=True)
+        )
+        return rows, cols
+
+    def _is_filled(self, b: Builder, region: _Extents) -> bool | SSAValue:
+        if any(self._ranges.of(extent).high <= 0 for extent in region):
+            return False
+        tests = [b.truth(b.compare("sgt", n, 0)) for n in dict.fromkeys(region) if self._ranges.of(n).low <= 0]
+        return True if not tests else tests[0] if len(tests) == 1 else b.insert(arith.AndIOp(*tests)).result
+
+
+def _at_most(extent: Index, most: int) -> Index:
+    return min(extent, most) if isinstance(extent, int) else extent
+
+
+def _hand_over(b: Builder, source: Pipe, target: Pipe) -> None:
+    """As the library does within an instruction, with the same id."""
+    b.insert(pto.SetFlagOp(source, target, 0))
+    b.insert(pto.WaitFlagOp(source, target, 0))
+
+
+def _identity(op: pto.ReductionOp, element: ElementType) -> float:
+    match op.function:
+        case primitives.Maximum():
+            return float("-inf") if element.is_float else element.lowest
+        case primitives.Minimum():
+            return float("inf") if element.is_float else element.highest
+        case function:
+            return int(isinstance(function, primitives.Mul))
