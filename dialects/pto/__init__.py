@@ -24,6 +24,7 @@ from ptoc.dialects.pto.apply import TApplyOp
 from ptoc.dialects.pto.arch import (
     ENTRY,
     ENTRY_MARKS,
+    INDEPENDENT,
     PORTABLE,
     SCHEDULED,
     TARGET_ARCH,

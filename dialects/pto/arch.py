@@ -13,6 +13,8 @@ PORTABLE = "pto.portable"
 """On a module of generated tile IR, which may use any type and form: no chip's rules apply to it."""
 SCHEDULED = "pto.scheduled"
 """On a module that has been through `--schedule`."""
+INDEPENDENT = "pto.independent"
+"""On a loop whose iterations share no global memory that one of them writes."""
 ENTRY = "pto.entry"
 ENTRY_MARKS = (ENTRY, "pto.kernel", "pto.aicore", "hacc.entry")
 

@@ -11,8 +11,8 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.checks import ZERO_DIVISOR_ATTRIBUTE
-from ptoc.dialects.elements import Constant, ElementType, Function, applied
-from ptoc.dialects.elements import primitives as p
+from ptoc.dialects.elements import Constant, ElementType, applied
+from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.loops.fusion import Nest
 from ptoc.lowering.loops.graph import Compute, Count, Divisor, Input, Load, Node, Reduce, Store, Use
@@ -149,7 +149,7 @@ class NestWriter:
         return emit_expression(self._b, applied(node.function, node.element), [total, term])
 
     def _identity(self, node: Reduce) -> SSAValue:
-        return emit_primitives(self._b, [Constant(_identity(node.function, node.element), node.element)], ())
+        return emit_primitives(self._b, [Constant(identity_of(node.function, node.element), node.element)], ())
 
     def _iteration(self, nest: Nest, point: Point) -> Sequence[SSAValue]:
         """Evaluates the members of `nest` at one point, and returns the terms of its row reductions."""
@@ -208,12 +208,3 @@ class NestWriter:
         test = arith.CmpfOp(divisor, zero, "oeq") if node.element.is_float else arith.CmpiOp(divisor, zero, "eq")
         test.attributes[ZERO_DIVISOR_ATTRIBUTE] = StringAttr(node.op_name)
         self._b.insert(test)
-
-
-def _identity(function: Function, element: ElementType) -> float:
-    """What a reduction of no elements gives."""
-    if isinstance(function, p.Maximum):
-        return float("-inf") if element.is_float else element.lowest
-    if isinstance(function, p.Minimum):
-        return float("inf") if element.is_float else element.highest
-    return 1 if isinstance(function, p.Mul) else 0

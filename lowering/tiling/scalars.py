@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Final, cast
+from typing import cast
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr
@@ -13,11 +13,9 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import building
 from ptoc.dialects.building import Builder
+from ptoc.dialects.pto import INDEPENDENT
 from ptoc.lowering.tiling.indices import Atom, Extremum, Index, Symbol
 from ptoc.lowering.tiling.source import Source
-
-INDEPENDENT: Final = "pto.independent"
-"""On a loop whose iterations share no global memory that one of them writes."""
 
 
 class Scalars:

@@ -11,7 +11,8 @@ from ptoc.dialects.ascendc.limits import BLOCK, MAX_REPEATS, REPEAT
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector_op import Repeats
 from ptoc.dialects.building import Index
-from ptoc.dialects.elements import ElementType, Function, primitives
+from ptoc.dialects.elements import Function, primitives
+from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.pto import tile_of
 from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.elementwise import ON_TENSORS
@@ -37,7 +38,7 @@ def lower_reduction(b: CoreBuilder, handles: Handles, op: pto.ReductionOp) -> No
     results, rows = Rows(dst.tensor, 1 if is_line else dst.pitch), Rows(source.tensor, source.pitch)
     if b.ranges.of(folded.value).low <= 0:
         with b.when(b.compare("eq", folded.value, 0)):
-            identity = b.constant(_identity(op.function, tile.element), tile.element.signless)
+            identity = b.constant(identity_of(op.function, tile.element), tile.element.signless)
             sweep(b, Call(vector.DuplicateOp, [results, identity]), *((_ONE, kept) if is_line else (kept, _ONE)))
     if folded.most == 0:
         return
@@ -46,15 +47,6 @@ def lower_reduction(b: CoreBuilder, handles: Handles, op: pto.ReductionOp) -> No
             _fold_rows(b, _WHOLE_REDUCE[op.function], results, rows, kept, folded)
         else:
             _fold_columns(b, op.function, results, rows, folded, kept)
-
-
-def _identity(function: Function, element: ElementType) -> float:
-    """What folding no elements gives."""
-    if isinstance(function, primitives.Maximum):
-        return float("-inf") if element.is_float else element.lowest
-    if isinstance(function, primitives.Minimum):
-        return float("inf") if element.is_float else element.highest
-    return int(isinstance(function, primitives.Mul))
 
 
 def _fold_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
