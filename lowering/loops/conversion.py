@@ -14,10 +14,10 @@ from ptoc.dialects.checks import checks_of, set_checks
 from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.pto.program import programs_of
 from ptoc.errors import Note
+from ptoc.lowering.calls import functions_in
 from ptoc.lowering.loops.functions import FunctionConverter
 from ptoc.lowering.loops.fusion import plan_nests
 from ptoc.lowering.loops.graph import GraphBuilder
-from ptoc.lowering.loops.inlining import functions_in
 from ptoc.lowering.loops.nests import NestWriter
 from ptoc.lowering.loops.numbering import is_arithmetic
 from ptoc.lowering.loops.statements import Dataflow, find_dataflow

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder, constant_of
-from ptoc.lowering.loops.inlining import functions_in
+from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
 
 _SIGNED = arith.DivSIOp | arith.FloorDivSIOp | arith.CeilDivSIOp | arith.RemSIOp

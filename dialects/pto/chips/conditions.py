@@ -25,7 +25,22 @@ def why_not_native(op: Operation, arch: Arch, places: Places | None = None) -> s
     """
     if not isinstance(op, pto.PipeOp):
         return None
-    return next(_faults(op, chip_of(arch), places or Places()), None)
+    chip = chip_of(arch)
+    fault = next(_faults(op, chip, places or Places()), None)
+    if fault is None and isinstance(op, pto.TileOp) and (needed := lacks_scratch(op, chip)) is not None:
+        return f"{op.name} needs a scratch tile of {needed.rows}x{needed.cols}x{needed.element}"
+    return fault
+
+
+def is_instruction(op: pto.PipeOp, chip: Chip, places: Places) -> bool:
+    """Whether `op` lacks at most a scratch tile, and its tiles are aligned and apart wherever they turn out to be."""
+    if next(_faults(op, chip, places), None) is not None:
+        return False
+    if not isinstance(op, pto.TileOp):
+        return True
+    tiles = (value for value in op.operands if isinstance(value.type, TileType))
+    is_aligned = all(place.is_aligned for tile in tiles for place in places.of(tile))
+    return is_aligned and worst_overlap(op, places) <= Overlap.SAME
 
 
 def scratch_for(op: pto.TileOp, chip: Chip) -> Tile | None:
@@ -71,7 +86,6 @@ def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
         yield from _reduction_faults(op)
     elif isinstance(op, pto.TransferOp):
         yield from _transfer_faults(op)
-    yield from _scratch_faults(op, chip)
     yield from _memory_faults(op, places)
 
 
@@ -146,13 +160,14 @@ def _transfer_faults(op: pto.TransferOp) -> Iterator[str]:
             yield f"a copy cannot skip {gap} bytes between rows"
 
 
-def _scratch_faults(op: pto.TileOp, chip: Chip) -> Iterator[str]:
+def lacks_scratch(op: pto.TileOp, chip: Chip) -> Tile | None:
+    """The scratch tile that `op` needs, unless it has one that will do."""
     if (needed := scratch_for(op, chip)) is None:
-        return
+        return None
     given = None if op.scratch is None else tile_of(op.scratch)
     # A scratch tile of several rows is indexed by row, and one of a single row is just bytes.
-    if given is None or given.bytes < needed.bytes or (needed.rows > 1 and not _covers(given, needed)):
-        yield f"{op.name} needs a scratch tile of {needed.rows}x{needed.cols}x{needed.element}"
+    is_enough = given is not None and given.bytes >= needed.bytes and (needed.rows == 1 or _covers(given, needed))
+    return None if is_enough else needed
 
 
 def _covers(given: Tile, needed: Tile) -> bool:

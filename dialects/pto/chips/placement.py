@@ -13,7 +13,18 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ptoc.dialects.building import Index, constant_of
-from ptoc.dialects.pto import BLOCK_BYTES, AllocTileOp, BitcastOp, SubviewOp, Tile, TileAliasOp, tile_of
+from ptoc.dialects.pto import (
+    BLOCK_BYTES,
+    AllocTileOp,
+    BitcastOp,
+    SubviewOp,
+    TExtractOp,
+    TFillPadOp,
+    Tile,
+    TileAliasOp,
+    TileOp,
+    tile_of,
+)
 
 _DEPTH = 6
 """How many ops deep an integer is looked into, which keeps the time for each constant."""
@@ -91,8 +102,10 @@ class Overlap(IntEnum):
 class Place:
     """`lines` runs of `width` bytes, `pitch` apart. A line is a row or, in a column-major tile, a column."""
 
+    root: SSAValue
+    """The tile or parameter that the handle was derived from."""
     base: SSAValue | None
-    """The tile or parameter that the bytes belong to, or None for a tile with an address."""
+    """What `offset` counts from: `root`, or None for a tile with an address."""
     offset: int
     terms: tuple[tuple[SSAValue, int], ...]
     """Run-time values and their factors, which add to `offset`."""
@@ -195,29 +208,37 @@ class Places:
             for parent in self.of(op.source):
                 yield replace(parent, pitch=parent.pitch if keeps_pitch else whole.pitch, **shape)
         else:
-            for origin in _origins(handle):
+            for origin in origins(handle):
                 places = [whole] if origin is handle else self.of(origin)
                 yield from (replace(place, is_carried=origin is not handle) for place in places)
+
+
+def is_private(tile: AllocTileOp) -> bool:
+    """Whether a tile's bytes are only ever reached through its own, unchanging, valid region."""
+    users = (use.operation for use in tile.result.uses)
+    return tile.addr is None and all(
+        isinstance(op, TileOp) and not isinstance(op, TExtractOp | TFillPadOp) for op in users
+    )
 
 
 def _whole(handle: SSAValue, tile: Tile) -> Place:
     lines, length = tile.shape if tile.is_row_major else tile.shape[::-1]
     size = tile.element.size
-    return Place(handle, 0, (), tile.pitch * size, lines, length * size, size)
+    return Place(handle, handle, 0, (), tile.pitch * size, lines, length * size, size)
 
 
-def _origins(handle: SSAValue) -> list[SSAValue]:
+def origins(handle: SSAValue) -> list[SSAValue]:
     """The handles that control flow may bring to `handle`; itself if it is a parameter."""
-    origins: list[SSAValue] = []
+    found: list[SSAValue] = []
     seen, pending = {handle}, [handle]
     while pending:
         value = pending.pop()
         sources = _passed_on(value)
         if not sources:
-            origins.append(value)
+            found.append(value)
         pending += [source for source in sources if source not in seen]
         seen.update(sources)
-    return origins
+    return found
 
 
 def _passed_on(value: SSAValue) -> list[SSAValue]:

@@ -148,6 +148,10 @@ class Chip:
     def lists(self, op: type[pto.PipeOp], element: ElementType) -> bool:
         return element in self.instructions.get(op, ())
 
+    def folds_rows(self, function: Function, element: ElementType) -> bool:
+        folds = (op for op in self.instructions if issubclass(op, pto.RowReductionOp) and function == op.FUNCTION)
+        return any(self.lists(op, element) for op in folds)
+
     def compares(self, function: Function, element: ElementType) -> bool:
         if element.is_float:
             return not isinstance(function, Ne)  # which the chip makes false on a NaN

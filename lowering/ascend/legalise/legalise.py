@@ -1,0 +1,160 @@
+"""The pass that leaves only instructions."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.ir import Block, Operation, Region
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import Pure
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import Builder
+from ptoc.dialects.elements.arithmetic import Identity
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, TileType, tile_of
+from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
+from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
+from ptoc.lowering.ascend.legalise.instructions import give_scratch
+from ptoc.lowering.ascend.legalise.reductions import expand_reduction
+from ptoc.lowering.ascend.legalise.room import Room
+from ptoc.lowering.ascend.legalise.site import Handles, Site
+from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
+from ptoc.lowering.ascend.legalise.views import is_multiple
+from ptoc.lowering.ascend.lifetimes import Lifetimes
+from ptoc.lowering.ascend.sections import STANDS_FOR, has_own_flags, scope_of
+
+_COPIES = (Access.ELEMENT, Access.PER_COLUMN)
+"""PTO-ISA copies a tile, or a row into each row, in whole blocks."""
+_LEAST_GENEROUS_BYTES = 8 << 10
+"""With less scratch than this, narrow strips would cost more than double buffering gains."""
+
+
+@dataclass(frozen=True)
+class Legalise(TileFunctionPass):
+    """Replaces each op by instructions that the chip has and that mean exactly the same.
+
+    Scratch tiles get no address. An op whose scratch would not fit beside the live tiles works in strips.
+    """
+
+    name = "pto-legalise"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        op.attributes.pop(PORTABLE, None)
+
+    def apply_to(self, function: func.FuncOp, chip: Chip) -> None:
+        _FunctionLegaliser(function, chip).run()
+
+
+class _FunctionLegaliser:
+    def __init__(self, function: func.FuncOp, chip: Chip) -> None:
+        self._function, self._chip = function, chip
+        self._handles = Handles(function)
+        self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
+        self._lifetimes = Lifetimes(function, self._handles.places, self._chip.memory_bytes)
+        self._has_own_flags = cache(has_own_flags)
+
+    def run(self) -> None:
+        for op in self._lifetimes.ops:
+            if isinstance(op, pto.PipeOp):
+                self._legalise(op)
+        for op in reversed(list(self._function.body.walk())):
+            if _is_unused(op):
+                Rewriter.erase_op(op)
+
+    @cached_property
+    def _rooms(self) -> list[Room]:
+        return [Room(self._lifetimes, self._chip.budget_bytes, generous=generous) for generous in (True, False)]
+
+    def _legalise(self, op: pto.PipeOp) -> None:
+        if self._is_instruction(op):
+            if not isinstance(op, pto.TileOp) or not lacks_scratch(op, self._chip):
+                return
+            section, scratch = self._attempt(op, None, keeps=True)
+            if self._room(op).holds(op, scratch):
+                return self._replace(op, section)
+            Rewriter.erase_op(section, safe_erase=False)
+        section, scratch = self._attempt(op, None)
+        limit = (
+            max(tile_of(x).rows * tile_of(x).cols for x in op.operands if isinstance(x.type, TileType))
+            if isinstance(op, pto.TileOp)
+            else 0
+        )
+        while scratch and limit > BLOCK_BYTES and not (room := self._room(op)).holds(op, scratch):
+            # Scratch grows with the strip, so the share that fits is a good guess.
+            limit = max(int(limit * min(max(room.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
+            Rewriter.erase_op(section, safe_erase=False)
+            section, scratch = self._attempt(op, limit)
+        self._replace(op, section)
+
+    def _room(self, op: Operation) -> Room:
+        generous, tight = self._rooms
+        return generous if generous.free_bytes(op) >= _LEAST_GENEROUS_BYTES else tight
+
+    def _is_instruction(self, op: pto.PipeOp) -> bool:
+        """Whether `op` is right as it stands, for all values at run time, once it has its scratch tile."""
+        if not is_instruction(op, self._chip, self._handles.places):
+            return False
+        if isinstance(op, pto.TransferOp):
+            return is_one_copy(self._site(None), op)
+        if isinstance(op, pto.ElementwiseOp) and isinstance(op.function, Identity) and op.inputs()[0].access in _COPIES:
+            columns = self._handles.known_valid(op.dst)[1]
+            is_whole = columns is not None and is_multiple(columns, tile_of(op.dst).element)
+            return is_whole or self._handles.is_private(op.dst)
+        return True
+
+    def _site(self, limit: int | None) -> Site:
+        return Site(self._builder, self._chip, self._handles, limit)
+
+    def _attempt(self, op: pto.PipeOp, limit: int | None, *, keeps: bool = False) -> tuple[Operation, list[int]]:
+        """Builds the replacement in a section before `op`. Gives that, and the sizes of its scratch tiles."""
+        builder, site = self._builder, self._site(limit)
+        builder.point, builder.location = InsertPoint.before(op), op.location
+        section = builder.insert(pto.SectionVectorOp(Region(Block())))
+        builder.point = InsertPoint.at_end(section.body.block)
+        match op:
+            case pto.TileOp() if keeps:
+                kept = op.clone()
+                kept.location = op.location
+                give_scratch(site, builder.insert(kept))
+            case pto.ElementwiseOp():
+                expand_elementwise(site, op)
+            case pto.ReductionOp():
+                expand_reduction(site, op)
+            case pto.TransferOp():
+                expand_transfer(site, op)
+            case pto.TExtractOp():
+                expand_extract(site, op)
+            case pto.TFillPadOp():
+                expand_fill_pad(site, op)
+            case pto.StoreScalarOp():
+                expand_store_scalar(site, op)
+            case _:
+                raise error_at(op, f"{self._chip.name} has no instruction for {op.name}")
+        return section, site.scratch_sizes
+
+    def _replace(self, op: pto.PipeOp, section: Operation) -> None:
+        block = section.regions[0].block
+        if self._has_own_flags(scope_of(op)) and not _is_like(op.pipe, block):
+            section.attributes[STANDS_FOR] = PipeAttr(op.pipe)
+        else:
+            Rewriter.inline_block(block, InsertPoint.before(section))
+            Rewriter.erase_op(section)
+        Rewriter.erase_op(op)
+
+
+def _is_like(pipe: Pipe, block: Block) -> bool:
+    """Whether a user's flags for one op on `pipe` also cover what has replaced it."""
+    ops = [op for op in block.walk() if isinstance(op, pto.PipeOp | pto.AllocTileOp)]
+    return len(ops) <= 1 and all(isinstance(op, pto.PipeOp) and op.pipe is pipe and op.parent is block for op in ops)
+
+
+def _is_unused(op: Operation) -> bool:
+    handles = pto.AllocTileOp | pto.TileAliasOp | pto.GetValidShapeOp | UnrealizedConversionCastOp
+    is_value = op.dialect_name() == "arith" or isinstance(op, handles) or op.has_trait(Pure)
+    return is_value and bool(op.results) and not op.regions and all(result.first_use is None for result in op.results)

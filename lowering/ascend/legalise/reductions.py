@@ -1,0 +1,94 @@
+"""Expands reductions: through a type that the chip can fold, or else as a tree of elementwise steps."""
+
+from functools import reduce
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import Constant, ElementType, Expr, Function, Operand
+from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.primitives import Add, Mul, convert
+from ptoc.dialects.elements.types import F32, I32
+from ptoc.dialects.pto import BLOCK_BYTES, Access
+from ptoc.dialects.pto.chips import REPEAT_BYTES
+from ptoc.dialects.pto.chips.placement import Overlap
+from ptoc.lowering.ascend.legalise.elementwise import fill
+from ptoc.lowering.ascend.legalise.evaluation import evaluate
+from ptoc.lowering.ascend.legalise.instructions import give_scratch
+from ptoc.lowering.ascend.legalise.scalar_loops import loop_over
+from ptoc.lowering.ascend.legalise.site import Site
+from ptoc.lowering.ascend.legalise.strips import Strip, runs, strip_shape
+from ptoc.lowering.ascend.legalise.views import View, padded
+
+
+def expand_reduction(site: Site, op: pto.ReductionOp) -> None:
+    source, dst, axis = site.view(op.source), site.view(op.dst), op.axis
+    if not source.is_row_major:
+        source, dst, axis = source.transposed, dst.transposed, 1 - axis
+    if dst.is_empty or source.valid[1 - axis] == 0:
+        return
+    # The results wait in one row, since dst may overlap the source, and a column is a row turned over.
+    length, most = source.valid[1 - axis], source.bound[1 - axis]
+    results = site.scratch(_carrier(op.function, source.element), (1, most), (1, length))
+    (_fold_rows if axis == 1 else _fold_columns)(site, op.function, source, results)
+    line = results.transposed if axis == 1 else results
+    target = site.part(dst, (0, 0), line.bound, line.valid)
+    fill(site, convert(Operand(0, line.element), dst.element), [(line, Access.ELEMENT)], target)
+
+
+def _carrier(function: Function, element: ElementType) -> ElementType:
+    """The type to fold in. Narrow integers wrap alike in i32, and keep their order in f32."""
+    if element.bits >= 32:
+        return element
+    return I32 if element.is_integer and isinstance(function, Add | Mul) else F32
+
+
+def _fold_columns(site: Site, function: Function, source: View, results: View) -> None:
+    _start(site, function, results)
+    _, width = strip_shape(results.bound, site.limit)
+    build = site.builder
+    with (
+        runs(build, source.valid[1], source.bound[1], width) as (column, count),
+        build.loop(0, source.valid[0]) as row,
+    ):
+        totals = site.part(results, (0, column), (1, width), (1, count))
+        _accumulate(site, function, totals, site.part(source, (row, column), (1, width), (1, count)))
+
+
+def _fold_rows(site: Site, function: Function, source: View, results: View) -> None:
+    """Each row is folded into one repeat, and that into a single value."""
+    build, carrier = site.builder, results.element
+    lanes = min(REPEAT_BYTES // carrier.size, 1 << (padded(source.bound[1], carrier) - 1).bit_length())
+    height, _ = strip_shape((source.bound[0], lanes), site.limit)
+    with runs(build, source.valid[0], source.bound[0], height) as (row, rows):
+        totals = site.scratch(carrier, (height, lanes), (rows, lanes))
+        _start(site, function, totals)
+        with runs(build, source.valid[1], source.bound[1], lanes) as (column, count):
+            strip = Strip((row, column), (height, min(lanes, source.bound[1])), (rows, count))
+            if not (part := strip.of(site, source)).is_empty:
+                _accumulate(site, function, strip._replace(origin=(0, 0)).of(site, totals), part)
+        _fold_repeats(site, function, totals, site.part(results, (0, row), (1, height), (1, rows)).transposed)
+
+
+def _fold_repeats(site: Site, function: Function, totals: View, column: View) -> None:
+    (height, lanes), rows, carrier = totals.bound, totals.valid[0], totals.element
+    if column.is_aligned and site.chip.folds_rows(function, carrier):
+        op = pto.reduction(function, 1, site.handle(totals), site.handle(column))
+        give_scratch(site, site.builder.insert(op))
+        return
+
+    def columns(start: int, count: int) -> View:
+        return site.part(totals, (0, start), (height, count), (rows, count))
+
+    while lanes > BLOCK_BYTES // carrier.size:
+        lanes //= 2
+        _accumulate(site, function, columns(0, lanes), columns(lanes, lanes))
+    terms: list[Expr] = [Operand(lane, carrier) for lane in range(lanes)]
+    loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
+
+
+def _start(site: Site, function: Function, totals: View) -> None:
+    fill(site, Constant(identity_of(function, totals.element), totals.element), [], totals)
+
+
+def _accumulate(site: Site, function: Function, totals: View, terms: View) -> None:
+    step = function(Operand(0, totals.element), convert(Operand(1, terms.element), totals.element))
+    evaluate(site, step, [(totals, Access.ELEMENT), (terms, Access.ELEMENT)], totals, Overlap.SAME)

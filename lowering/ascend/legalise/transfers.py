@@ -1,0 +1,233 @@
+"""Expands loads and stores into copies that a chip has: aligned lines of contiguous elements, a positive gap apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import Builder, Index
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
+from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
+from ptoc.dialects.pto.chips.placement import origins, span_of
+from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
+from ptoc.dialects.pto.chips.windows import Axis, Window, folded, window_of
+from ptoc.lowering.ascend.legalise.evaluation import move
+from ptoc.lowering.ascend.legalise.site import Site
+from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
+from ptoc.lowering.ascend.legalise.views import View, is_multiple
+
+_GATHERED_AT_ONCE = 256
+
+
+def is_one_copy(site: Site, op: pto.TransferOp) -> bool:
+    """Whether a transfer that may be one instruction certainly is, whatever values its strides take."""
+    tile = tile_of(op.tile)
+    if isinstance(op, pto.TLoadOp) and not is_multiple(tile.shape[tile.is_row_major], tile.element):
+        return False
+    if (window := window_of(op)) is None:
+        _require_plain_origins(op)
+        return True
+    rows, columns = (
+        size if valid is None else valid
+        for valid, size in zip(site.handles.known_valid(op.tile), tile.shape, strict=True)
+    )
+    lines, length = ((rows, window.rows[0]), (columns, window.columns))[:: 1 if tile.is_row_major else -1]
+    is_contiguous = 1 in (length[0], length[1].size, length[1].stride)
+    return is_contiguous and (1 in (lines[0], lines[1].size) or _has_gap(op, window, lines[1].stride, length[0]))
+
+
+def expand_transfer(site: Site, op: pto.TransferOp) -> None:
+    build, view = site.builder, site.view(op.tile)
+    if isinstance(op, pto.TStoreOp) and op.is_atomic and view.element not in ATOMIC_TYPES:
+        raise error_at(op, f"unsupported: {site.chip.name} cannot add {view.element} to global memory atomically")
+    if view.is_empty:
+        return
+    if (window := window_of(op)) is None:
+        _through_whole_tile(site, op, view)
+        return
+    start = reduce(build.add, (build.mul(folded(offset), folded(stride)) for offset, stride in window.offsets), 0)
+    copies, (*outer, inner) = _Copies(site, op, window), _joined(window.rows)
+    if not outer or (isinstance(inner.size, int) and view.bound[0] <= inner.size):
+        copies.rectangle(view, start, inner.stride, window.columns.stride)
+        return
+    run = build.maximum(inner.size, 1)
+    with build.loop(0, view.valid[0], run) as row:
+        number = build.div(row, run)
+        for axis in reversed(outer):
+            size = build.maximum(axis.size, 1)
+            start, number = build.add(start, build.mul(build.rem(number, size), axis.stride)), build.div(number, size)
+        bound = min(view.bound[0], run) if isinstance(run, int) else view.bound[0], view.bound[1]
+        rows = site.part(view, (row, 0), bound, (build.minimum(build.sub(view.valid[0], row), run), view.valid[1]))
+        copies.rectangle(rows, start, inner.stride, window.columns.stride)
+
+
+def expand_store_scalar(site: Site, op: pto.StoreScalarOp) -> None:
+    """Through a tile: the scalar pipe's own store goes by cache lines, and would undo other cores' stores."""
+    build, element = site.builder, pto.pointer_of(op.memory).element
+    cell = site.scratch(element, (1, 1), (1, 1)).root
+    build.insert(pto.TSetValOp(build.index(0), op.value, cell))
+    build.insert(pto.TStoreOp([cell], _window(build, op.memory, op.offset, (1, 1), 1)))
+
+
+@dataclass(frozen=True)
+class _Copies:
+    """The copies for one transfer. Element (i, j) of a view is at `start + i * down + j * across` from the pointer."""
+
+    site: Site
+    op: pto.TransferOp
+    window: Window
+
+    def rectangle(self, view: View, start: Index, down: Index, across: Index) -> None:
+        build = self.site.builder
+        if not view.is_row_major:
+            view, down, across = view.transposed, across, down
+        # A load overwrites each row up to the end of a block, which may belong to the rest of a larger tile.
+        spills = self._loads and not view.owns_padding and not is_multiple(view.shape[1], view.element)
+        if spills or not view.is_aligned:
+            with strips(self.site, view, strip_shape(view.bound, self.site.limit)) as strip:
+                staged = self.site.scratch_like(part := strip.of(self.site, view))
+                for _ in self._staging(part, staged):
+                    self.rectangle(staged, _moved(build, start, strip.origin, (down, across)), down, across)
+            return
+        for is_contiguous in _either(build, view.bound[1] == 1 or build.compare("eq", across, 1)):
+            if is_contiguous:
+                self._lines(view, start, down)
+            else:
+                self._gather(view, start, down, across)
+
+    @property
+    def _loads(self) -> bool:
+        return isinstance(self.op, pto.TLoadOp)
+
+    def _staging(self, view: View, staged: View) -> Iterator[None]:
+        """Moves `view` to `staged` before the store in the loop's body, or back after the load."""
+        if not self._loads:
+            move(self.site, view, staged)
+        yield
+        if self._loads:
+            move(self.site, staged, view)
+
+    def _lines(self, view: View, start: Index, down: Index) -> None:
+        site, build, columns = self.site, self.site.builder, view.valid[1]
+        has_gap: bool | SSAValue = view.bound[0] == 1 or _has_gap(self.op, self.window, down, columns)
+        if not has_gap:
+            longest = MAX_COPY_GAP_BYTES // view.element.size
+            has_gap = _both(build, build.compare("sge", down, columns), build.compare("sle", down, longest))
+        for is_one_block in _either(build, has_gap):
+            with strips(site, view, (MAX_COPY_ROWS if is_one_block else 1, view.bound[1])) as strip:
+                part, offset = strip.of(site, view), build.add(start, build.mul(strip.origin[0], down))
+                stride = down if strip.bound[0] > 1 else strip.bound[1]
+                window = _window(build, self.window.view.pointer, offset, part.valid, stride)
+                tile = site.handle(part, (strip.bound[0], part.shape[1]))
+                source, dst = (window, tile) if self._loads else (tile, window)
+                build.insert(type(self.op)([source], dst, self.op.attributes))
+
+    def _gather(self, view: View, start: Index, down: Index, across: Index) -> None:
+        """A copy has no stride along a row, so each row travels as a column of rows of one element."""
+        site = self.site
+        most = (
+            _GATHERED_AT_ONCE if site.limit is None else min(max(site.limit // BLOCK_BYTES, 1) * 32, _GATHERED_AT_ONCE)
+        )
+        with strips(site, view, (1, most)) as strip:
+            column = strip.of(site, view).transposed
+            staged = site.scratch_like(column)
+            for _ in self._staging(column, staged):
+                self._lines(staged, _moved(site.builder, start, strip.origin, (down, across)), across)
+
+
+def _has_gap(op: pto.TransferOp, window: Window, stride: Index, length: Index) -> bool:
+    """Whether lines of `length`, `stride` apart, certainly follow each other as a copy needs."""
+    if isinstance(stride, int):
+        return span_of(length).high <= stride <= MAX_COPY_GAP_BYTES // tile_of(op.tile).element.size or (
+            not isinstance(length, int) and _is_dense(window.view, stride)
+        )
+    # The runtime packs the arguments of a tiled function if their strides would not do.
+    return _is_dense(window.view, stride) or pto.has_mark(op, PORTABLE)
+
+
+def _is_dense(view: pto.MakeTensorViewOp, stride: Index) -> bool:
+    """Whether `stride` spans the view's contiguous axis, so that no line of a window can be longer."""
+    sizes = [folded(size) for size, step in zip(view.shape, view.strides, strict=True) if folded(step) == 1]
+    most = MAX_COPY_GAP_BYTES // pto.view_of(view.result).element.size
+    return any(
+        size is stride or (isinstance(size, int) and isinstance(stride, int) and size <= stride <= most)
+        for size in sizes[-1:]
+    )
+
+
+def _require_plain_origins(op: pto.TransferOp) -> None:
+    """The strides of a window that control flow chose cannot be worked around. A parameter's are its caller's duty."""
+    pending, seen, is_row_major = [op.window], {op.window}, tile_of(op.tile).is_row_major
+    while pending:
+        made = (value := pending.pop()).owner
+        if isinstance(made, pto.MakeTensorViewOp):
+            *_, down, across = (0, *map(folded, made.strides))
+            lines, along = (down, across) if is_row_major or len(made.strides) == 1 else (across, down)
+            if along != 1 or not (len(made.strides) == 1 or _is_dense(made, lines)):
+                raise error_at(
+                    op,
+                    f"unsupported: the window of this {op.name} comes through control flow, and may have strides that "
+                    "a chip's copy cannot follow; choose between pointers or offsets, and make the view afterwards",
+                )
+        sources = {made.source} if isinstance(made, pto.PartitionViewOp) else set(origins(value))
+        pending += sources - seen
+        seen |= sources
+
+
+def _through_whole_tile(site: Site, op: pto.TransferOp, view: View) -> None:
+    _require_plain_origins(op)
+    staged = site.scratch_like(view) if view.is_row_major else site.scratch_like(view.transposed).transposed
+    if isinstance(op, pto.TLoadOp):
+        site.builder.insert(pto.TLoadOp([op.window], site.handle(staged)))
+        move(site, staged, view)
+    else:
+        move(site, view, staged)
+        site.builder.insert(pto.TStoreOp([site.handle(staged)], op.window, op.attributes))
+
+
+def _joined(axes: Sequence[Axis]) -> list[Axis]:
+    """`axes` with those that continue each other made one."""
+    joined = [axes[0]]
+    for axis in axes[1:]:
+        (outer_size, outer_stride), (size, stride) = joined[-1], axis
+        is_static = isinstance(outer_size, int) and isinstance(size, int) and isinstance(stride, int)
+        if is_static and outer_stride == size * stride:
+            joined[-1] = Axis(outer_size * size, stride)
+        else:
+            joined.append(axis)
+    return joined
+
+
+def _window(build: Builder, pointer: SSAValue, offset: Index, shape: Sequence[Index], stride: Index) -> SSAValue:
+    if folded(offset) != 0:
+        pointer = build.insert(pto.AddPtrOp(pointer, build.index(offset))).result
+    sizes = [build.index(size) for size in shape]
+    view = build.insert(pto.MakeTensorViewOp(pointer, sizes, [build.index(stride), build.index(1)])).result
+    return build.insert(pto.PartitionViewOp(view, [build.index(0)] * 2, sizes)).result
+
+
+def _moved(build: Builder, start: Index, steps: Sequence[Index], strides: Sequence[Index]) -> Index:
+    return reduce(build.add, map(build.mul, steps, strides), start)
+
+
+def _both(build: Builder, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
+    if isinstance(a, bool):
+        return a and b
+    return (b and a) if isinstance(b, bool) else build.insert(arith.AndIOp(a, b)).result
+
+
+def _either(build: Builder, condition: bool | SSAValue) -> Iterator[bool]:
+    """Runs the loop's body for each value that `condition` can have, inside the matching branch."""
+    if isinstance(condition, bool):
+        yield condition
+        return
+    ends = scf.YieldOp(), scf.YieldOp()
+    build.insert(scf.IfOp(condition, [], *(Region(Block([end])) for end in ends)))
+    for holds, end in zip((True, False), ends, strict=True):
+        with build.inside(InsertPoint.before(end)):
+            yield holds

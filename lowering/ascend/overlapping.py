@@ -1,0 +1,70 @@
+"""Which loops can overlap their iterations, and which of their tiles need a second buffer for that."""
+
+from typing import Final
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Operation
+
+from ptoc.dialects import pto
+from ptoc.dialects.building import constant_of
+from ptoc.dialects.pto import Pipe
+
+DOUBLE_BUFFERED: Final = "pto.double_buffered"
+"""On a tile that has one buffer for the even iterations of the loop around it, and another for the odd ones."""
+
+
+def loop_around(op: Operation) -> Operation | None:
+    parent = op.parent_op()
+    while parent is not None and not isinstance(parent, scf.ForOp | scf.WhileOp):
+        parent = parent.parent_op()
+    return parent
+
+
+def most_trips(loop: scf.ForOp) -> int | None:
+    start, stop, step = map(constant_of, (loop.lb, loop.ub, loop.step))
+    return None if start is None or stop is None or not step else len(range(start, stop, step))
+
+
+class Overlapping:
+    """Answers for the ops of one function, as they were when first asked about."""
+
+    def __init__(self) -> None:
+        self._pipes: dict[Operation, frozenset[Pipe]] = {}
+        self._stalls: dict[Operation, bool] = {}
+
+    def pipes(self, op: Operation) -> frozenset[Pipe]:
+        """The pipes that `op` gives work to."""
+        if isinstance(op, pto.PipeOp):
+            return frozenset([op.pipe])
+        if op not in self._pipes:
+            self._pipes[op] = frozenset(pipe for inner in _children(op) for pipe in self.pipes(inner))
+        return self._pipes[op]
+
+    def overlaps(self, loop: Operation) -> bool:
+        """Whether one iteration can start while other pipes still work on earlier ones."""
+        if not isinstance(loop, scf.ForOp) or most_trips(loop) in (0, 1):
+            return False
+        return not any(map(self._stalls_pipes, _children(loop)))
+
+    def _stalls_pipes(self, op: Operation) -> bool:
+        """Whether all pipes meet at `op`. They do around an inner loop, whose flags have to be set up again."""
+        if op not in self._stalls:
+            is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
+            self._stalls[op] = (
+                (is_loop and len(self.pipes(op)) > 1)
+                or isinstance(op, pto.SectionVectorOp | pto.FlagOp)
+                or (isinstance(op, pto.DrainOp) and op.pipe is Pipe.ALL)
+                or is_opaque_call(op)
+                or any(map(self._stalls_pipes, _children(op)))
+            )
+        return self._stalls[op]
+
+
+def is_opaque_call(op: Operation) -> bool:
+    """Whether `op` hands memory to a function whose body is not known. Other such calls have been inlined."""
+    handles = pto.TileType | pto.ViewType | pto.PtrType
+    return isinstance(op, func.CallOp) and any(isinstance(x.type, handles) for x in (*op.operands, *op.results))
+
+
+def _children(op: Operation) -> list[Operation]:
+    return [inner for region in op.regions for block in region.blocks for inner in block.ops]

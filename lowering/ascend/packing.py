@@ -1,0 +1,72 @@
+"""Gives addresses to pieces of memory so that no two that are live at once overlap."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import accumulate
+
+from ptoc.lowering.ascend.lifetimes import Interval
+
+
+@dataclass(eq=False)
+class Piece:
+    size: int
+    live: Interval
+    address: int | None = None
+
+
+def pack(pieces: Sequence[Piece], budget: int) -> dict[Piece, int] | None:
+    """The address of each piece, or None if no attempt fits. The problem is NP-hard, so a few orders are tried."""
+    if all(piece.address is not None for piece in pieces):
+        return {piece: piece.address or 0 for piece in pieces}
+    if peak([piece for piece in pieces if piece.address is None])[0] > budget:
+        return None
+    neighbours = _neighbours(pieces)
+    free = [piece for piece in pieces if piece.address is None]
+    orders = (
+        sorted(free, key=lambda piece: (-piece.size, piece.live[0])),
+        sorted(free, key=lambda piece: (piece.live[0] - piece.live[1], -piece.size)),
+        sorted(free, key=lambda piece: piece.live[0]),
+    )
+    for order in orders:
+        placed = {piece: piece.address for piece in pieces if piece.address is not None}
+        for piece in order:
+            taken = ((placed[other], other.size) for other in neighbours[piece] if other in placed)
+            placed[piece] = lowest_gap(taken, piece.size)
+            if placed[piece] + piece.size > budget:
+                break
+        else:
+            return placed
+    return None
+
+
+def lowest_gap(taken: Iterable[tuple[int, int]], size: int) -> int:
+    """The lowest address with `size` free bytes, given the address and size of what is in the way."""
+    address = 0
+    for start, length in sorted(taken):
+        if start - address >= size:
+            break
+        address = max(address, start + length)
+    return address
+
+
+def peak(pieces: Sequence[Piece]) -> tuple[int, int]:
+    """The most bytes that are live at once, and the first moment at which they are."""
+    changes = sorted(
+        change for piece in pieces for change in ((piece.live[0], piece.size), (piece.live[1] + 1, -piece.size))
+    )
+    totals = zip(accumulate(size for _, size in changes), (moment for moment, _ in changes), strict=True)
+    return max(totals, key=lambda pair: pair[0], default=(0, 0))
+
+
+def _neighbours(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
+    neighbours: dict[Piece, list[Piece]] = {piece: [] for piece in pieces}
+    live: list[tuple[int, int, Piece]] = []
+    for number, piece in enumerate(sorted(pieces, key=lambda each: each.live[0])):
+        while live and live[0][0] < piece.live[0]:
+            heappop(live)
+        for _, _, other in live:
+            neighbours[piece].append(other)
+            neighbours[other].append(piece)
+        heappush(live, (piece.live[1], number, piece))
+    return neighbours

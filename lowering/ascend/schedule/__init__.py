@@ -1,0 +1,12 @@
+"""Decides where tiles live and what orders the pipes. `PREPARATION` runs before legalisation, and `PASSES` after it."""
+
+from xdsl.passes import ModulePass
+
+from ptoc.lowering.ascend.schedule.double_buffer import DoubleBuffer
+from ptoc.lowering.ascend.schedule.inline import InlineTileCalls
+from ptoc.lowering.ascend.schedule.plan_memory import PlanMemory
+from ptoc.lowering.ascend.schedule.sink_tiles import SinkTiles
+from ptoc.lowering.ascend.schedule.sync import InsertSync
+
+PREPARATION: tuple[type[ModulePass], ...] = (InlineTileCalls, SinkTiles)
+PASSES: tuple[type[ModulePass], ...] = (DoubleBuffer, PlanMemory, InsertSync)

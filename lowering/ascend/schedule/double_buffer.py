@@ -1,0 +1,35 @@
+"""Gives the tiles that a loop loads or stores a second buffer, so that copies overlap with computing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
+from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, loop_around
+from ptoc.lowering.ascend.packing import peak
+from ptoc.lowering.ascend.schedule.planning import pieces_of, plan, shortest
+
+
+@dataclass(frozen=True)
+class DoubleBuffer(TileFunctionPass):
+    """Marks the tiles that get two buffers. A loop for which there is no room keeps one for each."""
+
+    name = "pto-double-buffer"
+
+    def apply_to(self, function: FuncOp, chip: Chip) -> None:
+        lifetimes = Lifetimes(function, Places(), chip.memory_bytes)
+        by_loop = defaultdict[Operation | None, list[Buffer]](list)
+        for buffer in filter(lifetimes.gains_from_second_buffer, lifetimes.planned):
+            by_loop[loop_around(buffer.tiles[0])].append(buffer)
+            buffer.tiles[0].attributes[DOUBLE_BUFFERED] = UnitAttr()
+        while by_loop and plan(lifetimes, chip.budget_bytes) is None:
+            _, fullest = peak(list(set(pieces_of(lifetimes, shortest).values())))
+            crowded = [loop for loop in by_loop if loop and loop.is_ancestor(lifetimes.ops[fullest])]
+            for loop in crowded or list(by_loop):
+                for buffer in by_loop.pop(loop):
+                    del buffer.tiles[0].attributes[DOUBLE_BUFFERED]

@@ -1,0 +1,43 @@
+"""Moves a tile into the loop that uses it, where no iteration needs what the one before left in it."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoc.dialects import pto
+from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.chips.placement import is_private
+from ptoc.lowering.ascend.functions import TileFunctionPass
+
+
+@dataclass(frozen=True)
+class SinkTiles(TileFunctionPass):
+    """Makes each tile just before the op that first overwrites it, so that it lives briefly and can be double-buffered."""
+
+    name = "pto-sink-tiles"
+
+    def apply_to(self, function: FuncOp, chip: Chip) -> None:
+        order = {op: position for position, op in enumerate(function.walk())}
+        for tile in order:
+            if isinstance(tile, pto.AllocTileOp) and tile.result.first_use is not None and is_private(tile):
+                users = sorted((use.operation for use in tile.result.uses), key=order.__getitem__)
+                if users[0].parent is not tile.parent and _starts_afresh(tile, users):
+                    tile.detach()
+                    Rewriter.insert_op(tile, InsertPoint.before(users[0]))
+
+
+def _starts_afresh(tile: pto.AllocTileOp, users: list[Operation]) -> bool:
+    """Whether the first user dominates the rest, and overwrites all that any of them writes."""
+    first, block = users[0], users[0].parent
+    if not isinstance(first, pto.PipeOp) or tile.result in first.reads() or block is None:
+        return False
+    return all(block.is_ancestor(user) and _writes_valid_region(user, tile) for user in users)
+
+
+def _writes_valid_region(op: Operation, tile: pto.AllocTileOp) -> bool:
+    """False of a reduction or a comparison into the tile, whose source says how much is written."""
+    if not isinstance(op, pto.TileOp) or op.dst is not tile.result:
+        return True
+    return isinstance(op, pto.TLoadOp) or (isinstance(op, pto.ElementwiseOp) and op.region is op.dst)

@@ -1,0 +1,128 @@
+"""What each pipe knows to have finished, followed through a sequence of steps at compile time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from xdsl.ir import Block
+
+from ptoc.dialects.pto import VECTOR_CORE_PIPES, Pipe
+from ptoc.lowering.ascend.schedule.sync.steps import Access, Flag, Pipes, Plan, Step
+
+Knowledge = Mapping[Pipe, Mapping[Pipe, int]]
+"""`known[a][b]` is the last position up to which `a` knows the work of `b` to be done. Steps have positions from 1,
+which go on counting through a loop's iterations. 0 is all that came before the block."""
+
+_NOTHING: Knowledge = {pipe: dict.fromkeys(VECTOR_CORE_PIPES, -1) for pipe in VECTOR_CORE_PIPES}
+
+
+class Clocks:
+    """Vector clocks, with a snapshot after each step, where a flag may yet be set."""
+
+    def __init__(self, in_order: Pipes) -> None:
+        self._in_order = in_order
+        self.known = _NOTHING
+        self.after: list[Knowledge] = []
+        self.pass_step()
+
+    @property
+    def position(self) -> int:
+        """Of the step that is next."""
+        return len(self.after)
+
+    def wait(self, source: Pipe, target: Pipe, position: int) -> None:
+        """`target` waits for a flag that `source` sets after `position`."""
+        signal = {**self.after[position][source], source: position}
+        self.known = {**self.known, target: {pipe: max(n, signal[pipe]) for pipe, n in self.known[target].items()}}
+
+    def drain(self, pipe: Pipe) -> None:
+        done = self.position - 1
+        if pipe is Pipe.ALL:
+            self.known = dict.fromkeys(VECTOR_CORE_PIPES, dict.fromkeys(VECTOR_CORE_PIPES, done))
+        elif pipe in VECTOR_CORE_PIPES:
+            self.known = {**self.known, pipe: {**self.known[pipe], pipe: done}}
+
+    def pass_step(self, step: Step | None = None) -> None:
+        self.after.append(self.known)
+        for pipe in self._in_order if step is None or step.drains is None else (*self._in_order, step.drains):
+            self.drain(pipe)
+        self.after[-1] = self.known
+
+    def orders(self, earlier: Access, position: int, later: Access) -> bool:
+        """Whether an access of the step at `position` has finished before one of the next step starts."""
+        witnesses = earlier.seen_by | {earlier.pipe}
+        if later.pipe in earlier.seen_by or not witnesses.isdisjoint(later.follows):
+            return True
+        return any(self.known[a][b] >= position for a in (later.pipe, *later.follows) for b in witnesses)
+
+
+class History:
+    """The accesses so far, of which only the latest of each kind matters."""
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self._latest: dict[Pipe, dict[tuple[Access, int], int]] = {pipe: {} for pipe in VECTOR_CORE_PIPES}
+
+    def record(self, step: Step, iteration: int, position: int) -> None:
+        for access in step.accesses:
+            latest = self._latest[access.pipe]
+            latest.pop((access, iteration), None)
+            latest[access, iteration] = position
+
+    def hazards(self, step: Step, iteration: int, clocks: Clocks) -> Iterator[tuple[Pipe, Pipe, int]]:
+        """For each dependence of `step` that nothing covers: its source and target pipes, and the source's position.
+
+        The caller covers each before it asks for the next. Those that may cover others come first.
+        """
+        found: list[tuple[Access, int, Access]] = []
+        for later in step.accesses:
+            for pipe, latest in self._latest.items():
+                for (earlier, then), position in reversed(latest.items()):
+                    if position <= clocks.known[later.pipe][pipe]:
+                        break
+                    if earlier.conflicts(later, self._block, iteration - then):
+                        found.append((earlier, position, later))
+        found.sort(key=lambda x: (x[0].pipe is x[2].pipe, -x[1], len(x[0].seen_by), len(x[2].follows)))
+        for earlier, position, later in found:
+            if not clocks.orders(earlier, position, later):
+                yield earlier.pipe, later.pipe, position
+
+
+def waits_of(plan: Plan) -> dict[int, list[Flag]]:
+    waits: dict[int, list[Flag]] = {}
+    for flag in plan.flags:
+        waits.setdefault(flag.before, []).append(flag)
+    return waits
+
+
+def summarise(plan: Plan, in_order: Pipes) -> list[Access]:
+    """The accesses of a planned block as the block around it sees them.
+
+    A flag that is carried from one iteration to another is also set before the loop and waited for after it.
+    """
+    clocks, waits = Clocks(in_order), waits_of(plan)
+    started: list[tuple[Access, int]] = []
+    for index, step in enumerate(plan.steps):
+        for flag in waits.get(index, ()):
+            clocks.wait(flag.source, flag.target, 0 if flag.distance else flag.after + 1)
+        for pipe in plan.barriers.get(index, ()):
+            clocks.drain(pipe)
+        for access in step.accesses:
+            sources = (access.pipe, *access.follows)
+            follows = {pipe for pipe in VECTOR_CORE_PIPES if any(clocks.known[x][pipe] >= 0 for x in sources)}
+            started.append((replace(access, follows=access.follows | follows), clocks.position))
+        clocks.pass_step(step)
+    for flag in plan.flags:
+        if flag.distance:
+            clocks.wait(flag.source, flag.target, flag.after + 1)
+
+    merged: dict[Access, Access] = {}
+    for access, position in started:
+        witnesses = (access.pipe, *access.seen_by)
+        seen_by = {pipe for pipe in VECTOR_CORE_PIPES if any(clocks.known[pipe][x] >= position for x in witnesses)}
+        key, access = (
+            Access(access.pipe, access.writes, access.memory),
+            replace(access, seen_by=access.seen_by | seen_by),
+        )
+        other = merged.get(key, access)
+        merged[key] = replace(key, follows=access.follows & other.follows, seen_by=access.seen_by & other.seen_by)
+    return list(merged.values())

@@ -1,0 +1,99 @@
+"""The pass that orders the pipes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ptoc.dialects import pto
+from ptoc.dialects.ascendc import is_launchable
+from ptoc.dialects.ascendc.limits import EVENTS
+from ptoc.dialects.building import Builder
+from ptoc.dialects.pto import SCHEDULED, VECTOR_CORE_PIPES, Pipe
+from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.program import programs_of
+from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED
+from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases
+from ptoc.lowering.ascend.schedule.sync.ordering import Rules
+from ptoc.lowering.ascend.schedule.sync.planner import Planner
+from ptoc.lowering.ascend.schedule.sync.writer import write
+from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
+from ptoc.lowering.calls import dissolve
+
+
+@dataclass(frozen=True)
+class InsertSync(TileFunctionPass):
+    """Gives flags and barriers to each function that has no flags, and to the expanded ops of one that has."""
+
+    name = "pto-insert-sync"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        op.attributes[SCHEDULED] = UnitAttr()
+
+    def apply_to(self, function: FuncOp, chip: Chip) -> None:
+        ops = list(function.walk())
+        in_order = frozenset([Pipe.S] if chip.needs_vector_barriers else [Pipe.S, Pipe.V])
+        rules, places, aliases = Rules(in_order, _unused_ids(ops)), Places(), _aliases(function)
+        scopes = {op: has_own_flags(op) for op in ops if op is function or INLINED in op.attributes}
+        plans = [Planner(rules, places, aliases).once(_body(op)) for op, is_manual in scopes.items() if not is_manual]
+        expansions = {op: home for op in ops if (home := home_pipe(op)) is not None}
+        homes = list(dict.fromkeys(expansions.values()))
+        for op, home in expansions.items():
+            # Nothing orders expansions on different pipes, so they share no ids.
+            share = {pair: ids[homes.index(home) :: len(homes)] for pair, ids in rules.ids.items()}
+            planner = Planner(replace(rules, ids=share), places, aliases, overlaps_loops=False)
+            plans.append(planner.expansion(_body(op), home))
+
+        builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
+        for plan in plans:
+            write(plan, builder)
+        for point in _meetings(function, scopes, ops):
+            with builder.inside(point):
+                builder.insert(pto.BarrierOp(Pipe.ALL))
+        for op in ops:
+            op.attributes.pop(DOUBLE_BUFFERED, None)
+            if op in expansions or INLINED in op.attributes:
+                dissolve(op, _body(op))
+
+
+def _meetings(function: FuncOp, is_manual: dict[Operation, bool], ops: list[Operation]) -> Iterator[InsertPoint]:
+    """Where all pipes meet because the code on one side knows nothing of the work in flight on the other."""
+    for op in is_manual:
+        if op is not function and (parent := op.parent_op()) is not None and is_manual[scope_of(parent)]:
+            yield from (InsertPoint.before(op), InsertPoint.after(op))
+    has_work = any(isinstance(op, pto.PipeOp) for op in ops)
+    if has_work and not is_manual[function] and not is_launchable(function):
+        yield InsertPoint.before(next(op for op in _body(function).ops if op.name != "arith.constant"))
+        yield InsertPoint(_body(function), _body(function).last_op)
+
+
+def _body(op: Operation) -> Block:
+    return op.regions[0].blocks[0]
+
+
+def _unused_ids(ops: list[Operation]) -> dict[tuple[Pipe, Pipe], list[int]]:
+    free = {(source, target): list(range(EVENTS)) for source, target in permutations(VECTOR_CORE_PIPES, 2)}
+    for op in ops:
+        if isinstance(op, pto.FlagOp) and (pair := (op.source, op.target)) in free:
+            low, high, _ = span_of(op.event)
+            free[pair] = [id for id in free[pair] if not low <= id <= high]
+    return free
+
+
+def _aliases(function: FuncOp) -> Aliases:
+    """A stage of a tiled function may be given one array as an input and as an output."""
+    module, aliases = function.parent_op(), defaultdict[SSAValue, frozenset[SSAValue]](frozenset)
+    for program in programs_of(module).values() if isinstance(module, ModuleOp) else ():
+        for written, read in program.in_place if function.sym_name.data in program.stages else ():
+            if max(written, read) < len(function.args):
+                aliases[function.args[read]] |= {function.args[written]}
+    return aliases

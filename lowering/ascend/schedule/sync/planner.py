@@ -1,0 +1,143 @@
+"""Plans a function's synchronisation from the inside out: a planned loop or branch is one step of the block around it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.traits import IsTerminator
+
+from ptoc.dialects import pto
+from ptoc.dialects.pto import Pipe
+from ptoc.dialects.pto.chips import Places
+from ptoc.lowering.ascend.overlapping import Overlapping, is_opaque_call, most_trips
+from ptoc.lowering.ascend.schedule.sync.clocks import summarise
+from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases, global_elements
+from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_repeated
+from ptoc.lowering.ascend.schedule.sync.steps import Access, Branch, Event, Plan, Step
+from ptoc.lowering.ascend.schedule.sync.tile_bytes import tile_bytes
+from ptoc.lowering.ascend.sections import INLINED
+
+
+class Planner:
+    """Changes no IR, so that a plan can be tried and dropped."""
+
+    def __init__(self, rules: Rules, places: Places, aliases: Aliases, *, overlaps_loops: bool = True) -> None:
+        self._rules, self._places, self._aliases, self._overlaps_loops = rules, places, aliases, overlaps_loops
+        self._overlapping = Overlapping()
+        self._steps: dict[Operation, Step | None] = {}
+
+    def once(self, block: Block) -> Plan:
+        steps = self._sequence(block)
+        if steps and steps[-1].is_fenced:
+            steps.append(_edge(_end_of(block)))
+        return order_once(block, steps, self._rules)
+
+    def expansion(self, block: Block, home: Pipe) -> Plan:
+        """For ops that have to start after the earlier work of `home`, and to end before its later work."""
+        entry = _edge(InsertPoint.at_start(block), Access(home, True, None))
+        exit = _edge(_end_of(block), Access(home, True, None, follows=frozenset([home])))
+        return order_once(block, [entry, *self._sequence(block), exit], self._rules, first_waiter=home)
+
+    def _closed(self, block: Block) -> Plan:
+        """For a block that may run again: all pipes meet at its end."""
+        steps = self._sequence(block)
+        if steps and steps[-1].drains is not Pipe.ALL:
+            plan = order_once(block, [*steps, _edge(_end_of(block))], self._rules)
+            plan.barriers[len(steps)] = [Pipe.ALL]
+            return plan
+        return order_once(block, steps, self._rules)
+
+    def _loop(self, loop: scf.ForOp) -> Plan:
+        block, branches = loop.body.block, list[Branch]()
+        if most_trips(loop) in (0, 1):
+            return self.once(block)
+        may_overlap = self._overlaps_loops or len(self._overlapping.pipes(loop)) < 2
+        if may_overlap and self._overlapping.overlaps(loop):
+            steps = self._flattened(block, [], branches)
+            if (plan := order_repeated(block, steps, self._rules)) is not None:
+                return replace(plan, branches=branches)
+        return self._closed(block)
+
+    def _flattened(self, block: Block, steps: list[Step], branches: list[Branch]) -> list[Step]:
+        """Appends the steps of `block`, with those of both sides of each branch that uses several pipes in its place."""
+        for is_split, ops in groupby(
+            block.ops, lambda op: isinstance(op, scf.IfOp) and len(self._overlapping.pipes(op)) > 1
+        ):
+            if not is_split:
+                is_skippable = not isinstance(block.parent_op(), scf.ForOp)
+                steps += [x for x in self._runs(block, ops) if not (is_skippable and x.drains)]
+                continue
+            for op in ops:
+                assert isinstance(op, scf.IfOp)
+                for region in op.regions:
+                    start = len(steps)
+                    for side in region.blocks:
+                        self._flattened(side, steps, branches)
+                    branches.append(Branch(op, region is op.true_region, range(start, len(steps))))
+        return steps
+
+    def _sequence(self, block: Block) -> list[Step]:
+        return list(self._runs(block, block.ops))
+
+    def _runs(self, block: Block, ops: Iterable[Operation]) -> Iterator[Step]:
+        """Neighbouring copies, or scalar accesses, are one step, and so share their flags."""
+        pairs = [(op, step) for op in ops if (step := self._step(op)) is not None]
+        for pipe, run in groupby(pairs, lambda pair: pair[0].pipe if isinstance(pair[0], pto.PipeOp) else None):
+            steps = [step for _, step in run]
+            if pipe in (None, Pipe.V) or len(steps) == 1:
+                yield from steps
+            else:
+                yield self._summary(steps[0].start, steps[-1].end, [order_once(block, steps, self._rules)])
+
+    def _step(self, op: Operation) -> Step | None:
+        if op not in self._steps:
+            self._steps[op] = None if op.has_trait(IsTerminator) else self._new_step(op)
+        return self._steps[op]
+
+    def _new_step(self, op: Operation) -> Step | None:
+        start, end = InsertPoint.before(op), InsertPoint.after(op)
+        if isinstance(op, pto.PipeOp):
+            return Step(start, end, list(self._accesses(op)))
+        if isinstance(op, pto.DrainOp):
+            return Step(start, end, drains=op.pipe)
+        if is_opaque_call(op) or INLINED in op.attributes:
+            return Step(start, end, is_fenced=True)
+        blocks = [block for region in op.regions for block in region.blocks]
+        if isinstance(op, scf.ForOp):
+            plans = [self._loop(op)]
+        else:
+            plans = [(self._closed if isinstance(op, scf.WhileOp) else self.once)(block) for block in blocks]
+        return self._summary(start, end, plans) if any(plan.steps for plan in plans) else None
+
+    def _summary(self, start: InsertPoint, end: InsertPoint, plans: list[Plan]) -> Step:
+        step = Step(start, end, inner=plans)
+        for plan in plans:
+            step.accesses += summarise(plan, self._rules.in_order)
+            last_meeting = max((index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes), default=-1)
+            uses = [(Event(x.source, x.target, id), x.before >= last_meeting) for x in plan.flags for id in x.ids]
+            for index, inner in enumerate(plan.steps):
+                uses += [(event, is_pending and index >= last_meeting) for event, is_pending in inner.events.items()]
+            for event, is_pending in uses:
+                step.events[event] = step.events.get(event, False) or is_pending
+        return step
+
+    def _accesses(self, op: pto.PipeOp) -> Iterator[Access]:
+        written = op.writes()
+        handles: dict[SSAValue, bool] = {handle: handle in written for handle in (*op.reads(), *written)}
+        for handle, writes in handles.items():
+            if isinstance(handle.type, pto.TileType):
+                yield from (Access(op.pipe, writes, memory) for memory in tile_bytes(handle, self._places))
+            else:
+                yield Access(op.pipe, writes, global_elements(op, handle, self._aliases))
+
+
+def _edge(point: InsertPoint, *accesses: Access) -> Step:
+    return Step(point, point, list(accesses))
+
+
+def _end_of(block: Block) -> InsertPoint:
+    end = block.last_op
+    return InsertPoint.before(end) if end is not None and end.has_trait(IsTerminator) else InsertPoint.at_end(block)

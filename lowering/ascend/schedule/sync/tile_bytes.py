@@ -1,0 +1,51 @@
+"""The tile memory that an access may touch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from xdsl.ir import Operation, SSAValue
+
+from ptoc.dialects.pto import BLOCK_BYTES, AllocTileOp
+from ptoc.dialects.pto.chips import Places
+from ptoc.dialects.pto.chips.placement import Place, span_of
+from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, loop_around
+
+
+@dataclass(frozen=True)
+class TileBytes:
+    """From `low` up to `high`. Tiles that a caller passes may be anywhere, so all of them count as the bytes below 0."""
+
+    low: float
+    high: float
+    alternates_in: Operation | None = None
+    """The loop whose even iterations use one half of these bytes, and whose odd ones use the other."""
+
+    def meets(self, other: "TileBytes", loop: Operation | None, distance: int) -> bool:
+        """Whether this and `other`, `distance` iterations of `loop` later, may share a byte."""
+        if distance % 2 and self.alternates_in is loop and self == other:
+            return False
+        return self.low < other.high and other.low < self.high
+
+
+def tile_bytes(handle: SSAValue, places: Places) -> Iterator[TileBytes]:
+    for place in places.of(handle):
+        if not isinstance(tile := place.root.owner, AllocTileOp):
+            yield TileBytes(-1, 0)
+            continue
+        (root,) = places.of(place.root)
+        if DOUBLE_BUFFERED in tile.attributes and not place.is_carried:
+            yield replace(_hull(root), alternates_in=loop_around(tile))
+        else:
+            whole, part = _hull(root), _hull(place)
+            # An offset that nothing bounds is taken to stay within its tile.
+            yield TileBytes(max(part.low, whole.low), part.high if math.isfinite(part.high) else whole.high)
+
+
+def _hull(place: Place) -> TileBytes:
+    """In whole blocks, which is how loads and comparisons write."""
+    span = span_of(place.offset)
+    for value, factor in place.terms:
+        span = span.plus(span_of(value).times(span_of(factor)))
+    low, high = max(span.low, 0), span.high + place.bytes
+    return TileBytes(low - low % BLOCK_BYTES, high if math.isinf(high) else high + -high % BLOCK_BYTES)
