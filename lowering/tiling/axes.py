@@ -10,9 +10,7 @@ from ptoc.lowering.tiling.graph import Axes, Ramp
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
-
-_LONGEST_ROW_STRIDE: Final = 1 << 28
-"""A chip's copy holds the gap between rows, in bytes, in 32 bits."""
+from ptoc.lowering.tiling.source import LONGEST_ROW_STRIDE
 
 _Strides = dict[Axis, Index]
 
@@ -88,4 +86,4 @@ def _has_inner(steps: dict[Axes, list[Index]]) -> bool:
 
 def _ascends(stride: Index) -> bool:
     """The runtime gives a chip no array with a negative stride, so the factors of a dynamic one tell its sign."""
-    return all(0 < factor < _LONGEST_ROW_STRIDE for factor in stride.terms.values())
+    return all(0 < factor < LONGEST_ROW_STRIDE for factor in stride.terms.values())

@@ -248,7 +248,7 @@ class _Tracer:
         if isinstance(function, Cast):
             return graph.cast(function, operands[0], element_of(op.inputs[0]), op)
         working = operands[function.conditions :]
-        if any(x.type.is_integer for x in working):
+        if not all(x.type.is_float for x in working):
             element = carried_type(op.element)
             working = [x if x.type is element else graph.cast(Cast(element), x, x.type, op) for x in working]
         return graph.apply(function, operands[: function.conditions] + working, op, op.scalar_pipe is not None)

@@ -114,7 +114,12 @@ class Graph:
 
     def cast(self, function: Cast, x: Node, source: ElementType, op: Operation) -> Node:
         """Casts `x`, which carries a value of the type `source`."""
+        if source is BOOL and function.to is not BOOL:  # a mask holds bits, which no conversion reads
+            to = carried_type(function.to)
+            return self.apply(Where(), [x, self.scalar(1, to, op), self.scalar(0, to, op)], op)
         x = self._rounded(x) if source is BF16 else x
+        if function.to is BOOL:
+            return x if source is BOOL else self.apply(Ne(), [x := self.carried(x), self.scalar(0, x.type, op)], op)
         if function.to is not source or function.mode is not RoundMode.NONE:
             x = self.apply(function, [x], op)
         return self.carried(x)

@@ -20,6 +20,9 @@ from ptoc.dialects.pto.program import Parameter, dynamic_axes
 from ptoc.dialects.pto_tensor import element_of, shape_of
 from ptoc.lowering.tiling.indices import ONE, ZERO, Counter, Index, Symbol, greatest, least, product
 
+LONGEST_ROW_STRIDE: Final = 1 << 28
+"""A chip's copy holds the gap between rows, in bytes, in 32 bits."""
+
 _MOST_TERMS: Final = 32
 _DEEPEST_INDEX: Final = 24
 
@@ -148,12 +151,12 @@ def dense_strides(shape: Sequence[Index]) -> Shape:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def read_function(function: func.FuncOp, *, unit_inner_strides: bool = False) -> Source:
-    """With `unit_inner_strides`, a dynamic stride of a last axis becomes 1, which asks the runtime to see to it."""
+def read_function(function: func.FuncOp, *, for_chip: bool = False) -> Source:
+    """With `for_chip`, an array that may not lie in rows is asked to, and the runtime packs one that does not."""
     if function.function_type.outputs or len(function.body.blocks) != 1:
         raise error_at(function, "a tensor function has one block and no results: store them in a memref parameter")
     reader = _Reader(function)
-    reader.read_parameters(unit_inner_strides)
+    reader.read_parameters(for_chip)
     reader.read_block(function.body.block, reader.source.body)
     return reader.source
 
@@ -164,7 +167,7 @@ class _Reader:
         self._position = 0
         self._contents: dict[Buffer, dict[Scope, Place]] = {}
 
-    def read_parameters(self, unit_inner_strides: bool) -> None:
+    def read_parameters(self, for_chip: bool) -> None:
         source, values = self.source, self.source.function.body.block.args
         next_position = len(values)
 
@@ -180,7 +183,7 @@ class _Reader:
             return tuple(dynamic[axis] if extent is None else Index.of(extent) for axis, extent in enumerate(known))
 
         for position, value in enumerate(values):
-            parameter = self._parameter(value, position, unit_inner_strides)
+            parameter = self._parameter(value, position, for_chip)
             source.parameters.append(parameter)
             if parameter.is_array:
                 shape, known = extents(parameter.shape, 0), parameter.strides
@@ -189,7 +192,7 @@ class _Reader:
             elif isinstance(value.type, IndexType):
                 source.indices[value] = argument(position)
 
-    def _parameter(self, value: SSAValue, position: int, unit_inner_strides: bool) -> Parameter:
+    def _parameter(self, value: SSAValue, position: int, for_chip: bool) -> Parameter:
         parameter = Parameter(value.name_hint or f"arg{position}", value.type)
         memref = cast(MemRefType, value.type)
         element = memref.element_type if parameter.is_array else value.type
@@ -200,8 +203,8 @@ class _Reader:
             return parameter
         if len(strides) != len(parameter.shape):
             raise error_at(self.source.function, f"parameter '{parameter.name}' needs one stride for each axis")
-        if unit_inner_strides and strides[-1:] == (None,):
-            layout = StridedLayoutAttr([*strides[:-1], 1])
+        if for_chip and not _are_rows(parameter.shape, strides):
+            layout = StridedLayoutAttr([*[None] * (len(strides) - 1), 1])
             return replace(parameter, type=MemRefType(memref.element_type, memref.shape, layout))
         return parameter
 
@@ -325,6 +328,16 @@ class _Reader:
 
     def _indices(self, values: Iterable[int | SSAValue]) -> Shape:
         return tuple(Index.of(value) if isinstance(value, int) else self.source.indices[value] for value in values)
+
+
+def _are_rows(shape: Sequence[int | None], strides: Sequence[int | None]) -> bool:
+    """Whether an array is sure to lie in rows of adjacent elements, each a short way past the one before."""
+    reach = 1
+    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if size is None or stride is None or not reach <= stride < (2 if reach == 1 and size > 1 else LONGEST_ROW_STRIDE):
+            return False
+        reach += max(size - 1, 0) * stride
+    return True
 
 
 def _symbolic(op: Operation, operands: Shape) -> Index | None:

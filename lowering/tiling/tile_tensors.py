@@ -33,7 +33,7 @@ class TileTensors(ModulePass):
         programs: list[Program] = []
         for function in functions:
             machine = Machine.cpu() if self.machine == "cpu" else Machine.ascend(arch_of(function))
-            source = read_function(function, unit_inner_strides=machine.is_chip)
+            source = read_function(function, for_chip=machine.is_chip)
             stages, program = tile_function(source, machine, taken)
             Rewriter.replace_op(function, stages)
             programs.append(program)

@@ -71,6 +71,7 @@ class Tiles:
     def prepare_ramps(self) -> None:
         """Fills, once for the kernel, the tiles of 0, 1, 2 … from which each tile of a ramp is computed."""
         b, steps = self._builder, self._layout.steps
+        self._counts.clear()  # any that there are lie in another arm of a branch
         for ramp in self._ramps:
             for axis in self._sides(ramp.axes):
                 if axis is not None and (axis, ramp.type) not in self._counts:
