@@ -7,14 +7,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Operation, Region, TypeAttribute
-from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from ptoc.dialects.limits import MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
@@ -92,6 +93,15 @@ def parse(
         return module
 
 
+class _TensorElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivateUsage]
+    """MLIR writes an infinity or a NaN as its bits, which xDSL would read as a whole number."""
+
+    def to_type(self, parser: AttrParser, type: Any) -> Any:
+        if isinstance(type, AnyFloat) and isinstance(self.value, int) and self.span.text[:2] in ("0x", "0X"):
+            return type.unpack(self.value.to_bytes(type.compile_time_size, "little"), 1)[0]
+        return super().to_type(parser, type)
+
+
 class _LocatingParser(MlirParser):
     """xDSL's parser, with positions on ops, limits, and errors that are ptoc's."""
 
@@ -163,6 +173,10 @@ class _LocatingParser(MlirParser):
             self._types[match[0]] = parsed
         return parsed
 
+    def _parse_tensor_literal_element(self) -> _TensorElement:
+        element = super()._parse_tensor_literal_element()
+        return _TensorElement(element.is_negative, element.value, element.span)
+
     def _parse_location(self) -> LocationAttr:
         # MLIR prints the definitions of location aliases after their uses.
         if (token := self._current_token).text.startswith("#") and token.text not in self.attribute_aliases:
@@ -172,6 +186,8 @@ class _LocatingParser(MlirParser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
+        if found is None and name.startswith("linalg."):
+            found = import_module("ptoc.dialects.linalg_extras").OPS.get(name)
         if found is not None:
             return self.begin(found)
         start = self._text.rfind(name, 0, self.pos)

@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import replace
-from io import StringIO
 from typing import Any, Final
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.printer import Printer
 
 from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.printing import to_text
 from ptoc.dialects.pto import Arch
 from ptoc.driver.build import build
 from ptoc.driver.kernel import Kernel
@@ -47,9 +46,7 @@ def emit(module: ModuleOp, to: str, arch: Arch | str | None = None) -> str:
         return pipelines.emit(module, to, arch)
     if to not in _LEVELS:
         raise PtoError(f"cannot emit '{to}': expected one of {', '.join([*_LEVELS, *EMITTERS])}")
-    with room_to_nest():
-        Printer(text := StringIO()).print_op(lower(module, to, arch))
-    return f"{text.getvalue()}\n"
+    return to_text(lower(module, to, arch))
 
 
 def _is_file_name(text: str) -> bool:

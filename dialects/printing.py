@@ -1,0 +1,14 @@
+"""Writes IR as text that parses back."""
+
+from io import StringIO
+
+from xdsl.ir import Operation
+from xdsl.printer import Printer
+
+from ptoc.dialects.limits import room_to_nest
+
+
+def to_text(op: Operation) -> str:
+    with room_to_nest():
+        Printer(text := StringIO()).print_op(op)
+    return f"{text.getvalue()}\n"

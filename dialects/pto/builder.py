@@ -1,0 +1,103 @@
+"""Builds tile kernels without spelling out their types."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ptoc.dialects.building import Builder, Index, constant_of
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.pto.base import TileOp
+from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
+from ptoc.dialects.pto.movement import TLoadOp, TStoreOp
+from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SetValidShapeOp
+from ptoc.dialects.pto.types import Layout, Tile, TileType, tile_of
+from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
+
+
+class TileBuilder(Builder):
+    """Appends to a function of tile IR. Loops, branches and index arithmetic are `Builder`'s."""
+
+    parameters: tuple[SSAValue, ...] = ()
+
+    @classmethod
+    def kernel(cls, module: ModuleOp, name: str, /, **parameters: Attribute) -> Self:
+        """Adds a function with these parameters to `module`, and builds its body."""
+        types = list(parameters.values())
+        body = Block([end := func.ReturnOp()], arg_types=types)
+        module.body.block.add_op(func.FuncOp(name, (types, ()), Region(body)))
+        for argument, hint in zip(body.args, parameters, strict=True):
+            argument.name_hint = hint if hint.isascii() and hint.isidentifier() else None
+        builder = cls(InsertPoint.before(end))
+        builder.parameters = body.args
+        return builder
+
+    def block_index(self) -> SSAValue:
+        return self.insert(arith.IndexCastOp(self.insert(GetBlockIdxOp()), IndexType())).result
+
+    def block_count(self) -> SSAValue:
+        return self.insert(arith.IndexCastOp(self.insert(GetBlockNumOp()), IndexType())).result
+
+    def view(self, pointer: SSAValue, shape: Sequence[Index], strides: Sequence[Index] | None = None) -> SSAValue:
+        """Global memory as a tensor, by default a dense row-major one."""
+        if strides is None:
+            strides = [1]
+            for size in reversed(shape[1:]):
+                strides = [self.mul(size, strides[0]), *strides]
+        return self.insert(MakeTensorViewOp(pointer, [*map(self.index, shape)], [*map(self.index, strides)])).result
+
+    def tile(
+        self,
+        element: ElementType,
+        shape: tuple[int, int],
+        valid: tuple[Index, Index] | None = None,
+        layout: Layout = Layout.ROW_MAJOR,
+    ) -> SSAValue:
+        """A new tile, all of which is valid by default. Scheduling gives it an address."""
+        extents = valid or shape
+        rows, cols = map(constant_of, extents)
+        dynamic = (self.index(extent) if constant_of(extent) is None else None for extent in extents)
+        return self.insert(AllocTileOp(Tile(element, *shape, rows, cols, layout).type, *dynamic)).result
+
+    def load(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> SSAValue:
+        """Fills the valid region of `tile` from the last two axes of `view`, and returns the tile."""
+        self.insert(TLoadOp([self._window(tile, view, offsets)], tile))
+        return tile
+
+    def store(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> None:
+        self.insert(TStoreOp([tile], self._window(tile, view, offsets)))
+
+    def compute(
+        self,
+        op: type[TileOp],
+        ins: Sequence[SSAValue | float],
+        dst: SSAValue,
+        attributes: Mapping[str, Attribute] | None = None,
+    ) -> SSAValue:
+        """Adds `op ins(…) outs(dst)`, and returns `dst`. A number takes the element type of the last tile before it."""
+        operands: list[SSAValue] = []
+        for operand in ins:
+            if not isinstance(operand, SSAValue):
+                operand = self.constant(operand, tile_of(next(filter(_is_tile, operands[::-1]), dst)).element.signless)
+            operands.append(operand)
+        self.insert(op(operands, dst, attributes))
+        return dst
+
+    def _window(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> SSAValue:
+        made, static = tile.owner, tile_of(tile).valid
+        if None not in static:
+            dynamic = (None, None)
+        elif isinstance(made, AllocTileOp) and not any(isinstance(use.operation, SetValidShapeOp) for use in tile.uses):
+            dynamic = made.valid_row, made.valid_col
+        else:
+            dynamic = self.insert(GetValidShapeOp(tile)).results
+        valid = [(known or 0) if extent is None else extent for known, extent in zip(static, dynamic, strict=True)]
+        sizes = [*[1] * len(offsets), *valid][-len(offsets) :]
+        return self.insert(PartitionViewOp(view, [*map(self.index, offsets)], [*map(self.index, sizes)])).result
+
+
+def _is_tile(value: SSAValue) -> bool:
+    return isinstance(value.type, TileType)
