@@ -215,7 +215,7 @@ class CppPrinter(ABC):
                 self._uses.update((op.ub, op.step))  # They are evaluated on every iteration, so they deserve a name.
 
     def _is_dead(self, op: Operation) -> bool:
-        return not any(map(self.is_used, op.results)) and self.is_pure(op)
+        return bool(op.results) and not any(map(self.is_used, op.results)) and self.is_pure(op)
 
     # Statements
 
@@ -231,7 +231,7 @@ class CppPrinter(ABC):
                 self._print_op(op)
 
     def _print_op(self, op: Operation) -> None:
-        if op.dialect_name() in ("arith", "builtin") and (code := self.scalars.expression(op)) is not None:
+        if op.dialect_name() in ("arith", "math", "builtin") and (code := self.scalars.expression(op)) is not None:
             if isinstance(op, arith.ConstantOp):
                 self.bind(op.result, code)
             else:

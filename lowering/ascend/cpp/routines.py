@@ -50,6 +50,8 @@ template <typename To, typename From> @ To BitCast(From from) {
 
 @ bool IsNan(float x) { return (BitCast<uint32_t>(x) & 0x7FFFFFFF) > 0x7F800000; }
 
+@ float Magnitude(float x) { return BitCast<float>(BitCast<uint32_t>(x) & 0x7FFFFFFF); }
+
 @ float MaximumOrNan(float a, float b) { return IsNan(a) || a > b ? a : b; }
 
 @ float MinimumOrNan(float a, float b) { return IsNan(a) || a < b ? a : b; }

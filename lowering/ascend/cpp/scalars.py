@@ -8,6 +8,7 @@ from typing import Final
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnrealizedConversionCastOp
+from xdsl.dialects.math import AbsFOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements.types import BF16, BOOL, F16, F32, ElementType
@@ -115,6 +116,10 @@ class Scalars:
                 return self._float_binary(op)
             case arith.NegfOp():
                 return self.narrowed(prefix("-", self._widened(op.operand), "float"), _type_of(op.result))
+            case AbsFOp():
+                return self.narrowed(
+                    self.routine("Magnitude", self._widened(op.operand), type="float"), _type_of(op.result)
+                )
             case arith.CmpiOp():
                 predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
                 read = {"s": self._signed, "u": self._unsigned}.get(predicate[0], self._code_of)
