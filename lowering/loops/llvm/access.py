@@ -1,5 +1,6 @@
 """Loads and stores of vectors: contiguous, strided or scattered, with all lanes active or only the first few."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptoc.dialects.llvm_text import I32, NONTEMPORAL, VOID, Type, Value
@@ -44,11 +45,11 @@ class Lanes:
         code.jump(after, self._load_lanes(address, element, self._strided(stride)))
         return code.enter(after)[0]
 
-    def store(self, value: Value, address: Value, stride: Value, streams: Value | None) -> None:
+    def store(self, value: Value, address: Value, stride: Value) -> None:
         code, element = address.code, Type(value.type.element)
         value = value.spread(self.count)
         if stride.known == 1 and self.is_full:
-            _store_whole(value, address, streams)
+            address.store(value)
         elif stride.known in (1, -1) and isinstance(active := self.active.known, int):
             first = address if stride.known == 1 else address.offset(1 - active, element)
             first.store(value.shuffle(range(active)[:: int(stride.known)]))
@@ -101,11 +102,8 @@ class Lanes:
             base.offset(position, Type(value.type.element)).store(value.lane(lane))
 
 
-def _store_whole(value: Value, address: Value, streams: Value | None) -> None:
-    """Past the cache if `streams` holds, which needs an aligned address."""
-    if streams is None:
-        address.store(value)
-        return
+def stream(value: Value, address: Value, streams: Value, otherwise: Callable[[], None]) -> None:
+    """Stores a whole vector past the cache if `streams` holds and the address is aligned."""
     code = address.code
     alignment = min(CACHE_LINE, value.type.lanes * value.type.bits // 8)
     is_aligned = (address.convert("ptrtoint", I32) & alignment - 1).eq(0)
@@ -115,6 +113,6 @@ def _store_whole(value: Value, address: Value, streams: Value | None) -> None:
     code.statement(f"store {value}, {address}, align {alignment}, !nontemporal {NONTEMPORAL}")
     code.jump(after)
     code.enter(cached)
-    address.store(value)
+    otherwise()
     code.jump(after)
     code.enter(after)

@@ -7,7 +7,7 @@ fused multiply-add.
 import math
 from collections.abc import Sequence
 
-from ptoc.dialects.llvm_text import F32, F64, I32, I64, Operand, Type, Value
+from ptoc.dialects.llvm_text import F32, F64, I16, I32, I64, Operand, Type, Value
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.rounding import roundeven
 
@@ -45,6 +45,8 @@ def exp(x: Value, features: Features) -> Value:
         mantissa = _polynomial(r, (1.0, 1.0, *_EXP))
     else:
         mantissa = _mul_add(r * r, _polynomial(r, _EXP), r) + 1.0
+    if features.scaling and x.type.lanes >= features.lanes:
+        return _scaled(mantissa, n, features.lanes)
     # 2^n is applied in two halves, each a normal number, so that the product overflows and underflows as it should.
     exponents = biased.bitcast(I32)
     first = exponents >> 1
@@ -109,6 +111,19 @@ def _clamp(x: Value, low: float, high: float) -> Value:
     """A NaN stays."""
     x = (x < low).select(low, x)
     return (x > high).select(high, x)
+
+
+def _scaled(x: Value, exponent: Value, lanes: int) -> Value:
+    """x 2^exponent, rounded once, a register of `lanes` at a time."""
+    code = x.code
+    if (count := x.type.lanes) == lanes:
+        every_lane, usual_rounding = code.constant(-1, I16), code.constant(4, I32)
+        return code.call(x.type, "llvm.x86.avx512.mask.scalef.ps.512", x, exponent, x, every_lane, usual_rounding)
+    lower, upper = (
+        _scaled(x.shuffle(half), exponent.shuffle(half), lanes)
+        for half in (range(count // 2), range(count // 2, count))
+    )
+    return lower.shuffle(range(count), upper)
 
 
 def _split(x: Value) -> tuple[Value, Value]:

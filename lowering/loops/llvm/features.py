@@ -11,6 +11,8 @@ class Features:
     half_conversions: bool = False
     rounding: bool = False
     fused_multiply_add: bool = False
+    scaling: bool = False
+    """AVX-512's multiplication by a power of two that a float gives."""
     masked_element_bits: tuple[int, ...] = ()
     """The element widths that have masked loads and stores."""
 
@@ -25,6 +27,7 @@ class Features:
             half_conversions="f16c" in enabled,
             rounding="sse4.1" in enabled,
             fused_multiply_add="fma" in enabled,
+            scaling="avx512bw" in enabled,
             masked_element_bits=(8, 16, 32, 64) if "avx512bw" in enabled else (32, 64) if "avx" in enabled else (),
         )
 

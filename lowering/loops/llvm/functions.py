@@ -15,6 +15,8 @@ from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
 from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
 from ptoc.lowering.loops.llvm.features import Features
+from ptoc.lowering.loops.llvm.lanes import Bulk
+from ptoc.lowering.loops.llvm.prefetching import PrefetchPlanner
 from ptoc.lowering.loops.llvm.widening import Body, WideLoop
 
 _STREAMED_BYTES = 16 << 20
@@ -46,6 +48,9 @@ class _FunctionEmitter(BlockEmitter):
         super().__init__(code, features, {})
         self.callees = callees
         self.scratch_bytes = 0
+        self._planner = PrefetchPlanner()
+        self._bulk: Bulk | None = None
+        """Of the parallel loops that are being emitted."""
 
     def emit_body(self, op: func.FuncOp) -> None:
         code, block = self.code, op.body.block
@@ -77,10 +82,7 @@ class _FunctionEmitter(BlockEmitter):
     def emit_other(self, op: Operation) -> None:
         match op:
             case scf.ParallelOp():
-                axis = self._widened_axis(op)
-                initial = self.flatten(op.initVals, op)
-                order = [*(other for other in range(len(op.step)) if other != axis), axis]
-                self.bind(op.results, self._emit_parallel(op, order, Body.of(op, axis), initial), op)
+                self._emit_nest(op)
             case memref.AllocaOp() | memref.AllocOp():
                 self._emit_allocation(op)
             case memref.DeallocOp():
@@ -90,12 +92,17 @@ class _FunctionEmitter(BlockEmitter):
             case _:
                 super().emit_other(op)
 
-    def _widened_axis(self, op: scf.ParallelOp) -> int:
-        """The last one that has more than one iteration."""
-        counts = [
-            self.value(stop) - self.value(start) for start, stop in zip(op.lowerBound, op.upperBound, strict=True)
-        ]
-        return max((axis for axis, count in enumerate(counts) if count.known != 1), default=0)
+    def _emit_nest(self, op: scf.ParallelOp) -> None:
+        """Widens the last axis that has more than one iteration."""
+        bounds = zip(op.lowerBound, op.upperBound, strict=True)
+        counts = [self.value(stop) - self.value(start) for start, stop in bounds]
+        axis = max((axis for axis, count in enumerate(counts) if count.known != 1), default=0)
+        order = [*(other for other in range(len(counts)) if other != axis), axis]
+        outer = self._bulk
+        bulk = outer or Bulk(self._planner.plan(op), self.code.index(1))
+        self._bulk = replace(bulk, tile_elements=math.prod(counts, start=bulk.tile_elements))
+        self.bind(op.results, self._emit_parallel(op, order, Body.of(op, axis), self.flatten(op.initVals, op)), op)
+        self._bulk = outer
 
     def _emit_parallel(
         self, op: scf.ParallelOp, axes: Sequence[int], body: Body | None, carried: Sequence[Value]
@@ -104,8 +111,8 @@ class _FunctionEmitter(BlockEmitter):
             return self._emit_iteration(op, carried)
         axis, *inner = axes
         start, stop, step = (self.value(bounds[axis]) for bounds in (op.lowerBound, op.upperBound, op.step))
-        if body is not None and not inner:
-            return WideLoop(self, body, start, stop, step).emit(carried)
+        if body is not None and self._bulk is not None and not inner:
+            return WideLoop(self, body, start, stop, step, self._bulk).emit(carried)
         with self.code.loop(start, stop, step, carried) as loop:
             self.values[op.body.block.args[axis]] = loop.index
             loop.carried = list(self._emit_parallel(op, inner, body, loop.carried))

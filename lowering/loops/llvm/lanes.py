@@ -5,20 +5,31 @@ vector). Indices stay linear through sums and products, and their stride picks t
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from xdsl.dialects import arith, memref
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.llvm_text import I64, Value
-from ptoc.lowering.loops.llvm.access import Lanes
+from ptoc.dialects.llvm_text import I64, Type, Value
+from ptoc.lowering.loops.llvm.access import Lanes, stream
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import Buffer
+from ptoc.lowering.loops.llvm.prefetching import Prefetches
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """How the full vectors of a loop treat the cache."""
+
+    prefetches: Prefetches
+    tile_elements: Value
+    may_stream: Value | None = None
 
 
 class LaneEmitter(BlockEmitter):
-    def __init__(self, outer: BlockEmitter, access: Lanes, may_stream: Value | None = None):
+    def __init__(self, outer: BlockEmitter, access: Lanes, bulk: Bulk | None = None):
         super().__init__(outer.code, outer.features, outer.values)
-        self.lanes, self.access, self.may_stream = access.count, access, may_stream
+        self.lanes, self.access, self._bulk = access.count, access, bulk
         self.strides: dict[SSAValue, Value] = {}
 
     def bind_linear(self, target: SSAValue, first: Value, stride: Value) -> None:
@@ -67,6 +78,7 @@ class LaneEmitter(BlockEmitter):
             case address, stride if stride.known == 0:
                 return address.load(buffer.element)
             case address, stride:
+                self._prefetch(op, address, buffer, stride)
                 return self.access.load(address, buffer.element, stride)
 
     def store(self, op: memref.StoreOp, buffer: Buffer, value: Value) -> None:
@@ -74,5 +86,17 @@ class LaneEmitter(BlockEmitter):
             case None:
                 self.access.scatter(value, buffer.base, buffer.position(self.flatten(op.indices, op)))
             case address, stride:
-                streams = buffer.streams and self.may_stream and buffer.streams & self.may_stream
-                self.access.store(value, address, stride, streams)
+
+                def through_cache() -> None:
+                    self._prefetch(op, address, buffer, stride)
+                    self.access.store(value, address, stride)
+
+                may_stream = self._bulk and self._bulk.may_stream
+                if buffer.streams is None or may_stream is None or stride.known != 1:
+                    through_cache()
+                else:
+                    stream(value.spread(self.lanes), address, buffer.streams & may_stream, through_cache)
+
+    def _prefetch(self, op: Operation, address: Value, buffer: Buffer, stride: Value) -> None:
+        if self._bulk is not None and stride.known == 1:
+            self._bulk.prefetches.emit(op, address, Type(buffer.element.element, self.lanes), self._bulk.tile_elements)

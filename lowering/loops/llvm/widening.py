@@ -7,7 +7,7 @@ that the bulk stores whole lines.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import arith, memref, scf
 from xdsl.ir import Operation, Region, SSAValue
@@ -17,7 +17,7 @@ from ptoc.lowering.loops.llvm import arithmetic
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import is_memref
-from ptoc.lowering.loops.llvm.lanes import LaneEmitter
+from ptoc.lowering.loops.llvm.lanes import Bulk, LaneEmitter
 
 _REGISTERS_AT_ONCE = 4
 _INSTRUCTION_BUDGET = 600
@@ -99,8 +99,8 @@ def _combiner(region: Region) -> Operation | None:
 class WideLoop:
     """Emits `body` for `start <= index < stop`."""
 
-    def __init__(self, outer: BlockEmitter, body: Body, start: Value, stop: Value, step: Value):
-        self.outer, self.code, self.body = outer, outer.code, body
+    def __init__(self, outer: BlockEmitter, body: Body, start: Value, stop: Value, step: Value, bulk: Bulk):
+        self.outer, self.code, self.body, self.bulk = outer, outer.code, body, bulk
         self.start, self.step = start, step
         span = stop - start
         self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
@@ -195,7 +195,7 @@ class WideLoop:
         """Also returns the first iteration that is left."""
         access = Lanes(lanes, self.code.index(lanes), self.outer.features)
         with self.code.loop(start, stop - (lanes - 1), lanes, [value.spread(lanes) for value in partial]) as loop:
-            loop.carried = self._vector(access, loop.index, loop.carried, may_stream)
+            loop.carried = self._vector(access, loop.index, loop.carried, replace(self.bulk, may_stream=may_stream))
         return loop.index, loop.carried
 
     def _masked_vectors(self, start: Value, stop: Value, partial: Sequence[Value]) -> Sequence[Value]:
@@ -206,15 +206,15 @@ class WideLoop:
             loop.carried = self._vector(access, loop.index, loop.carried)
         return loop.carried
 
-    def _emitter(self, access: Lanes, iteration: Value, may_stream: Value | None = None) -> LaneEmitter:
-        emitter = LaneEmitter(self.outer, access, may_stream)
+    def _emitter(self, access: Lanes, iteration: Value, bulk: Bulk | None = None) -> LaneEmitter:
+        emitter = LaneEmitter(self.outer, access, bulk)
         emitter.bind_linear(self.body.index, self.start + iteration * self.step, self.step)
         return emitter
 
     def _vector(
-        self, access: Lanes, iteration: Value, partial: Sequence[Value], may_stream: Value | None = None
+        self, access: Lanes, iteration: Value, partial: Sequence[Value], bulk: Bulk | None = None
     ) -> list[Value]:
-        emitter = self._emitter(access, iteration, may_stream)
+        emitter = self._emitter(access, iteration, bulk)
         for op in self.body.repeated:
             emitter.emit(op)
         combined = self._combine(partial, emitter.flatten(self.body.reduce.operands, self.body.reduce))
