@@ -10,12 +10,11 @@ Addresses = np.ndarray[Any, np.dtype[np.int64]]
 class Footprint(NamedTuple):
     """Runs of `length` bytes, at ascending addresses. It is never empty."""
 
-    starts: range | tuple[int, ...]
+    starts: range
     length: int
 
     @staticmethod
     def of(start: int, length: int, lines: int = 1, pitch: int = 0) -> "Footprint":
-        start, pitch = start + min(0, pitch * (lines - 1)), abs(pitch)
         if lines == 1 or pitch <= length:
             return Footprint(range(start, start + 1), length + pitch * (lines - 1))
         return Footprint(range(start, start + lines * pitch, pitch), length)
@@ -29,10 +28,7 @@ class Footprint(NamedTuple):
         return self.starts[-1] + self.length
 
     def addresses(self) -> Addresses:
-        starts = self.starts
-        if isinstance(starts, range):
-            return np.arange(starts.start, starts.stop, starts.step, np.int64)
-        return np.array(starts, np.int64)
+        return np.arange(self.starts.start, self.starts.stop, self.starts.step, np.int64)
 
     def shared_with(self, other: "Footprint") -> range | None:
         """The first run of bytes that is in both."""

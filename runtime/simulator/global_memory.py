@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES
 from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.tile_memory import Array
 
@@ -37,66 +38,53 @@ class View(NamedTuple):
 
 
 class Elements(NamedTuple):
-    """Some elements of a buffer, as `array[index]`."""
+    """Some elements of a buffer."""
 
     array: Array
-    index: Array | tuple[()]
     footprint: Footprint
 
 
 def element_at(op: Operation, pointer: Pointer) -> Elements:
-    return _rectangle(op, pointer, (1, 1), (0, 1))
+    return _lines(op, pointer, 1, 1, 0)
 
 
-def window_elements(op: Operation, view: View, rank: int, shape: tuple[int, int]) -> Elements:
+def window_elements(op: Operation, view: View, rank: int, shape: tuple[int, int], *, by_rows: bool) -> Elements:
     """The top-left `shape` of a window, whose last axis is the columns and whose others flatten into rows."""
     axes = list(zip(view.sizes, view.strides, strict=True))
     while len(axes) > rank and axes[-1][0] == 1 and shape[1] != 1:
         axes.pop()
     if shape[1] == 1 < shape[0] and all(size == 1 for size, _ in axes[:-1]):
         axes.append((1, 1))  # a vector of global memory against a column
-    (width, step), outer = axes[-1], [axis for axis in axes[:-1] if axis[0] != 1] or [(1, 0)]
+    (width, across), outer = axes[-1], [axis for axis in axes[:-1] if axis[0] != 1] or [(1, 0)]
     height = math.prod(max(size, 0) for size, _ in outer)
     if height < shape[0] or width < shape[1]:
         raise error_at(
             op,
             f"{op.name} is out of bounds: it moves {shape[0]}x{shape[1]} elements, but its window is {height}x{width}",
         )
-    if shape[0] <= outer[-1][0]:
-        return _rectangle(op, view.origin, shape, (outer[-1][1], step))
-    position = np.unravel_index(np.arange(shape[0]), [size for size, _ in outer])
-    rows = sum(index * stride for index, (_, stride) in zip(position, outer, strict=True))
-    return _scattered(op, view.origin, np.add.outer(rows, np.arange(shape[1]) * step))
+    (count, pitch), (length, step) = ((shape[0], outer[-1][1]), (shape[1], across))[:: 1 if by_rows else -1]
+    has_gap = count == 1 or 0 <= (pitch - length) * view.origin.buffer.data.itemsize <= MAX_COPY_GAP_BYTES
+    if shape[0] > outer[-1][0] or 1 not in (length, step) or not has_gap:
+        raise error_at(
+            op,
+            f"{op.name} cannot run on the chip: a copy moves contiguous lines that follow each other, "
+            f"but this window has the strides {list(view.strides)}",
+        )
+    array, footprint = _lines(op, view.origin, count, length, pitch if count > 1 else 0)
+    return Elements(array if by_rows else array.T, footprint)
 
 
-def _rectangle(op: Operation, origin: Pointer, shape: tuple[int, int], strides: tuple[int, int]) -> Elements:
+def _lines(op: Operation, origin: Pointer, count: int, length: int, pitch: int) -> Elements:
     buffer, size = origin.buffer, origin.buffer.data.itemsize
-    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
-    _check_bounds(op, origin, sum(min(0, reach) for reach in reaches), sum(max(0, reach) for reach in reaches))
-    for along, across in ((1, 0), (0, 1)):
-        if strides[along] == 1 or shape[along] == 1:
-            start, pitch = origin.offset * size, strides[across] * size
-            steps = tuple(stride * size if extent > 1 else 0 for extent, stride in zip(shape, strides, strict=True))
-            array = np.ndarray(shape, buffer.data.dtype, buffer.data, start, steps)
-            return Elements(array, (), Footprint.of(buffer.address + start, shape[along] * size, shape[across], pitch))
-    return _scattered(op, origin, np.add.outer(np.arange(shape[0]) * strides[0], np.arange(shape[1]) * strides[1]))
-
-
-def _scattered(op: Operation, origin: Pointer, offsets: Array) -> Elements:
-    _check_bounds(op, origin, int(offsets.min()), int(offsets.max()))
-    buffer, index = origin.buffer, offsets + origin.offset
-    starts = buffer.address + np.unique(index) * buffer.data.itemsize
-    return Elements(buffer.data, index, Footprint(tuple(starts.tolist()), buffer.data.itemsize))
-
-
-def _check_bounds(op: Operation, origin: Pointer, lowest: int, highest: int) -> None:
-    first, last, buffer = origin.offset + lowest, origin.offset + highest, origin.buffer
+    first, last = origin.offset, origin.offset + (count - 1) * pitch + length - 1
     if first < 0 or last >= len(buffer.data):
         raise error_at(
             op,
             f"{op.name} is out of bounds: it touches elements {first}..{last} of {buffer.name}, "
             f"which has {len(buffer.data)}",
         )
+    array = np.ndarray((count, length), buffer.data.dtype, buffer.data, first * size, (pitch * size, size))
+    return Elements(array, Footprint.of(buffer.address + first * size, length * size, count, pitch * size))
 
 
 class GlobalMemory:
@@ -108,21 +96,21 @@ class GlobalMemory:
         self._overwritten: list[tuple[Elements, Array]] = []
 
     def load(self, elements: Elements) -> Array:
-        values = elements.array[elements.index]
+        values = elements.array
         self.bytes_loaded += values.nbytes
         return values
 
     def store(self, op: Operation, elements: Elements, values: Array) -> None:
         if not elements.array.flags.writeable:
             raise error_at(op, f"{op.name} writes to a read-only array")
-        self._overwritten.append((elements, elements.array[elements.index].copy()))
-        elements.array[elements.index] = values
+        self._overwritten.append((elements, elements.array.copy()))
+        elements.array[...] = values
         self.bytes_stored += values.nbytes
 
     def roll_back(self) -> None:
         while self._overwritten:
             elements, values = self._overwritten.pop()
-            elements.array[elements.index] = values
+            elements.array[...] = values
 
     def name(self, span: range) -> str:
         buffer = next(b for b in self._buffers if b.address <= span.start < b.address + b.data.nbytes)

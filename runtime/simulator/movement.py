@@ -10,7 +10,7 @@ from ptoc.dialects.pto import Layout, tile_of, view_of
 from ptoc.runtime import scalars
 from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.core import Work
-from ptoc.runtime.simulator.global_memory import GlobalMemory, Pointer, View, element_at, window_elements
+from ptoc.runtime.simulator.global_memory import Elements, GlobalMemory, Pointer, View, element_at, window_elements
 from ptoc.runtime.simulator.races import Kind, Touch
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
 from ptoc.runtime.simulator.vector import nothing
@@ -20,7 +20,7 @@ def load(op: pto.TLoadOp, tiles: TileMemory, buffers: GlobalMemory, view: View, 
     if not region.rows or not region.cols:
         return nothing(op)
     tile = tile_of(op.tile)
-    source = window_elements(op, view, len(view_of(op.window).shape), (region.rows, region.cols))
+    source = _window(op, view, region)
     # A chip's copy overwrites each row up to the end of its last block.
     dst, blocks = tiles.cells(op, tile, region), tiles.cells(op, tile, to_block_ends(tile, region))
 
@@ -40,7 +40,7 @@ def store(op: pto.TStoreOp, tiles: TileMemory, buffers: GlobalMemory, region: Re
     if not region.rows or not region.cols:
         return nothing(op)
     source = tiles.cells(op, tile_of(op.tile), region)
-    dst = window_elements(op, view, len(view_of(op.window).shape), (region.rows, region.cols))
+    dst = _window(op, view, region)
 
     def perform() -> None:
         if strict and source.undefined.any():
@@ -48,12 +48,17 @@ def store(op: pto.TStoreOp, tiles: TileMemory, buffers: GlobalMemory, region: Re
             raise error_at(op, f"{op.name} stores an undefined value, from element ({row}, {col}) of its tile")
         values = source.values
         if op.is_atomic:
-            values = values + dst.array[dst.index].view(values.dtype)
+            values = values + dst.array.view(values.dtype)
         buffers.store(op, dst, values.view(dst.array.dtype))
 
     cycles = costs.copy_cycles(dst.footprint, costs.STORE_BYTES_PER_CYCLE)
     written = Touch(op, Kind.ADD if op.is_atomic else Kind.WRITE, dst.footprint)
     return Work(op, perform, cycles, [Touch(op, Kind.READ, source.footprint)], [written])
+
+
+def _window(op: pto.TransferOp, view: View, region: Region) -> Elements:
+    rank, by_rows = len(view_of(op.window).shape), tile_of(op.tile).is_row_major
+    return window_elements(op, view, rank, (region.rows, region.cols), by_rows=by_rows)
 
 
 def load_scalar(op: pto.LoadScalarOp, buffers: GlobalMemory, pointer: Pointer, offset: int) -> Work:

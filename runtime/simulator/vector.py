@@ -7,6 +7,7 @@ import numpy as np
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function, evaluator, primitives
+from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, tile_of
 from ptoc.runtime.simulator import costs
@@ -146,11 +147,17 @@ class Reduction(_VectorOp):
 
     def bind(self, operands: Sequence[Any]) -> Work:
         op, axis, region, result = self._op, self._axis, operands[0], operands[-1]
-        if 0 in (region.rows, region.cols, result.rows, result.cols):
-            return nothing(op)
-        source = self._memory.cells(op, tile_of(op.ins[0]), region)
         rows, cols = (region.rows, 1) if axis == 1 else (1, region.cols)
+        if 0 in (rows, cols, result.rows, result.cols):
+            return nothing(op)
         dst = self._memory.cells(op, tile_of(op.dst), result._replace(rows=rows, cols=cols))
+        if 0 in (region.rows, region.cols):
+
+            def fill() -> None:
+                dst.values[...], dst.undefined[...] = identity_of(self._function, tile_of(op.dst).element), 0
+
+            return self._work(operands, fill, costs.SIMPLE.cycles(dst.footprint), [], dst)
+        source = self._memory.cells(op, tile_of(op.ins[0]), region)
 
         def compute() -> None:
             dst.values[...] = _FOLDS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)

@@ -24,6 +24,10 @@ from ptoc.lowering.ascend.legalise.views import View
 
 def expand_elementwise(site: Site, op: pto.ElementwiseOp) -> None:
     dst, region = site.view(op.dst), site.view(op.region)
+    if isinstance(op, pto.TMovOp):
+        source = site.view(op.ins[0])
+        rows, columns = map(site.builder.minimum, dst.valid, source.valid)
+        dst = site.part(dst, (0, 0), (min(dst.bound[0], source.bound[0]), min(dst.bound[1], source.bound[1])), (rows, columns))
     if op.element is BOOL:
         region = site.retyped(region, BOOL)
     if op.writes_mask:

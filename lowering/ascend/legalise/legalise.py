@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -25,11 +26,9 @@ from ptoc.lowering.ascend.legalise.room import Room
 from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
 from ptoc.lowering.ascend.legalise.views import is_multiple
-from ptoc.lowering.ascend.lifetimes import Lifetimes
+from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
 from ptoc.lowering.ascend.sections import STANDS_FOR, has_own_flags, scope_of
 
-_COPIES = (Access.ELEMENT, Access.PER_COLUMN)
-"""PTO-ISA copies a tile, or a row into each row, in whole blocks."""
 _LEAST_GENEROUS_BYTES = 8 << 10
 """With less scratch than this, narrow strips would cost more than double buffering gains."""
 
@@ -54,10 +53,13 @@ class Legalise(TileFunctionPass):
 class _FunctionLegaliser:
     def __init__(self, function: func.FuncOp, chip: Chip) -> None:
         self._function, self._chip = function, chip
+        self._has_own_flags = cache(has_own_flags)
+        for op in function.walk():
+            if isinstance(op, pto.TileOp) and not self._has_own_flags(scope_of(op)):
+                _drop_scratch(op)
         self._handles = Handles(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
         self._lifetimes = Lifetimes(function, self._handles.places, self._chip.memory_bytes)
-        self._has_own_flags = cache(has_own_flags)
 
     def run(self) -> None:
         for op in self._lifetimes.ops:
@@ -80,15 +82,14 @@ class _FunctionLegaliser:
                 return self._replace(op, section)
             Rewriter.erase_op(section, safe_erase=False)
         section, scratch = self._attempt(op, None)
-        limit = (
-            max(tile_of(x).rows * tile_of(x).cols for x in op.operands if isinstance(x.type, TileType))
-            if isinstance(op, pto.TileOp)
-            else 0
-        )
+        limit = max((x.type.data.rows * x.type.data.cols for x in op.operands if isinstance(x.type, TileType)), default=0)
         while scratch and limit > BLOCK_BYTES and not (room := self._room(op)).holds(op, scratch):
-            # Scratch grows with the strip, so the share that fits is a good guess.
-            limit = max(int(limit * min(max(room.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
             Rewriter.erase_op(section, safe_erase=False)
+            if room.free_bytes(op) < _LEAST_GENEROUS_BYTES and (freed := self._work_in_place(op)) is not None:
+                room.release(freed)
+            else:
+                # Scratch grows with the strip, so the share that fits is a good guess.
+                limit = max(int(limit * min(max(room.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
             section, scratch = self._attempt(op, limit)
         self._replace(op, section)
 
@@ -96,17 +97,35 @@ class _FunctionLegaliser:
         generous, tight = self._rooms
         return generous if generous.free_bytes(op) >= _LEAST_GENEROUS_BYTES else tight
 
+    def _work_in_place(self, op: pto.PipeOp) -> Buffer | None:
+        """Makes a source that dies at `op` serve as its result, if one can, and gives the buffer that this saves."""
+        if not isinstance(op, pto.ElementwiseOp) or not self._handles.is_private(op.dst) or op.writes_mask:
+            return None
+        now, result = self._lifetimes.time[op], cast(pto.AllocTileOp, op.dst.owner)
+        if self._lifetimes.by_tile[result].live[0] != now or op.dst in op.reads() or result.parent is not op.parent:
+            return None
+        for source, access in op.inputs():
+            if access is Access.ELEMENT and self._handles.is_private(source) and source.type == op.dst.type:
+                tile = cast(pto.AllocTileOp, source.owner)
+                if (buffer := self._lifetimes.by_tile[tile]).live[1] == now and [*tile.operands] == [*result.operands]:
+                    op.dst.replace_all_uses_with(source)
+                    return buffer
+        return None
+
     def _is_instruction(self, op: pto.PipeOp) -> bool:
         """Whether `op` is right as it stands, for all values at run time, once it has its scratch tile."""
-        if not is_instruction(op, self._chip, self._handles.places):
+        handles = self._handles
+        if not is_instruction(op, self._chip, handles.places):
             return False
         if isinstance(op, pto.TransferOp):
-            return is_one_copy(self._site(None), op)
-        if isinstance(op, pto.ElementwiseOp) and isinstance(op.function, Identity) and op.inputs()[0].access in _COPIES:
-            columns = self._handles.known_valid(op.dst)[1]
-            is_whole = columns is not None and is_multiple(columns, tile_of(op.dst).element)
-            return is_whole or self._handles.is_private(op.dst)
-        return True
+            return is_one_copy(handles, op)
+        if not isinstance(op, pto.TMovOp | pto.TColExpandOp):
+            return True
+        # PTO-ISA copies in whole blocks, and a tmov only where both tiles are valid.
+        rows, columns = handles.known_valid(op.dst)
+        if rows is None or columns is None or (isinstance(op, pto.TMovOp) and handles.known_valid(op.ins[0]) != (rows, columns)):
+            return False
+        return is_multiple(columns, tile_of(op.dst).element) or handles.is_private(op.dst)
 
     def _site(self, limit: int | None) -> Site:
         return Site(self._builder, self._chip, self._handles, limit)
@@ -146,6 +165,14 @@ class _FunctionLegaliser:
             Rewriter.inline_block(block, InsertPoint.before(section))
             Rewriter.erase_op(section)
         Rewriter.erase_op(op)
+
+
+def _drop_scratch(op: pto.TileOp) -> None:
+    """A scratch tile without an address is often far larger than the chip needs, so the op gets a new one if any."""
+    made = None if op.scratch is None else op.scratch.owner
+    is_required = isinstance(op, pto.TRowExpandDivOp) and op.is_high_precision
+    if isinstance(made, pto.AllocTileOp) and made.addr is None and not is_required:
+        op.operands = [*op.sources, op.dst]
 
 
 def _is_like(pipe: Pipe, block: Block) -> bool:

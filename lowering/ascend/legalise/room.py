@@ -22,11 +22,16 @@ class Room:
             return Piece(buffer.size * (2 if is_doubled else 1), live, buffer.address)
 
         self._time, self._budget = lifetimes.time, budget
-        self._coming = sorted(map(piece, [*lifetimes.fixed, *lifetimes.planned]), key=lambda each: -each.live[0])
+        self._pieces = {buffer: piece(buffer) for buffer in (*lifetimes.fixed, *lifetimes.planned)}
+        self._coming = sorted(self._pieces.values(), key=lambda each: -each.live[0])
         self._live: list[tuple[int, int, Piece]] = []
 
     def free_bytes(self, op: Operation) -> int:
         return self._budget - sum(piece.size for piece in self._live_at(op))
+
+    def release(self, buffer: Buffer) -> None:
+        """Forgets a buffer whose bytes another one counts too."""
+        self._pieces[buffer].size = 0
 
     def holds(self, op: Operation, scratch: Sequence[int]) -> bool:
         """Whether tiles of these sizes fit beside those that are live at `op`."""

@@ -17,14 +17,14 @@ from ptoc.dialects.pto.chips.placement import origins, span_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
 from ptoc.dialects.pto.chips.windows import Axis, Window, folded, window_of
 from ptoc.lowering.ascend.legalise.evaluation import move
-from ptoc.lowering.ascend.legalise.site import Site
+from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
 from ptoc.lowering.ascend.legalise.views import View, is_multiple
 
 _GATHERED_AT_ONCE = 256
 
 
-def is_one_copy(site: Site, op: pto.TransferOp) -> bool:
+def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
     """Whether a transfer that may be one instruction certainly is, whatever values its strides take."""
     tile = tile_of(op.tile)
     if isinstance(op, pto.TLoadOp) and not is_multiple(tile.shape[tile.is_row_major], tile.element):
@@ -34,7 +34,7 @@ def is_one_copy(site: Site, op: pto.TransferOp) -> bool:
         return True
     rows, columns = (
         size if valid is None else valid
-        for valid, size in zip(site.handles.known_valid(op.tile), tile.shape, strict=True)
+        for valid, size in zip(handles.known_valid(op.tile), tile.shape, strict=True)
     )
     lines, length = ((rows, window.rows[0]), (columns, window.columns))[:: 1 if tile.is_row_major else -1]
     is_contiguous = 1 in (length[0], length[1].size, length[1].stride)

@@ -31,16 +31,22 @@ def shortest(buffer: Buffer) -> Interval:
 def pieces_of(lifetimes: Lifetimes, lifetime: Callable[[Buffer], Interval]) -> dict[Buffer, Piece]:
     """A result that may take the place of a source that dies with it shares that one's piece."""
     pieces = {buffer: Piece(buffer.size, lifetime(buffer), buffer.address) for buffer in lifetimes.fixed}
-    for buffer in sorted(lifetimes.planned, key=lambda each: each.live):
+    for buffer in sorted(lifetimes.planned, key=lambda each: (each.live[0], _is_result(lifetimes, each))):
         copies = copies_of(buffer)
         first, last = lifetimes.undisturbed(buffer) if copies > 1 else lifetime(buffer)
         sources = _replaceable(lifetimes, lifetimes.ops[first], buffer) if copies == 1 else ()
         piece = next((pieces[x] for x in sources if x in pieces and pieces[x].live[1] == first), None)
-        if piece is None or last == first:
+        if piece is None:
             piece = Piece(buffer.size * copies, (first, last))
         piece.size, piece.live = max(piece.size, buffer.size), (piece.live[0], last)
         pieces[buffer] = piece
     return pieces
+
+
+def _is_result(lifetimes: Lifetimes, buffer: Buffer) -> bool:
+    """Whether its first use is as a destination, and not as a source that nothing has written."""
+    op = lifetimes.ops[buffer.live[0]]
+    return isinstance(op, pto.TileOp) and op.dst is buffer.tiles[0].result
 
 
 def _replaceable(lifetimes: Lifetimes, op: Operation, result: Buffer) -> Iterator[Buffer]:
