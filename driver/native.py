@@ -2,6 +2,7 @@
 
 import pickle
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.checks import checks_of
@@ -18,8 +19,8 @@ def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine 
     machine = machine or Machine.host()
     # Positions are part of the key because the messages of run-time checks hold them.
     key = ["cpu", machine.key, entry, str(module), repr([location_of(op) for op in module.walk()])]
-    interface, checks, code = pickle.loads(remembered(key, lambda: _compile(module, entry, machine)))
-    return Kernel(interface, target, NativeExecutor(code, checks, _compile_runtime))
+    interface, checks, is_bounded, code = pickle.loads(remembered(key, lambda: _compile(module, entry, machine)))
+    return Kernel(interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded))
 
 
 def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
@@ -27,7 +28,9 @@ def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
 
     lower(module, Stage.LOOPS)
     interface = interface_of(module, entry)
-    return pickle.dumps((interface, checks_of(module), machine.compile(emit(module, machine.triple, machine.features))))
+    is_bounded = not any(isinstance(op, scf.ForOp | scf.WhileOp) for op in module.walk())
+    code = machine.compile(emit(module, machine.triple, machine.features))
+    return pickle.dumps((interface, checks_of(module), is_bounded, code))
 
 
 def _compile_runtime(text: str) -> bytes:

@@ -9,8 +9,8 @@ from ptoc.errors import Note, PtoError
 class Executor(Protocol):
     """Runs the functions of one lowered module."""
 
-    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
-        """Launches each function in turn, on `blocks` blocks, or on as many as suit the target if that is None.
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> None:
+        """Launches each function in turn, on `blocks` blocks.
 
         A pointer's argument is a flat, contiguous, aligned array of the pointer's element size; on `npu` it may be a
         flat torch_npu tensor. A scalar's is a Python `int` in the signed range of its type, or a Python `float`.
@@ -24,7 +24,7 @@ class Executor(Protocol):
 
 @runtime_checkable
 class Profiler(Protocol):
-    def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Any:
+    def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> Any:
         """`Executor.run`, returning what was measured."""
 
 

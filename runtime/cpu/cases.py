@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import PYFUNCTYPE, Structure, addressof, byref, c_char_p, c_int64, c_void_p, py_object, pythonapi
 from itertools import accumulate, combinations
 from operator import call
+from types import FunctionType, ModuleType
 from typing import Any, cast
 
 import numpy as np
@@ -55,6 +56,7 @@ class RememberedCall:
         self.case = tables.Case(
             argument_count=len(arguments),
             keywords=self._keep(tuple(keywords)) if keywords else None,
+            is_brief=launch.executor.is_brief(launch.arguments, launch.blocks),
             blocks=launch.blocks,
             threads=thread_count(),
             fail=self._keep(launch.executor.fail),
@@ -127,9 +129,11 @@ class RememberedCall:
 
     def _guard(self, read: Read, holder: object, key: object, expected: object, position: int = -1) -> tables.GuardRow:
         held = self._keep(holder) if position < 0 else None
-        return tables.GuardRow(
-            read, position, held, self._keep(key), None if expected is ABSENT else self._keep(expected)
-        )
+        wanted = None if expected is ABSENT else self._keep(expected)
+        row = tables.GuardRow(read, position, held, self._keep(key), wanted)
+        if (peek := _peek(read, holder, key, expected)) is not None:
+            row.peek, row.peeked = c_void_p.from_buffer(getattr(pythonapi, peek[0])).value, self._keep(peek[1])
+        return row
 
     def _workspaces(self) -> Iterable[tables.WorkspaceRow]:
         for index, argument in enumerate(self._launch.arguments):
@@ -138,6 +142,19 @@ class RememberedCall:
                 self.case.workspace_bytes += (argument.nbytes // _ALIGNMENT + 1) * _ALIGNMENT
         if self.case.workspace_bytes > _MAX_WORKSPACE_BYTES:
             raise NotRepeatable
+
+
+def _peek(read: Read, holder: object, key: object, expected: object) -> tuple[str, object] | None:
+    """A function of Python's that gives a guard's value without a reference or an error, and its first argument."""
+    if type(key) is not str:
+        return None
+    if read is Read.ITEM and type(holder) is dict:
+        return "PyDict_GetItemWithError", cast(object, holder)
+    if read is Read.ATTRIBUTE and type(holder) is ModuleType and expected is not ABSENT:
+        return "PyDict_GetItemWithError", vars(holder)
+    if read is Read.ATTRIBUTE and type(holder) is FunctionType and key == "__code__":
+        return "PyFunction_GetCode", holder
+    return None
 
 
 def _exporter(array: object) -> int | None:

@@ -153,7 +153,12 @@ def _emit_matches(code: Function) -> None:
             overlaps = (distance < row["first_bytes"]) & (-distance < row["second_bytes"])
             code.leave_if(overlaps & distance.ne(row["distance"]), no)
         with _rows(case, "guards", GuardRow) as row:
+            holds = code.block("holds")
+            with code.when(row["peek"].ne(0)):
+                code.leave_if(code.call(PTR, row["peek"], row["peeked"], row["key"]).eq(row["expected"]), holds)
             _check_guard(row, arguments, no)
+            code.jump(holds)
+            code.enter(holds)
 
 
 def _check_array(row: Record, array: Value, frame: Value, no: Block) -> None:
@@ -192,10 +197,12 @@ def _check_guard(row: Record, arguments: Value, no: Block) -> None:
 
 
 def _emit_run(code: Function) -> None:
-    """run(case, frame): launch the stages, without the GIL, and return the status."""
+    """run(case, frame): launch the stages, without the GIL unless they are brief, and return the status."""
     case, frame = Record(Case, code.parameters[0]), code.parameters[1]
-    thread = code.call(PTR, "PyEval_SaveThread")
-    done = code.block("done", [I32])
+    started, done = code.block("started", [PTR]), code.block("done", [I32])
+    code.leave_if(case["is_brief"].ne(0), started, code.constant(0, PTR))
+    code.jump(started, code.call(PTR, "PyEval_SaveThread"))
+    (thread,) = code.enter(started)
     with code.loop(0, case["stages_count"]) as loop:
         stage, launched = _word(case["stages"], loop.index).load(PTR), code.block("launched", [I32])
         with code.when(case["blocks"].eq(1)):
@@ -206,7 +213,8 @@ def _emit_run(code: Function) -> None:
         code.leave_if(status.ne(0), done, status)
     code.jump(done, code.constant(0, I32))
     (status,) = code.enter(done)
-    code.call(VOID, "PyEval_RestoreThread", thread)
+    with code.when(thread.ne(0)):
+        code.call(VOID, "PyEval_RestoreThread", thread)
     code.ret(status)
 
 
@@ -238,7 +246,8 @@ def _emit_entry(code: Function) -> None:
     code.jump(allocated, memory)
     (memory,) = code.enter(allocated)
     status = code.call(I32, "run", case.start, frame)
-    code.call(VOID, "free", memory)
+    with code.when(memory.ne(0)):
+        code.call(VOID, "free", memory)
 
     finished = code.block("finished", [PTR])
     with code.when(status.ne(0)):

@@ -32,7 +32,10 @@ class ArrayRow(Structure):
 
 
 class GuardRow(Structure):
-    """Reading from `holder`, or else from the argument at `position`, must give `expected`, or else must fail."""
+    """Reading from `holder`, or else from the argument at `position`, must give `expected`, or else must fail.
+
+    `peek(peeked, key)`, if there is one, is a faster way to see that very object.
+    """
 
     _fields_ = [
         ("read", c_int64),
@@ -40,6 +43,8 @@ class GuardRow(Structure):
         ("holder", c_void_p),
         ("key", c_void_p),
         ("expected", c_void_p),
+        ("peek", c_void_p),
+        ("peeked", c_void_p),
     ]
 
 
@@ -65,6 +70,7 @@ class Case(Structure):
             for field in ((table, c_void_p), (f"{table}_count", c_int64))
         ),
         ("workspace_bytes", c_int64),
+        ("is_brief", c_int64),
         ("blocks", c_int64),
         ("threads", c_int64),
         ("pool_launch", c_void_p),

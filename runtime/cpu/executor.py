@@ -1,7 +1,6 @@
 """Runs the entries of a compiled module."""
 
 import struct
-import sys
 from collections.abc import Callable, Sequence
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64
 from typing import Any
@@ -16,6 +15,7 @@ _OUT_OF_MEMORY = -1
 
 _BYTES_PER_BLOCK = 128 << 10
 """Handing a smaller share to another thread takes about as long as doing it."""
+_BRIEF_BYTES = 32 << 10
 _BLOCKS_PER_THREAD = 8
 """Several, so that a thread which starts late, or loses its processor, holds up little."""
 
@@ -24,17 +24,22 @@ class NativeExecutor:
     """`code` is an object file of the LLVM emitter's output, and `checks` explain its statuses.
 
     `compile` turns LLVM IR into an object file for the host. It is given the runtime's own code, which a caller
-    may wish to cache.
+    may wish to cache. `is_bounded` says that the code goes over each tile a fixed number of times.
     """
 
-    def __init__(self, code: bytes, checks: Sequence[Note] = (), compile: Callable[[str], bytes] | None = None):
-        self._library, self._checks = Library(code), checks
+    def __init__(
+        self,
+        code: bytes,
+        checks: Sequence[Note] = (),
+        compile: Callable[[str], bytes] | None = None,
+        is_bounded: bool = False,
+    ):
+        self._library, self._checks, self._is_bounded = Library(code), checks, is_bounded
         self._addresses: dict[str, int] = {}
         self.compile = compile or Machine.host().compile
 
-    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> None:
         frame = pack_frame(arguments)
-        blocks = self.suitable_blocks(arguments) if blocks is None else blocks
         for function in functions:
             if blocks == 1:
                 status = _Launcher(self.address(function))(frame, 0, 1)
@@ -44,13 +49,15 @@ class NativeExecutor:
             if status != 0:
                 self.fail(status)
 
-    def suitable_blocks(self, arguments: Sequence[Any], at_most: int = sys.maxsize) -> int:
-        threads = thread_count()
-        size = sum(each.nbytes for each in arguments if not isinstance(each, int | float))
-        shares = min(size // _BYTES_PER_BLOCK, at_most)
+    def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
+        threads, shares = thread_count(), min(_bytes_of(arguments) // _BYTES_PER_BLOCK, at_most)
         if threads == 1 or shares < 2:
             return 1
         return shares if shares < threads else min(shares // threads, _BLOCKS_PER_THREAD) * threads
+
+    def is_brief(self, arguments: Sequence[Any], blocks: int) -> bool:
+        """Whether a launch is over so soon that giving up the GIL would be much of its cost."""
+        return self._is_bounded and blocks == 1 and _bytes_of(arguments) <= _BRIEF_BYTES
 
     def address(self, function: str) -> int:
         if function not in self._addresses:
@@ -61,6 +68,10 @@ class NativeExecutor:
         if status == _OUT_OF_MEMORY:
             raise PtoError("there is not enough memory for the kernel's tiles")
         raise failure(status, self._checks)
+
+
+def _bytes_of(arguments: Sequence[Any]) -> int:
+    return sum(each.nbytes for each in arguments if not isinstance(each, int | float))
 
 
 def pack_frame(arguments: Sequence[Any]) -> bytes:

@@ -34,18 +34,18 @@ class Interpreter(Evaluator):
         """While translating: the induction variables of the enclosing parallel loops."""
         self._rank = 0
 
-    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
-        count = 1 if blocks is None else blocks
+    def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> None:
         for entry in (self._entries[name] for name in functions):
             values = [
                 _as_parameter(value, parameter.type)
                 for value, parameter in zip(arguments, entry.args[:-2], strict=True)
             ]
-            for block in range(count):
-                if status := self.call(entry, [*values, block, count])[0]:
+            for block in range(blocks):
+                if status := self.call(entry, [*values, block, blocks])[0]:
                     raise failure(status, checks_of(self.module))
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
+        """Blocks run one after another, and any number of them gives the same values."""
         return 1
 
     def step(self, op: Operation) -> Step:

@@ -35,7 +35,7 @@ def is_entry(op: func.FuncOp) -> bool:
 
 
 def emit_launcher(op: func.FuncOp, callee: Callee, module: Module, features: Features) -> None:
-    code = Function(module, f"launch.{op.sym_name.data}", I32, [PTR, I64, I64], "noinline optnone")
+    code = Function(module, f"launch.{op.sym_name.data}", I32, [PTR, I64, I64], "noinline")
     frame, *block = code.parameters
     slots = (frame.offset(position, I64) for position in count())
     arguments = [part for type in op.function_type.inputs.data[:-2] for part in _unpack(slots, type, op, features)]

@@ -13,7 +13,7 @@ from ptoc.dialects.llvm_text import I32, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 
 _NEAR_BYTES = 2048
-_FIRST_LEVEL, _SECOND_LEVEL = 3, 2
+_FOR_READING, _INTO_FIRST_LEVEL, _DATA = 0, 3, 1
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,15 @@ class Prefetches:
     def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value) -> None:
         """Prefetches for `op`, which accesses a contiguous `vector` at `address`."""
         if op in self.repeated:
-            address, level = address.offset(tile_elements, Type(vector.element)), _SECOND_LEVEL
+            address = address.offset(tile_elements, Type(vector.element))
         elif op in self.near:
-            address, level = address.offset(_NEAR_BYTES), _FIRST_LEVEL
+            address = address.offset(_NEAR_BYTES)
         else:
             return
         code = address.code
-        for_reading, is_data = code.constant(0, I32), code.constant(1, I32)
+        hints = [code.constant(hint, I32) for hint in (_FOR_READING, _INTO_FIRST_LEVEL, _DATA)]
         for start in range(0, vector.lanes * vector.bits // 8, CACHE_LINE):
-            code.call(VOID, "llvm.prefetch.p0", address.offset(start), for_reading, code.constant(level, I32), is_data)
+            code.call(VOID, "llvm.prefetch.p0", address.offset(start), *hints)
 
 
 class PrefetchPlanner:
