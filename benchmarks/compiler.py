@@ -1,0 +1,179 @@
+"""The compiler's own speed: first calls, start-up, growth with the number of ops, and the interpreter.
+
+Arguments pick among the parts: first-calls, start-up, growth and interp.
+"""
+
+import gc
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from timing import best_times, duration, print_table
+
+ROUNDS = 3
+FIRST_CALLS = ("exp", "add", "gelu", "swiglu f32", "chain", "softmax", "rms_norm")
+CORPUS_SILU = "valid/samples/Qwen3DecodeA3/kernels/aiv/silu.pto"
+
+
+def in_child(function: Callable[..., dict], *arguments: str, **environment: str) -> dict:
+    command = [sys.executable, __file__, "--child", function.__name__, *arguments]
+    return json.loads(subprocess.check_output(command, env=os.environ | environment))
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def least(runs: list[dict]) -> dict:
+    return {name: min(run[name] for run in runs) for name in runs[0]}
+
+
+def first_calls(who: str) -> dict[str, float]:
+    """In a fresh process. Whoever is measured has been imported, but has compiled nothing."""
+    from workloads import WORKLOADS
+
+    times = {}
+    for name in FIRST_CALLS:
+        workload = next(each for each in WORKLOADS if each.name == name)
+        inputs, out = workload.arrays("256K")
+        if who == "JAX":
+            from peers import with_jax
+
+            *_, call = with_jax.variants(workload.function, inputs, out, 1)
+        else:
+            call = partial(workload.kernel, *inputs, out)
+        times[name] = seconds_of(call)
+    return times
+
+
+def report_first_calls() -> None:
+    new, cached, jax = [], [], []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as cache:
+            for runs, who in (new, "ptoc"), (cached, "ptoc"), (jax, "JAX"):
+                runs.append(in_child(first_calls, who, PTOC_CACHE_DIR=cache))
+    new, cached, jax = least(new), least(cached), least(jax)
+    rows = [
+        [
+            name + ", the first of its process" * (name == FIRST_CALLS[0]),
+            duration(jax[name]),
+            *(cell for ours in (new, cached) for cell in (duration(ours[name]), f"{ours[name] / jax[name]:.2f}")),
+        ]
+        for name in FIRST_CALLS
+    ]
+    print_table("A kernel's first call", ["kernel", "jax.jit", "new", "x jax.jit", "from disk", "x jax.jit"], rows)
+
+
+def report_start_up() -> None:
+    """On Qwen3's SiLU kernel if PTO_CORPUS names a copy of the corpus, and otherwise on our own SwiGLU."""
+    scripts = Path(sysconfig.get_path("scripts"))
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryDirectory() as folder:
+        empty, source = Path(folder, "empty.mlir"), Path(os.environ.get("PTO_CORPUS", folder), CORPUS_SILU)
+        empty.write_text("")
+        if not source.exists():
+            from workloads import swiglu
+
+            source = Path(folder, "swiglu.pto")
+            source.write_text(swiglu.emit(*np.zeros((3, 256, 1024), np.float32), to="tiles"))
+        commands = {
+            "xdsl-opt empty.mlir": [scripts / "xdsl-opt", empty],
+            f"pto-opt --emit ascendc {source.name}": [scripts / "pto-opt", "--emit", "ascendc", source],
+        }
+        calls = {name: partial(subprocess.check_output, command, env=environment) for name, command in commands.items()}
+        times = best_times(calls, rounds=7)
+    rows = [[f"`{name}`", duration(t), f"{t / times['xdsl-opt empty.mlir']:.2f}"] for name, t in times.items()]
+    print_table("Start-up", ["command", "time", "x xdsl-opt"], rows)
+
+
+def stage_costs(ops: str, measure: str) -> dict[str, float]:
+    """The processor time, or the peak of Python's memory, of each stage on a chain of `ops` elementwise ops."""
+    import ptoc
+    from ptoc.dialects.parsing import parse
+    from ptoc.lowering.loops import llvm
+    from ptoc.lowering.pipelines import emit, lower
+    from ptoc.runtime.cpu import Machine
+
+    def chain(x, y, out, count):
+        for _ in range(count // 4):
+            x = ptoc.maximum(x * y + 0.25, y) - x
+        out[:] = x
+
+    costs: dict[str, float] = {}
+
+    def stage(name: str, work: Callable, *arguments: object):
+        gc.collect()
+        if measure == "memory":
+            tracemalloc.start()
+        start = time.process_time()
+        result = work(*arguments)
+        costs[name] = tracemalloc.get_traced_memory()[1] if measure == "memory" else time.process_time() - start
+        tracemalloc.stop()
+        return result
+
+    host, arrays = Machine.host(), np.zeros((3, 256, 1024), np.float32)
+    for count in 8, int(ops):  # the first round only imports
+        text = stage("trace and print", partial(ptoc.jit(chain).emit, to="tensor"), *arrays, count)
+        for_cpu = stage("parse and verify", parse, text)
+        for_chip = lower(for_cpu.clone(), "tiles")
+        stage("tiles", partial(lower, machine="cpu"), for_cpu, "tiles")
+        stage("loops", lower, for_cpu, "loops")
+        stage("LLVM's code generator", host.compile, stage("LLVM IR", llvm.emit, for_cpu, host.triple, host.features))
+        stage("schedule", lower, for_chip, "scheduled")
+        stage("PTO-ISA source", emit, for_chip.clone(), "pto-isa")
+        stage("ascendc", lower, for_chip, "ascendc")
+        stage("Ascend C source", emit, for_chip, "ascendc")
+    return costs
+
+
+def report_growth() -> None:
+    sizes = ("1000", "10000")
+    runs = [[in_child(stage_costs, ops, "time") for ops in sizes] for _ in range(2)]
+    few, many = (least(list(each)) for each in zip(*runs, strict=True))
+    small, large = (in_child(stage_costs, ops, "memory") for ops in sizes)
+
+    def memory(name: str) -> list[str]:
+        if name.startswith("LLVM's"):
+            return ["", ""]  # its memory is not Python's
+        return [f"{large[name] / 1e6:.0f} MB", f"{large[name] / small[name]:.1f}"]
+
+    rows = [[name, duration(many[name]), f"{many[name] / few[name]:.1f}", *memory(name)] for name in few]
+    print_table("10,000 ops against 1,000", ["stage", "time", "x 1,000", "peak memory", "x 1,000"], rows)
+
+
+def report_interp() -> None:
+    from peers import with_numpy
+    from workloads import WORKLOADS
+
+    rows = []
+    for workload in WORKLOADS:
+        inputs, out = workload.arrays("1M")
+        for theirs in with_numpy.variants(workload.function, inputs, out, 1):
+            ours = partial(workload.kernel.on("interp"), *inputs, out)
+            ours()
+            workload.check(inputs, out, "interp")
+            interp, numpy = best_times({"interp": ours, "NumPy": theirs}, rounds=5).values()
+            rows.append([workload.name, duration(interp), duration(numpy), f"{interp / numpy:.1f}"])
+    print_table("The interpreter at 1M elements", ["workload", "interp", "NumPy", "x NumPy's time"], rows)
+
+
+PARTS = {"first-calls": report_first_calls, "start-up": report_start_up, "growth": report_growth}
+PARTS |= {"interp": report_interp}
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--child"]:
+        print(json.dumps(globals()[sys.argv[2]](*sys.argv[3:])))
+    else:
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part]()
