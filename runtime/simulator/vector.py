@@ -148,7 +148,7 @@ class Reduction(_VectorOp):
     def bind(self, operands: Sequence[Any]) -> Work:
         op, axis, region, result = self._op, self._axis, operands[0], operands[-1]
         rows, cols = (region.rows, 1) if axis == 1 else (1, region.cols)
-        if 0 in (rows, cols, result.rows, result.cols):
+        if 0 in (rows, cols, *tile_of(op.dst).valid):
             return nothing(op)
         dst = self._memory.cells(op, tile_of(op.dst), result._replace(rows=rows, cols=cols))
         if 0 in (region.rows, region.cols):

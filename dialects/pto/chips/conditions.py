@@ -49,8 +49,8 @@ def scratch_for(op: pto.TileOp, chip: Chip) -> Tile | None:
         case pto.TSelOp():
             return _scratch(ElementType.U32, 1, 1)
         case pto.TSelSOp():
-            data = tile_of(op.dst)
-            return _scratch(data.element, 1, data.cols if chip.folds_in_scratch else 1)
+            columns = max(tile_of(op.dst).cols, tile_of(op.sources[1]).cols)
+            return _scratch(op.element, 1, columns if chip.folds_in_scratch else 1)
         case pto.RowReductionOp():
             source = tile_of(op.source)
             lanes = REPEAT_BYTES // source.element.size

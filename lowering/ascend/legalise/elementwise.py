@@ -27,7 +27,9 @@ def expand_elementwise(site: Site, op: pto.ElementwiseOp) -> None:
     if isinstance(op, pto.TMovOp):
         source = site.view(op.ins[0])
         rows, columns = map(site.builder.minimum, dst.valid, source.valid)
-        dst = site.part(dst, (0, 0), (min(dst.bound[0], source.bound[0]), min(dst.bound[1], source.bound[1])), (rows, columns))
+        dst = site.part(
+            dst, (0, 0), (min(dst.bound[0], source.bound[0]), min(dst.bound[1], source.bound[1])), (rows, columns)
+        )
     if op.element is BOOL:
         region = site.retyped(region, BOOL)
     if op.writes_mask:

@@ -82,7 +82,9 @@ class _FunctionLegaliser:
                 return self._replace(op, section)
             Rewriter.erase_op(section, safe_erase=False)
         section, scratch = self._attempt(op, None)
-        limit = max((x.type.data.rows * x.type.data.cols for x in op.operands if isinstance(x.type, TileType)), default=0)
+        limit = max(
+            (x.type.data.rows * x.type.data.cols for x in op.operands if isinstance(x.type, TileType)), default=0
+        )
         while scratch and limit > BLOCK_BYTES and not (room := self._room(op)).holds(op, scratch):
             Rewriter.erase_op(section, safe_erase=False)
             if room.free_bytes(op) < _LEAST_GENEROUS_BYTES and (freed := self._work_in_place(op)) is not None:
@@ -115,6 +117,8 @@ class _FunctionLegaliser:
     def _is_instruction(self, op: pto.PipeOp) -> bool:
         """Whether `op` is right as it stands, for all values at run time, once it has its scratch tile."""
         handles = self._handles
+        if isinstance(op, pto.ReductionOp) and 0 in handles.known_valid(op.dst):
+            return False
         if not is_instruction(op, self._chip, handles.places):
             return False
         if isinstance(op, pto.TransferOp):
@@ -123,7 +127,11 @@ class _FunctionLegaliser:
             return True
         # PTO-ISA copies in whole blocks, and a tmov only where both tiles are valid.
         rows, columns = handles.known_valid(op.dst)
-        if rows is None or columns is None or (isinstance(op, pto.TMovOp) and handles.known_valid(op.ins[0]) != (rows, columns)):
+        if (
+            rows is None
+            or columns is None
+            or (isinstance(op, pto.TMovOp) and handles.known_valid(op.ins[0]) != (rows, columns))
+        ):
             return False
         return is_multiple(columns, tile_of(op.dst).element) or handles.is_private(op.dst)
 

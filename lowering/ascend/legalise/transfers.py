@@ -33,8 +33,7 @@ def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
         _require_plain_origins(op)
         return True
     rows, columns = (
-        size if valid is None else valid
-        for valid, size in zip(handles.known_valid(op.tile), tile.shape, strict=True)
+        size if valid is None else valid for valid, size in zip(handles.known_valid(op.tile), tile.shape, strict=True)
     )
     lines, length = ((rows, window.rows[0]), (columns, window.columns))[:: 1 if tile.is_row_major else -1]
     is_contiguous = 1 in (length[0], length[1].size, length[1].stride)

@@ -19,6 +19,7 @@ _KERNEL_FLAGS = (
     "-Wall",
     "-Wdouble-promotion",
     "-Wno-unused",
+    "-Wno-tautological-compare",  # a kernel may well compare a value with itself
     "-Werror",
 )
 _LAUNCH = re.compile(r"(\w+)<<<(\w+), 0, \w+>>>(\([^;]*\));")
