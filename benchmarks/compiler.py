@@ -81,7 +81,7 @@ def report_start_up() -> None:
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
         empty, source = Path(folder, "empty.mlir"), Path(os.environ.get("PTO_CORPUS", folder), CORPUS_SILU)
-        empty.write_text("")
+        empty.write_text("builtin.module {}")  # it refuses a file with nothing in it
         if not source.exists():
             from workloads import swiglu
 

@@ -23,8 +23,8 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         if not target.strict:
             return _build(module, target, entry)
         # One tiling for both runs, so that they take the same arguments.
-        lower(module, Stage.TILES, machine="ascend" if target.is_chip else "cpu")
-        loops = lower(module.clone(), Stage.LOOPS, strict=True)
+        lower(module, Stage.TILES, machine="ascend" if target.is_chip else "interp")
+        loops = lower(module.clone(), Stage.LOOPS, machine="interp", strict=True)
         kernel = _build(module, target, entry)
     from ptoc.driver.strict import Rehearsal
     from ptoc.runtime.interpreter import Interpreter
@@ -38,7 +38,7 @@ def _build(module: ModuleOp, target: Target, entry: str) -> Kernel:
         case "interp":
             from ptoc.runtime.interpreter import Interpreter
 
-            lower(module, Stage.LOOPS)
+            lower(module, Stage.LOOPS, machine="interp")
             return Kernel(interface_of(module, entry), target, Interpreter(module))
         case "sim":
             from ptoc.runtime.simulator import Simulator

@@ -31,7 +31,7 @@ class Stage(StrEnum):
     ASCENDC = "ascendc"
 
 
-Machine = Literal["cpu", "ascend"]
+Machine = Literal["cpu", "interp", "ascend"]
 Observer = Callable[[ModulePass, ModuleOp], None]
 
 _ABOVE = {

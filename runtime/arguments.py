@@ -221,7 +221,7 @@ def _from_torch(tensor: Any, name: str) -> Array:
         )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise PtoError(f"argument '{name}' is a sparse or nested tensor; a kernel needs a dense one")
-    element = next((t for t in ElementType if f"torch.{t.numpy.name}" == str(tensor.dtype)), None)
+    element = next((t for t in ElementType if f"torch.{t.numpy_name}" == str(tensor.dtype)), None)
     if element is None:
         raise _unsupported_type(name, tensor.dtype)
     if tensor.is_neg():
@@ -236,7 +236,7 @@ def _from_torch(tensor: Any, name: str) -> Array:
 
 
 def _unsupported_type(name: str, found: object) -> PtoError:
-    supported = ", ".join(t.numpy.name for t in ElementType)
+    supported = ", ".join(t.numpy_name for t in ElementType)
     return PtoError(f"argument '{name}' has elements of {found}; convert it to one of {supported}")
 
 

@@ -9,33 +9,31 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, bf16, f16, f32, f64
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f64
 from xdsl.ir import Attribute, Operation
+
+from ptoc.dialects.elements.types import ElementType
 
 Evaluate = Callable[..., Any]
 
-_DTYPES: dict[Attribute, np.dtype[Any]] = {
-    f64: np.dtype(np.float64),
-    f32: np.dtype(np.float32),
-    f16: np.dtype(np.float16),
-    bf16: np.dtype(ml_dtypes.bfloat16),
-    IndexType(): np.dtype(np.int64),
-    IntegerType(1): np.dtype(np.bool_),
-    **{IntegerType(bits): np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-}
+_WIDE: dict[Attribute, np.dtype[Any]] = {f64: np.dtype(np.float64), IndexType(): np.dtype(np.int64)}
+_ELEMENTS = {element.signless: element for element in ElementType if element.ir == element.signless}
 
 
 def dtype_of(type: Attribute) -> np.dtype[Any] | None:
     """The dtype that holds values of a scalar type, or None if it has none."""
-    return _DTYPES.get(type)
+    return _dtype(type) if type in _WIDE or type in _ELEMENTS else None
+
+
+def _dtype(type: Attribute) -> np.dtype[Any]:
+    return _WIDE[type] if type in _WIDE else _ELEMENTS[type].numpy
 
 
 def scalar(value: Any, type: Attribute) -> Any:
     """A Python or NumPy number in this module's form for `type`: floats round and integers wrap."""
-    dtype = _DTYPES[type]
+    dtype = _dtype(type)
     if dtype.kind == "b":
         return bool(int(value) & 1)
     return _Integers(type).wrap(int(value)) if dtype.kind == "i" else dtype.type(value)
@@ -43,7 +41,7 @@ def scalar(value: Any, type: Attribute) -> Any:
 
 def function_of(op: Operation) -> Evaluate | None:
     """The function from `op`'s operands to its result, or None if it is not a scalar op of this module."""
-    if len(op.results) != 1 or not all(value.type in _DTYPES for value in (*op.operands, *op.results)):
+    if len(op.results) != 1 or any(dtype_of(value.type) is None for value in (*op.operands, *op.results)):
         return None
     kind, result = type(op), op.results[0].type
     if isinstance(op, arith.ConstantOp):
@@ -51,7 +49,7 @@ def function_of(op: Operation) -> Evaluate | None:
     if kind in _ON_FLOATS:
         return _ON_FLOATS[kind]
     if kind in _ROUNDED_ONCE:
-        return _through_f64(_ROUNDED_ONCE[kind], _DTYPES[result])
+        return _through_f64(_ROUNDED_ONCE[kind], _dtype(result))
     if kind in _ON_INTEGERS:
         return _ON_INTEGERS[kind](_Integers(result))
     if isinstance(op, arith.CmpiOp):
@@ -59,7 +57,7 @@ def function_of(op: Operation) -> Evaluate | None:
     if isinstance(op, arith.CmpfOp):
         return _compare_floats(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data])
     if isinstance(op, arith.SelectOp):
-        return _select(_DTYPES[result])
+        return _select(_dtype(result))
     return _conversion(op) if len(op.operands) == 1 else None
 
 
@@ -75,7 +73,7 @@ class _Integers:
     """Two's complement arithmetic of one width."""
 
     def __init__(self, type: Attribute) -> None:
-        self.dtype = _DTYPES[type]
+        self.dtype = _dtype(type)
         self.bits = 1 if self.dtype.kind == "b" else 8 * self.dtype.itemsize
         self.mask, self.half = (1 << self.bits) - 1, 1 << (self.bits - 1)
 
@@ -254,7 +252,7 @@ def _select(dtype: np.dtype[Any]) -> Evaluate:
 
 def _conversion(op: Operation) -> Evaluate | None:
     source, target = op.operands[0].type, op.results[0].type
-    dtype = _DTYPES[target]
+    dtype = _dtype(target)
     match op:
         case arith.ExtFOp() | arith.TruncFOp():
             return lambda x: x.astype(dtype)
@@ -267,8 +265,8 @@ def _conversion(op: Operation) -> Evaluate | None:
         case arith.FPToSIOp() | arith.FPToUIOp():
             wide, wrap = np.int64 if isinstance(op, arith.FPToSIOp) else np.uint64, _Integers(target).wrap
             return lambda x: wrap(x.astype(wide))
-        case arith.BitcastOp() if _DTYPES[source].itemsize == dtype.itemsize:
-            held = _DTYPES[source]
+        case arith.BitcastOp() if _dtype(source).itemsize == dtype.itemsize:
+            held = _dtype(source)
             return lambda x: unboxed(np.asarray(x, held).view(dtype))
         case _:
             return None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32
 from xdsl.ir import Attribute
@@ -17,40 +17,45 @@ _GREATEST_FLOATS = {"F32": (2 - 2**-23) * 2.0**127, "F16": 65504.0, "BF16": (2 -
 class ElementType(Enum):
     """An element type; its value is its spelling in IR."""
 
-    F32 = "f32", np.float32
-    F16 = "f16", np.float16
-    BF16 = "bf16", ml_dtypes.bfloat16
-    I8 = "i8", np.int8
-    I16 = "i16", np.int16
-    I32 = "i32", np.int32
-    I64 = "i64", np.int64
-    U8 = "ui8", np.uint8
-    U16 = "ui16", np.uint16
-    U32 = "ui32", np.uint32
-    U64 = "ui64", np.uint64
-    BOOL = "i1", np.bool_
+    F32 = "f32", "float32"
+    F16 = "f16", "float16"
+    BF16 = "bf16", "bfloat16"
+    I8 = "i8", "int8"
+    I16 = "i16", "int16"
+    I32 = "i32", "int32"
+    I64 = "i64", "int64"
+    U8 = "ui8", "uint8"
+    U16 = "ui16", "uint16"
+    U32 = "ui32", "uint32"
+    U64 = "ui64", "uint64"
+    BOOL = "i1", "bool"
 
-    def __new__(cls, spelling: str, scalar: Any) -> ElementType:
+    def __new__(cls, spelling: str, numpy_name: str) -> ElementType:
         member = object.__new__(cls)
         member._value_ = spelling
         return member
 
-    def __init__(self, spelling: str, scalar: Any) -> None:
-        self.numpy: np.dtype[Any] = np.dtype(scalar)
-        self.size: int = self.numpy.itemsize
+    def __init__(self, spelling: str, numpy_name: str) -> None:
+        self.numpy_name = numpy_name
+        self.bits: int = int(spelling.lstrip("bfiu"))
+        self.size: int = max(self.bits // 8, 1)
         """Bytes in global memory."""
-        self.bits: int = 1 if spelling == "i1" else 8 * self.size
-        self.is_integer: bool = self.numpy.kind in "iu"
-        self.is_signed: bool = self.numpy.kind == "i"
+        self.is_integer: bool = "int" in numpy_name
+        self.is_signed: bool = numpy_name.startswith("int")
         """True of signed integers only."""
         self.is_float: bool = "f" in spelling
         self.is_half: bool = self.is_float and self.size == 2
         self.signless: Attribute = {"f32": f32, "f16": f16, "bf16": bf16}.get(spelling) or IntegerType(self.bits)
         """The type that `arith` computes in."""
-        self.ir: Attribute = IntegerType(self.bits, Signedness.UNSIGNED) if self.numpy.kind == "u" else self.signless
+        self.ir: Attribute = IntegerType(self.bits, Signedness.UNSIGNED) if spelling[0] == "u" else self.signless
 
     def __str__(self) -> str:
         return "bool" if self is ElementType.BOOL else str(self.value)
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        # ml_dtypes takes longer to import than the rest of the compiler, so only bf16 pays for it.
+        return np.dtype(import_module("ml_dtypes").bfloat16 if self is ElementType.BF16 else self.numpy_name)
 
     @property
     def lowest(self) -> int | float:
@@ -73,18 +78,21 @@ class ElementType(Enum):
     @staticmethod
     def find(spec: Attribute | np.dtype[Any]) -> ElementType | None:
         """The element type that an IR type or a NumPy dtype stands for, if any. Signless means signed."""
+        if isinstance(spec, np.dtype):
+            named = _by_spec().get(spec.name)
+            return named if named is not None and named.numpy == spec else None
         return _by_spec().get(spec)
 
     @staticmethod
     def of(spec: Attribute | np.dtype[Any]) -> ElementType:
         """Like `find`, for a type that is known to be an element type."""
-        return _by_spec()[spec]
+        return _by_spec()[spec.name if isinstance(spec, np.dtype) else spec]
 
 
 @cache
 def _by_spec() -> dict[object, ElementType]:
     explicitly_signed = {IntegerType(t.bits, Signedness.SIGNED): t for t in ElementType if t.is_signed}
-    return {**{spec: t for t in ElementType for spec in (t.ir, t.numpy)}, **explicitly_signed}
+    return {**{spec: t for t in ElementType for spec in (t.ir, t.numpy_name)}, **explicitly_signed}
 
 
 F32, F16, BF16, I8, I16, I32, I64, U8, U16, U32, U64, BOOL = ElementType

@@ -1,7 +1,7 @@
 """The pass that turns tile functions into loops."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Literal, cast
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
@@ -40,6 +40,8 @@ class ConvertToLoops(ModulePass):
     """Off, accesses are trusted to stay inside their buffers."""
     strict: bool = False
     """Marks each divisor, for the interpreter to stop at a zero."""
+    machine: Literal["ascend", "cpu", "interp"] = "cpu"
+    """For `interp`, columns are folded by parallel loops too. A processor does better going row by row."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         messages = list(checks_of(op))
@@ -54,7 +56,8 @@ class ConvertToLoops(ModulePass):
         converter = FunctionConverter(old, messages, self.checks)
         converter.convert(same_views)
         dataflow = find_dataflow(list(converter.runs)) if self.fuse else Dataflow({}, set())
-        graphs, writer = GraphBuilder(dataflow, self.strict), NestWriter(converter.builder, converter.memory)
+        graphs = GraphBuilder(dataflow, self.strict)
+        writer = NestWriter(converter.builder, converter.memory, folds_in_order=self.machine != "interp")
         for run, marker in converter.runs.items():
             if marker is not None:
                 with converter.builder.inside(InsertPoint.before(marker)):

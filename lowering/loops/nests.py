@@ -66,8 +66,8 @@ class Memory:
 class NestWriter:
     """Writes the nests of one function. Buffers for kept values are reused once their last reader has run."""
 
-    def __init__(self, builder: NumberingBuilder, memory: Memory) -> None:
-        self._b, self._memory = builder, memory
+    def __init__(self, builder: NumberingBuilder, memory: Memory, folds_in_order: bool) -> None:
+        self._b, self._memory, self._folds_in_order = builder, memory, folds_in_order
         self._kept: dict[Node, Access] = {}
         self._spare: defaultdict[tuple[ElementType, object], list[Buffer]] = defaultdict(list)
         self._read_last_by: defaultdict[Nest, list[Access]] = defaultdict(list)
@@ -103,12 +103,17 @@ class NestWriter:
 
     def _write_reducing(self, nest: Nest, reductions: Sequence[Reduce]) -> None:
         b, (rows, columns) = self._b, nest.shape
-        along_rows = [node for node in reductions if node.axis == 1]
+        axes = {node.axis for node in reductions}
+        axis = 0 if axes == {0} and not self._folds_in_order else 1
+        along = [node for node in reductions if node.axis == axis]
 
-        def row(outer: Point) -> Sequence[SSAValue]:
-            totals = self._parallel([columns], lambda inner: self._iteration(nest, (*outer, *inner)), along_rows)
-            for node, total in zip(along_rows, totals, strict=True):
-                self._memory.store(total, self._kept[node], (*outer, 0))
+        def line(outer: Point) -> Sequence[SSAValue]:
+            def point(inner: Point) -> Point:
+                return (*outer, *inner) if axis else (*inner, *outer)
+
+            totals = self._parallel([nest.shape[axis]], lambda inner: self._iteration(nest, point(inner), axis), along)
+            for node, total in zip(along, totals, strict=True):
+                self._memory.store(total, self._kept[node], point([0]))
             return ()
 
         def start_columns(inner: Point) -> Sequence[SSAValue]:
@@ -117,12 +122,12 @@ class NestWriter:
                     self._memory.store(self._identity(node), self._kept[node], (0, *inner))
             return ()
 
-        if len(along_rows) == len(reductions):
-            self._parallel([rows], row)
+        if axes == {axis}:
+            self._parallel([nest.shape[1 - axis]], line)
             return
         self._parallel([columns], start_columns)
         with b.loop(0, rows.value) as index:
-            row([index])
+            line([index])
 
     def _parallel(
         self, extents: Sequence[Extent], body: Callable[[Point], Sequence[SSAValue]], reductions: Sequence[Reduce] = ()
@@ -151,8 +156,8 @@ class NestWriter:
     def _identity(self, node: Reduce) -> SSAValue:
         return emit_primitives(self._b, [Constant(identity_of(node.function, node.element), node.element)], ())
 
-    def _iteration(self, nest: Nest, point: Point) -> Sequence[SSAValue]:
-        """Evaluates the members of `nest` at one point, and returns the terms of its row reductions."""
+    def _iteration(self, nest: Nest, point: Point, folded_axis: int = 1) -> Sequence[SSAValue]:
+        """Evaluates the members of `nest` at one point, and returns the terms of its reductions along that axis."""
         b, memory = self._b, self._memory
         values: dict[tuple[Node, Axes], SSAValue] = {}
         contents: dict[tuple[Access, Axes], SSAValue] = {}
@@ -189,7 +194,7 @@ class NestWriter:
                 case Store():
                     memory.store(operands[0], node.access, point)
                     contents = {(node.access, axes): operands[0]}
-                case Reduce(axis=1):
+                case Reduce() if node.axis == folded_axis:
                     terms.append(operands[0])
                 case Reduce():
                     total = self._combine(node, memory.load(self._kept[node], point), operands[0])

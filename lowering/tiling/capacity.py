@@ -44,7 +44,7 @@ class Capacity:
 def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine) -> Capacity:
     if machine.arch is None:
         # Elementwise tiles become one loop and take no memory. Those that a fold goes over twice should stay in cache.
-        return Capacity(_CACHED_ELEMENTS if kernel.inner else _STREAMED_ELEMENTS)
+        return Capacity(max(_CACHED_ELEMENTS, machine.folded) if kernel.inner else _STREAMED_ELEMENTS)
     return _on_chip(kernel, orientation, machine.arch)
 
 

@@ -17,8 +17,6 @@ _CROSSED_COLUMNS: Final = 256
 _LONGEST_RAMP: Final = 1024
 """Its first tile is filled element by element."""
 _LONGEST_CACHED_ROW: Final = 1 << 16
-_FOLDED_ELEMENTS: Final = 1 << 11
-"""A CPU's first cache holds these rows, what is kept between their passes, and the next tile's rows."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class _Sizer:
             return int(min(rows, _FEW_ROWS)), capacity.widest(1)
         fits = columns <= (capacity.widest(1) if self.machine.is_chip else _LONGEST_CACHED_ROW)
         width = int(columns) if fits else capacity.widest(1)
-        tallest = capacity.tallest(width) if self.machine.is_chip else max(_FOLDED_ELEMENTS // width, 1)
+        tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.folded // width, 1)
         return int(min(rows, tallest, max(share, self.machine.grain / columns, 1))), width
 
     def _along_columns(self, rows: float, columns: float, share: float) -> tuple[int, int]:

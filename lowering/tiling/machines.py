@@ -15,10 +15,17 @@ class Machine:
     """How many blocks there should be work for, when there is enough."""
     narrowest: int
     """The fewest columns to which a tile is cut to make work for more blocks."""
+    folded: int = 1 << 11
+    """How many elements of whole rows a CPU folds at once: its first cache holds them and the next tile's too."""
 
     @staticmethod
     def cpu() -> "Machine":
         return Machine(None, grain=1 << 16, blocks=8, narrowest=256)
+
+    @staticmethod
+    def interpreter() -> "Machine":
+        """Each op on a tile is a call of NumPy's, whose cost only large tiles hide."""
+        return Machine(None, grain=1 << 16, blocks=1, narrowest=256, folded=1 << 16)
 
     @staticmethod
     def ascend(arch: Arch) -> "Machine":

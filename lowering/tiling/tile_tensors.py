@@ -15,6 +15,8 @@ from ptoc.lowering.tiling.functions import tile_function
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.source import read_function, tensor_functions
 
+_HOSTS = {"cpu": Machine.cpu(), "interp": Machine.interpreter()}
+
 
 @dataclass(frozen=True)
 class TileTensors(ModulePass):
@@ -22,8 +24,8 @@ class TileTensors(ModulePass):
 
     name = "pto-tile-tensors"
 
-    machine: Literal["ascend", "cpu"] = "ascend"
-    """Tiles for `ascend` run anywhere. Those for `cpu` are too large for a chip, and may have any strides."""
+    machine: Literal["ascend", "cpu", "interp"] = "ascend"
+    """Tiles for `ascend` run anywhere. The others are too large for a chip, and may have any strides."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = tensor_functions(op)
@@ -32,7 +34,7 @@ class TileTensors(ModulePass):
         taken = {function.sym_name.data for function in op.walk() if isinstance(function, func.FuncOp)}
         programs: list[Program] = []
         for function in functions:
-            machine = Machine.cpu() if self.machine == "cpu" else Machine.ascend(arch_of(function))
+            machine = Machine.ascend(arch_of(function)) if self.machine == "ascend" else _HOSTS[self.machine]
             source = read_function(function, for_chip=machine.is_chip)
             stages, program = tile_function(source, machine, taken)
             Rewriter.replace_op(function, stages)
