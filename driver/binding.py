@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from ptoc.dialects.elements.types import BOOL, ElementType
-from ptoc.dialects.pto.program import Parameter, Program
+from ptoc.dialects.pto.program import Parameter, Program, dynamic_axes, evaluate
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
-from ptoc.runtime.arguments import Array, DeviceArray, as_array, as_scalar
+from ptoc.runtime.arguments import Array, as_array, as_scalar
 
 
 class ArgumentError(PtoError):
@@ -56,13 +58,12 @@ class Binding:
 
     def flat_arguments(self, interface: Interface) -> list[Any]:
         """What each stage of the kernel is launched with."""
-        if not interface.takes_tensors:
-            return [value.span() if isinstance(value, Array) else value for value in self.values]
-        flat = interface.program.flat_arguments([v.geometry() if isinstance(v, Array) else v for v in self.values])
-        for position, value in enumerate(self.values):
-            if isinstance(value, DeviceArray):
-                flat[position] = value.span()
-        return flat
+        program, flat = interface.program, [v.span() if isinstance(v, Array) else v for v in self.values]
+        for parameter, array in zip(program.parameters, self.values, strict=True):
+            if parameter.is_array and interface.takes_tensors:
+                flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
+                flat += (array.strides[axis] for axis in dynamic_axes(parameter.strides or ()))
+        return flat + [np.empty(max(evaluate(w.elements, flat), 0), w.element_type.numpy) for w in program.workspaces]
 
     def copy_back(self, parameters: Sequence[Parameter]) -> None:
         for position, original in self.originals.items():

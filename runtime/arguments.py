@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from xdsl.ir import Attribute
 
 from ptoc.dialects.elements.types import BF16, ElementType
-from ptoc.dialects.pto.program import span_of
 from ptoc.errors import PtoError
 
 _OVERLAP_EFFORT = 100_000
@@ -155,6 +154,19 @@ class DeviceArray(Array):
 
     def assign(self, packed: DeviceArray) -> None:
         self.tensor.copy_(packed.tensor)
+
+
+def span_of(array: NDArray[Any]) -> NDArray[Any]:
+    """The memory from the lowest element of `array` to its highest, as a flat view."""
+    if array.dtype == np.bool_:
+        array = array.view(np.uint8)
+    if array.flags.c_contiguous:
+        return array.reshape(-1)
+    ascending = array[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in array.strides)]
+    last = sum((size - 1) * stride for size, stride in zip(ascending.shape, ascending.strides, strict=True))
+    # The array interface, which `as_strided` goes through, cannot name bf16.
+    words = ascending.view(f"u{array.itemsize}")
+    return np.lib.stride_tricks.as_strided(words, (last // array.itemsize + 1,), (array.itemsize,)).view(array.dtype)
 
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:

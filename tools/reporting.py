@@ -1,5 +1,7 @@
 """How the tools end: exit statuses, and errors without tracebacks."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -16,6 +18,7 @@ class UsageError(PtoError):
 
 def run_tool(body: Callable[[], int | None]) -> int:
     """Runs a tool's work and returns its exit status."""
+    atexit.register(gc.freeze)  # a last search for cycles would take a tenth of a short run
     try:
         status = body()
         sys.stdout.flush()

@@ -2,7 +2,6 @@
 
 from ptoc.dialects.elements import activations, arithmetic, exponentials, primitives, rounding, signs, trigonometry
 from ptoc.dialects.elements.cast import Cast, RoundMode
-from ptoc.dialects.elements.evaluation import evaluate, evaluator
 from ptoc.dialects.elements.expansion import expand, in_f32
 from ptoc.dialects.elements.expr import Apply, Constant, Expr, Function, Operand, applied, ordered
 from ptoc.dialects.elements.types import ElementType
@@ -18,8 +17,6 @@ __all__ = [
     "Operand",
     "RoundMode",
     "applied",
-    "evaluate",
-    "evaluator",
     "expand",
     "in_f32",
     "ordered",

@@ -5,7 +5,7 @@ import math
 from ptoc.dialects.elements import coefficients
 from ptoc.dialects.elements.approximation import LN2, Transcendental, nearest_power, odd_series, polynomial
 from ptoc.dialects.elements.arithmetic import clip, mul_add
-from ptoc.dialects.elements.expr import Constant, Expr
+from ptoc.dialects.elements.expr import Expr
 from ptoc.dialects.elements.primitives import bitcast, convert, eq, exp, log, maximum, sqrt, where
 from ptoc.dialects.elements.signs import copysign
 from ptoc.dialects.elements.types import F32, I32
@@ -165,7 +165,7 @@ def _logarithm_in_parts(x: Expr) -> tuple[Expr, Expr]:
     """n and log(m), where x = m 2^n with m near 1. For a zero, an infinity or a NaN, log(m) is log(x)."""
     is_subnormal = x < 2.0**-126
     bits = bitcast(where(is_subnormal, x * 2.0**24, x), I32)
-    exponent = (bits - int(Constant(math.sqrt(0.5), F32).array.view(I32.numpy))) >> 23
+    exponent = (bits - F32.encoded(math.sqrt(0.5))) >> 23
     mantissa = where((x > 0) & (x < math.inf), bitcast(bits - (exponent << 23), F32), x)
     return convert(exponent, F32) - where(is_subnormal, x.like(24), 0), log(mantissa)
 

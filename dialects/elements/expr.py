@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ptoc.dialects.elements.types import BOOL, NUMBERS, ElementType
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -114,16 +115,12 @@ class Constant(Expr):
     value: int | float
 
     def __init__(self, value: float, type: ElementType) -> None:
-        self.type = type
-        if type.is_float:
-            with np.errstate(over="ignore"):
-                self.value = float(np.array(float(value)).astype(type.numpy))
-        else:
-            lowest = int(type.lowest)
-            self.value = (int(value) - lowest) % (1 << type.bits) + lowest
+        self.type, self.value = type, type.nearest(value)
 
     @property
     def array(self) -> np.ndarray[Any, Any]:
+        import numpy as np
+
         return np.array(self.value, self.type.numpy)
 
     def __repr__(self) -> str:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from enum import Enum
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32
 from xdsl.ir import Attribute
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _GREATEST_FLOATS = {"F32": (2 - 2**-23) * 2.0**127, "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
 
@@ -54,8 +58,31 @@ class ElementType(Enum):
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        # ml_dtypes takes longer to import than the rest of the compiler, so only bf16 pays for it.
-        return np.dtype(import_module("ml_dtypes").bfloat16 if self is ElementType.BF16 else self.numpy_name)
+        # Passes need neither library, and ml_dtypes alone takes longer to import than all of them.
+        scalar = import_module("ml_dtypes").bfloat16 if self is ElementType.BF16 else self.numpy_name
+        return import_module("numpy").dtype(scalar)
+
+    def encoded(self, value: float) -> int:
+        """The bits of `value`, rounded or wrapped to this type. bf16 is rounded from f32, as every target does it."""
+        if not self.is_float:
+            return int(value) % (1 << self.bits)
+        code = "<e" if self is ElementType.F16 else "<f"
+        try:
+            bits = int.from_bytes(struct.pack(code, float(value)), "little")
+        except OverflowError:
+            return self.encoded(math.inf if value > 0 else -math.inf)
+        if self is not ElementType.BF16:
+            return bits
+        return bits >> 16 if math.isnan(value) else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+
+    def nearest(self, value: float) -> int | float:
+        """`value`, rounded or wrapped to this type."""
+        bits = self.encoded(value)
+        if not self.is_float:
+            return bits if bits <= self.highest else bits - (1 << self.bits)
+        if self is ElementType.F16:
+            return struct.unpack("<e", bits.to_bytes(2, "little"))[0]
+        return struct.unpack("<f", (bits << 32 - self.bits).to_bytes(4, "little"))[0]
 
     @property
     def lowest(self) -> int | float:
@@ -78,15 +105,15 @@ class ElementType(Enum):
     @staticmethod
     def find(spec: Attribute | np.dtype[Any]) -> ElementType | None:
         """The element type that an IR type or a NumPy dtype stands for, if any. Signless means signed."""
-        if isinstance(spec, np.dtype):
-            named = _by_spec().get(spec.name)
-            return named if named is not None and named.numpy == spec else None
-        return _by_spec().get(spec)
+        if isinstance(spec, Attribute):
+            return _by_spec().get(spec)
+        named = _by_spec().get(spec.name)
+        return named if named is not None and named.numpy == spec else None
 
     @staticmethod
     def of(spec: Attribute | np.dtype[Any]) -> ElementType:
         """Like `find`, for a type that is known to be an element type."""
-        return _by_spec()[spec.name if isinstance(spec, np.dtype) else spec]
+        return _by_spec()[spec if isinstance(spec, Attribute) else spec.name]
 
 
 @cache

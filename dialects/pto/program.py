@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
-import numpy as np
-from numpy.typing import NDArray
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     ArrayAttr,
@@ -129,16 +127,6 @@ class Program:
     blocks: Size = 1
     """The number of blocks worth launching, at most. Any number gives the same values."""
 
-    def flat_arguments(self, arguments: Sequence[Any]) -> list[Any]:
-        """The arguments of every stage, given an array of the right type and layout or a number for each parameter."""
-        pairs = list(zip(self.parameters, arguments, strict=True))
-        flat: list[Any] = [span_of(value) if parameter.is_array else value for parameter, value in pairs]
-        for parameter, array in pairs:
-            if parameter.is_array:
-                flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
-                flat += (array.strides[axis] // array.itemsize for axis in dynamic_axes(parameter.strides or ()))
-        return flat + [np.empty(max(evaluate(w.elements, flat), 0), w.element_type.numpy) for w in self.workspaces]
-
     def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
         return max(1, evaluate(self.blocks, flat_arguments))
 
@@ -183,19 +171,6 @@ def add_programs(module: ModuleOp, programs: Iterable[Program]) -> None:
 
 def dynamic_axes(extents: Sequence[int | None]) -> list[int]:
     return [axis for axis, extent in enumerate(extents) if extent is None]
-
-
-def span_of(array: NDArray[Any]) -> NDArray[Any]:
-    """The memory from the lowest element of `array` to its highest, as a flat view."""
-    if array.dtype == np.bool_:
-        array = array.view(np.uint8)
-    if array.flags.c_contiguous:
-        return array.reshape(-1)
-    ascending = array[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in array.strides)]
-    last = sum((size - 1) * stride for size, stride in zip(ascending.shape, ascending.strides, strict=True))
-    # The array interface, which `as_strided` goes through, cannot name bf16.
-    words = ascending.view(f"u{array.itemsize}")
-    return np.lib.stride_tricks.as_strided(words, (last // array.itemsize + 1,), (array.itemsize,)).view(array.dtype)
 
 
 _T = TypeVar("_T")

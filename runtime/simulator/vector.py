@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ptoc.dialects import pto
-from ptoc.dialects.elements import ElementType, Function, evaluator, primitives
+from ptoc.dialects.elements import ElementType, Function, primitives
+from ptoc.dialects.elements.evaluation import evaluator
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, tile_of

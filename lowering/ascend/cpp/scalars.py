@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Final
 
-import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnrealizedConversionCastOp
 from xdsl.dialects.math import AbsFOp
@@ -72,11 +71,9 @@ class Scalars:
             return Code("true" if value else "false", "bool")
         if type.is_integer:
             return cast(integer((int(value) - int(type.lowest)) % (1 << type.bits) + int(type.lowest)), type_name(type))
-        with np.errstate(over="ignore"):
-            number = np.array(value).astype(type.numpy)
-        shortest = str(np.float32(number))
+        shortest = _shortest(number := type.nearest(value))
         if type is BF16 or not math.isfinite(number):
-            bits = f"uint{type.bits}_t(0x{int(number.view(f'u{type.size}')):X} /* {shortest} */)"
+            bits = f"uint{type.bits}_t(0x{type.encoded(number):X} /* {shortest} */)"
             return self.bitcast(Code(bits), type_name(type))
         code = Code(f"{shortest.lstrip('-')}f", "float")
         return cast(prefix("-", code, "float") if shortest[0] == "-" else code, type_name(type))
@@ -266,3 +263,9 @@ def _truncated(code: Code, type: ElementType) -> Code:
     if type is BOOL:
         return infix(infix(code, "&", integer(1)), "!=", integer(0), "bool")
     return cast(code, type_name(type))
+
+
+def _shortest(number: float) -> str:
+    """The fewest digits that read back as this f32."""
+    candidates = (float(f"{number:.{digits}e}") for digits in range(9))
+    return repr(next((each for each in candidates if ElementType.F32.nearest(each) == number), number))

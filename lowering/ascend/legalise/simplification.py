@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ptoc.dialects.elements import Apply, Constant, Expr, Function, evaluate
+from ptoc.dialects.elements import Apply, Constant, Expr, Function
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.types import F32
 from ptoc.dialects.pto import Access
@@ -38,6 +38,8 @@ def simplified(node: Apply, chip: Chip, is_scalar: Callable[[Expr], bool]) -> Ex
 
 
 def _folded(node: Apply) -> Expr | None:
+    from ptoc.dialects.elements.evaluation import evaluate  # loads NumPy, which most kernels do without
+
     value = evaluate(node, ()).item()
     # A constant does not keep the payload of a NaN, which a bitcast has to.
     return None if isinstance(node.function, p.Bitcast) and math.isnan(value) else Constant(value, node.type)

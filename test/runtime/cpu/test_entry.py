@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ptoc.dialects.pto.program import span_of
 from ptoc.errors import Note, PtoError
+from ptoc.runtime.arguments import span_of
 from ptoc.runtime.cpu import NativeExecutor
 from ptoc.runtime.repeating import ABSENT, Guard, Launch, Read, Repeating
 from support.native import HOST, entry, map_text, object_code
