@@ -59,8 +59,8 @@ def _identity(node: Expr) -> Hashable:
         case Apply():
             return node.function, node.operands
         case Constant():
-            return node.type, node.type.encoded(node.value)  # by its bits, since -0 equals +0
+            return Constant, node.type, node.type.encoded(node.value)  # by its bits, since -0 equals +0
         case Operand():
-            return node.type, node.index
+            return Operand, node.type, node.index
         case _:
             return node
