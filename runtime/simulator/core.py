@@ -1,6 +1,6 @@
 """A core's four pipes: what orders their work, and when it runs.
 
-Order is tracked with vector clocks. A pipe that waits for a flag queues its work, so a set may be issued after its wait.
+Order is tracked with vector clocks. A pipe that waits queues its work, so a set may be issued after its wait.
 """
 
 from collections import deque
@@ -87,13 +87,10 @@ class Core:
         if queue.stalled_on is not None:
             return queue.backlog.append(lambda: self.run(pipe, work))
         queue.issued += 1
-        accesses = ((self.tile_history, work.on_tiles), (self.global_history, work.on_global))
-        for history, touches in accesses:
-            for touch in touches:
-                history.check(touch, pipe, queue.finished)
-        for history, touches in accesses:
-            for touch in touches:
-                history.record(touch, pipe, queue.issued)
+        if work.on_tiles:
+            self.tile_history.add(work.on_tiles, pipe, queue.issued, queue.finished)
+        if work.on_global:
+            self.global_history.add(work.on_global, pipe, queue.issued, queue.finished)
         if pipe in self._in_order:
             queue.finished[pipe] = queue.issued
         # The scalar pipe issues every op, so nothing starts while it waits.

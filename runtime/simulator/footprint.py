@@ -8,24 +8,19 @@ Addresses = np.ndarray[Any, np.dtype[np.int64]]
 
 
 class Footprint(NamedTuple):
-    """Runs of `length` bytes, at ascending addresses. It is never empty."""
+    """Runs of `length` bytes, at ascending addresses from `low` up to `high`. It is never empty."""
 
     starts: range
     length: int
+    low: int
+    high: int
 
     @staticmethod
     def of(start: int, length: int, lines: int = 1, pitch: int = 0) -> "Footprint":
+        end = start + pitch * (lines - 1) + length
         if lines == 1 or pitch <= length:
-            return Footprint(range(start, start + 1), length + pitch * (lines - 1))
-        return Footprint(range(start, start + lines * pitch, pitch), length)
-
-    @property
-    def low(self) -> int:
-        return self.starts[0]
-
-    @property
-    def high(self) -> int:
-        return self.starts[-1] + self.length
+            return Footprint(range(start, start + 1), end - start, start, end)
+        return Footprint(range(start, start + lines * pitch, pitch), length, start, end)
 
     def addresses(self) -> Addresses:
         return np.arange(self.starts.start, self.starts.stop, self.starts.step, np.int64)

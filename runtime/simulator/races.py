@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from itertools import product
 from typing import NamedTuple
 
@@ -18,10 +18,12 @@ Namer = Callable[[range], str]
 """Describes some bytes of a memory to the user."""
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     READ = "read"
     WRITE = "write"
     ADD = "atomic add"
+
+    __hash__ = str.__hash__  # Enum's own is Python code, and this is the simulator's hottest path
 
 
 _CONFLICTS = {
@@ -45,38 +47,44 @@ class History:
     def __init__(self, name: Namer) -> None:
         self._name = name
         # Whatever orders an access also orders its pipe's earlier ones, so the latest to each footprint is enough.
-        self._latest: dict[Kind, list[dict[Footprint, tuple[int, Touch]]]] = {
-            kind: [{} for _ in VECTOR_CORE_PIPES] for kind in Kind
-        }
+        self._latest: list[dict[Kind, dict[Footprint, tuple[int, Touch]]]] = [
+            {kind: {} for kind in Kind} for _ in VECTOR_CORE_PIPES
+        ]
+        self._newest = [0 for _ in VECTOR_CORE_PIPES]
 
-    def check(self, touch: Touch, pipe: int, finished: Sequence[int]) -> None:
-        """Raises if `touch` conflicts with an op past the first `finished[p]` of some pipe p."""
-        for kind in _CONFLICTS[touch.kind]:
-            for other_pipe, latest in enumerate(self._latest[kind]):
-                for number, earlier in reversed(latest.values()):
-                    if number <= finished[other_pipe]:
-                        break
-                    if (shared := touch.footprint.shared_with(earlier.footprint)) is not None:
-                        raise _race(earlier, other_pipe, touch, pipe, self._name(shared))
-
-    def record(self, touch: Touch, pipe: int, number: int) -> None:
-        latest = self._latest[touch.kind][pipe]
-        latest.pop(touch.footprint, None)
-        latest[touch.footprint] = number, touch
+    def add(self, touches: Sequence[Touch], pipe: int, number: int, finished: Sequence[int]) -> None:
+        """Records op `number` of `pipe`. Raises if it conflicts with an op past the first `finished[p]` of a pipe p."""
+        for other_pipe, done in enumerate(finished):
+            if self._newest[other_pipe] > done:
+                self._check(touches, pipe, other_pipe, done)
+        for touch in touches:
+            latest = self._latest[pipe][touch.kind]
+            latest.pop(touch.footprint, None)
+            latest[touch.footprint] = number, touch
+        self._newest[pipe] = number
 
     def touches(self, kind: Kind) -> list[Touch]:
-        return [touch for latest in self._latest[kind] for _, touch in latest.values()]
+        return [touch for latest in self._latest for _, touch in latest[kind].values()]
+
+    def _check(self, touches: Sequence[Touch], pipe: int, other_pipe: int, done: int) -> None:
+        for kind, latest in self._latest[other_pipe].items():
+            for number, earlier in reversed(latest.values()) if latest else ():
+                if number <= done:
+                    break
+                for touch in touches:
+                    if kind in _CONFLICTS[touch.kind] and (shared := touch.footprint.shared_with(earlier.footprint)):
+                        raise _race(earlier, other_pipe, touch, pipe, self._name(shared))
 
 
 def _race(earlier: Touch, earlier_pipe: int, later: Touch, later_pipe: int, where: str) -> HazardError:
     source, target = VECTOR_CORE_PIPES[earlier_pipe], VECTOR_CORE_PIPES[later_pipe]
     remedy = f"pto.barrier <{source}>" if source is target else f"a set_flag and a wait_flag from {source} to {target}"
     return HazardError(
-        f"race on {where}: the {later.kind.value} by {later.op.name} on {target} is not ordered after "
-        f"the {earlier.kind.value} by {earlier.op.name} on {source}",
+        f"race on {where}: the {later.kind} by {later.op.name} on {target} is not ordered after "
+        f"the {earlier.kind} by {earlier.op.name} on {source}",
         location_of(later.op),
         [
-            Note(f"the {earlier.kind.value} by {earlier.op.name} is here", location_of(earlier.op)),
+            Note(f"the {earlier.kind} by {earlier.op.name} is here", location_of(earlier.op)),
             Note(f"they need {remedy} between them"),
         ],
     )
@@ -116,10 +124,10 @@ def check_between_blocks(histories: Sequence[History], name: Namer) -> None:
             (block, touch), (other_block, other) = clash
             shared = touch.footprint.shared_with(other.footprint) or range(0)
             raise HazardError(
-                f"race between cores on {name(shared)}: the {touch.kind.value} by {touch.op.name} in block {block} "
-                f"is not ordered with the {other.kind.value} by {other.op.name} in block {other_block}",
+                f"race between cores on {name(shared)}: the {touch.kind} by {touch.op.name} in block {block} "
+                f"is not ordered with the {other.kind} by {other.op.name} in block {other_block}",
                 location_of(touch.op),
-                [Note(f"the {other.kind.value} in block {other_block} is here", location_of(other.op))],
+                [Note(f"the {other.kind} in block {other_block} is here", location_of(other.op))],
             )
 
 

@@ -71,7 +71,8 @@ def to_svg(title: str, lanes: Sequence[str], bars: Sequence[Bar], cycles: int) -
 def _draw(bar: Bar, y: int, scale: float, colour: str) -> Iterator[str]:
     x, width = _LEFT + bar.start * scale, (bar.end - bar.start) * scale
     tooltip = _text(f"{bar.name} {_source(bar)}")
-    yield f'<rect x="{x:.1f}" y="{y}" width="{width:.2f}" height="{_BAR}" fill="{colour}"><title>{tooltip}</title></rect>'
+    box = f'x="{x:.1f}" y="{y}" width="{width:.2f}" height="{_BAR}"'
+    yield f'<rect {box} fill="{colour}"><title>{tooltip}</title></rect>'
     label = bar.name.removeprefix("pto.")
     if width > len(label) * _CHARACTER_WIDTH:
         yield f'<text x="{x + width / 2:.1f}" y="{y + 15}" text-anchor="middle" font-size="10">{_text(label)}</text>'

@@ -52,7 +52,7 @@ _INSTRUCTIONS: Mapping[type[pto.PipeOp], tuple[Types, Types]] = {
     pto.TNotOp:          ({I16, U16},             _INTEGER),
     pto.TShlSOp:         (_UNSIGNED,              _UNSIGNED | {U8}),  # on signed types it keeps the sign bit
     pto.TShrSOp:         (_SIGNED | _UNSIGNED,    _INTEGER),
-    pto.TCmpOp:          (_FLOAT | {I32},         _WIDE | _BYTE | {BF16}),  # see Chip.compares
+    pto.TCmpOp:          (_FLOAT | {I32},         _WIDE | _BYTE),  # see Chip.compares
     pto.TCmpSOp:         (_FLOAT | {I32},         _WIDE | _BYTE),
     pto.TSelOp:          (_WIDE | {BF16},         _WIDE | _BYTE | {BF16}),
     pto.TSelSOp:         (_WIDE,                  _WIDE | _BYTE),

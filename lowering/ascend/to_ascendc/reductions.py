@@ -58,7 +58,7 @@ def _fold_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, r
 
 
 def _fold_rows(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
-    """One call folds at most a repeat. A longer row leaves a result for each of its repeats, which are folded in turn."""
+    """One call folds at most a repeat. A longer row leaves a result for each, and those are folded in turn."""
     lanes, per_block = REPEAT // source.size, BLOCK // source.size
     pitches: list[int] = []
     width = cols.most

@@ -18,8 +18,6 @@ from ptoc.lowering.ascend.to_ascendc.handles import Handles, View
 def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None:
     """One copy. Legalisation has seen to it that the tile's lines are contiguous in the window, and not too many."""
     grid, view, tile = handles.grid(op.tile), handles.views[op.window], tile_of(op.tile)
-    if grid.rows.most == 0 or grid.cols.most == 0:
-        return
     element = element_of(view.tensor)
     row_stride, column_stride = _strides(b, op, view)
     lines, length, stride = (
