@@ -182,7 +182,7 @@ class CppPrinter(ABC):
         return f"{qualifiers} {results[0] if len(results) == 1 else 'void'} {call(name, *parameters)}"
 
     def _print_kernel(self, function: func.FuncOp) -> None:
-        name = self._functions[function.sym_name.data]
+        name, self._returned = self._functions[function.sym_name.data], []
         parameters: list[Code] = []
         halves: list[tuple[SSAValue, Code]] = []
         for argument in function.args:
