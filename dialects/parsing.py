@@ -111,6 +111,7 @@ class _LocatingParser(MlirParser):
         self._types: dict[str, TypeAttribute] = {}
         self._first_uses: dict[str, int] = {}
         self._depth = 0
+        self._op_starts = [0]
         self._names_a_file = cache(os.path.isfile)
         try:
             super().__init__(context, text, name)
@@ -137,11 +138,12 @@ class _LocatingParser(MlirParser):
             raise
         except Exception as error:  # xDSL's constructors refuse bad values with exceptions of many kinds
             reason = str(error) if isinstance(error, DiagnosticException) else f"malformed op or type ({error})"
-            raise PtoError(_plain(reason), self._position(self.pos)) from None
+            raise PtoError(self.naming_op(_plain(reason)), self._position(self._op_starts[-1])) from None
 
     def parse_operation(self) -> Operation:
-        start = self.pos
+        self._op_starts.append(self.pos)
         op = super().parse_operation()
+        start = self._op_starts.pop()
         # A stated position is worth more than the text's own only if the user can look at it.
         if not (isinstance(op.location, FileLineColLoc) and self._names_a_file(op.location.filename.data)):
             op.location = to_attribute(self._position(start))

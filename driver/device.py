@@ -10,14 +10,19 @@ from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
 from ptoc.errors import Note, PtoError
 from ptoc.lowering.pipelines import Stage, emit, lower
-from ptoc.runtime.npu import NpuExecutor, session
+from ptoc.runtime.npu import Device, NpuExecutor, session
 
 
-def build_for_device(module: ModuleOp, target: Target, entry: str) -> Kernel:
-    toolkit, device = session().toolkit, session().device()
+def device_for(target: Target) -> Device:
+    device = session().device()
     if target.arch is not None and (target.arch is Arch.A5) != (device.arch is Arch.A5):
         hint = Note("leave the arch out, and the device decides")
         raise PtoError(f"a kernel for {target.arch} cannot run on {device}", notes=[hint])
+    return device
+
+
+def build_for_device(module: ModuleOp, target: Target, entry: str) -> Kernel:
+    toolkit, device = session().toolkit, device_for(target)
     set_arch(module, device.arch)
     lower(module, Stage.TILES, machine="ascend")
     interface, functions = interface_of(module, entry), functions_of(module)

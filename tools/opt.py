@@ -20,7 +20,7 @@ from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_chip_rules
 from ptoc.errors import PtoError, showing_source
 from ptoc.files import replacing
-from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower
+from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower, stage_of
 from ptoc.tools.reporting import FAULT, SUCCESS, UsageError, run_tool
 from ptoc.tools.universe import PASSES
 
@@ -108,7 +108,7 @@ class PtoOpt(xDSLOptMain):
             set_arch(module, Arch(self.args.arch))
         if not self.args.disable_verify:
             verify(module)
-            if PORTABLE not in module.attributes:
+            if PORTABLE not in module.attributes and stage_of(module) is not Stage.LINALG:
                 check_chip_rules(module, self.args.pto_level and int(self.args.pto_level[-1]))
         return module
 

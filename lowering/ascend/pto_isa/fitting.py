@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -22,6 +22,7 @@ from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
 KNOWN_RANGES = {pto.GetBlockIdxOp: BLOCK_INDICES, pto.GetBlockNumOp: BLOCK_COUNTS}
 
+_LAST_EVENT = 7
 _Extents = tuple[Index, Index]
 
 
@@ -41,12 +42,29 @@ class FitToIsa(ModulePass):
             if (reason := why_not_native(each, arch_of(each), places)) is not None:
                 raise error_at(each, f"{each.name} is not scheduled for {arch_of(each)}: {reason}")
             ranges.visit(each)
+        if any(isinstance(each, pto.TRowExpandOp | pto.TSelSOp | pto.ReductionOp) for each in ops):
+            _vacate_first_event(ops, ranges)
         fitting = _Fitting(TileFlow(op), ranges)
         for each in ops:
             if isinstance(each, pto.TileOp):
                 fitting.fit(each)
             elif isinstance(each, pto.PtoOp):
                 fitting.follow(each)
+
+
+def _vacate_first_event(ops: Sequence[Operation], ranges: Ranges) -> None:
+    """Some instructions use event 0 between the vector and scalar pipes, whether or not it is pending."""
+    flags = [op for op in ops if isinstance(op, pto.FlagOp) and {op.source, op.target} == {Pipe.V, Pipe.S}]
+    events = [ranges.of(flag.event) for flag in flags]
+    if not any(event.low <= 0 for event in events) or any(event.high >= _LAST_EVENT for event in events):
+        return
+    for flag in flags:
+        b = Builder.before(flag)
+        if isinstance(event := b.add(flag.event, 1), int):
+            b.insert((pto.SetFlagOp if flag.IS_SET else pto.WaitFlagOp)(flag.source, flag.target, event))
+        else:
+            b.insert((pto.SetFlagDynOp if flag.IS_SET else pto.WaitFlagDynOp)(flag.source, flag.target, event))
+        Rewriter.erase_op(flag)
 
 
 class _Fitting:
@@ -78,9 +96,8 @@ class _Fitting:
             case _:
                 assert isinstance(op, pto.TransferOp)
                 region = self._valid(b, op.tile)
-        if (condition := self._is_filled(b, region)) is not False:
-            with b.when(condition):
-                self._rebuild(b, op, region)
+        with b.when(self._is_filled(b, region)):
+            self._rebuild(b, op, region)
         Rewriter.erase_op(op)
 
     def _rebuild(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:

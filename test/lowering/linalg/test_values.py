@@ -65,9 +65,12 @@ def each(function):
 
 
 UNARY = {
-    **{name: getattr(np, name) for name in "ceil floor trunc sqrt cbrt exp exp2 expm1 log log2 log10 log1p".split()},
-    **{name: getattr(np, name) for name in "sin cos tan sinh cosh tanh".split()},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["ceil", "floor", "trunc", "sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]
+    },
+    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
     "absf": np.abs,
     "erf": each(math.erf),
     "rsqrt": lambda a: 1 / np.sqrt(a),
@@ -221,7 +224,7 @@ NAMED = {
     "max": np.maximum,
     "min": np.minimum,
     "powf": np.power,
-    **{name: UNARY[name] for name in "exp log sqrt rsqrt ceil floor round tanh erf".split()},
+    **{name: UNARY[name] for name in ["exp", "log", "sqrt", "rsqrt", "ceil", "floor", "round", "tanh", "erf"]},
     "abs": np.abs,
     "negf": np.negative,
     "square": np.square,
