@@ -10,10 +10,10 @@ from xdsl.ir import BlockArgument
 
 from ptoc.dialects.pto import PtrType, arch_of
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.runtime import scalars
 from ptoc.runtime.simulator.core import Core
 from ptoc.runtime.simulator.global_memory import Buffer, GlobalMemory, Pointer
 from ptoc.runtime.simulator.machine import Machine
+from ptoc.runtime.simulator.movement import scalar_of
 from ptoc.runtime.simulator.profile import Profile
 from ptoc.runtime.simulator.races import check_between_blocks
 
@@ -58,6 +58,6 @@ class Simulator:
 
 def _bound(parameter: BlockArgument, argument: Any) -> Any:
     if not isinstance(parameter.type, PtrType):
-        return scalars.scalar(argument, parameter.type)
+        return scalar_of(argument, parameter.type)
     name = f"argument {parameter.index}" + ("" if parameter.name_hint is None else f" (%{parameter.name_hint})")
     return Pointer(Buffer.of(name, argument), 0)

@@ -14,7 +14,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import VECTOR_CORE_PIPES, Event, Pipe, arch_of
 from ptoc.dialects.pto.chips import Places, chip_of, why_not_native
 from ptoc.runtime.control_flow import Evaluator, Step
-from ptoc.runtime.scalars import dtype_of, scalar
+from ptoc.runtime.scalars import dtype_of
 from ptoc.runtime.simulator import handles, movement
 from ptoc.runtime.simulator.core import Core, Flag, Work
 from ptoc.runtime.simulator.global_memory import GlobalMemory
@@ -65,7 +65,7 @@ class Machine(Evaluator):
                 pipe = _pipe_number(op, op.pipe)
                 return lambda: self._core.drain(pipe)
             case UnrealizedConversionCastOp(outputs=[result]):
-                return lambda value: scalar(value, result.type)
+                return lambda value: movement.scalar_of(value, result.type)
             case pto.GetBlockIdxOp():
                 return lambda: self._block
             case pto.GetBlockNumOp():

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from xdsl.ir import Attribute
 
 from ptoc.dialects import pto
+from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Layout, tile_of, view_of
 from ptoc.runtime import scalars
@@ -98,4 +100,10 @@ def _cell(op: pto.TGetValOp | pto.TSetValOp, tiles: TileMemory, region: Region, 
 
 
 def _as_scalar(op: pto.TGetValOp | pto.LoadScalarOp, cell: Array) -> Any:
-    return scalars.scalar(cell[0, 0], op.result.type)
+    return scalar_of(cell[0, 0], op.result.type)
+
+
+def scalar_of(value: Any, type: Attribute) -> Any:
+    """`value` in the evaluator's form, in which an integer has no signedness."""
+    element = ElementType.find(type)
+    return scalars.scalar(value, type if element is None else element.signless)

@@ -1,6 +1,7 @@
 """Runs IR text on both models of the chip: the simulator, and the emitted Ascend C on the host model."""
 
 import numpy as np
+import pytest
 
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.pto import Arch
@@ -14,6 +15,7 @@ from ptoc.runtime.simulator import Simulator
 from support.host_model.runner import load
 
 ARCHS = ("a3", "a5")
+on_both_archs = pytest.mark.parametrize("arch", ARCHS)
 
 
 def scheduled(text, arch, entry=None):
@@ -57,3 +59,8 @@ class _Executor:
 
     def suitable_blocks(self, arguments, at_most):
         return min(at_most, 3)
+
+
+def portable(text):
+    """The same module, free of PTOAS's rules on types and forms."""
+    return text.replace("module attributes {", "module attributes {pto.portable, ", 1)

@@ -61,3 +61,8 @@ def _transfer(match: re.Match[str], types: dict[str, str]) -> str:
       {name}v = pto.make_tensor_view {name}p, shape = {sizes}, strides = [%c{columns}, %c1] : {view}
       {name} = pto.partition_view {name}v, offsets = [%c0, %c0], sizes = {sizes} : {view} -> {window}
       pto.t{kind} ins({source}) outs({dst}) {"{atomicType = #pto<atomic_type atomic_add>}" if atomic else ""}"""
+
+
+def flag(source: str, target: str, event: int = 0, kinds: tuple[str, ...] = ("set", "wait")) -> str:
+    """A `set_flag` and its `wait_flag`, between the pipes with these short names."""
+    return "\n".join(f"pto.{kind}_flag[<PIPE_{source}>, <PIPE_{target}>, <EVENT_ID{event}>]" for kind in kinds)

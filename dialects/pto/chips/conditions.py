@@ -149,7 +149,7 @@ def _transfer_faults(op: pto.TransferOp) -> Iterator[str]:
         yield f"a store cannot add {tile.element}"
     if (window := window_of(op)) is None:
         return
-    if len(window.rows) > 1:
+    if len(window.rows) > 1 or window.is_reshaped:
         yield "the rows of the window have to lie along one axis"
     across, along = (window.rows[0], window.columns) if tile.is_row_major else (window.columns, window.rows[0])
     if isinstance(along.stride, int) and along.stride != 1 and 1 not in (length, along.size):

@@ -13,7 +13,6 @@ from xdsl.traits import Pure
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
-from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, TileType, tile_of
 from ptoc.dialects.pto.chips import Chip

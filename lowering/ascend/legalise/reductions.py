@@ -42,7 +42,7 @@ def _carrier(function: Function, element: ElementType) -> ElementType:
 
 
 def _fold_columns(site: Site, function: Function, source: View, results: View) -> None:
-    _start(site, function, results)
+    _start(site, function, results, source.element)
     _, width = strip_shape(results.bound, site.limit)
     build = site.builder
     with (
@@ -60,7 +60,7 @@ def _fold_rows(site: Site, function: Function, source: View, results: View) -> N
     height, _ = strip_shape((source.bound[0], lanes), site.limit)
     with runs(build, source.valid[0], source.bound[0], height) as (row, rows):
         totals = site.scratch(carrier, (height, lanes), (rows, lanes))
-        _start(site, function, totals)
+        _start(site, function, totals, source.element)
         with runs(build, source.valid[1], source.bound[1], lanes) as (column, count):
             strip = Strip((row, column), (height, min(lanes, source.bound[1])), (rows, count))
             if not (part := strip.of(site, source)).is_empty:
@@ -85,8 +85,8 @@ def _fold_repeats(site: Site, function: Function, totals: View, column: View) ->
     loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
 
 
-def _start(site: Site, function: Function, totals: View) -> None:
-    fill(site, Constant(identity_of(function, totals.element), totals.element), [], totals)
+def _start(site: Site, function: Function, totals: View, element: ElementType) -> None:
+    fill(site, Constant(identity_of(function, element), totals.element), [], totals)
 
 
 def _accumulate(site: Site, function: Function, totals: View, terms: View) -> None:

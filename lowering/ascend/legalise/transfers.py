@@ -15,7 +15,7 @@ from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
 from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 from ptoc.dialects.pto.chips.placement import origins, span_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
-from ptoc.dialects.pto.chips.windows import Axis, Window, folded, window_of
+from ptoc.dialects.pto.chips.windows import Window, folded, joined, window_of
 from ptoc.lowering.ascend.legalise.evaluation import move
 from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
@@ -50,7 +50,7 @@ def expand_transfer(site: Site, op: pto.TransferOp) -> None:
         _through_whole_tile(site, op, view)
         return
     start = reduce(build.add, (build.mul(folded(offset), folded(stride)) for offset, stride in window.offsets), 0)
-    copies, (*outer, inner) = _Copies(site, op, window), _joined(window.rows)
+    copies, (*outer, inner) = _Copies(site, op, window), joined(window.rows)
     if not outer or (isinstance(inner.size, int) and view.bound[0] <= inner.size):
         copies.rectangle(view, start, inner.stride, window.columns.stride)
         return
@@ -187,19 +187,6 @@ def _through_whole_tile(site: Site, op: pto.TransferOp, view: View) -> None:
     else:
         move(site, view, staged)
         site.builder.insert(pto.TStoreOp([site.handle(staged)], op.window, op.attributes))
-
-
-def _joined(axes: Sequence[Axis]) -> list[Axis]:
-    """`axes` with those that continue each other made one."""
-    joined = [axes[0]]
-    for axis in axes[1:]:
-        (outer_size, outer_stride), (size, stride) = joined[-1], axis
-        is_static = isinstance(outer_size, int) and isinstance(size, int) and isinstance(stride, int)
-        if is_static and outer_stride == size * stride:
-            joined[-1] = Axis(outer_size * size, stride)
-        else:
-            joined.append(axis)
-    return joined
 
 
 def _window(build: Builder, pointer: SSAValue, offset: Index, shape: Sequence[Index], stride: Index) -> SSAValue:

@@ -1,0 +1,61 @@
+"""The modelled figures of a run, and its timeline."""
+
+import json
+import math
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import ptoc
+from support.tile_text import function
+
+TILE = "!T<16x256xf32>"
+BYTES = 16 * 256 * 4
+LOAD, STORE = BYTES / (100.9 * 2**30 / 1.85e9), BYTES / (188.46 * 2**30 / 1.85e9)
+EXP = 13 + 4 * BYTES // 256 + 24
+LOOP = f"""
+  scf.for %i = %c0 to %n step %c4096 {{
+    %t = pto.alloc_tile : {TILE}
+    %d = pto.alloc_tile : {TILE}
+    load %t, %x at %i
+    texp %t -> %d
+    store %d, %y at %i
+  }}"""
+
+
+def profile(tiles, name="k"):
+    text = function("%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %n: index", LOOP).replace("@k", f'@"{name}"')
+    x = np.zeros(4096 * tiles, np.float32)
+    return ptoc.compile(text, "sim").profile(x, x.copy(), x.size)
+
+
+def test_one_tile_takes_the_sum_of_the_published_costs():
+    found = profile(1)
+    assert found.cycles == math.ceil(LOAD + EXP + STORE)
+    assert found.pipe_cycles == {"MTE2": math.ceil(LOAD), "V": EXP, "MTE3": math.ceil(STORE), "S": 0}
+    assert (found.bytes_loaded, found.bytes_stored, found.bounding_pipe) == (BYTES, BYTES, "V")
+    assert "modelled cycles" in str(found)
+
+
+def test_copies_hide_behind_the_busiest_pipe_of_a_loop():
+    assert profile(9).cycles == math.ceil(LOAD + 9 * EXP + STORE)
+
+
+def test_a_perfetto_trace_has_a_slice_for_each_op(tmp_path):
+    profile(3).save(tmp_path / "trace.json")
+    slices = [event for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    assert sorted(event["name"] for event in slices) == sorted(["pto.tload", "pto.texp", "pto.tstore"] * 3)
+
+
+def test_names_in_a_picture_stay_text(tmp_path):
+    profile(2, "<script>&").save(tmp_path / "timeline.svg")
+    root = ElementTree.parse(tmp_path / "timeline.svg").getroot()
+    assert not any(element.tag.endswith("script") for element in root.iter())
+    assert any((element.text or "").startswith("<script>& on a3") for element in root.iter())
+
+
+def test_another_format_is_refused(tmp_path):
+    with pytest.raises(ptoc.PtoError, match=r"ends in \.svg or \.json"):
+        profile(1).save(tmp_path / "timeline.png")
+    assert not list(tmp_path.iterdir())
