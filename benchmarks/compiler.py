@@ -6,12 +6,12 @@ Arguments pick among the parts: first-calls, start-up, growth and interp.
 import gc
 import json
 import os
+import resource
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,10 @@ def seconds_of(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def least(runs: list[dict]) -> dict:
@@ -97,8 +101,8 @@ def report_start_up() -> None:
     print_table("Start-up", ["command", "time", "x xdsl-opt"], rows)
 
 
-def stage_costs(ops: str, measure: str) -> dict[str, float]:
-    """The processor time, or the peak of Python's memory, of each stage on a chain of `ops` elementwise ops."""
+def stage_costs(ops: str) -> dict[str, tuple[float, int]]:
+    """For a chain of `ops` elementwise ops: each stage's processor time, and how far the process has grown by then."""
     import ptoc
     from ptoc.dialects.parsing import parse
     from ptoc.lowering.loops import llvm
@@ -110,20 +114,18 @@ def stage_costs(ops: str, measure: str) -> dict[str, float]:
             x = ptoc.maximum(x * y + 0.25, y) - x
         out[:] = x
 
-    costs: dict[str, float] = {}
+    costs: dict[str, tuple[float, int]] = {}
 
     def stage(name: str, work: Callable, *arguments: object):
         gc.collect()
-        if measure == "memory":
-            tracemalloc.start()
         start = time.process_time()
         result = work(*arguments)
-        costs[name] = tracemalloc.get_traced_memory()[1] if measure == "memory" else time.process_time() - start
-        tracemalloc.stop()
+        costs[name] = time.process_time() - start, peak_bytes() - baseline
         return result
 
     host, arrays = Machine.host(), np.zeros((3, 256, 1024), np.float32)
     for count in 8, int(ops):  # the first round only imports
+        baseline = peak_bytes()
         text = stage("trace and print", partial(ptoc.jit(chain).emit, to="tensor"), *arrays, count)
         for_cpu = stage("parse and verify", parse, text)
         for_chip = lower(for_cpu.clone(), "tiles")
@@ -138,18 +140,13 @@ def stage_costs(ops: str, measure: str) -> dict[str, float]:
 
 
 def report_growth() -> None:
-    sizes = ("1000", "10000")
-    runs = [[in_child(stage_costs, ops, "time") for ops in sizes] for _ in range(2)]
-    few, many = (least(list(each)) for each in zip(*runs, strict=True))
-    small, large = (in_child(stage_costs, ops, "memory") for ops in sizes)
-
-    def memory(name: str) -> list[str]:
-        if name.startswith("LLVM's"):
-            return ["", ""]  # its memory is not Python's
-        return [f"{large[name] / 1e6:.0f} MB", f"{large[name] / small[name]:.1f}"]
-
-    rows = [[name, duration(many[name]), f"{many[name] / few[name]:.1f}", *memory(name)] for name in few]
-    print_table("10,000 ops against 1,000", ["stage", "time", "x 1,000", "peak memory", "x 1,000"], rows)
+    runs = [[in_child(stage_costs, ops) for ops in ("1000", "10000")] for _ in range(2)]
+    few, many = ({name: np.min([run[name] for run in each], 0) for name in each[0]} for each in zip(*runs, strict=True))
+    rows = []
+    for name, (seconds, memory) in many.items():
+        growth = [f"{ratio:.1f}" for ratio in many[name] / few[name]]
+        rows.append([name, duration(seconds), growth[0], f"{memory / 1e6:.0f} MB", growth[1]])
+    print_table("10,000 ops against 1,000", ["stage", "time", "x 1,000", "peak memory so far", "x 1,000"], rows)
 
 
 def report_interp() -> None:

@@ -52,5 +52,5 @@ def _ctype(type: Attribute) -> Any:
     if scalar is None:
         return None
     if scalar.is_integer:
-        return getattr(ctypes, f"c_{scalar.numpy.name}")
+        return getattr(ctypes, f"c_{scalar.numpy_name}")
     return ctypes.c_float if scalar.is_float else ctypes.c_bool

@@ -40,6 +40,8 @@ class StatementReader:
                 return [self._elementwise(op)]
             case pto.ReductionOp():
                 source, target = self._values.tile(op.source), self._values.tile(op.dst)
+                if any(folded(extent) == 0 for extent in target.valid or target.type.valid if extent is not None):
+                    return []
                 term, reduction = Operand(0, source.type.element), Reduction(op.function, op.axis)
                 return [self._statement(op, self._shape(source, op), term, [source.access], target.access, reduction)]
             case pto.TransferOp():

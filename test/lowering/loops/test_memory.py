@@ -196,6 +196,8 @@ def test_an_empty_region_does_nothing(target):
       %nothing = pto.alloc_tile addr = %a0 : !T<2x8xf32, valid=0x0>
       load %t, %x
       texp %t -> %nothing
+      trowsum %t -> %nothing
+      tcolmax %t -> %nothing
       store %nothing, %y at %c9999
       store %t, %y"""
     np.testing.assert_array_equal(run(target, body)[:16], range(16))
