@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.pto import set_arch
-from ptoc.driver.entries import check_core, choose_entry, interface_of, keep_only
+from ptoc.driver.entries import choose_entry, interface_of, keep_only, prepare_entry
 from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
 from ptoc.lowering.pipelines import Stage, lower
@@ -18,7 +18,7 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         set_arch(module, target.arch)
     with room_to_nest():
         entry = choose_entry(module, entry)
-        check_core(module, entry)
+        prepare_entry(module, entry)
         keep_only(module, entry)
         if not target.strict:
             return _build(module, target, entry)

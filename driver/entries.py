@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import is_marked_entry
+from ptoc.dialects.pto import ENTRY, is_marked_entry
 from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoc.dialects.pto.program import Program, programs_of
 from ptoc.driver.binding import Interface
-from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, parameters_of, why_not_launchable
+from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, is_tile_function, parameters_of, why_not_launchable
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
@@ -50,9 +50,16 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
     return candidates[0]
 
 
-def check_core(module: ModuleOp, entry: str) -> None:
-    if (function := functions_of(module).get(entry)) is not None and _is_for_cube(function):
+def prepare_entry(module: ModuleOp, entry: str) -> None:
+    """Marks the function as an entry, or refuses it while its parameters are still those that the user wrote."""
+    if (function := functions_of(module).get(entry)) is None or entry in programs_of(module):
+        return
+    if _is_for_cube(function):
         raise error_at(function, f"unsupported kernel kind 'cube' of @{entry}: ptoc implements the vector core")
+    if is_tile_function(function):
+        _check_launchable(function)
+    if why_not_launchable(function) is None and not is_marked_entry(function):
+        function.attributes[ENTRY] = UnitAttr()
 
 
 def keep_only(module: ModuleOp, entry: str) -> None:
@@ -74,9 +81,14 @@ def interface_of(module: ModuleOp, entry: str) -> Interface:
             raise error_at(module, f"@{entry} needs {_listed(missing)}, which the module lacks")
         return Interface(program, takes_tensors=True)
     function = functions[entry]
-    if SIGNATURE_ATTRIBUTE not in function.attributes and (reason := why_not_launchable(function)) is not None:
-        raise error_at(function, f"@{entry} cannot be launched: {reason}")
+    if SIGNATURE_ATTRIBUTE not in function.attributes:
+        _check_launchable(function)
     return Interface(Program(entry, parameters_of(function), (entry,)), takes_tensors=False)
+
+
+def _check_launchable(function: FuncOp) -> None:
+    if (reason := why_not_launchable(function)) is not None:
+        raise error_at(function, f"@{function.sym_name.data} cannot be launched: {reason}")
 
 
 def _looks_like_a_kernel(function: FuncOp) -> bool:

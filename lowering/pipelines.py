@@ -133,7 +133,7 @@ def _route(module: ModuleOp, start: Stage | None, goal: Stage) -> Sequence[Stage
     if start is None:
         if goal in (Stage.SCHEDULED, Stage.ASCENDC) and any(op.name.startswith("memref.") for op in module.walk()):
             raise error_at(module, f"this IR is already loops for the CPU, so it cannot become {goal} IR")
-        start = Stage.TILES if goal in (Stage.SCHEDULED, Stage.ASCENDC) else goal
+        start = Stage.TILES if Stage.TILES in _lineage(goal) else goal  # an entry may have only scalars
     if start is Stage.SCHEDULED and goal is Stage.LOOPS:
         start = Stage.TILES  # scheduled IR is tile IR, and the loops ignore its flags
     if goal in _lineage(start):

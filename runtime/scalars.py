@@ -188,6 +188,7 @@ _ON_FLOATS: dict[type[Operation], Evaluate] = {
     math.AbsFOp: np.abs,
     math.CopySignOp: np.copysign,
     math.SqrtOp: np.sqrt,
+    math.RsqrtOp: lambda x: np.reciprocal(np.sqrt(x)),
     math.FloorOp: np.floor,
     math.CeilOp: np.ceil,
     math.TruncOp: np.trunc,
@@ -201,6 +202,13 @@ _ROUNDED_ONCE: dict[type[Operation], np.ufunc] = {
     math.SinOp: np.sin,
     math.CosOp: np.cos,
     math.PowFOp: np.power,
+    math.Exp2Op: np.exp2,
+    math.ExpM1Op: np.expm1,
+    math.Log2Op: np.log2,
+    math.Log10Op: np.log10,
+    math.Log1pOp: np.log1p,
+    math.TanOp: np.tan,
+    math.TanhOp: np.tanh,
 }
 
 _RELATIONS: dict[str, Evaluate] = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}

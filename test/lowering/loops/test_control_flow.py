@@ -140,3 +140,16 @@ def test_scalar_division_never_traps(target, op, n, expected):
 def test_calls_that_cannot_be_inlined_are_refused(target, others, message):
     with pytest.raises(ptoc.PtoError, match=message):
         run(target, "func.call @f(%x) : (!pto.ptr<i32>) -> ()", others=others)
+
+
+@pytest.mark.parametrize(
+    "name", ["sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "tan", "tanh"]
+)
+def test_scalar_math(target, name):
+    body = f"""
+      %a = pto.load_scalar %x[%c0] : <f32> -> f32
+      %b = math.{name} %a : f32
+      pto.store_scalar %b, %x[%c0] : <f32>, f32"""
+    x = np.full(1, 0.75, np.float32)
+    compiled(function("%x: !pto.ptr<f32>", body), target)(x)
+    assert x[0] == pytest.approx(0.75**-0.5 if name == "rsqrt" else getattr(np, name)(0.75), rel=3e-7)
