@@ -46,7 +46,7 @@ class _Definition:
     declared: Target | None
     runtime_options: Mapping[str, Any] | None
     specialisations: Specialisations
-    pinned: dict[Target, JitKernel] = field(default_factory=lambda: {})
+    pinned: dict[Target, JitKernel] = field(default_factory=dict)
 
 
 class _Prepared(NamedTuple):

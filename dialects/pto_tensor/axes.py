@@ -199,7 +199,7 @@ class ConcatOp(AxisOp):
 
 @irdl_op_definition
 class TransposeOp(TensorOp):
-    """Axis i of the result is axis `permutation[i]` of the source: `pto_tensor.transpose %a [1, 0] : tensor<4x8xf32>`."""
+    """Axis i is axis `permutation[i]` of the source: `pto_tensor.transpose %a [1, 0] : tensor<4x8xf32>`."""
 
     name = "pto_tensor.transpose"
 

@@ -88,10 +88,10 @@ class Captures:
             self._pending.append(getattr(cast(object, value), "fget" if kind is property else "__func__"))
         elif isinstance(value, ModuleType | type):
             self._namespace(value)
-        elif isinstance(value, Enum) or (is_library(kind.__module__) and not isinstance(value, _RECORDS)):
+        elif isinstance(value, Enum) or not _has_state(value):
             self._opaque(value)
             return
-        if isinstance(value, _RECORDS) or not (is_library(kind.__module__) or isinstance(value, type)):
+        if _has_state(value) and not isinstance(value, type) and not is_array(value):
             self._instance(value)
 
     def _opaque(self, value: Any) -> None:
@@ -186,6 +186,12 @@ def _attempt(read: Callable[[Any, Any], Any], holder: Any, key: Any) -> Any:
         return read(holder, key)
     except (LookupError, AttributeError, ValueError):
         return ABSENT
+
+
+def _has_state(value: object) -> bool:
+    """Whether its attributes are the user's to set. Those of a logger or a file, say, are not."""
+    module = type(value).__module__
+    return isinstance(value, _RECORDS) or module.startswith("torch.nn.") or not is_library(module)
 
 
 def _is_stored(holder: object, name: str) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from ptoc.frontend.language.counters import Counter
+from ptoc.frontend.language.creation import full
 from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, as_size, is_integer, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
+from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
 
@@ -55,6 +57,8 @@ class Arms:
             return a
         if isinstance(b, Unusable):
             return b
+        if isinstance(a, Tensor) != isinstance(b, Tensor):
+            a, b = self._like(a, b, self._then), self._like(b, a, self._else)
         if isinstance(a, Tensor) and isinstance(b, Tensor):
             return self._tensor(a, b)
         if isinstance(a, Symbolic | int | float) and isinstance(b, Symbolic | int | float):
@@ -67,6 +71,17 @@ class Arms:
         return self._unusable(
             f"is {a!r} in one arm of an `if` that is decided when the kernel runs and {b!r} in the other"
         )
+
+    def _like(self, value: Any, other: Any, arm: Scope) -> Any:
+        """A number that meets a tensor fills one of the same shape."""
+        if (
+            not isinstance(value, Symbolic | int | float)
+            or other.is_blank
+            or not all(map(arm.sees, other.storage.shape))
+        ):
+            return value
+        with self._trace.inside(arm):
+            return full(other.shape, value, other.dtype)
 
     def _unusable(self, reason: str) -> Unusable:
         return Unusable(f"this value {reason}; move its use into the arms", self._then.location)

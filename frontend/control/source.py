@@ -9,6 +9,7 @@ import linecache
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
+from typing import cast
 
 from ptoc.frontend.bytecode import nested_codes
 
@@ -30,7 +31,7 @@ def definition_of(function: FunctionType) -> Definition | None:
     for candidate in _definitions("".join(source_lines(function))).get(code.co_firstlineno, ()):
         # Test runners rewrite assertions as they import a file.
         asserts = [node for node in ast.walk(candidate) if isinstance(node, ast.Assert)]
-        ignored = {line for node in asserts for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)}
+        ignored = {None, *(line for node in asserts for line in range(node.lineno, (node.end_lineno or 0) + 1))}
         if set(_traits(compiled(candidate, code), ignored)) == set(_traits(code, ignored)):
             return copy.deepcopy(candidate)
     return None
@@ -68,11 +69,14 @@ def _definitions(text: str) -> dict[int, list[Definition]]:
     return found
 
 
-def _traits(code: CodeType, ignored_lines: set[int]) -> Iterator[object]:
+def _traits(code: CodeType, ignored_lines: set[int | None], depth: int = 0) -> Iterator[object]:
     """The names, constants and operators of `code` with their positions: what its source decides, in any context."""
-    for part in nested_codes(code):
-        for instruction in dis.get_instructions(part):
-            position, value = instruction.positions, instruction.argval
-            if instruction.opcode in _TELLING and position is not None and position.lineno not in ignored_lines:
-                if position.lineno is not None and value is not None and not isinstance(value, CodeType):
-                    yield position, value if isinstance(value, frozenset) else repr(value)
+    yield depth, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    for instruction in dis.get_instructions(code):
+        position, value = instruction.positions or dis.Positions(), instruction.argval
+        if instruction.opcode not in _TELLING or position.lineno in ignored_lines or value is None:
+            continue
+        if isinstance(value, CodeType):
+            yield from _traits(value, ignored_lines, depth + 1)
+        else:
+            yield depth, position, cast(object, value) if isinstance(value, frozenset) else repr(value)

@@ -9,10 +9,38 @@ from ptoc.dialects.elements import ElementType, RoundMode
 from ptoc.frontend.tracing.positions import error
 
 __all__ = [
-    "CAST_CEIL", "CAST_FLOOR", "CAST_NONE", "CAST_ODD", "CAST_RINT", "CAST_ROUND", "CAST_TRUNC", "DT_BF16", "DT_BOOL",
-    "DT_FP16", "DT_FP32", "DT_INT16", "DT_INT32", "DT_INT64", "DT_INT8", "DT_UINT16", "DT_UINT32", "DT_UINT64",
-    "DT_UINT8", "DYN", "DYNAMIC", "STATIC", "CastMode", "DataType", "Element", "PrecisionType", "RunMode",
-    "SaturationMode", "StatusType", "TileOpFormat", "bytes_of", "element",
+    "CAST_CEIL",
+    "CAST_FLOOR",
+    "CAST_NONE",
+    "CAST_ODD",
+    "CAST_RINT",
+    "CAST_ROUND",
+    "CAST_TRUNC",
+    "DT_BF16",
+    "DT_BOOL",
+    "DT_FP16",
+    "DT_FP32",
+    "DT_INT8",
+    "DT_INT16",
+    "DT_INT32",
+    "DT_INT64",
+    "DT_UINT8",
+    "DT_UINT16",
+    "DT_UINT32",
+    "DT_UINT64",
+    "DYN",
+    "DYNAMIC",
+    "STATIC",
+    "CastMode",
+    "DataType",
+    "Element",
+    "PrecisionType",
+    "RunMode",
+    "SaturationMode",
+    "StatusType",
+    "TileOpFormat",
+    "bytes_of",
+    "element",
 ]  # fmt: skip
 
 
@@ -74,7 +102,7 @@ class StatusType(_Named):
     """Says in an annotation whether a new size on an axis compiles a new kernel."""
 
     DYNAMIC = "dynamic"
-    DYN = "dynamic"  # noqa: PIE796
+    DYN = "dynamic"
     STATIC = "static"
 
 
@@ -92,7 +120,7 @@ def element_type(dtype: object) -> ElementType:
     is_numpy = isinstance(dtype, np.dtype) or (isinstance(dtype, type) and issubclass(dtype, np.generic))
     spelling = f"torch.{np.dtype(dtype).name}" if is_numpy else repr(dtype)  # type: ignore
     for candidate in ElementType:
-        if spelling == f"torch.{candidate.numpy.name}":
+        if spelling == f"torch.{candidate.numpy_name}":
             return candidate
     raise error(f"expected a data type, but got {dtype!r}: use one of {', '.join(DataType.__members__)}")
 

@@ -25,10 +25,27 @@ _UNSUPPORTED = {
 }
 
 _SYNONYMS = {
-    **{"cat": "concat", "concatenate": "concat", "clamp": "clip", "subtract": "sub", "multiply": "mul"},
-    **{"divide": "div", "power": "pow", "negative": "neg", "leaky_relu": "lrelu", "swish": "silu", "to": "cast"},
-    **{"astype": "cast", "broadcast_to": "expand_clone", "expand": "expand_clone", "T": "transpose", "size": "shape"},
-    **{"float32": "DT_FP32", "float16": "DT_FP16", "bfloat16": "DT_BF16", "int32": "DT_INT32", "copy": "clone"},
+    "cat": "concat",
+    "concatenate": "concat",
+    "clamp": "clip",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "div",
+    "power": "pow",
+    "negative": "neg",
+    "leaky_relu": "lrelu",
+    "swish": "silu",
+    "to": "cast",
+    "astype": "cast",
+    "broadcast_to": "expand_clone",
+    "expand": "expand_clone",
+    "T": "transpose",
+    "size": "shape",
+    "float32": "DT_FP32",
+    "float16": "DT_FP16",
+    "bfloat16": "DT_BF16",
+    "int32": "DT_INT32",
+    "copy": "clone",
 }
 
 

@@ -220,9 +220,20 @@ class SymbolicFloat(Symbolic):
 
 
 _IN_PYTHON: dict[str, Callable[..., Any]] = {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "pow": np.power},
-    **{"floor_div": np.floor_divide, "remainder": np.remainder, "minimum": np.minimum, "maximum": np.maximum},
-    **{"where": np.where, "identity": np.positive, "sqrt": np.sqrt, "exp": np.exp, "log": np.log},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "floor_div": np.floor_divide,
+    "remainder": np.remainder,
+    "minimum": np.minimum,
+    "maximum": np.maximum,
+    "where": np.where,
+    "identity": np.positive,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
 }
 
 SymInt: TypeAlias = int | SymbolicScalar

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from math import inf
-from typing import Final
 
 from ptoc.lowering.tiling.graph import Axes, Ramp
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index

@@ -1,10 +1,16 @@
 """How large a kernel's tiles may be."""
 
-from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Final
+from functools import cache
+from itertools import accumulate
+from typing import Final, TypeVar
 
-from ptoc.dialects.pto import BLOCK_BYTES, Arch
+from ptoc.dialects.elements import Apply, ElementType, Function, applied, expand, ordered
+from ptoc.dialects.elements.primitives import Convert
+from ptoc.dialects.pto import BLOCK_BYTES
+from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.tiling.axes import Orientation
 from ptoc.lowering.tiling.graph import Fold, Map, Node, Ramp, Read, Scalar
 from ptoc.lowering.tiling.kernels import Kernel
@@ -15,8 +21,17 @@ LANES: Final = 64
 
 _MOST_ROWS: Final = 2048
 _RESERVE: Final = 2048
+_STRIP_SCRATCH: Final = 12 << 10
+"""Enough for any op to work in strips."""
+_SEQUENCE_SCRATCH: Final = 12
+"""Bytes for each element, of a primitive that takes a chip several instructions."""
+_MOST_SCRATCH: Final = 28
 _STREAMED_ELEMENTS: Final = 1 << 16
 _CACHED_ELEMENTS: Final = 1 << 13
+
+_T = TypeVar("_T", bound=Hashable)
+_Form = tuple[bool, bool]
+"""Whether a tile has several rows, and whether several columns."""
 
 
 @dataclass(frozen=True)
@@ -41,57 +56,96 @@ class Capacity:
         return min(max(int(rows), 1), self.most_rows)
 
 
-def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine) -> Capacity:
-    if machine.arch is None:
+def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine, *, tight: bool = False) -> Capacity:
+    """On a chip, copies have two buffers and ops all their scratch. A `tight` tile does without both."""
+    if machine.chip is None:
         # Elementwise tiles become one loop and take no memory. Those that a fold goes over twice should stay in cache.
-        return Capacity(max(_CACHED_ELEMENTS, machine.folded) if kernel.inner else _STREAMED_ELEMENTS)
-    return _on_chip(kernel, orientation, machine.arch)
+        return Capacity(_CACHED_ELEMENTS if kernel.inner else _STREAMED_ELEMENTS)
+    memory = _Memory(kernel, orientation, machine.chip)
+    needs = memory.tight() if tight else memory.generous()
+    per_row = needs[True, False]
+    room = machine.chip.budget_bytes - _RESERVE - _STRIP_SCRATCH * tight - needs[False, False] - 8 * per_row
+    return Capacity(room, needs[True, True], needs[False, True], per_row, kernel.column_unit, _MOST_ROWS)
 
 
-def _on_chip(kernel: Kernel, orientation: Orientation, arch: Arch) -> Capacity:
-    """Two buffers for each tile that is copied, and the peak of the others, with the scratch of the op at the peak."""
+class _Memory:
+    """The bytes that a kernel needs for each element of a tile of each form."""
 
-    def form(node: Node) -> tuple[bool, bool]:
-        return not node.axes.isdisjoint(orientation.rows), not node.axes.isdisjoint(orientation.columns)
+    def __init__(self, kernel: Kernel, orientation: Orientation, chip: Chip) -> None:
+        self._orientation, self._chip = orientation, chip
+        self._nodes = nodes = [node for node in kernel.nodes if not isinstance(node, Scalar)]
+        self._written = {write.value for write in kernel.writes}
+        self._kept = {x for node in nodes for x in node.operands if x.axes < node.axes and not isinstance(x, Scalar)}
+        """What is broadcast may stay for a whole loop."""
+        self._reloads_kept = len(orientation.outer) > 1
 
-    def size(node: Node) -> float:
+    def generous(self) -> dict[_Form, float]:
+        needs = defaultdict[_Form, float](float)
+        copied = {node for node in self._nodes if isinstance(node, Read)} | self._written
+        for node in self._nodes:
+            is_doubled = node in copied and (self._reloads_kept or self._form(node)[0] or node not in self._kept)
+            buffers = 2 if is_doubled else node in copied or node in self._kept
+            needs[self._form(node)] += self._size(node) * (buffers + 2 * isinstance(node, Ramp))
+        lasting = copied | self._kept
+        for form in list(needs):
+            live = _live_bytes(self._nodes, self._sizer(lambda x, f=form: self._form(x) == f and x not in lasting))
+            needs[form] += max(size + self._scratch(node, form) for size, node in zip(live, self._nodes, strict=True))
+        return needs
+
+    def tight(self) -> dict[_Form, float]:
+        """Tiles of different sizes are counted apart, since they may leave gaps that suit neither."""
+        needs = defaultdict[_Form, float](float)
+        loads_first = sorted(self._nodes, key=lambda node: not isinstance(node, Read))
+        for node in self._nodes:
+            needs[self._form(node)] += self._size(node) * ((node in self._kept) + 2 * isinstance(node, Ramp))
+        for kind in {(self._form(node), self._size(node)) for node in self._nodes}:
+            size = self._sizer(lambda x, k=kind: (self._form(x), self._size(x)) == k and x not in self._kept)
+            needs[kind[0]] += max(_live_bytes(loads_first, size, outliving=self._written))
+        return needs
+
+    def _form(self, node: Node) -> _Form:
+        return not node.axes.isdisjoint(self._orientation.rows), not node.axes.isdisjoint(self._orientation.columns)
+
+    def _size(self, node: Node) -> float:
         # A value of a column takes a whole block once it is broadcast.
-        return node.type.size if form(node)[1] else BLOCK_BYTES
+        return node.type.size if self._form(node)[1] else BLOCK_BYTES
 
-    nodes = [node for node in kernel.nodes if not isinstance(node, Scalar)]
-    copied = {*kernel.reads, *(write.value for write in kernel.writes)}
-    # What is broadcast may be kept for a whole loop.
-    pinned = {x for node in nodes for x in node.operands if x.axes < node.axes and not isinstance(x, Scalar)} - copied
-    fixed: dict[tuple[bool, bool], float] = Tally()
-    for node in nodes:
-        fixed[form(node)] += size(node) * (2 * (node in copied) + (node in pinned) + 2 * isinstance(node, Ramp))
+    def _sizer(self, counts: Callable[[Node], bool]) -> Callable[[Node], float]:
+        return lambda node: self._size(node) if counts(node) else 0
 
-    uses = Tally(x for node in nodes for x in set(node.operands))
-    temporary = set(nodes) - copied - pinned
-    live: dict[tuple[bool, bool], float] = Tally()
-    peak: dict[tuple[bool, bool], float] = Tally()
-    for node in nodes:
-        live[form(node)] += size(node) * (node in temporary)
-        widest = node.operands[0] if isinstance(node, Fold) else node
-        scratch = _scratch(node, arch) * (1 if form(widest)[1] else BLOCK_BYTES / 4)
-        peak[form(node)] = max(peak[form(node)], live[form(node)])
-        peak[form(widest)] = max(peak[form(widest)], live[form(widest)] + scratch)
-        for x in set(node.operands):
-            uses[x] -= 1
-            live[form(x)] -= size(x) * (x in temporary and not uses[x])
-
-    full, row, column, single = (
-        fixed[f] + peak[f] for f in ((True, True), (False, True), (True, False), (False, False))
-    )
-    room = _budget(arch) - _RESERVE - single - 8 * column
-    return Capacity(room, full, row, column, BLOCK_BYTES, _MOST_ROWS)
+    def _scratch(self, node: Node, form: _Form) -> float:
+        """What the op of `node` needs in tiles of `form` while it runs."""
+        if isinstance(node, Fold) and self._form(node.operands[0]) == form:
+            size = node.type.size / 2
+        elif isinstance(node, Map) and self._form(node) == form:
+            size = _expansion_bytes(node.function, node.operands[-1].type, self._chip)
+        else:
+            return 0
+        return size if form[1] else size * BLOCK_BYTES / 4
 
 
-def _budget(arch: Arch) -> int:
-    return (248 if arch is Arch.A5 else 184) * 1024
+@cache
+def _expansion_bytes(function: Function, element: ElementType, chip: Chip) -> float:
+    """An estimate from the function's formula. An op that turns out to need more works in strips."""
+
+    def is_native(node: Apply) -> bool:
+        if isinstance(node.function, Convert):
+            return bool(chip.casts(node.element, node.type))
+        return chip.has(node.function, node.element)
+
+    root = expand(applied(function, element), is_native)
+    steps = [node for node in ordered(root) if isinstance(node, Apply)]
+    live = _live_bytes(steps, lambda node: 0 if node is root else node.type.bits / 8)
+    needs = (size + _SEQUENCE_SCRATCH * (not is_native(node)) for size, node in zip(live, steps, strict=True))
+    return min(max(needs, default=0), _MOST_SCRATCH)
 
 
-def _scratch(node: Node, arch: Arch) -> float:
-    if isinstance(node, Fold):
-        return node.type.size
-    return 0 if isinstance(node, Read) or not isinstance(node, Map) else 8 if node.function.is_primitive else 24
+def _live_bytes(order: Sequence[_T], size: Callable[[_T], float], outliving: Iterable[_T] = ()) -> list[float]:
+    """At each node of `order`, the size of it and of the earlier ones that are still needed."""
+    last_use = {x: time for time, node in enumerate(order) for x in (node, *getattr(node, "operands", ()))}
+    last_use |= dict.fromkeys(outliving, len(order) - 1)
+    changes = [0.0] * (len(order) + 1)
+    for time, node in enumerate(order):
+        changes[time] += size(node)
+        changes[last_use[node] + 1] -= size(node)
+    return list(accumulate(changes[:-1]))

@@ -18,7 +18,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
 from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, least, product
 from ptoc.lowering.tiling.kernels import Kernel, kernels_of
-from ptoc.lowering.tiling.layout import layout_of
+from ptoc.lowering.tiling.layout import Layout, layouts_of
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.scalars import Scalars
 from ptoc.lowering.tiling.sizes import ceiling, to_size
@@ -164,7 +164,7 @@ class _Stage:
         b, work = self._builder, task.work
         if isinstance(work, Kernel):
             with b.at(work.writes[0].store.op.location):
-                self._emit_kernel(work, team)
+                self._emit_kernel(work, team, layouts_of(work, self._machine))
             return
         has_locals = any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
         with b.at(work.scope.op.location):
@@ -187,10 +187,16 @@ class _Stage:
             self._scalars.bind(loop.counter, number)
             self._emit_all(loop.body, crew)
 
-    def _emit_kernel(self, kernel: Kernel, team: Team) -> None:
-        is_chip, layout = self._machine.is_chip, layout_of(kernel, self._machine)
-        tiles = Tiles(self._scalars, layout, kernel.nodes, self._base_of, for_chip=is_chip)
-        TileLoops(kernel, layout, self._scalars, tiles, hoists=is_chip).emit(team)
+    def _emit_kernel(self, kernel: Kernel, team: Team, layouts: Sequence[tuple[float, Layout]]) -> None:
+        (longest, layout), *others = layouts
+        scalars, is_chip = self._scalars, self._machine.is_chip
+        suits = scalars.all_positive([-kernel.inner[0].extent + int(longest) + 1] if others else [])
+        for is_chosen in scalars.either(suits):
+            if is_chosen:
+                tiles = Tiles(scalars, layout, kernel, self._base_of, for_chip=is_chip)
+                TileLoops(kernel, layout, scalars, tiles, hoists=is_chip).emit(team)
+            else:
+                self._emit_kernel(kernel, team, others)
 
     def _base_of(self, buffer: Buffer) -> tuple[SSAValue, Index]:
         """The pointer to a buffer, and how far past it the first element lies."""

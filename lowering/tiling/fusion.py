@@ -24,6 +24,7 @@ from ptoc.lowering.tiling.bounds import may_hold
 from ptoc.lowering.tiling.dependence import Access
 from ptoc.lowering.tiling.graph import INNER, Axes, Graph, Node, carried_type
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, clamp, product
+from ptoc.lowering.tiling.long_folds import FEW_ROWS, LONG_ROW
 from ptoc.lowering.tiling.reshapes import Factor, Found, source_index
 from ptoc.lowering.tiling.source import Buffer, Place, Shape, Source, Store, Window
 
@@ -31,7 +32,6 @@ _MOST_SPLITS: Final = 8
 _MOST_PIECES: Final = 256
 _MOST_RECOMPUTATIONS: Final = 16
 _CHEAP_DEPTH: Final = 8
-_FEW_ROWS, _LONG_ROW = 8, 1 << 18
 _NEW_AXIS: Final = 1000
 
 
@@ -332,7 +332,7 @@ class _Tracer:
         missing = self._outer - axes
         if len(missing) == 1 and axes < self._outer and self._piece.inner is None and not self._open_folds:
             (inner,) = missing
-            leaves_blocks_idle = product(a.extent for a in axes).high < _FEW_ROWS and inner.extent.low > _LONG_ROW
+            leaves_blocks_idle = product(a.extent for a in axes).high < FEW_ROWS and inner.extent.low > LONG_ROW
             if not leaves_blocks_idle:
                 raise _Retry(self._piece.with_inner(inner))
         return axes == self._outer

@@ -10,7 +10,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundMode
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Add, Conversion, Convert, Maximum, Mul, Ne, Where
+from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
 from ptoc.lowering.tiling.dependence import Access
 from ptoc.lowering.tiling.indices import Axis, Index
@@ -206,14 +207,6 @@ def carried_type(type: ElementType) -> ElementType:
     return F32 if type is BF16 else type
 
 
-def identity_of(function: Function, type: ElementType) -> float:
-    """The fold of no elements."""
-    if isinstance(function, Add | Mul):
-        return int(isinstance(function, Mul))
-    low, high = (-float("inf"), float("inf")) if type.is_float else (type.lowest, type.highest)
-    return low if isinstance(function, Maximum) else high
-
-
 def moved(access: Access, values: Mapping[Axis, Index]) -> Access:
     return replace(access, index=tuple(index.replace(values) for index in access.index))
 
@@ -230,5 +223,5 @@ def ordered(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
         elif node not in seen and node not in known:
             seen.add(node)
             pending.append((node, True))
-            pending += ((x, False) for x in sorted(reversed(node.operands), key=lambda x: x.height))
+            pending += ((x, False) for x in sorted(node.operands, key=lambda x: -x.height)[::-1])
     return order

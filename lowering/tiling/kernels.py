@@ -15,9 +15,11 @@ from typing import Final
 
 from xdsl.ir import SSAValue
 
+from ptoc.dialects.elements.types import BOOL
+from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.lowering.tiling.dependence import may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
-from ptoc.lowering.tiling.graph import INNER, Fold, Graph, Node, Read, moved, ordered
+from ptoc.lowering.tiling.graph import INNER, Fold, Graph, Node, Read, Scalar, moved, ordered
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.source import Buffer, Scope, Source
 
@@ -47,6 +49,16 @@ class Kernel:
     @cached_property
     def reads(self) -> list[Read]:
         return [node for node in self.nodes if isinstance(node, Read)]
+
+    @property
+    def column_unit(self) -> int:
+        """Tiles of all types get one pitch, a multiple of this, so that an element has the same position in each."""
+        return BLOCK_BYTES // min(x.type.size for x in self.nodes if x.type is not BOOL and not isinstance(x, Scalar))
+
+    @property
+    def sweeps(self) -> int:
+        """How often it goes along an inner axis that does not fit in a tile."""
+        return max((node.phase + 1 for node in self.nodes if not node.axes.isdisjoint(self.inner)), default=0)
 
     @cached_property
     def inner(self) -> tuple[Axis, ...]:

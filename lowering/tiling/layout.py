@@ -13,6 +13,9 @@ from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
 
 _FEW_ROWS: Final = 8
+_TILES_IN_FLIGHT: Final = 16
+"""A core's first load and last store overlap with nothing, so it should have this many tiles."""
+_ROW_LENGTHS: Final = (128, 1024)
 _CROSSED_COLUMNS: Final = 256
 _LONGEST_RAMP: Final = 1024
 """Its first tile is filled element by element."""
@@ -34,10 +37,26 @@ class Layout:
     """The axes that may be longer than their step."""
 
 
-def layout_of(kernel: Kernel, machine: Machine) -> Layout:
+def layouts_of(kernel: Kernel, machine: Machine) -> list[tuple[float, Layout]]:
+    """Layouts, each with the longest inner axis that it is for. The first that suits a call is used.
+
+    A chip's tiles have static sizes, so rows of unknown length get one layout for each order of magnitude.
+    """
     orientation = orient(kernel, machine)
+    general = _layout(kernel, orientation, machine, inf)
+    if not machine.is_chip or len(kernel.inner) != 1 or orientation.columns != Axes(kernel.inner):
+        return [(inf, general)]
+    (axis,) = kernel.inner
+    if axis not in general.looped or axis.extent.constant is not None or not orientation.rows:
+        return [(inf, general)]
+    widths = [width for width in _ROW_LENGTHS if 2 * width <= general.steps[axis]]
+    return [*((width, _layout(kernel, orientation, machine, width)) for width in widths), (inf, general)]
+
+
+def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_inner: float) -> Layout:
     extents = orientation.outer | {axis: axis.extent for axis in kernel.inner}
     bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
+    bounds |= {axis: min(bounds[axis], longest_inner) for axis in kernel.inner}
     ramped = Axes().union(*(node.axes for node in kernel.nodes if isinstance(node, Ramp)))
 
     def limit(group: Axes) -> float:
@@ -49,6 +68,8 @@ def layout_of(kernel: Kernel, machine: Machine) -> Layout:
     steps = dict.fromkeys(extents, 1)
     steps |= {axis: _even_step(bounds[axis], height, 1) for axis in orientation.rows}
     steps |= {axis: _even_step(bounds[axis], width, LANES) for axis in orientation.columns}
+    if machine.is_chip and not kernel.inner and len(extents) == 1:
+        steps |= {axis: _fair_step(bounds[axis], width, machine.blocks) for axis in orientation.columns}
     looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
     return Layout(tuple(orientation.outer), kernel.inner, orientation.rows, orientation.columns, extents, steps, looped)
 
@@ -72,14 +93,19 @@ class _Sizer:
             return self._along_rows(rows, columns, share)
         if inner and self.orientation.rows == inner:
             return self._along_columns(rows, columns, share)
-        return self._elementwise(rows, columns, max(share, self.machine.grain))
+        if not self.machine.is_chip:
+            return self._elementwise(rows, columns, max(share, self.machine.grain))
+        return self._elementwise(rows, columns, max(share / _TILES_IN_FLIGHT, self.machine.grain))
 
     def _along_rows(self, rows: float, columns: float, share: float) -> tuple[int, int]:
         """A fold of each row: the whole row if it fits."""
         capacity = self.capacity
         if not self.machine.is_chip and columns == inf:
             return int(min(rows, _FEW_ROWS)), capacity.widest(1)
-        fits = columns <= (capacity.widest(1) if self.machine.is_chip else _LONGEST_CACHED_ROW)
+        tight = capacity_of(self.kernel, self.orientation, self.machine, tight=True)
+        # One pass over memory is worth more than double buffering, if there would otherwise be several.
+        longest = max(capacity.widest(1), tight.widest(1) if self.kernel.sweeps > 1 else 0)
+        fits = columns <= (longest if self.machine.is_chip else _LONGEST_CACHED_ROW)
         width = int(columns) if fits else capacity.widest(1)
         tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.folded // width, 1)
         return int(min(rows, tallest, max(share, self.machine.grain / columns, 1))), width
@@ -116,3 +142,12 @@ def _even_step(extent: float, most: int, unit: int) -> int:
     tiles = -(-int(extent) // most)
     exact = next((step for step in range(most, most * 2 // 3, -unit)[:1024] if extent % step == 0), None)
     return exact or -(-int(extent) // (tiles * unit)) * unit
+
+
+def _fair_step(extent: float, most: int, blocks: int) -> int:
+    """A step of at most `most` that gives each block as many tiles, if there are enough for all."""
+    if extent == inf or extent <= most * blocks:
+        return _even_step(extent, most, LANES)
+    most -= most % LANES if most > LANES else 0
+    tiles = -(-int(extent) // (most * blocks)) * blocks
+    return min(-(-int(extent) // (tiles * LANES)) * LANES, most)

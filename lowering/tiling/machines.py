@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.chips import Chip, chip_of
 
 
 @dataclass(frozen=True)
 class Machine:
-    arch: Arch | None
+    chip: Chip | None
     """The chip, whose copies need unit strides and whose tiles are real memory; None for a CPU."""
     grain: int
     """The fewest elements that are worth a block."""
@@ -29,8 +30,8 @@ class Machine:
 
     @staticmethod
     def ascend(arch: Arch) -> "Machine":
-        return Machine(arch, grain=1 << 12, blocks=64 if arch is Arch.A5 else 48, narrowest=64)
+        return Machine(chip := chip_of(arch), grain=1 << 12, blocks=chip.vector_cores, narrowest=64)
 
     @property
     def is_chip(self) -> bool:
-        return self.arch is not None
+        return self.chip is not None

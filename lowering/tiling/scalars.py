@@ -87,8 +87,11 @@ class Scalars:
         with self._region(), self.builder.when(condition):
             yield
 
-    def either(self, condition: SSAValue) -> Generator[bool]:
+    def either(self, condition: bool | SSAValue) -> Generator[bool]:
         """Goes through the two arms of a branch, saying for each whether `condition` holds."""
+        if isinstance(condition, bool):
+            yield condition
+            return
         b = self.builder
         branch = b.insert(scf.IfOp(condition, [], [Block([scf.YieldOp()])], [Block([scf.YieldOp()])]))
         for holds, region in ((True, branch.true_region), (False, branch.false_region)):

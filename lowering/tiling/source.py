@@ -334,7 +334,11 @@ def _are_rows(shape: Sequence[int | None], strides: Sequence[int | None]) -> boo
     """Whether an array is sure to lie in rows of adjacent elements, each a short way past the one before."""
     reach = 1
     for size, stride in zip(reversed(shape), reversed(strides), strict=True):
-        if size is None or stride is None or not reach <= stride < (2 if reach == 1 and size > 1 else LONGEST_ROW_STRIDE):
+        if (
+            size is None
+            or stride is None
+            or not reach <= stride < (2 if reach == 1 and size > 1 else LONGEST_ROW_STRIDE)
+        ):
             return False
         reach += max(size - 1, 0) * stride
     return True

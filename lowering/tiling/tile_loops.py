@@ -57,7 +57,7 @@ class TileLoops:
                 return
             slack = [-layout.extents[axis] + layout.steps[axis] + 1 for axis in layout.inner if axis in layout.looped]
             fits = scalars.all_positive([*slack, *self._doubtful(layout.inner)])
-            for resident in [fits] if isinstance(fits, bool) else scalars.either(fits):
+            for resident in scalars.either(fits):
                 self._emit_tiles(team, cursor.nested(), resident=resident)
 
     def _doubtful(self, axes: Iterable[Axis]) -> list[Index]:
@@ -118,7 +118,7 @@ class TileLoops:
         if resident:
             tiles.store(kernel.writes, cursor)
             return
-        # Each generation of folds sweeps the inner axis, working out its operands anew. Nothing is stored until the end.
+        # Each generation of folds sweeps the inner axis, working out its operands anew. Stores come last.
         per_point = _grouped((node.phase, node) for node in kernel.nodes if _inner_axis(node.axes) is None)
         for _, nodes in sorted(per_point.items()):
             for axis, folds in _grouped((node.axis, node) for node in nodes if isinstance(node, Fold)).items():

@@ -11,12 +11,14 @@ from xdsl.ir import SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
+from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Add, Mul
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.tiling.dependence import Access
 from ptoc.lowering.tiling.fusion import Write
-from ptoc.lowering.tiling.graph import Axes, Fold, Map, Node, Ramp, Read, Scalar, identity_of, ordered
+from ptoc.lowering.tiling.graph import Axes, Fold, Map, Node, Ramp, Read, Scalar, ordered
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
+from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
 from ptoc.lowering.tiling.scalars import Scalars
 from ptoc.lowering.tiling.source import Buffer
@@ -55,18 +57,16 @@ class Tiles:
         self,
         scalars: Scalars,
         layout: Layout,
-        nodes: Sequence[Node],
+        kernel: Kernel,
         base_of: Callable[[Buffer], tuple[SSAValue, Index]],
         *,
         for_chip: bool,
     ) -> None:
         self._scalars, self._builder, self._layout = scalars, scalars.builder, layout
         self._base_of, self._for_chip = base_of, for_chip
-        # Tiles of all types get one pitch, so that an element has the same position in each.
-        smallest = min(node.type.size for node in nodes if node.type is not BOOL and not isinstance(node, Scalar))
-        self._unit = pto.BLOCK_BYTES // smallest
+        self._unit = kernel.column_unit
         self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
-        self._ramps = [node for node in nodes if isinstance(node, Ramp)]
+        self._ramps = [node for node in kernel.nodes if isinstance(node, Ramp)]
 
     def prepare_ramps(self) -> None:
         """Fills, once for the kernel, the tiles of 0, 1, 2 … from which each tile of a ramp is computed."""

@@ -112,7 +112,10 @@ def _reduce(function, x, axis, keepdims):
 def _met(operands, arrays, limit=()):
     """The arrays cut to the least extent along each axis that does not stretch, and those extents."""
     least = dict(enumerate(limit, -len(limit)))
-    rigid = [[axis for axis in range(-array.ndim, 0) if shape_of(v)[axis] != 1] for v, array in zip(operands, arrays)]
+    rigid = [
+        [axis for axis in range(-array.ndim, 0) if shape_of(v)[axis] != 1]
+        for v, array in zip(operands, arrays, strict=True)
+    ]
     for axes, array in zip(rigid, arrays, strict=True):
         least |= {axis: min(array.shape[axis], least.get(axis, array.shape[axis])) for axis in axes}
     cut = [
