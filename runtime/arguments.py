@@ -8,7 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -197,15 +197,16 @@ def as_array(value: Any, name: str) -> Array:
 def as_scalar(value: Any, type: Attribute, name: str) -> int | float:
     """`value`, which is the argument `name`, as an executor takes a scalar of `type`."""
     if (is_array(value) and getattr(value, "ndim", None) == 0) or isinstance(value, np.generic):
-        value = value.item()
+        value = cast(Any, value).item()
     element = ElementType.find(type)
     bits = 64 if element is None else element.bits
     if str(type) == "f64" or (element is not None and element.is_float):
         if not isinstance(value, numbers.Real):
             raise PtoError(f"argument '{name}' must be a number, found {_describe(value)}")
-        return (
-            float(value) if abs(value) <= sys.float_info.max or value != value else math.inf * (1 if value > 0 else -1)
-        )
+        try:
+            return float(value)
+        except OverflowError:
+            return -math.inf if value < 0 else math.inf
     if not isinstance(value, numbers.Integral):
         raise PtoError(f"argument '{name}' must be an integer, found {_describe(value)}")
     integer, half = int(value), 1 << (bits - 1)

@@ -7,7 +7,7 @@ Callers silence NumPy's floating-point warnings.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import arith, math
@@ -17,6 +17,8 @@ from xdsl.ir import Attribute, Operation
 from ptoc.dialects.elements.types import ElementType
 
 Evaluate = Callable[..., Any]
+_Unary = Callable[[Any], Any]
+_Binary = Callable[[Any, Any], Any]
 
 _WIDE: dict[Attribute, np.dtype[Any]] = {f64: np.dtype(np.float64), IndexType(): np.dtype(np.int64)}
 _ELEMENTS = {element.signless: element for element in ElementType if element.ir == element.signless}
@@ -78,25 +80,21 @@ class _Integers:
         self.mask, self.half = (1 << self.bits) - 1, 1 << (self.bits - 1)
 
     def wrap(self, x: Any) -> Any:
-        if isinstance(x, np.ndarray):
-            array: Any = x
-            return (array & 1).astype(bool) if self.bits == 1 else array.astype(self.dtype, copy=False)
+        if _is_array(x):
+            return (x & 1).astype(bool) if self.bits == 1 else x.astype(self.dtype, copy=False)
         return bool(x & 1) if self.bits == 1 else ((int(x) + self.half) & self.mask) - self.half
 
     def signed(self, x: Any) -> Any:
         return x * -1 if self.bits == 1 else x
 
     def unsigned(self, x: Any) -> Any:
-        if isinstance(x, np.ndarray):
-            array: Any = x
-            return array.view(f"u{self.dtype.itemsize}")
-        return int(x) & self.mask
+        return x.view(f"u{self.dtype.itemsize}") if _is_array(x) else int(x) & self.mask
 
     def on_signed(self, function: Evaluate) -> Evaluate:
         wrap, signed = self.wrap, self.signed
         return lambda *operands: wrap(function(*map(signed, operands)))
 
-    def on_unsigned(self, function: Evaluate) -> Evaluate:
+    def on_unsigned(self, function: Evaluate) -> _Binary:
         wrap, unsigned = self.wrap, self.unsigned
         return lambda a, b: wrap(function(unsigned(a), unsigned(b)))
 
@@ -111,6 +109,10 @@ class _Integers:
             return ((result + half) & mask) - half if type(result) is int else result
 
         return evaluate
+
+
+def _is_array(x: Any) -> bool:
+    return isinstance(x, np.ndarray)
 
 
 def _are_numbers(a: Any, b: Any) -> bool:
@@ -143,6 +145,10 @@ def _maximum(a: Any, b: Any) -> Any:
     return max(a, b) if _are_numbers(a, b) else np.maximum(a, b)
 
 
+def _reciprocal_root(x: Any) -> Any:
+    return np.reciprocal(np.sqrt(x))
+
+
 def _shift_left(a: Any, b: Any) -> Any:
     return a << min(b, 64) if _are_numbers(a, b) else np.left_shift(a, b)
 
@@ -151,13 +157,14 @@ def _shift_right(a: Any, b: Any) -> Any:
     return a >> (b if b >= 0 else 64) if _are_numbers(a, b) else np.right_shift(a, b)
 
 
-_ON_INTEGERS: dict[type[Operation], Callable[[_Integers], Evaluate]] = {
+_AND, _OR, _XOR = (cast(Evaluate, getattr(operator, name)) for name in ("and_", "or_", "xor"))
+_ON_INTEGERS: dict[type[Operation], Callable[[_Integers], _Binary | _Unary]] = {
     arith.AddiOp: lambda integers: integers.ring(operator.add),
     arith.SubiOp: lambda integers: integers.ring(operator.sub),
     arith.MuliOp: lambda integers: integers.ring(operator.mul),
-    arith.AndIOp: lambda _: operator.and_,
-    arith.OrIOp: lambda _: operator.or_,
-    arith.XOrIOp: lambda _: operator.xor,
+    arith.AndIOp: lambda _: _AND,
+    arith.OrIOp: lambda _: _OR,
+    arith.XOrIOp: lambda _: _XOR,
     arith.DivSIOp: lambda integers: integers.on_signed(_divide),
     arith.DivUIOp: lambda integers: integers.on_unsigned(_floor_divide),
     arith.FloorDivSIOp: lambda integers: integers.on_signed(_floor_divide),
@@ -188,7 +195,7 @@ _ON_FLOATS: dict[type[Operation], Evaluate] = {
     math.AbsFOp: np.abs,
     math.CopySignOp: np.copysign,
     math.SqrtOp: np.sqrt,
-    math.RsqrtOp: lambda x: np.reciprocal(np.sqrt(x)),
+    math.RsqrtOp: _reciprocal_root,
     math.FloorOp: np.floor,
     math.CeilOp: np.ceil,
     math.TruncOp: np.trunc,
@@ -219,7 +226,7 @@ def _through_f64(function: np.ufunc, dtype: np.dtype[Any]) -> Evaluate:
     return lambda *operands: function(*operands, dtype=np.float64).astype(dtype)
 
 
-def _compare_integers(predicate: str, integers: _Integers) -> Evaluate:
+def _compare_integers(predicate: str, integers: _Integers) -> _Binary:
     relation = _RELATIONS[predicate[-2:]]
     if predicate[0] != "u" and integers.bits > 1:
         return relation
@@ -227,11 +234,11 @@ def _compare_integers(predicate: str, integers: _Integers) -> Evaluate:
     return lambda a, b: relation(read(a), read(b))
 
 
-def _compare_floats(predicate: str) -> Evaluate:
+def _compare_floats(predicate: str) -> _Binary:
     def unordered(a: Any, b: Any) -> Any:
         return np.isnan(a) | np.isnan(b)
 
-    special: dict[str, Evaluate] = {
+    special: dict[str, _Binary] = {
         "false": lambda a, b: False,
         "true": lambda a, b: True,
         "uno": unordered,
@@ -250,15 +257,14 @@ def _compare_floats(predicate: str) -> Evaluate:
 
 def _select(dtype: np.dtype[Any]) -> Evaluate:
     def select(condition: Any, a: Any, b: Any) -> Any:
-        if isinstance(condition, np.ndarray):
-            lanes: Any = condition
-            return np.where(lanes, np.asarray(a, dtype), np.asarray(b, dtype))
+        if _is_array(condition):
+            return np.where(condition, np.asarray(a, dtype), np.asarray(b, dtype))
         return a if condition else b
 
     return select
 
 
-def _conversion(op: Operation) -> Evaluate | None:
+def _conversion(op: Operation) -> _Unary | None:
     source, target = op.operands[0].type, op.results[0].type
     dtype = _dtype(target)
     match op:

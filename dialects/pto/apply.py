@@ -11,7 +11,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.elements import FUNCTIONS, ElementType, Function
+from ptoc.dialects.elements import FUNCTIONS, Function
+from ptoc.dialects.elements.types import BOOLS
 from ptoc.dialects.pto.attributes import Pipe
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp
@@ -46,7 +47,7 @@ class TApplyOp(ElementwiseOp):
     @property
     def form(self) -> tuple[Access, ...]:
         function = self.function
-        masks = function.arity if function.types == {ElementType.BOOL} else function.conditions
+        masks = function.arity if function.types == BOOLS else function.conditions
         data = [tile_of(value).valid for value in self.ins[masks:] if isinstance(value.type, TileType)]
         # A mask's columns count bytes, so for a predicate the other operands say how wide the op is.
         whole = [*data, (tile_of(self.dst).valid_rows, 1) if function.is_predicate else tile_of(self.dst).valid]

@@ -1,7 +1,8 @@
 """The dialect's enumerations, in PTOAS's two spellings: `#pto.pipe<PIPE_V>` and `#pto<cmp lt>`."""
 
+from contextlib import nullcontext
 from enum import StrEnum
-from typing import ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from xdsl.ir import Attribute, Data, SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition
@@ -115,10 +116,8 @@ class EnumAttr(Data[EnumT]):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> EnumT:
-        if issubclass(cls, SpacedOpaqueSyntaxAttribute):
-            return cast(EnumT, parser.parse_str_enum(cls.VALUES))
-        with parser.in_angle_brackets():
-            return cast(EnumT, parser.parse_str_enum(cls.VALUES))
+        with nullcontext() if issubclass(cls, SpacedOpaqueSyntaxAttribute) else parser.in_angle_brackets():
+            return parser.parse_str_enum(cast(Any, cls.VALUES))  # xDSL declares a StrEnum of its own
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(self.data if isinstance(self, SpacedOpaqueSyntaxAttribute) else f"<{self.data}>")

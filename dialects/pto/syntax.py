@@ -1,7 +1,7 @@
 """Pieces of custom syntax that several ops share."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -24,7 +24,7 @@ def parse_type(parser: Parser, expected: type[TypeT]) -> TypeT:
         found = expected.new(expected.parse_parameters(parser))
     if not isinstance(found, expected):
         parser.raise_error(f"expected a !{expected.name}, found {found}", start)
-    return found
+    return cast(TypeT, found)
 
 
 def parse_index(parser: Parser) -> SSAValue:
@@ -77,7 +77,7 @@ def show(printer: Printer, *pieces: Piece) -> None:
         if isinstance(piece, str):
             printer.print_string(piece)
         elif isinstance(piece, SSAValue):
-            printer.print_ssa_value(piece)
+            printer.print_ssa_value(cast(SSAValue, piece))
         elif isinstance(piece, Attribute):
             printer.print_attribute(piece)
         elif callable(piece):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -103,7 +102,7 @@ class GraphBuilder:
 
     def _input(self, statement: Statement, position: int, source: Source) -> Input:
         writer, axes = self._dataflow.definitions.get((statement, position), (None, None))
-        if writer in self._values and writer is not None and axes is not None:
+        if writer is not None and axes is not None and writer in self._values:
             value = self._values[writer]
             return Use(value.node, compose(value.axes, axes)) if isinstance(value, Use) else value
         return self._load(statement, statement.shape, source) if isinstance(source, Access) else source
@@ -139,7 +138,7 @@ class GraphBuilder:
         shape = Shape(rows, statement.mask_bytes)
         bits = [self._load(statement, shape, replace(spread, offset=bit, strides=(pitch, 8))) for bit in range(8)]
         left = Operand(9, I32) - Operand(8, I32) * 8
-        packed = reduce(operator.or_, (where(left > bit, Operand(bit, U8) << bit, 0) for bit in range(8)))
+        packed = reduce(Expr.__or__, (where(left > bit, Operand(bit, U8) << bit, 0) for bit in range(8)))
         inputs = [*bits, self._add(Count(shape, I32, statement.location, ())), columns.value]
         target = replace(statement.target, element=U8, strides=(statement.target.strides[0], 1))
         self._store(statement, shape, target, self._compute(statement, shape, packed, inputs))

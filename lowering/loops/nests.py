@@ -199,8 +199,8 @@ class NestWriter:
                 case Reduce():
                     total = self._combine(node, memory.load(self._kept[node], point), operands[0])
                     memory.store(total, self._kept[node], point)
-                case Divisor():
-                    self._mark_divisor(node, operands[0])
+                case _:
+                    self._mark_divisor(cast(Divisor, node), operands[0])
             if node in nest.kept and not isinstance(node, Reduce):
                 value = values[node, axes]
                 widened = b.insert(arith.ExtUIOp(value, i8)).result if node.element is BOOL else value

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
@@ -42,7 +42,8 @@ class TileMemory:
 
     def holders(self, op: Operation) -> list[SSAValue]:
         """The carried values that may still be the tile that `op` made in an earlier iteration."""
-        memory, blocks, block = self._aliasing.memory, [], op.parent_block()
+        blocks: list[Block] = []
+        memory, block = self._aliasing.memory, op.parent_block()
         while block is not None and (parent := block.parent_block()) is not None:
             blocks.append(block)
             block = parent

@@ -15,7 +15,7 @@ from ptoc.runtime.cpu import entry_tables as tables
 from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, MAX_RANK
 from ptoc.runtime.cpu.executor import pack_frame
 from ptoc.runtime.cpu.pool import Pool, thread_count
-from ptoc.runtime.repeating import ABSENT, Guard, Launch, Read
+from ptoc.runtime.launches import ABSENT, Guard, Launch, Read
 
 _MAX_WORKSPACE_BYTES = 4 << 20
 """Beyond this the slow path costs nothing that counts, and NumPy allocates faster, in huge pages."""

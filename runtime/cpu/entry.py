@@ -7,7 +7,7 @@ from typing import Any
 from ptoc.runtime.cpu.cases import NotRepeatable, RememberedCall
 from ptoc.runtime.cpu.entry_code import entry_code
 from ptoc.runtime.cpu.machine import Library
-from ptoc.runtime.repeating import Guard, Launch
+from ptoc.runtime.launches import Guard, Launch
 
 _MAX_CASES = 32
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02

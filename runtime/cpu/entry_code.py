@@ -20,7 +20,7 @@ from ptoc.runtime.cpu.entry_tables import (
     WorkspaceRow,
 )
 from ptoc.runtime.cpu.records import Record
-from ptoc.runtime.repeating import Read
+from ptoc.runtime.launches import Read
 
 _OBJECT_HEAD = object.__basicsize__
 _WRITEABLE = 0x400

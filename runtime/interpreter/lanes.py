@@ -78,6 +78,7 @@ def load(memory: Lanes, index: Any) -> Any:
 
 
 def store(value: Any, memory: Lanes, index: Any) -> None:
+    value = spread(value)
     if isinstance(index, Ramp) and np.broadcast_shapes(np.shape(value), index.shape) == index.shape:
         index.view(memory)[...] = value
         return

@@ -69,7 +69,7 @@ class Interpreter(Evaluator):
             case memref.LoadOp() if _flat_dtype(op.memref.type) is not None:
                 return _checked(op, lanes.load)
             case memref.StoreOp() if _flat_dtype(op.memref.type) is not None:
-                return _checked(op, lambda value, memory, index: lanes.store(lanes.spread(value), memory, index))
+                return _checked(op, lanes.store)
             case memref.AllocaOp() if (dtype := _flat_dtype(op.memref.type)) is not None and not op.operands:
                 size = op.memref.type.element_count() * dtype.itemsize
                 return lambda: np.full(size, _UNDEFINED_BYTE, np.uint8).view(dtype)

@@ -3,7 +3,7 @@
 import gc
 import sys
 import weakref
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -131,6 +131,22 @@ def test_guards(change):
     function = remembered(x, out, guards=guards)
     assert function(x, out) is None
     change(names, config)
+    assert function(x, out) == "slow"
+
+
+def test_guards_on_modules_and_code():
+    module, (x, out) = ModuleType("settings"), arrays()
+    module.scale = 1.5
+
+    def helper():
+        return 1
+
+    guards = [Guard(Read.ATTRIBUTE, module, "scale", 1.5), Guard(Read.ATTRIBUTE, helper, "__code__", helper.__code__)]
+    function = remembered(x, out, guards=guards)
+    for scale, outcome in (float("1.5"), None), (2.5, "slow"), (1.5, None):
+        module.scale = scale
+        assert function(x, out) == outcome
+    helper.__code__ = (lambda: 2).__code__
     assert function(x, out) == "slow"
 
 

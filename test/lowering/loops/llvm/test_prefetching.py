@@ -1,0 +1,39 @@
+"""Which accesses ask for memory ahead of time."""
+
+import re
+
+import numpy as np
+
+import ptoc
+
+
+@ptoc.jit
+def add(x, y, out):
+    out[:] = x + y
+
+
+@ptoc.jit
+def centre(x, out):
+    out[:] = x - ptoc.amax(x, -1, keepdim=True)
+
+
+def lines_prefetched(kernel, *shapes):
+    """Without features, one round of a loop's bulk covers one cache line."""
+    text = kernel.emit(*(np.zeros(shape, np.float32) for shape in shapes), to="llvm")
+    return len(re.findall(r"call void @llvm\.prefetch", text))
+
+
+def test_arrays_of_many_tiles_are_prefetched():
+    assert lines_prefetched(add, *[(512, 1024)] * 3) == 3
+
+
+def test_a_single_tile_is_not():
+    assert lines_prefetched(add, *[(4, 256)] * 3) == 0
+
+
+def test_a_row_that_every_tile_reads_is_not():
+    assert lines_prefetched(add, (512, 1024), (1024,), (512, 1024)) == 2
+
+
+def test_both_passes_of_a_fold_are():
+    assert lines_prefetched(centre, (512, 1024), (512, 1024)) == 3
