@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import math
 import os
 import re
 from bisect import bisect_right
@@ -18,7 +19,7 @@ from xdsl.ir import Operation, Region, TypeAttribute
 from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
-from ptoc.dialects.limits import MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
+from ptoc.dialects.limits import MAX_CONSTANT_ELEMENTS, MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
 from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import to_attribute
 from ptoc.dialects.mlir_syntax import MlirParser
@@ -110,7 +111,7 @@ class _LocatingParser(MlirParser):
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._types: dict[str, TypeAttribute] = {}
         self._first_uses: dict[str, int] = {}
-        self._depth = 0
+        self._depth = self._most_depth = 0
         self._op_starts = [0]
         self._names_a_file = cache(os.path.isfile)
         try:
@@ -151,8 +152,10 @@ class _LocatingParser(MlirParser):
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
         self._depth += 1
+        if self._depth == 1:  # a module and its function do not count
+            self._most_depth = MAX_NESTING + (2 if self._op is ModuleOp else 1)
         try:
-            if self._depth > MAX_NESTING + 2:  # the module and the function do not count
+            if self._depth > self._most_depth:
                 self.raise_error(_TOO_DEEP)
             return super().parse_optional_region(arguments)
         finally:
@@ -178,6 +181,12 @@ class _LocatingParser(MlirParser):
     def _parse_tensor_literal_element(self) -> _TensorElement:
         element = super()._parse_tensor_literal_element()
         return _TensorElement(element.is_negative, element.value, element.span)
+
+    def _parse_dense_literal_type(self) -> Any:
+        start, type = self.pos, super()._parse_dense_literal_type()
+        if math.prod(type.get_shape()) > MAX_CONSTANT_ELEMENTS:  # xDSL would spell out every element of a splat
+            self.raise_error(f"a dense constant has more elements than the limit of {MAX_CONSTANT_ELEMENTS}", start)
+        return type
 
     def _parse_location(self) -> LocationAttr:
         # MLIR prints the definitions of location aliases after their uses.

@@ -8,7 +8,7 @@ from xdsl.printer import Printer
 from ptoc.dialects.limits import room_to_nest
 
 
-def to_text(op: Operation) -> str:
+def to_text(op: Operation, *, generic: bool = False) -> str:
     with room_to_nest():
-        Printer(text := StringIO()).print_op(op)
+        Printer(text := StringIO(), print_generic_format=generic).print_op(op)
     return f"{text.getvalue()}\n"

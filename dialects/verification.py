@@ -1,7 +1,10 @@
 """Verifies a module, dominance included, and reports a fault at its source line."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, NoTerminator
+from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.locations import error_at, location_of
@@ -23,6 +26,8 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
         _verify_region(op, region, inherited)
     try:
         op.verify(verify_nested_ops=False)
+        if op.regions and op.dialect_name() == "scf":
+            _verify_passed_values(op)
     except PtoError:
         raise
     except Exception as error:  # xDSL's verifiers raise ValueError and others too
@@ -45,6 +50,34 @@ def _verify_region(parent: Operation, region: Region, visible: set[SSAValue]) ->
             defined += op.results
             visible.update(op.results)
     visible.difference_update(defined)
+
+
+def _verify_passed_values(op: Operation) -> None:
+    """xDSL does not check what the regions of these ops take and give."""
+    from xdsl.dialects import scf
+
+    def expect(what: str, given: Sequence[SSAValue], wanted: Sequence[SSAValue]) -> None:
+        found, expected = (", ".join(str(value.type) for value in values) for values in (given, wanted))
+        if found != expected:
+            raise VerifyException(f"expected {what} of ({expected}), found ({found})")
+
+    def end_of(region: Region, kind: type[Operation]) -> Sequence[SSAValue]:
+        if not isinstance(end := None if region.last_block is None else region.last_block.last_op, kind):
+            raise VerifyException(f"expected a region that ends with {kind.name}")
+        return end.operands
+
+    if isinstance(op, scf.WhileOp):
+        if len(op.before_region.blocks) != 1 or len(op.after_region.blocks) != 1:
+            raise VerifyException("expected one block in each region")
+        expect("a condition that passes on values", end_of(op.before_region, scf.ConditionOp)[1:], op.results)
+        expect("a yield", end_of(op.after_region, scf.YieldOp), op.arguments)
+        expect("a first region with arguments", op.before_region.block.args, op.arguments)
+        expect("a second region with arguments", op.after_region.block.args, op.results)
+    elif isinstance(op, scf.IfOp | scf.ExecuteRegionOp | scf.IndexSwitchOp):
+        for region in op.regions:
+            if len(region.blocks) == 1 or (op.results and not region.blocks):
+                expect("a yield", end_of(region, scf.YieldOp), op.results)
+                expect("a region with arguments", region.block.args, ())
 
 
 def _definitions(block: Block) -> list[SSAValue]:

@@ -45,7 +45,7 @@ def to_upstream(module: ModuleOp, context: Any = None) -> Any:
         with suppress(ValueError):  # older bindings raise where newer ones give None
             context = ir.Context.current
     try:
-        return ir.Module.parse(to_text(module), context or ir.Context())
+        return ir.Module.parse(to_text(module, generic=True), context or ir.Context())
     except ir.MLIRError as error:
         raise PtoError(f"upstream MLIR refuses this module; only loops need no dialect of ptoc's:\n{error}") from None
 

@@ -3,7 +3,9 @@
 import argparse
 import sys
 import time
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from io import BytesIO
 from typing import IO
@@ -18,7 +20,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_chip_rules
-from ptoc.errors import PtoError, showing_source
+from ptoc.errors import Note, PtoError, showing_source
 from ptoc.files import replacing
 from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower, stage_of
 from ptoc.tools.reporting import FAULT, SUCCESS, UsageError, run_tool
@@ -30,6 +32,13 @@ _STAGE_FLAGS = {
     "--lower-to-loops": (Stage.LOOPS, "lower to scf, memref, arith and math for the CPU"),
     "--schedule": (Stage.SCHEDULED, "legalise for the chip, plan memory, double-buffer and insert flags"),
     "--lower-to-ascend": (Stage.ASCENDC, "schedule, then lower to the ascendc dialect"),
+}
+_HELP = {  # xDSL's own lists all its passes, which fills several screens
+    "input_file": "a .pto or .mlir file; default: standard input",
+    "output_file": "the file to write, which a failed run leaves as it was; default: standard output",
+    "passes": f"passes to run, separated by commas: any of xDSL's, or {', '.join(PASSES)}",
+    "disable_verify": "check neither the input nor the result of a pass",
+    "version": "print the version and exit",
 }
 
 
@@ -57,9 +66,8 @@ class PtoOpt(xDSLOptMain):
         )
         chip.add_argument("--emit", choices=["mlir", *EMITTERS], default="mlir", help="what to print; default: mlir")
         super().register_all_arguments(arg_parser)
-        for action in arg_parser._actions:  # xDSL lists all its passes here, which fills several screens
-            if action.dest == "passes":
-                action.help = f"passes to run, separated by commas: any of xDSL's, or {', '.join(PASSES)}"
+        for action in arg_parser._actions:
+            action.help = _HELP.get(action.dest, action.help)
 
     def setup_pipeline(self) -> None:
         try:
@@ -69,6 +77,9 @@ class PtoOpt(xDSLOptMain):
 
     def convert(self) -> int:
         """Processes the input, and writes the output only if all of it succeeds."""
+        flagged = self.args.stage
+        if flagged not in (None, Stage.TILES) and (flagged is Stage.LOOPS) != (self._stage() is Stage.LOOPS):
+            raise UsageError(f"--emit {self.args.emit} cannot follow a lowering to {flagged} IR")
         name = "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
         text = decode(sys.stdin.buffer, name) if name == "<stdin>" else read_text(name)
         try:
@@ -93,7 +104,9 @@ class PtoOpt(xDSLOptMain):
     def _convert_chunk(self, text: str, name: str) -> str:
         try:
             with showing_source(name, text):
-                return self._transform(self._read(text, name))
+                module = self._read(text, name)
+                with _without_traceback(module):
+                    return self._transform(module)
         except PtoError as error:
             if not (self.args.verify_diagnostics or self.args.parsing_diagnostics):
                 raise
@@ -147,6 +160,19 @@ class PtoOpt(xDSLOptMain):
         if self.args.print_between_passes:
             print(f"// IR after {finished.name}:\n{module}\n")
         self._clock = time.perf_counter()
+
+
+@contextmanager
+def _without_traceback(module: ModuleOp) -> Generator[None]:
+    """Passes, xDSL's among them, may meet IR that they were not written for, above all with --disable-verify."""
+    try:
+        yield
+    except (PtoError, ShrinkException, OSError, MemoryError):
+        raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = Note(f"please report it, with the input: {type(error).__name__} at {frame.filename}:{frame.lineno}")
+        raise error_at(module, f"internal error: {error}", where) from None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,11 +3,9 @@
 Every xDSL tool in the environment imports this module, so it loads nothing until it is asked.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 from xdsl.context import Context
@@ -18,27 +16,34 @@ from xdsl.utils.target import Target
 
 from ptoc.dialects.loading import DIALECTS
 
-
-def _names(*folders: str) -> tuple[str, ...]:
-    root = Path(__file__).resolve().parent.parent / "lowering"
-    texts = (path.read_text() for folder in folders for path in (root / folder).rglob("*.py"))
-    return tuple(name for text in texts for name in re.findall(r'name = "(pto-[a-z0-9-]+)"', text))
-
-
 PASS_NAMES: dict[str, tuple[str, ...]] = {
-    "tensor": _names("linalg"),
-    "tiles": _names("tiling"),
-    "loops": _names("loops"),
-    "scheduled": _names("ascend/legalise", "ascend/schedule"),
-    "ascendc": _names("ascend/to_ascendc"),
+    "tensor": ("pto-convert-linalg",),
+    "tiles": ("pto-tile-tensors",),
+    "loops": ("pto-inline-calls", "pto-guard-divisions", "pto-convert-to-loops"),
+    "scheduled": (
+        "pto-inline-tile-calls",
+        "pto-renew-carried-tiles",
+        "pto-sink-tiles",
+        "pto-legalise",
+        "pto-double-buffer",
+        "pto-plan-memory",
+        "pto-insert-sync",
+    ),
+    "ascendc": ("pto-convert-to-ascendc", "pto-tidy-ascendc"),
 }
-"""The passes of each stage, in order."""
+"""The passes of each stage, in order. They are listed here so that naming them imports none."""
 
 
 def _load_pass(stage: str, name: str) -> type[ModulePass]:
     from ptoc.lowering.pipelines import Stage, passes_of
 
     return next(each for each in passes_of(Stage(stage)) if each.name == name)
+
+
+def _load_isa_pass() -> type[ModulePass]:
+    from ptoc.lowering.ascend.pto_isa import FitToIsa
+
+    return FitToIsa
 
 
 def _pipeline(stage: str, pass_name: str) -> type[ModulePass]:
@@ -85,6 +90,7 @@ _EMITTERS = {"pto-ascendc": "ascendc", "pto-isa": "pto-isa", "pto-llvm": "llvm"}
 
 PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     **{name: partial(_load_pass, stage, name) for stage, names in PASS_NAMES.items() for name in names},
+    "pto-fit-to-isa": _load_isa_pass,
     **{name: partial(_pipeline, stage, name) for name, stage in _PIPELINES.items()},
 }
 

@@ -100,7 +100,7 @@ class _Converter:
         b = self._b
         match op:
             case arith.ConstantOp(value=DenseIntOrFPElementsAttr()):
-                return [self._constant(op.value.get_values(), op.result)]
+                return [self._constant(op.value, op.result)]
             case arith.TruncFOp() if (number := _float_constant(operands[0])) is not None:
                 return [b.constant(number, op.result.type)]  # Front ends write Python's floats as f64.
             case _ if op.dialect_name() == "pto_tensor" or _is_scalar_arithmetic(op, operands):
@@ -228,11 +228,12 @@ class _Converter:
             value = self._b.insert(arith.IndexCastOp(value, i64)).result
         return self._b.insert(pto_tensor.FullOp(value, element)).result
 
-    def _constant(self, numbers: Sequence[float], old: SSAValue) -> SSAValue:
-        element, sizes = _element(old.type), _stated_sizes(old, ())
-        if len(set(map(repr, numbers))) <= 1:
-            return self._stretched(self._formulas.literal(numbers[0] if numbers else 0, element), sizes)
-        if len(numbers) > _MOST_LISTED:
+    def _constant(self, literal: DenseIntOrFPElementsAttr[Any], old: SSAValue) -> SSAValue:
+        element, sizes, numbers = _element(old.type), _stated_sizes(old, ()), literal.iter_values()
+        data, width = literal.data.data, literal.get_element_type().compile_time_size
+        if data[width:] == data[:-width]:  # by their bytes, since -0.0 == 0.0
+            return self._stretched(self._formulas.literal(next(numbers, 0), element), sizes)
+        if len(literal) > _MOST_LISTED:
             raise VerifyException(f"pass a constant of more than {_MOST_LISTED} differing elements as an argument")
         parts = [self._stretched(self._formulas.literal(number, element), [1]) for number in numbers]
         return self._reshaped(self._b.insert(pto_tensor.ConcatOp(parts, 0)).result, sizes)

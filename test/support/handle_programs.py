@@ -20,8 +20,8 @@ _BODIES = {
       %b = pto.alloc_tile : {_WHOLE}
       load %a, %x
       load %b, %x at %c300
-      %from = pto.subview %a[%c0, %c0] sizes [8, 32] valid [%n, %c11] : {_WHOLE} -> {_OPEN}
-      %to = pto.subview %b[%c0, %c0] sizes [8, 32] valid [%n, %c11] : {_WHOLE} -> {_OPEN}
+      %from = pto.subview %a[%c0, %c0] sizes [8, 32] valid [%n, %c11] : {_WHOLE} -> !T<8x32xf32, valid=?x11>
+      %to = pto.subview %b[%c0, %c0] sizes [8, 32] valid [%n, %c11] : {_WHOLE} -> !T<8x32xf32, valid=?x11>
       tmov %from -> %to
       store %b, %y""",
     "a source that is larger than the region": f"""

@@ -17,10 +17,14 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Pipe, TileType, arch_of, tile_of
 from ptoc.dialects.pto.chips import Places, why_not_native
 from ptoc.dialects.pto.chips.windows import folded
-from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Ranges
+from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, INT32, Range, Ranges
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
-KNOWN_RANGES = {pto.GetBlockIdxOp: BLOCK_INDICES, pto.GetBlockNumOp: BLOCK_COUNTS}
+KNOWN_RANGES = {
+    pto.GetBlockIdxOp: BLOCK_INDICES,
+    pto.GetBlockNumOp: BLOCK_COUNTS,
+    pto.GetValidShapeOp: Range(0, INT32.high),
+}
 
 _LAST_EVENT = 7
 _Extents = tuple[Index, Index]
@@ -73,6 +77,8 @@ class _Fitting:
     def __init__(self, flow: TileFlow, ranges: Ranges) -> None:
         self._flow, self._ranges = flow, ranges
         self._given: dict[SSAValue, Sequence[SSAValue | None]] = {}
+        self._asked: dict[SSAValue, Sequence[SSAValue]] = {}
+        """The valid shapes that have been read back for the op at hand."""
 
     def follow(self, op: pto.PtoOp) -> None:
         match op:
@@ -87,6 +93,7 @@ class _Fitting:
 
     def fit(self, op: pto.TileOp) -> None:
         b = Builder.before(op)
+        self._asked.clear()
         match op:
             case pto.ElementwiseOp():
                 region = self._valid(b, op.region)
@@ -208,9 +215,9 @@ class _Fitting:
 
     def _valid(self, b: Builder, value: SSAValue) -> _Extents:
         tile = tile_of(value)
-        given = None if self._flow.is_mutable(value) else self._given.get(value)
+        given = self._asked.get(value) or (None if self._flow.is_mutable(value) else self._given.get(value))
         if given is None and None in tile.valid:
-            given = b.insert(pto.GetValidShapeOp(value)).results
+            given = self._asked[value] = b.insert(pto.GetValidShapeOp(value)).results
             for extent, name in zip(given, ("rows", "cols"), strict=True):
                 extent.name_hint = name
         rows, cols = (

@@ -158,9 +158,9 @@ class _IsaPrinter(CppPrinter):
         return pitch
 
     def _tile_type(self, tile: pto.Tile, pitch: int) -> str:
-        lines, per_block = tile.rows if tile.is_row_major else tile.cols, BLOCK_BYTES // tile.element.size
-        if pitch % per_block:  # One line, or lines that only the scalar pipe can reach.
-            lines, pitch = 1, -(-lines * pitch // per_block) * per_block
+        lines = tile.rows if tile.is_row_major else tile.cols
+        if pitch != _whole_blocks(pitch, tile.element):  # One line, or lines that only the scalar pipe can reach.
+            lines, pitch = 1, _whole_blocks(lines * pitch, tile.element)
         (rows, cols), layout = ((lines, pitch), "Row") if tile.is_row_major else ((pitch, lines), "Col")
         name = f"Tile{'' if tile.is_row_major else 'Col'}{tile.element.name}_{rows}x{cols}"
         parameters = f"{type_name(tile.element)}, {rows}, {cols}, BLayout::{layout}Major, DYNAMIC, DYNAMIC"
@@ -246,7 +246,7 @@ class _IsaPrinter(CppPrinter):
                     if self.is_used(result):
                         self.declare(result, extent)
             case pto.AddPtrOp():
-                self.define(op.result, infix(code(op.pointer), "+", code(op.offset), self.type_of(op.result)))
+                self.define(op.result, moved(code(op.pointer), code(op.offset), integer(1)))
             case pto.MakeTensorViewOp():
                 self._views[op.result] = View(
                     code(op.pointer), (*map(Axis, map(code, op.shape), map(code, op.strides)),)
@@ -313,35 +313,48 @@ class _IsaPrinter(CppPrinter):
 
     def _print_instruction(self, op: pto.TileOp) -> None:
         """Each is named as its op is, and takes the destination and then the operands in their order."""
-        name, element = op.name.removeprefix("pto.").upper(), tile_of(op.dst).element
-        roles = [Access.MASK if isinstance(op, pto.CompareOp) else Access.ELEMENT, *op.form]
-        modes: list[str] = []
-        if isinstance(op, pto.ElementwiseOp):
-            element = op.element
-            # By default A5 flushes subnormals to zero in these.
-            if op.function in _ALGORITHMS and (op.is_high_precision or arch_of(op) is Arch.A5):
-                name += f"<{_ALGORITHMS[op.function]}::HIGH_PRECISION>"
+        name = op.name.removeprefix("pto.").upper()
+        if isinstance(op, pto.ReductionOp):
+            self.text.add(f"{call(name, *self._reduction_operands(op))};")
+            return
+        assert isinstance(op, pto.ElementwiseOp)
+        # By default A5 flushes subnormals to zero in these.
+        if op.function in _ALGORITHMS and (op.is_high_precision or arch_of(op) is Arch.A5):
+            name += f"<{_ALGORITHMS[op.function]}::HIGH_PRECISION>"
+        roles = [Access.MASK if op.writes_mask else Access.ELEMENT, *op.form]
+        arguments: list[Code | str] = [self._operand(op, *each) for each in zip((op.dst, *op.ins), roles, strict=True)]
         if isinstance(op, pto.CompareOp):
-            modes = [f"CmpMode::{op.mode.upper()}"]
+            arguments.append(f"CmpMode::{op.mode.upper()}")
         elif isinstance(op, pto.TCvtOp):
-            modes = [
-                f"RoundMode::CAST_{op.function.mode}",
-                f"SaturationMode::{'ON' if op.function.saturate else 'OFF'}",
-            ]
-        operands = [self._operand(value, role, element) for value, role in zip((op.dst, *op.ins), roles, strict=True)]
-        self.text.add(f"{call(name, *operands, *modes)};")
+            arguments.append(f"RoundMode::CAST_{op.function.mode}")
+            arguments.append(f"SaturationMode::{'ON' if op.function.saturate else 'OFF'}")
+        self.text.add(f"{call(name, *arguments)};")
 
-    def _operand(self, value: SSAValue, role: Access, element: ElementType) -> Code:
+    def _operand(self, op: pto.ElementwiseOp, value: SSAValue, role: Access) -> Code:
         if role is Access.SCALAR:
-            return self.scalars.converted(value, element)
+            return self.scalars.converted(value, op.element)
         tile = tile_of(value)
         if role is not Access.MASK or tile.element is U8:
             return self._tile(value)
-        assert value.first_use is not None
-        pitch = self._pitch(value, tile, value.first_use.operation) * tile.element.size
-        name, (rows, cols) = self.names.claim(f"{value.name_hint or 'mask'}_bytes"), self._valid_shape(value)
-        width = cols if tile.element.size == 1 else infix(cols, "*", integer(tile.element.size))
-        self.text.add(f"{self._tile_type(tile.replace(element=U8), pitch)} {call(name, rows, width)};")
+        return self._retyped(value, tile.replace(element=U8), self._pitch(value, tile, op) * tile.element.size)
+
+    def _reduction_operands(self, op: pto.ReductionOp) -> list[Code]:
+        """The library wants the types of the source and the result to agree along the axis that stays."""
+        dst, source = tile_of(op.dst), tile_of(op.source)
+        pitch = _whole_blocks(self._pitch(op.source, source, op), source.element)
+        if op.axis == 0:
+            return [self._retyped(op.dst, dst.replace(rows=1), pitch), self._tile(op.source)]
+        rows = dst.rows if dst.is_row_major else _whole_blocks(dst.rows, dst.element)
+        return [self._tile(op.dst), self._retyped(op.source, source.replace(rows=rows), pitch), self._tile(op.ins[1])]
+
+    def _retyped(self, value: SSAValue, tile: pto.Tile, pitch: int) -> Code:
+        """A handle of another static type to the same valid bytes."""
+        if (type := self._tile_type(tile, pitch)) == self._tile(value).type:
+            return self._tile(value)
+        name, (rows, cols) = self.names.claim(f"{value.name_hint or 'tile'}_view"), self._valid_shape(value)
+        factor = tile_of(value).element.size // tile.element.size
+        width = cols if factor == 1 else infix(cols, "*", integer(factor))
+        self.text.add(f"{type} {call(name, rows, width)};")
         self.text.add(f"{call('TASSIGN', name, self._address(value))};")
         return Code(name)
 
@@ -382,3 +395,7 @@ class _IsaPrinter(CppPrinter):
             pipe = Pipe.ALL if Pipe.ALL in pipes else pipes[0]
             if pipe is not Pipe.S and not (pipe is Pipe.V and arch_of(op) is Arch.A5):
                 self.text.add(f"pipe_barrier({pipe});")
+
+
+def _whole_blocks(elements: int, element: ElementType) -> int:
+    return elements + -elements % (BLOCK_BYTES // element.size)
