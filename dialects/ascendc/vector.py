@@ -305,7 +305,7 @@ class CastOp(VectorOp):
 
 
 class MaskOp(VectorOp):
-    """Reads or writes one bit for each lane, least significant first. The bits have no stride, so only counts are used."""
+    """Reads or writes one bit for each lane, least significant first. The bits have no stride, so it takes a count."""
 
     @classmethod
     def has_repeat_form(cls, element: ElementType) -> bool:

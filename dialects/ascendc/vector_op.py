@@ -153,7 +153,7 @@ class VectorOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         def size() -> SSAValue:
             with parser.in_parens():
-                return parser.parse_operand()
+                return parser.parse_operand(IndexType())
 
         def strides(keyword: str) -> list[int]:
             parser.parse_keyword(keyword)
@@ -163,7 +163,7 @@ class VectorOp(IRDLOperation):
                 parser.raise_error("a stride is out of range", start)
             return found
 
-        arguments = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_operand)
+        arguments = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_unresolved_operand)
         mode, start, form = None, parser.pos, parser.parse_identifier()
         if form.isupper():
             mode, start, form = form, parser.pos, parser.parse_identifier()
@@ -175,12 +175,11 @@ class VectorOp(IRDLOperation):
             extent = Repeats(mask, size(), strides("block_strides"), strides("repeat_strides"))
         else:
             parser.raise_error(f"expected 'count' or 'mask', found '{form}'", start)
-        op = cls.of(arguments, extent, mode)
-        op.attributes.update(parser.parse_optional_attr_dict())
+        attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        start = parser.pos
-        if (type := parser.parse_type()) != arguments[0].type:
-            parser.raise_error(f"expected the destination's type {arguments[0].type}, found {type}", start)
+        start, types = parser.pos, parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
+        op = cls.of(parser.resolve_operands(arguments, types, start), extent, mode)
+        op.attributes.update(attributes)
         return op
 
     def print(self, printer: Printer) -> None:
@@ -190,7 +189,8 @@ class VectorOp(IRDLOperation):
             printer.print_string(f" {self.mode.data}")
         extent = self.extent
         is_count = isinstance(extent, Count)
-        for keyword, size in zip(["count"] if is_count else ["mask", "repeat"], self.operands[len(self.ROLES) :]):  # noqa: B905
+        keywords = ["count"] if is_count else ["mask", "repeat"]
+        for keyword, size in zip(keywords, self.operands[len(self.ROLES) :], strict=True):
             printer.print_string(f" {keyword}(")
             printer.print_ssa_value(size)
             printer.print_string(")")
@@ -198,4 +198,4 @@ class VectorOp(IRDLOperation):
             printer.print_string(f" block_strides {[*extent.block_strides]} repeat_strides {[*extent.repeat_strides]}")
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
-        printer.print_attribute(self.operands[0].type)
+        printer.print_list((argument.type for argument in self.arguments), printer.print_attribute)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import UnitAttr
 
 from ptoc.dialects.parsing import parse
-from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto import PORTABLE, Arch
 from ptoc.dialects.pto.rules import check_chip_rules
 from ptoc.dialects.verification import verify
 from ptoc.driver.entries import choose_entry, interface_of, keep_only
@@ -18,9 +19,11 @@ ARCHS = ("a3", "a5")
 on_both_archs = pytest.mark.parametrize("arch", ARCHS)
 
 
-def scheduled(text, arch, entry=None):
+def scheduled(text, arch, entry=None, *, is_portable=False):
     """The module after --schedule, which has to verify and to obey PTOAS's rules, and the name of its entry."""
     module = parse(text, "kernel.pto")
+    if is_portable:
+        module.attributes[PORTABLE] = UnitAttr()
     entry = choose_entry(module, entry)
     keep_only(module, entry)
     lower(module, "scheduled", arch)

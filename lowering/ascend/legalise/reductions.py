@@ -5,8 +5,8 @@ from functools import reduce
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Constant, ElementType, Expr, Function, Operand
 from ptoc.dialects.elements.folds import identity_of
-from ptoc.dialects.elements.primitives import Add, Mul, convert
-from ptoc.dialects.elements.types import F32, I32
+from ptoc.dialects.elements.primitives import Add, Mul, bitcast, convert, eq, where
+from ptoc.dialects.elements.types import F32, I32, U32
 from ptoc.dialects.pto import BLOCK_BYTES, Access
 from ptoc.dialects.pto.chips import REPEAT_BYTES
 from ptoc.dialects.pto.chips.placement import Overlap
@@ -71,8 +71,10 @@ def _fold_rows(site: Site, function: Function, source: View, results: View) -> N
 def _fold_repeats(site: Site, function: Function, totals: View, column: View) -> None:
     (height, lanes), rows, carrier = totals.bound, totals.valid[0], totals.element
     if column.is_aligned and site.chip.folds_rows(function, carrier):
-        op = pto.reduction(function, 1, site.handle(totals), site.handle(column))
-        give_scratch(site, site.builder.insert(op))
+        _fold_natively(site, function, totals, column)
+        return
+    if carrier in (I32, U32) and site.chip.folds_rows(function, F32):
+        _fold_halves(site, function, totals, column)
         return
 
     def columns(start: int, count: int) -> View:
@@ -83,6 +85,26 @@ def _fold_repeats(site: Site, function: Function, totals: View, column: View) ->
         _accumulate(site, function, columns(0, lanes), columns(lanes, lanes))
     terms: list[Expr] = [Operand(lane, carrier) for lane in range(lanes)]
     loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
+
+
+def _fold_natively(site: Site, function: Function, rows: View, column: View) -> None:
+    give_scratch(site, site.builder.insert(pto.reduction(function, 1, site.handle(rows), site.handle(column))))
+
+
+def _fold_halves(site: Site, function: Function, totals: View, column: View) -> None:
+    """Folds the high and the low 16 bits of 32-bit integers apart. In f32 that is exact for a whole repeat."""
+    terms, x = site.scratch_like(totals, F32), Operand(0, totals.element)
+    highs, lows = (site.scratch_like(column.transposed, F32).transposed for _ in range(2))
+    high, low = (convert(bitcast(half, I32), F32) for half in (x >> 16, bitcast(x, U32) << 16 >> 16))
+    if not isinstance(function, Add):
+        # Only the elements whose high half wins take part.
+        low = where(eq(high, Operand(1, F32)), low, identity_of(function, F32))
+    inputs = [(totals, Access.ELEMENT), (highs, Access.PER_ROW)]
+    for count, (half, folded) in enumerate([(high, highs), (low, lows)], start=1):
+        evaluate(site, half, inputs[:count], terms)
+        _fold_natively(site, function, terms, folded)
+    whole = (convert(Operand(0, F32), I32) << 16) + convert(Operand(1, F32), I32)
+    evaluate(site, bitcast(whole, totals.element), [(highs, Access.ELEMENT), (lows, Access.ELEMENT)], column)
 
 
 def _start(site: Site, function: Function, totals: View, element: ElementType) -> None:

@@ -57,7 +57,7 @@ class InsertSync(TileFunctionPass):
         for plan in plans:
             write(plan, builder)
         for point in _meetings(function, scopes, ops):
-            with builder.inside(point):
+            with builder.inside(point), builder.at((point.insert_before or function).location):
                 builder.insert(pto.BarrierOp(Pipe.ALL))
         for op in ops:
             op.attributes.pop(DOUBLE_BUFFERED, None)

@@ -1,0 +1,112 @@
+// RUN: PTO_ROUNDTRIP
+
+// CHECK: @every_op
+func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
+  // CHECK-NEXT: %g = ascendc.global_tensor %p : !ascendc.pointer<f32> -> !ascendc.global<f32>
+  %g = ascendc.global_tensor %p : !ascendc.pointer<f32> -> !ascendc.global<f32>
+  // CHECK-NEXT: %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
+  %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
+  // CHECK-NEXT: %rest = ascendc.offset %t[%n] : !ascendc.local<f32> -> !ascendc.local<f32>
+  %rest = ascendc.offset %t[%n] : !ascendc.local<f32> -> !ascendc.local<f32>
+  // CHECK-NEXT: %words = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui16>
+  %words = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui16>
+  // CHECK-NEXT: %bits = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui8>
+  %bits = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui8>
+  // CHECK-NEXT: ascendc.init_soc_state
+  ascendc.init_soc_state
+  // CHECK-NEXT: ascendc.disable_saturation
+  ascendc.disable_saturation
+  // CHECK-NEXT: %block = ascendc.get_block_idx
+  %block = ascendc.get_block_idx
+  // CHECK-NEXT: %blocks = ascendc.get_block_num
+  %blocks = ascendc.get_block_num
+  // CHECK-NEXT: ascendc.set_flag <PIPE_MTE2> -> <PIPE_V>, %n
+  ascendc.set_flag <PIPE_MTE2> -> <PIPE_V>, %n
+  // CHECK-NEXT: ascendc.wait_flag <PIPE_MTE2> -> <PIPE_V>, %n
+  ascendc.wait_flag <PIPE_MTE2> -> <PIPE_V>, %n
+  // CHECK-NEXT: ascendc.pipe_barrier <PIPE_ALL>
+  ascendc.pipe_barrier <PIPE_ALL>
+  // CHECK-NEXT: ascendc.load %t, %g rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.local<f32>, !ascendc.global<f32>
+  ascendc.load %t, %g rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.local<f32>, !ascendc.global<f32>
+  // CHECK-NEXT: ascendc.store %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
+  ascendc.store %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.store atomic %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
+  ascendc.store atomic %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: %k = ascendc.get_value %t[%n] : !ascendc.local<f32> -> f32
+  %k = ascendc.get_value %t[%n] : !ascendc.local<f32> -> f32
+  // CHECK-NEXT: ascendc.set_value %t[%n], %k : !ascendc.local<f32>, f32
+  ascendc.set_value %t[%n], %k : !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.invalidate_cache %g : !ascendc.global<f32>
+  ascendc.invalidate_cache %g : !ascendc.global<f32>
+  // CHECK-NEXT: %rows = ascendc.variable
+  %rows = ascendc.variable
+  // CHECK-NEXT: ascendc.assign %rows, %n
+  ascendc.assign %rows, %n
+  // CHECK-NEXT: %now = ascendc.read %rows
+  %now = ascendc.read %rows
+  // CHECK-NEXT: ascendc.add %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.add %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.sub %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.sub %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.mul %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.mul %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.div %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.div %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.max %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.max %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.min %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.min %t, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.add %t, %t, %rest mask(%n) repeat(%n) block_strides [1, 1, 0] repeat_strides [8, 8, 1] : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.add %t, %t, %rest mask(%n) repeat(%n) block_strides [1, 1, 0] repeat_strides [8, 8, 1] : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.and %words, %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, !ascendc.local<ui16>
+  ascendc.and %words, %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, !ascendc.local<ui16>
+  // CHECK-NEXT: ascendc.or %words, %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, !ascendc.local<ui16>
+  ascendc.or %words, %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, !ascendc.local<ui16>
+  // CHECK-NEXT: ascendc.not %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>
+  ascendc.not %words, %words count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>
+  // CHECK-NEXT: ascendc.shift_left %words, %words, %shift count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, i16
+  ascendc.shift_left %words, %words, %shift count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, i16
+  // CHECK-NEXT: ascendc.shift_right %words, %words, %shift count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, i16
+  ascendc.shift_right %words, %words, %shift count(%n) : !ascendc.local<ui16>, !ascendc.local<ui16>, i16
+  // CHECK-NEXT: ascendc.adds %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  ascendc.adds %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.muls %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  ascendc.muls %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.maxs %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  ascendc.maxs %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.mins %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  ascendc.mins %t, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.exp %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.exp %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.ln %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.ln %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.sqrt %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.sqrt %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.abs %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.abs %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.relu %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.relu %t, %t count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.duplicate %t, %k count(%n) : !ascendc.local<f32>, f32
+  ascendc.duplicate %t, %k count(%n) : !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.cast %t, %rest CAST_FLOOR count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.cast %t, %rest CAST_FLOOR count(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.compare %bits, %t, %rest LT count(%n) : !ascendc.local<ui8>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.compare %bits, %t, %rest LT count(%n) : !ascendc.local<ui8>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.compare_scalar %bits, %t, %k EQ count(%n) : !ascendc.local<ui8>, !ascendc.local<f32>, f32
+  ascendc.compare_scalar %bits, %t, %k EQ count(%n) : !ascendc.local<ui8>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.select %t, %bits, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<ui8>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.select %t, %bits, %t, %rest count(%n) : !ascendc.local<f32>, !ascendc.local<ui8>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.select_scalar %t, %bits, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<ui8>, !ascendc.local<f32>, f32
+  ascendc.select_scalar %t, %bits, %t, %k count(%n) : !ascendc.local<f32>, !ascendc.local<ui8>, !ascendc.local<f32>, f32
+  // CHECK-NEXT: ascendc.brcb %t, %rest repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.brcb %t, %rest repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.copy %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.copy %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.whole_reduce_sum %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.whole_reduce_sum %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.whole_reduce_max %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.whole_reduce_max %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.whole_reduce_min %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.whole_reduce_min %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  return
+}

@@ -1,0 +1,68 @@
+"""Runs the cases of a corpus of .pto files as Ascend C on the host model, for a3 and for a5.
+
+    PYTHONPATH=test python test/emitted/corpus.py FOLDER
+
+FOLDER/index.json lists the cases. Each has a `file`, an `entry`, `blocks`, `args`, `rtol` and `atol`, and an .npz of `data`
+with each buffer's first contents (`arg0`), its last if they differ (`want0`), and which elements count (`mask0`).
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from ptoc import PtoError
+from support.chips import ARCHS, on_host_model, scheduled
+from support.host_model.runner import ChipFault
+from support.ops.case import batches
+
+
+def check(kernel, case, data):
+    arguments = [
+        data[f"arg{index}"].view(getattr(ml_dtypes, given["buffer"], given["buffer"])).copy()
+        if "buffer" in given
+        else given["scalar"]
+        for index, given in enumerate(case["args"])
+    ]
+    kernel(*arguments, blocks=case["blocks"])
+    for index, found in enumerate(arguments):
+        if isinstance(found, np.ndarray):
+            counted = data.get(f"mask{index}", ...)
+            found, wanted = found[counted], data.get(f"want{index}", data[f"arg{index}"]).view(found.dtype)[counted]
+            if found.dtype.kind in "iub":
+                np.testing.assert_array_equal(found, wanted)
+            else:
+                np.testing.assert_allclose(found.astype(float), wanted.astype(float), case["rtol"], case["atol"])
+
+
+def fitting(folder, cases, arch):
+    """Each case with its scheduled module. ptoc legalises a file for either arch, but a3 has less memory."""
+    for case in cases:
+        try:
+            yield case, scheduled((folder / case["file"]).read_text("utf-8"), arch, case["entry"], is_portable=True)
+        except PtoError as error:
+            if (case["arch"], arch) != ("a5", "a3") or "tile memory overflows" not in error.message:
+                raise
+            print(f"{case['name']} was written for a5, and does not fit a3")
+
+
+def main(folder):
+    cases, runs, failures = json.loads((folder / "index.json").read_text())["cases"], 0, 0
+    for arch in ARCHS:
+        for batch in batches(cases, 24):
+            chosen, modules = zip(*fitting(folder, batch, arch), strict=True)
+            for case, kernel in zip(chosen, on_host_model(modules, arch), strict=True):
+                runs += 1
+                try:
+                    check(kernel, case, dict(np.load(folder / case["data"])))
+                except (AssertionError, ChipFault) as error:
+                    failures += 1
+                    print(f"{case['name']} on {arch}: {error}", flush=True)
+    print(f"host model, cases: {runs - failures} of {runs}")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
