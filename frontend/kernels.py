@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
 
@@ -43,10 +43,11 @@ class _Definition:
 
     function: Callable[..., object]
     parameters: Parameters
-    declared: Target | None
+    declared: Target
+    """With no name if `jit` was given no target."""
     runtime_options: Mapping[str, Any] | None
     specialisations: Specialisations
-    pinned: dict[Target, JitKernel] = field(default_factory=dict)
+    pinned: dict[Target, JitKernel] = field(default_factory=dict[Target, "JitKernel"])
 
 
 class _Prepared(NamedTuple):
@@ -159,24 +160,27 @@ def jit(func: Callable[..., object] | None = None, **keywords: Any) -> Any:
         raise error(f"jit has no keyword '{min(unknown)}'; it takes target, arch, runtime_options and PyPTO's others")
     if func is None:
         return functools.partial(jit, **keywords)
-    func = func.__wrapped__ if isinstance(func, JitKernel) else func  # pyright: ignore
-    if not isinstance(inner := inspect.unwrap(func), FunctionType):  # pyright: ignore
+    decorated: Any = vars(func)["__wrapped__"] if isinstance(func, JitKernel) else func
+    if not isinstance(inner := inspect.unwrap(decorated), FunctionType):
         raise error(f"jit needs a function, but got {func!r}; give its options as keywords, as in jit(target='sim')")
     source_lines(inner)  # before the file can be edited
-    frame, arch, target = user_frame(), keywords.get("arch"), keywords.get("target")
+    frame, target = user_frame(), keywords.get("target")
     with located_here():
-        declared = None if target is None and arch is None else Target.named(target or "cpu", arch)
-        parameters = Parameters(func, {} if frame is None else frame.f_locals)
-    declared = declared if declared is None or target is not None else Target("", declared.arch)
-    return JitKernel(_Definition(func, parameters, declared, keywords.get("runtime_options"), Specialisations(func)))
+        declared = replace(Target.named(target or "cpu", keywords.get("arch")), name=target or "")
+        parameters = Parameters(decorated, {} if frame is None else frame.f_locals)
+    return JitKernel(
+        _Definition(decorated, parameters, declared, keywords.get("runtime_options"), Specialisations(decorated))
+    )
 
 
 @overload
 def function(func: _Function) -> _Function: ...
 @overload
 def function(func: None = None) -> Callable[[_Function], _Function]: ...
-def function(func: Any = None) -> Any:
+def function(func: Any = None, *_: object) -> Any:
     """PyPTO's mark on a helper. Here any function can be one."""
+    if func is not None and not callable(func):
+        raise error("`with function(...)` is unsupported in ptoc: decorate the kernel with @ptoc.jit and call it")
     return function if func is None else func
 
 

@@ -1,6 +1,7 @@
 """Evaluates expressions with NumPy."""
 
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -48,19 +49,11 @@ def _needs_f32(node: Apply) -> bool:
 def _implementation(function: Function) -> Callable[..., Any]:
     match function:
         case p.Convert(to=to):
-            return lambda x: _convert(x, to.numpy)
+            return methodcaller("astype", to.numpy)
         case p.Bitcast(to=to):
-            return lambda x: _bitcast(x, to.numpy)
+            return methodcaller("view", to.numpy)
         case _:
             return _PRIMITIVES[type(function)]
-
-
-def _convert(x: Array, dtype: np.dtype[Any]) -> Array:
-    return x.astype(dtype)
-
-
-def _bitcast(x: Array, dtype: np.dtype[Any]) -> Array:
-    return x.view(dtype)
 
 
 def _through_f64(function: np.ufunc) -> Callable[..., Array]:

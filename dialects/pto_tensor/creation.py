@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, NoneAttr, TensorType
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 from xdsl.utils.exceptions import VerifyException
@@ -62,11 +62,15 @@ class CreationOp(SizedOp):
         return cls._parse_rest(parser, [])
 
     @classmethod
-    def _parse_rest(cls, parser: Parser, operands: Sequence[SSAValue]) -> Self:
+    def _parse_rest(cls, parser: Parser, scalars: Sequence[UnresolvedOperand]) -> Self:
         sizes = parse_indices(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         start, type = parser.pos, parser.parse_type()
+        element = ElementType.find(getattr(type, "element_type", type))
+        if scalars and element is None:
+            parser.raise_error(f"{cls.name} gives a tensor of numbers, not {type}", start)
+        operands = [parser.resolve_operand(scalar, cast(ElementType, element).signless) for scalar in scalars]
         op = cls.create(operands=[*operands, *_dynamic(sizes)], result_types=[type], attributes=attributes)
         if not isinstance(type, TensorType | MemRefType) or type.get_shape() != static_shape(sizes):
             parser.raise_error(
@@ -123,7 +127,7 @@ class FullOp(CreationOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls._parse_rest(parser, [parser.parse_operand()])
+        return cls._parse_rest(parser, [parser.parse_unresolved_operand()])
 
 
 @irdl_op_definition

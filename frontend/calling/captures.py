@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -53,10 +54,10 @@ class Captures:
             self.is_complete &= len(self._tokens) + len(self._pending) < _MOST_VALUES
         self.fingerprint = tuple(self._tokens)
 
-    def _visit(self, value: Any) -> None:
-        kind = cast(type, type(value))
-        if kind in _PLAIN or isinstance(value, np.generic):
-            self._tokens.append((kind, value if kind is int else repr(value)))  # 0.0 equals -0.0, and NaN nothing
+    def _visit(self, value: object) -> None:
+        kind = type(value)
+        if kind in _PLAIN or issubclass(kind, np.generic):
+            self._tokens += [kind.__name__, value if kind is int else repr(value)]  # 0.0 equals -0.0, and NaN nothing
         elif id(value) in self._seen:
             self._tokens.append(self._seen[id(value)][0])
         else:
@@ -65,7 +66,8 @@ class Captures:
             self._open(value)
 
     def _open(self, value: Any) -> None:
-        kind = cast(type, type(value))
+        whole = cast(object, value)
+        has_attributes = _has_state(value) and not isinstance(value, type) and not is_array(value)
         if isinstance(value, list | tuple):
             items = list(cast(Sequence[object], value))
             if isinstance(value, list):
@@ -83,34 +85,33 @@ class Captures:
         elif isinstance(value, MethodType | BuiltinMethodType) and not isinstance(value.__self__, ModuleType | None):
             self._pending += [getattr(value, "__func__", value.__name__), value.__self__]
         elif isinstance(value, partial):
-            self._pending += [getattr(cast(object, value), part) for part in ("func", "args", "keywords")]
+            self._pending += [getattr(whole, part) for part in ("func", "args", "keywords")]
         elif isinstance(value, property | staticmethod | classmethod):
-            self._pending.append(getattr(cast(object, value), "fget" if kind is property else "__func__"))
+            self._pending.append(getattr(whole, "fget", None) or getattr(whole, "__func__", None))
         elif isinstance(value, ModuleType | type):
             self._namespace(value)
         elif isinstance(value, Enum) or not _has_state(value):
             self._opaque(value)
             return
-        if _has_state(value) and not isinstance(value, type) and not is_array(value):
-            self._instance(value)
+        if has_attributes:
+            self._instance(whole)
 
-    def _opaque(self, value: Any) -> None:
+    def _opaque(self, value: object) -> None:
         self._tokens.append(Identity(value))
         self.is_complete &= not any(value is function for function in _REFLECTIVE)
-        if callable(value) and (wrapped := inspect.getattr_static(value, "__wrapped__", None)) is not None:
-            self._pending.append(wrapped)
+        self._pending.append(inspect.getattr_static(value, "__wrapped__", None))
 
     def _contents(self, array: Any) -> str | None:
-        if int(np.prod(array.shape)) > _MOST_VALUES:
+        if math.prod(array.shape) > _MOST_VALUES:
             self.is_complete = False
             return None
         return repr((array.dtype, array.shape, array.tolist()))
 
-    def _instance(self, value: Any) -> None:
+    def _instance(self, value: object) -> None:
         self._follow(Read.ATTRIBUTE, value, "__class__")
         if hasattr(value, "__dict__"):
             self._follow(Read.ATTRIBUTE, value, "__dict__")
-        for base in cast(type, type(value)).__mro__:
+        for base in type(value).__mro__:
             for name, member in vars(base).items():
                 if isinstance(member, MemberDescriptorType):
                     self._follow(Read.ATTRIBUTE, value, name)
@@ -196,11 +197,11 @@ def _has_state(value: object) -> bool:
 
 def _is_stored(holder: object, name: str) -> bool:
     """Whether reading the attribute runs no Python code, and gives the same object each time."""
-    found = inspect.getattr_static(holder, name, ABSENT)
+    found: object = inspect.getattr_static(holder, name, ABSENT)
     if found is ABSENT or isinstance(found, GetSetDescriptorType):
         return found is not ABSENT and name in ("shape", "dtype", "ndim", "size")
     is_own = isinstance(holder, ModuleType) or getattr(holder, "__dict__", {}).get(name) is found
-    is_descriptor = hasattr(type(found), "__get__") and not isinstance(found, MemberDescriptorType)
+    is_descriptor = hasattr(found, "__get__") and not isinstance(found, MemberDescriptorType)
     return not is_descriptor or (is_own and not isinstance(holder, type))
 
 

@@ -12,10 +12,10 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.driver import Target
 from ptoc.errors import Note, PtoError
+from ptoc.frontend.containers import items_of, rebuilt
 from ptoc.frontend.language.constants import DataType, StatusType
 from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Declaration, Tensor
-from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.positions import definition_location, error
 from ptoc.runtime.arguments import Array, as_array, is_array
 
@@ -70,7 +70,8 @@ class Call:
         """The same arguments, with `tensors` in place of the arrays."""
         remaining = iter(tensors)
         values = {
-            name: _mapped(name, value, lambda *_: next(remaining)) for name, value in self.bound.arguments.items()
+            name: _mapped(name, value, lambda _path, _array: next(remaining))
+            for name, value in self.bound.arguments.items()
         }
         return inspect.BoundArguments(self.bound.signature, values)  # pyright: ignore[reportArgumentType]
 
@@ -161,19 +162,18 @@ class Parameters:
 
 
 def _axis_name(axis: object) -> str | None:
-    atom = algebra.as_atom(axis.size) if isinstance(axis, SymbolicScalar) else None
-    return atom.text if atom is not None and atom.kind is algebra.Kind.VARIABLE else None
+    return str(axis) if isinstance(axis, SymbolicScalar) and axis.is_symbol() else None
 
 
 def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> Any:
     """`value` with each array in it changed. A container that holds none is not copied."""
     if is_array(value):
         return change(path, value)
-    if not isinstance(value, dict | list | tuple):
+    is_mapping = isinstance(cast(object, value), dict)
+    if not is_mapping and items_of(value) is None:
         return value
-    kind, container = cast(Any, type(cast(object, value))), cast(Any, value)
-    items: dict[Any, Any] = container if isinstance(value, dict) else dict(enumerate(container))
+    items = dict[Any, Any](value if is_mapping else enumerate(value))
     new = {key: _mapped(f"{path}[{key!r}]", item, change) for key, item in items.items()}
     if all(new[key] is item for key, item in items.items()):
-        return container
-    return new if isinstance(value, dict) else getattr(kind, "_make", kind)(new.values())
+        return value
+    return new if is_mapping else rebuilt(value, new.values())

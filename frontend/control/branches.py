@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
+from ptoc.frontend.containers import items_of, rebuilt
 from ptoc.frontend.language.counters import Counter
 from ptoc.frontend.language.creation import full
 from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, as_size, is_integer, scalar
@@ -63,9 +64,9 @@ class Arms:
             return self._tensor(a, b)
         if isinstance(a, Symbolic | int | float) and isinstance(b, Symbolic | int | float):
             return self._number(a, b)
-        kind = cast(type[Any], type(a))
-        if kind in (list, tuple) and type(b) is kind and len(a) == len(b):
-            return kind(map(self._merged, a, b))
+        first, second = items_of(a), items_of(b)
+        if first is not None and second is not None and len(first) == len(second):
+            return rebuilt(a, map(self._merged, first, second))
         if isinstance(a, str) and a == b:
             return a
         return self._unusable(

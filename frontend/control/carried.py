@@ -1,9 +1,10 @@
 """Variables that a loop's body assigns: what one iteration leaves in them, the next one and the code after it see."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from ptoc.errors import PtoError
+from ptoc.frontend.containers import items_of, members_of, rebuilt
 from ptoc.frontend.control.branches import locals_of_caller
 from ptoc.frontend.language.counters import Variable, bare, counter, variables_in
 from ptoc.frontend.language.symbolic import Symbolic
@@ -28,7 +29,8 @@ class Carried:
             return False
         self._before = locals_of_caller(self._names)
         self._carriers = {name: self._carrier(name, value) for name, value in self._before.items()}
-        self.updates = self._carriers
+        # The body may change a list in place, and the carriers must be remembered as they were.
+        self.updates = {name: x if x is self._before[name] else _copied(x) for name, x in self._carriers.items()}
         return True
 
     def end(self) -> bool:
@@ -56,32 +58,39 @@ class Carried:
         if isinstance(value, Tensor) and not value.is_blank:
             with trace.inside(outer):
                 return Tensor.of(value.storage.copy()) if value.is_visible else value
-        if type(value) in (list, tuple) and _holds(Tensor, value):
-            return type(value)(self._carrier(name, item) for item in value)
+        if (items := items_of(value)) is not None and _holds(Tensor | int | float, items):
+            return rebuilt(value, [self._carrier(name, item) for item in items])
         return counter(value, frozenset([Variable(name, trace.scope.location)]))
 
     def _left(self, name: str, before: Any, carrier: Any, value: Any, writes: list[tuple[Tensor, Tensor]]) -> Any:
         """What the variable holds after the loop, given its `value` at the end of the body."""
         trace = current_trace()
+        old, carriers, new = map(items_of, (before, carrier, value))
+        if (
+            carrier is not before
+            and old is not None
+            and carriers is not None
+            and new is not None
+            and len(new) == len(old)
+        ):
+            return rebuilt(value, [self._left(name, *each, writes) for each in zip(old, carriers, new, strict=True)])
         if value is carrier:
             is_written = (
                 isinstance(carrier, Tensor) and carrier is not before and carrier.storage.first_write is not None
             )
-            return carrier if is_written or isinstance(carrier, list | tuple) else before
+            return carrier if is_written else before
         if own := variables_in(carrier) - variables_in(before):
             if isinstance(value, int | float) and bare(value) == bare(before):
                 return before
             for variable in own:
                 variable.has_changed = True
                 variable.check()
-            return counter(value, own)
+            return value
         if isinstance(carrier, Tensor) and carrier is not before:
             if isinstance(value, Tensor) and _fits(carrier, value):
                 writes.append((carrier, value))
                 return carrier
             is_read = carrier.storage.last_read_in is not None
-        elif carrier is not before and type(value) is type(carrier) and len(value) == len(carrier):
-            return type(value)(self._left(name, *each, writes) for each in zip(before, carrier, value, strict=True))
         else:
             is_read = name in self._read_first and _holds(Tensor | Symbolic, [before, value])
         if is_read:
@@ -95,6 +104,10 @@ class Carried:
         return value
 
 
+def _copied(value: Any) -> Any:
+    return value if (items := items_of(value)) is None else rebuilt(value, map(_copied, items))
+
+
 def _fits(carrier: Tensor, value: Tensor) -> bool:
     if value.is_blank or not value.is_visible:
         return False
@@ -103,8 +116,4 @@ def _fits(carrier: Tensor, value: Tensor) -> bool:
 
 
 def _holds(kind: Any, value: object) -> bool:
-    if isinstance(value, dict):
-        value = list(cast(dict[object, object], value).values())
-    if isinstance(value, list | tuple):
-        return any(_holds(kind, item) for item in cast(Sequence[object], value))
-    return isinstance(value, kind)
+    return any(isinstance(member, kind) for _, member in members_of("", value))

@@ -2,6 +2,7 @@
 
 import builtins
 import dis
+import inspect
 import math
 import sys
 from collections.abc import Callable
@@ -38,8 +39,7 @@ def call(function: Any) -> Any:
         return partial(call(bound.func), *bound.args, **bound.keywords)
     if isinstance(function, BuiltinFunctionType | type):
         return _SUBSTITUTES.get(cast(object, function), function)
-    kind = cast(type, type(function))
-    method = next((vars(base)["__call__"] for base in kind.__mro__ if "__call__" in vars(base)), None)
+    method = inspect.getattr_static(type(cast(object, function)), "__call__", None)
     return MethodType(call(method), function) if isinstance(method, FunctionType) else function
 
 

@@ -22,7 +22,7 @@ _Node = TypeVar("_Node", bound=ast.AST)
 def rewrite(definition: Definition) -> None:
     """Functions that are defined inside it are left until they are called."""
     if isinstance(definition, ast.Lambda):
-        definition.body = _Rewriter(set()).visit(definition.body)
+        definition.body = _Rewriter(set()).expression(definition.body)
         return
     body = definition.body
     outer = {name for node in _walk(body) if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
@@ -60,7 +60,7 @@ class _Rewriter(ast.NodeTransformer):
         )
         assert isinstance(start, ast.Assign) and isinstance(start.value, ast.Call)
         assert isinstance(then, ast.If) and isinstance(otherwise, ast.If)
-        start.value.args[0] = self._expression(node.test)
+        start.value.args[0] = self.expression(node.test)
         then.body, otherwise.body = self.block(node.body), [switch, *self.block(node.orelse)]
         return [start, then, otherwise, join]
 
@@ -77,12 +77,12 @@ class _Rewriter(ast.NodeTransformer):
         )
         if isinstance(node.iter, ast.Call) and isinstance(node.iter.func, ast.Name) and node.iter.func.id == "range":
             node.iter.func = _hook("iterated", node.iter.func, node.iter.func)
-        node.iter = self._expression(node.iter)
+        node.iter = self.expression(node.iter)
         node.body, node.orelse = [begin, *self._loop_body(node.body, [end]), end], self.block(node.orelse)
         return [start, node]
 
     def visit_While(self, node: ast.While) -> ast.While:
-        node.test, node.body = self._expression(node.test), self._loop_body(node.body, [])
+        node.test, node.body = self.expression(node.test), self._loop_body(node.body, [])
         node.orelse = self.block(node.orelse)
         return node
 
@@ -126,7 +126,7 @@ class _Rewriter(ast.NodeTransformer):
         self._iteration_ends.pop()
         return rewritten
 
-    def _expression(self, node: ast.expr) -> ast.expr:
+    def expression(self, node: ast.expr) -> ast.expr:
         result = self.visit(node)
         assert isinstance(result, ast.expr)
         return result

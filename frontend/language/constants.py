@@ -9,38 +9,10 @@ from ptoc.dialects.elements import ElementType, RoundMode
 from ptoc.frontend.tracing.positions import error
 
 __all__ = [
-    "CAST_CEIL",
-    "CAST_FLOOR",
-    "CAST_NONE",
-    "CAST_ODD",
-    "CAST_RINT",
-    "CAST_ROUND",
-    "CAST_TRUNC",
-    "DT_BF16",
-    "DT_BOOL",
-    "DT_FP16",
-    "DT_FP32",
-    "DT_INT8",
-    "DT_INT16",
-    "DT_INT32",
-    "DT_INT64",
-    "DT_UINT8",
-    "DT_UINT16",
-    "DT_UINT32",
-    "DT_UINT64",
-    "DYN",
-    "DYNAMIC",
-    "STATIC",
-    "CastMode",
-    "DataType",
-    "Element",
-    "PrecisionType",
-    "RunMode",
-    "SaturationMode",
-    "StatusType",
-    "TileOpFormat",
-    "bytes_of",
-    "element",
+    "CAST_CEIL", "CAST_FLOOR", "CAST_NONE", "CAST_ODD", "CAST_RINT", "CAST_ROUND", "CAST_TRUNC", "DT_BF16", "DT_BOOL",
+    "DT_FP16", "DT_FP32", "DT_INT8", "DT_INT16", "DT_INT32", "DT_INT64", "DT_UINT8", "DT_UINT16", "DT_UINT32",
+    "DT_UINT64", "DYN", "DYNAMIC", "STATIC", "CachePolicy", "CastMode", "DataType", "Element", "PrecisionType",
+    "RunMode", "SaturationMode", "StatusType", "TileOpFormat", "bytes_of", "element",
 ]  # fmt: skip
 
 
@@ -90,6 +62,13 @@ class PrecisionType(_Named):
 
     INTRINSIC = 0
     HIGH_PRECISION = 1
+
+
+class CachePolicy(_Named):
+    """Accepted and ignored."""
+
+    PREFETCH = 0
+    NONE_CACHEABLE = 1
 
 
 class TileOpFormat(_Named):

@@ -88,7 +88,10 @@ def _following(apply: Callable[..., Any], *, reflected: bool = False) -> Callabl
 
 
 def _deciding(apply: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, other: apply(settled(self), settled(other))
+    def method(self: object, other: object) -> Any:
+        return apply(settled(self), settled(other))
+
+    return method
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"):

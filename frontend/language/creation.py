@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ptoc.dialects.elements.types import F32, I32, I64
 from ptoc.dialects.pto_tensor import ArangeOp
+from ptoc.frontend.containers import items_of
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType, element_type
 from ptoc.frontend.language.operands import converted, filled, is_float, plain_number
@@ -33,11 +35,11 @@ def full(
     return Tensor.of(Value(filled(fill_value, element_type(dtype), "full", valid).ssa, shape, valid))
 
 
-def _constant(value: int, size: Sequence[object], dtype: DataType | None) -> Tensor:
+def _constant(value: int, size: Sequence[Any], dtype: DataType | None) -> Tensor:
     if size and isinstance(last := size[-1], DataType) and dtype is None:
         size, dtype = size[:-1], last
-    shape = size[0] if len(size) == 1 and isinstance(size[0], list | tuple) else size
-    return full(shape, value, dtype or DataType.DT_FP32)  # type: ignore
+    listed = items_of(size[0]) if len(size) == 1 else None
+    return full(size if listed is None else listed, value, dtype or DataType.DT_FP32)
 
 
 @builtin()

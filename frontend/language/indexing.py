@@ -44,7 +44,7 @@ def _subscripts(key: object, rank: int) -> list[object]:
     """One subscript for each axis, with a None for each new axis among them."""
     parts: list[object] = list(key) if isinstance(key, tuple) else [key]  # type: ignore
     for part in parts:
-        bounds: list[Any] = [part.start, part.stop] if isinstance(part, slice) else [part]
+        bounds: list[Any] = _bounds(part) or [part]
         if any(isinstance(bound, Tensor | list | bool) for bound in bounds):
             raise error("indexing by a tensor, a list or a mask is gather or scatter, which ptoc does not support")
     gaps = [at for at, part in enumerate(parts) if isinstance(part, EllipsisType)]
@@ -59,8 +59,14 @@ def _subscripts(key: object, rank: int) -> list[object]:
     return [*parts[:at], *[slice(None)] * missing, *parts[at + 1 :]]
 
 
+def _bounds(part: object) -> list[object]:
+    """The start, the stop and the step of a slice; nothing for any other subscript."""
+    is_slice = isinstance(part, slice)
+    return [getattr(part, name) for name in ("start", "stop", "step") if is_slice]
+
+
 def _is_everything(part: object) -> bool:
-    return isinstance(part, slice) and all(bound is None for bound in (part.start, part.stop, part.step))
+    return [bound is None for bound in _bounds(part)] == [True] * 3
 
 
 def _spans(storage: Storage, subscripts: Sequence[object]) -> list[_Span]:

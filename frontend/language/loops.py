@@ -3,16 +3,19 @@
 import builtins
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from types import FrameType
 from typing import Any
 
 from ptoc.errors import PtoError
 from ptoc.frontend.bytecode import carried_names
+from ptoc.frontend.containers import members_of
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymbolicScalar, SymInt, as_size, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error, user_frame
+from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.trace import current_trace
 
 __all__ = ["ceildiv", "cond", "is_loop_begin", "is_loop_end", "loop", "loop_unroll", "max", "min"]
@@ -70,26 +73,50 @@ def _trips(start: Size, stop: Size, step: Size) -> Size:
 
 def _run(name: str, start: Size, stop: Size, step: Size, first: Size, end: Size) -> Iterator[SymbolicScalar]:
     """One loop, which is the whole or a part of the range from `first` to `end`."""
-    trace, sign, frame = current_trace(), _direction(step), user_frame()
-    before = {} if frame is None else dict(frame.f_locals)
-    watched = (
-        set[str]() if frame is None or frame.f_code in trace.rewritten else carried_names(frame.f_code, frame.f_lasti)
-    )
+    trace, sign, watch = current_trace(), _direction(step), _Watch(user_frame())
     if sign > 0:
         index = trace.open_loop(name, start, stop, step)
     else:
         index = start + trace.open_loop(name, 0, _trips(start, stop, step), 1) * step
     body = trace.scope
     yield LoopIndex(index, algebra.equal(index, first), algebra.at_least((index + step - end) * sign, 0))
-    for variable in sorted(watched & before.keys()):
-        value = None if frame is None else frame.f_locals.get(variable)
-        if value is not before[variable] and isinstance(value, Tensor | Symbolic | int | float):
-            raise PtoError(
-                f"this loop carries '{variable}' from one iteration to the next, which needs the function's source "
-                f"text, and Python did not keep it; update a tensor in place, as in `{variable}[:] = ...`",
-                body.location,
-            )
+    watch.check(body)
     trace.close_loop(body)
+
+
+class _Watch:
+    """Refuses what the `for` statement in `frame` would carry to its next iteration unnoticed.
+
+    A rewritten function carries its own variables, but not an item of a list, an attribute or a `nonlocal`.
+    """
+
+    def __init__(self, frame: FrameType | None) -> None:
+        self._frame = frame
+        self._before = self._members()
+        self._is_rewritten = frame is not None and frame.f_code in current_trace().rewritten
+        self._names = set[str]() if frame is None else carried_names(frame.f_code, frame.f_lasti)
+        if frame is not None and self._is_rewritten:
+            self._names &= set(frame.f_code.co_freevars)
+
+    def check(self, body: Scope) -> None:
+        for path, new in self._members().items():
+            if (old := self._before.get(path, new)) is not new and self._is_carried(path, old, new, body):
+                reason = " without the function's source text, which Python did not keep" * (not self._is_rewritten)
+                raise PtoError(
+                    f"this loop cannot carry '{path}' from one iteration to the next{reason}; "
+                    f"update a tensor in place, as in `{path}[:] = ...`",
+                    body.location,
+                )
+
+    def _is_carried(self, path: str, old: object, new: object, body: Scope) -> bool:
+        if not path.isidentifier():
+            return isinstance(old, Tensor) and old.was_read_in(body)
+        is_number = isinstance(new, int | float) and not self._is_rewritten
+        return path in self._names and (isinstance(new, Tensor | Symbolic) or is_number)
+
+    def _members(self) -> dict[str, object]:
+        variables: dict[str, object] = {} if self._frame is None else dict(self._frame.f_locals)
+        return dict(member for name, value in variables.items() for member in members_of(name, value))
 
 
 def _index(value: object, what: str) -> LoopIndex:
@@ -117,7 +144,7 @@ def cond(condition: SymInt, file: str | None = None, lineno: int | None = None) 
 
 
 @builtin()
-def ceildiv(a: SymInt, b: SymInt) -> SymInt:
+def ceildiv(a: Any, b: Any) -> SymInt:
     """a / b rounded up, for a positive b."""
     return (a + b - 1) // b
 

@@ -20,7 +20,8 @@ _UNSUPPORTED = {
         "DT_DOUBLE DT_INT4 DT_FP8 DT_FP8E4M3 DT_FP8E5M2 DT_FP8E8M0 DT_HF4 DT_HF8 DT_FP4_E2M1 DT_FP4_E1M2"
     ),
     "it belongs to PyPTO's own compiler and runtime": (
-        "experimental distributed verify set_verify_golden_data pass_verify_print pass_verify_save platform"
+        "experimental distributed verify set_verify_golden_data pass_verify_print pass_verify_save platform "
+        "dump reset get_pass_config set_pass_config get_pass_default_config set_pass_default_config set_build_static"
     ),
 }
 

@@ -6,7 +6,7 @@ from ptoc.dialects.elements import FUNCTIONS
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto_tensor import ReduceOp
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.elementwise import exp, reciprocal, rsqrt
+from ptoc.frontend.language.elementwise import exp, ne, reciprocal, rsqrt
 from ptoc.frontend.language.operands import converted, narrowed, value_of, widened
 from ptoc.frontend.language.symbolic import SymInt, as_axis, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
@@ -37,7 +37,7 @@ def _reduce(function: str, what: str, input: Tensor, dim: Axes, keepdim: bool) -
         if function in ("add", "mul"):
             raise error(f"{what} does not take bool: cast the tensor to an integer type to count")
         extreme = _reduce(function, what, Tensor.of(converted(value, U8)), dim, keepdim)
-        return extreme != 0
+        return ne(extreme, 0)
     if len(axes) > 1 and value.element.is_half:
         return narrowed(_reduce(function, what, widened(input, what), dim, keepdim), input)
     for axis in reversed(axes):

@@ -47,7 +47,7 @@ def clone(input: Tensor) -> Tensor:
 def reshape(
     input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequence[SymInt] | None = None, inplace: bool = False
 ) -> Tensor:
-    """The same elements in row-major order. One size may be -1. `inplace` changes nothing: no reshape copies."""
+    """The same elements in row-major order. One size may be -1. No reshape copies, but its result is a value."""
     trace, value = current_trace(), value_of(input, "reshape")
     asked = as_sizes(shape, "the shape")
     new = _completed(asked, product(value.shape))
@@ -61,7 +61,10 @@ def reshape(
             f"cannot reshape {trace.describe(value.shape)} to {trace.describe(new)} while only "
             f"{trace.describe(value.valid)} of it is valid: the valid elements would not form a box"
         )
-    return derived(reshaped(value, new, valid).cropped(valid_within(valid, valid_shape)), input)
+    result = derived(reshaped(value, new, valid).cropped(valid_within(valid, valid_shape)), input)
+    if inplace:
+        result.storage.refusal = "a reshape cannot be written through; reshape the value, and write that to the tensor"
+    return result
 
 
 def _completed(sizes: Shape, count: Size) -> Shape | None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from fractions import Fraction
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -64,11 +66,40 @@ def _shift(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
     return shift
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, Symbolic | numbers.Real | np.bool_)
+
+
+def _ratio(value: object) -> tuple[Size, Size] | None:
+    """`value` as a quotient whose divisor is positive."""
+    if (size := _integer(value)) is not None:
+        return size, 1
+    if isinstance(value, SymbolicFloat):
+        ratio = value.ratio()
+        return ratio if ratio is not None and _facts().at_least(ratio[1], 1) else None
+    fraction = Fraction(settled(value)) if isinstance(value, float) and math.isfinite(value) else None
+    return None if fraction is None or fraction.denominator > 1 << 16 else fraction.as_integer_ratio()
+
+
+def _comparison(on_integers: Callable[[Size, Size], Size], on_floats: Callable[[float, float], bool]) -> Any:
+    def compare(self: Any, other: Any) -> object:
+        if not _is_number(other):
+            return NotImplemented
+        if isinstance(self, SymbolicScalar) and isinstance(other, float) and math.isfinite(other) and other % 1:
+            other = math.floor(settled(other)) + 0.5  # no integer can tell the two apart
+        a, b = _ratio(self), _ratio(other)
+        if a is None or b is None:
+            return on_floats(float(self), float(other))
+        return scalar(on_integers(a[0] * b[1], b[0] * a[1]))
+
+    return compare
+
+
 def _operator(
     on_integers: Callable[[Size, Size], Size | None] | None, on_floats: str | None = None, *, reflected: bool = False
 ) -> Callable[[Any, Any], Any]:
     def apply(self: Symbolic, other: object) -> object:
-        if not isinstance(other, Symbolic | numbers.Real | np.bool_):
+        if not _is_number(other):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
         a, b = _integer(left), _integer(right)
@@ -90,9 +121,9 @@ class Symbolic:
 
     __array_priority__ = 100  # a NumPy scalar on the left leaves the operation to us
 
-    __add__, __radd__ = _pair(operator.add, "add")
-    __sub__, __rsub__ = _pair(operator.sub, "sub")
-    __mul__, __rmul__ = _pair(operator.mul, "mul")
+    __add__, __radd__ = _pair(lambda a, b: a + b, "add")
+    __sub__, __rsub__ = _pair(lambda a, b: a - b, "sub")
+    __mul__, __rmul__ = _pair(lambda a, b: a * b, "mul")
     __truediv__, __rtruediv__ = _pair(None, "div")
     __floordiv__, __rfloordiv__ = _pair(_quotient, "floor_div")
     __mod__, __rmod__ = _pair(_remainder, "remainder")
@@ -100,16 +131,18 @@ class Symbolic:
     __and__ = __rand__ = _operator(_bitwise(algebra.both))
     __or__ = __ror__ = _operator(_bitwise(algebra.either))
     __xor__ = __rxor__ = _operator(_bitwise(lambda a, b: algebra.truth(a - b)))
-    __lshift__, __rlshift__ = _pair(_shift(operator.mul))
+    __lshift__, __rlshift__ = _pair(_shift(lambda a, b: a * b))
     __rshift__, __rrshift__ = _pair(_shift(algebra.quotient))
-    __ge__, __le__ = _pair(algebra.at_least)
-    __gt__, __lt__ = _pair(lambda a, b: algebra.at_least(a, b + 1))
-    __eq__ = _operator(algebra.equal)  # pyright: ignore[reportAssignmentType]
-    __ne__ = _operator(lambda a, b: algebra.truth(a - b))  # pyright: ignore[reportAssignmentType]
+    __ge__ = _comparison(algebra.at_least, operator.ge)
+    __le__ = _comparison(lambda a, b: algebra.at_least(b, a), operator.le)
+    __gt__ = _comparison(lambda a, b: algebra.at_least(a, b + 1), operator.gt)
+    __lt__ = _comparison(lambda a, b: algebra.at_least(b, a + 1), operator.lt)
+    __eq__ = _comparison(algebra.equal, operator.eq)
+    __ne__ = _comparison(lambda a, b: algebra.truth(a - b), operator.ne)
     min = _operator(lambda a, b: _facts().minimum(a, b), "minimum")
     max = _operator(lambda a, b: _facts().maximum(a, b), "maximum")
 
-    def __neg__(self) -> Any:
+    def __neg__(self: Any) -> Any:
         return self * -1
 
     def __pos__(self) -> Any:
@@ -166,6 +199,14 @@ class SymbolicScalar(Symbolic):
 
     def is_concrete(self) -> bool:
         return isinstance(self.size, int)
+
+    is_immediate = is_concrete
+
+    def is_symbol(self) -> bool:
+        return (atom := algebra.as_atom(self.size)) is not None and atom.kind is algebra.Kind.VARIABLE
+
+    def is_expression(self) -> bool:
+        return not self.is_concrete() and not self.is_symbol()
 
     def concrete(self) -> int:
         return self.__index__()
@@ -267,9 +308,9 @@ def as_size(value: object, what: str) -> Size:
 
 
 def as_sizes(values: object, what: str, *, rank: int | None = None) -> tuple[Size, ...]:
+    items = cast(Iterable[object], values)
     if not isinstance(values, Sequence | np.ndarray) or isinstance(values, str):
         raise error(f"{what} must be a list of integers, but got {values!r}")
-    items: Iterable[object] = values  # type: ignore
     sizes = tuple(as_size(item, f"each entry of {what}") for item in items)
     if rank is not None and len(sizes) != rank:
         raise error(f"{what} needs one entry for each of the tensor's {rank} axes, but has {len(sizes)}")

@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from types import EllipsisType
 from typing import Any, NoReturn, TypeAlias
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto_tensor import MAX_RANK
-from ptoc.frontend.language.constants import DataType, Element, StatusType, TileOpFormat, element_type
+from ptoc.frontend.containers import items_of
+from ptoc.frontend.language.constants import CachePolicy, DataType, Element, StatusType, TileOpFormat, element_type
 from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_shape, scalar
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
 from ptoc.frontend.tracing.values import Value
@@ -54,7 +57,7 @@ class Tensor:
 
     def __init__(
         self,
-        shape: Sequence[object] | None = None,
+        shape: Sequence[object] | EllipsisType | None = None,
         dtype: DataType | None = None,
         name: str = "",
         format: TileOpFormat | None = None,
@@ -71,7 +74,8 @@ class Tensor:
         parts: tuple[Any, ...] = key if isinstance(key, tuple) else (key,)  # type: ignore
         dtype = next((part for part in parts if isinstance(part, DataType)), None)
         axes = [part for part in parts if not isinstance(part, DataType | TileOpFormat | str | dict)]
-        return cls(axes[0] if len(axes) == 1 and isinstance(axes[0], list | tuple) else axes, dtype)
+        listed = items_of(axes[0]) if len(axes) == 1 else None
+        return cls(axes if listed is None else listed, dtype)
 
     @staticmethod
     def of(contents: Storage | Value) -> Tensor:
@@ -115,6 +119,10 @@ class Tensor:
             self._declare(value.shape, self.declaration.element or value.storage.element)
         return self.storage
 
+    def was_read_in(self, scope: Scope) -> bool:
+        last = None if self._storage is None else self._storage.last_read_in
+        return last is not None and last.is_within(scope)
+
     def holds(self, storage: Storage) -> bool:
         return self._storage is storage
 
@@ -157,6 +165,9 @@ class Tensor:
         """`self[:] = other`."""
         self[...] = other
 
+    def set_cache_policy(self, policy: CachePolicy, value: bool) -> None:
+        """A hint that changes nothing here."""
+
     def fill_(self, other: float) -> Tensor:
         self[...] = other
         return self
@@ -193,7 +204,7 @@ class Tensor:
         return self // other, self % other
 
     def __rdivmod__(self, other: Operand) -> tuple[Tensor, Tensor]:
-        return other // self, other % self
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -216,7 +227,9 @@ class Tensor:
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise error("NumPy and torch cannot compute with a kernel's tensors; use ptoc's function, such as ptoc.exp")
 
-    __torch_function__ = classmethod(__array__)
+    @classmethod
+    def __torch_function__(cls, *_: object, **__: object) -> NoReturn:
+        cls().__array__()
 
 
 Scalar: TypeAlias = float | Symbolic | Element

@@ -6,7 +6,7 @@ A `Size` is a plain `int` whenever its value is known. A condition is a size tha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -255,18 +255,22 @@ def negation(condition: Size) -> Size:
             return both(*map(negation, atom.operands))
 
 
-# A divisor is known to be positive wherever the kernel uses the result; the clamp covers everywhere else.
-_EVALUATE: Mapping[Kind, Callable[..., Any]] = {
-    Kind.QUOTIENT: lambda a, b: a // np.maximum(b, 1),
-    Kind.REMAINDER: lambda a, b: a % np.maximum(b, 1),
-    Kind.MINIMUM: np.minimum,
-    Kind.MAXIMUM: np.maximum,
-    Kind.SELECT: np.where,
-    Kind.NOT_NEGATIVE: lambda a: a >= 0,
-    Kind.ZERO: lambda a: a == 0,
-    Kind.NOT_ZERO: lambda a: a != 0,
-    Kind.BOTH: np.minimum,
-    Kind.EITHER: np.maximum,
+def _positive(divisor: Any) -> Any:
+    """A divisor is known to be positive wherever the kernel uses the result; this covers everywhere else."""
+    return np.maximum(divisor, 1)
+
+
+_EVALUATE: Mapping[Kind, Callable[[Sequence[Any]], Any]] = {
+    Kind.QUOTIENT: lambda x: x[0] // _positive(x[1]),
+    Kind.REMAINDER: lambda x: x[0] % _positive(x[1]),
+    Kind.MINIMUM: lambda x: np.minimum(x[0], x[1]),
+    Kind.MAXIMUM: lambda x: np.maximum(x[0], x[1]),
+    Kind.SELECT: lambda x: x[2] + x[0] * (x[1] - x[2]),
+    Kind.NOT_NEGATIVE: lambda x: x[0] >= 0,
+    Kind.ZERO: lambda x: x[0] == 0,
+    Kind.NOT_ZERO: lambda x: x[0] != 0,
+    Kind.BOTH: lambda x: np.minimum(x[0], x[1]),
+    Kind.EITHER: lambda x: np.maximum(x[0], x[1]),
 }
 
 
@@ -276,6 +280,6 @@ def evaluate(size: Size, values: Mapping[str, Any]) -> Any:
     def value_of(atom: Atom) -> Any:
         if atom.kind is Kind.VARIABLE:
             return values[atom.text]
-        return _EVALUATE[atom.kind](*(evaluate(operand, values) for operand in atom.operands))
+        return _EVALUATE[atom.kind]([evaluate(operand, values) for operand in atom.operands])
 
     return sum(math.prod(map(value_of, monomial), start=factor) for monomial, factor in terms_of(size).items())

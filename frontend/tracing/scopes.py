@@ -137,7 +137,8 @@ class Indices:
         builder = scope.builder()
         if atom.kind in (Kind.BOTH, Kind.EITHER):
             join = arith.AndIOp if atom.kind is Kind.BOTH else arith.OrIOp
-            return builder.insert(join(*(self.condition(part, scope) for part in atom.operands))).result
+            first, second = (self.condition(part, scope) for part in atom.operands)
+            return builder.insert(join(first, second)).result
         [gap] = atom.operands
         left = algebra.total(term for term in algebra.terms_of(gap).items() if term[1] > 0)
         sides = [builder.index(self.index(side, scope)) for side in (left, left - gap)]

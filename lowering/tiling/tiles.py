@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import i1, i8
 from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
@@ -130,7 +130,7 @@ class Tiles:
             return self._builder.constant(node.value, node.type.signless)
         value = self._scalars.copy(node.value)
         is_byte_of_bool = value.type == i1 and node.type is U8
-        return self._builder.insert(arith.ExtUIOp(value, U8.signless)).result if is_byte_of_bool else value
+        return self._builder.insert(arith.ExtUIOp(value, i8)).result if is_byte_of_bool else value
 
     def _map(self, node: Map, cursor: Cursor) -> SSAValue:
         first, values, sides = node.operands[0], [cursor.values[x] for x in node.operands], self._sides(node.axes)

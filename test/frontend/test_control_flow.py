@@ -124,7 +124,8 @@ def with_statements(i):
         lambda i: max(min(i, 4), 2, i - 1) + min([i, 3]),
         lambda i: abs(i - 3) + (i - 4) // 2 + (i - 4) % 3,
         lambda i: math.ceil(i / 4) + int(i) + float(i) / 2,
-        lambda i: (1, 2)[0] if i in range(0) else (i >> 1) + (i & 1),
+        lambda i: (i >> 1) + (i & 1),
+        lambda i: (i < 2.7) + 2 * (i / 2 >= 1.5) + 4 * (i == 4.0),
     ],
 )
 def test_python_means_the_same_on_an_index_as_on_a_number(function):
@@ -242,6 +243,12 @@ def test_python_values_cannot_be_carried():
             total = x[i] if total is None else total + x[i]
             out[i] = total
 
+    def in_a_list(x, out):
+        totals = [ptoc.zeros(10)]
+        for i in ptoc.loop(7):
+            totals[0] = totals[0] + x[i]
+            out[i] = totals[0]
+
     def growing(x, out):
         total = ptoc.zeros(1)
         for i in ptoc.loop(7):
@@ -252,6 +259,7 @@ def test_python_values_cannot_be_carried():
         (offset, "start", "out["),
         (flag, "is_first", "x[i] if"),
         (optional, "total", "for i"),
+        (in_a_list, "totals[0]", "for i"),
         (growing, "total", "for i"),
     ]:
         with refused(f"'{name}'", "iteration", at=at):
