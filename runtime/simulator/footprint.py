@@ -23,7 +23,7 @@ class Footprint(NamedTuple):
         return Footprint(range(start, start + lines * pitch, pitch), length, start, end)
 
     def addresses(self) -> Addresses:
-        return np.arange(self.starts.start, self.starts.stop, self.starts.step, np.int64)
+        return np.arange(self.starts.start, self.starts.stop, self.starts.step, dtype=np.int64)
 
     def shared_with(self, other: "Footprint") -> range | None:
         """The first run of bytes that is in both."""

@@ -1,6 +1,8 @@
 """The caller's buffers, and the pointers and views into them."""
 
 import math
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -90,10 +92,23 @@ def _lines(op: Operation, origin: Pointer, count: int, length: int, pitch: int) 
 class GlobalMemory:
     """The buffers of a launch. It remembers what it overwrites, so that a failed run can leave them as they were."""
 
-    def __init__(self, buffers: list[Buffer]) -> None:
+    def __init__(self) -> None:
         self.bytes_loaded = self.bytes_stored = 0
-        self._buffers = buffers
+        self._buffers: list[Buffer] = []
         self._overwritten: list[tuple[Elements, Array]] = []
+
+    @contextmanager
+    def holding(self, buffers: list[Buffer]) -> Generator[None]:
+        """For the length of one run."""
+        self._buffers, self.bytes_loaded, self.bytes_stored = buffers, 0, 0
+        try:
+            yield
+        except BaseException:
+            for elements, values in reversed(self._overwritten):
+                elements.array[...] = values
+            raise
+        finally:
+            self._buffers, self._overwritten = [], []
 
     def load(self, elements: Elements) -> Array:
         values = elements.array
@@ -106,11 +121,6 @@ class GlobalMemory:
         self._overwritten.append((elements, elements.array.copy()))
         elements.array[...] = values
         self.bytes_stored += values.nbytes
-
-    def roll_back(self) -> None:
-        while self._overwritten:
-            elements, values = self._overwritten.pop()
-            elements.array[...] = values
 
     def name(self, span: range) -> str:
         buffer = next(b for b in self._buffers if b.address <= span.start < b.address + b.data.nbytes)

@@ -25,7 +25,7 @@ class Simulator:
         self._module, self._strict = module, strict
         self._functions = {op.sym_name.data: op for op in module.walk() if isinstance(op, FuncOp)}
         self._machines: dict[str, Machine] = {}
-        self._lock = threading.Lock()
+        self._memory, self._lock = GlobalMemory(), threading.Lock()
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
         self.profile(functions, arguments, blocks)
@@ -37,22 +37,18 @@ class Simulator:
         """`run`, returning what the model measured."""
         entry = self._functions[functions[0]]
         values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
-        buffers = GlobalMemory([value.buffer for value in values if isinstance(value, Pointer)])
-        with self._lock:
-            try:
-                launches = [self._launch(name, buffers, values, blocks) for name in functions]
-            except BaseException:
-                buffers.roll_back()
-                raise
-        return Profile.of(functions[0], arch_of(entry), launches, buffers.bytes_loaded, buffers.bytes_stored)
+        memory = self._memory
+        with self._lock, memory.holding([value.buffer for value in values if isinstance(value, Pointer)]):
+            launches = [self._launch(name, values, blocks) for name in functions]
+            return Profile.of(functions[0], arch_of(entry), launches, memory.bytes_loaded, memory.bytes_stored)
 
-    def _launch(self, name: str, buffers: GlobalMemory, values: Sequence[Any], blocks: int | None) -> list[Core]:
+    def _launch(self, name: str, values: Sequence[Any], blocks: int | None) -> list[Core]:
         if name not in self._machines:
-            self._machines[name] = Machine(self._module, self._functions[name], self._strict)
+            self._machines[name] = Machine(self._module, self._functions[name], self._memory, self._strict)
         machine = self._machines[name]
         count = blocks or machine.chip.vector_cores
-        cores = [machine.run_block(buffers, values, block, count) for block in range(count)]
-        check_between_blocks([core.global_history for core in cores], buffers.name)
+        cores = [machine.run_block(values, block, count) for block in range(count)]
+        check_between_blocks([core.global_history for core in cores], self._memory.name)
         return cores
 
 

@@ -27,25 +27,25 @@ _BINDINGS_KEPT = 64
 class Machine(Evaluator):
     """Runs the blocks of one launch, one after another."""
 
-    def __init__(self, module: ModuleOp, entry: FuncOp, strict: bool) -> None:
+    def __init__(self, module: ModuleOp, entry: FuncOp, buffers: GlobalMemory, strict: bool) -> None:
         super().__init__(module)
-        self._entry, self._strict = entry, strict
+        self._entry, self._buffers, self._strict = entry, buffers, strict
         self._arch = arch_of(entry)
         self.chip = chip_of(self._arch)
         self._places = Places()
         self._tiles = TileMemory(self.chip.memory_bytes)
-        self._begin(GlobalMemory([]), 0, 1)
+        self._begin(0, 1)
         self.translate(entry)
 
-    def run_block(self, buffers: GlobalMemory, arguments: Sequence[Any], block: int, blocks: int) -> Core:
-        self._begin(buffers, block, blocks)
+    def run_block(self, arguments: Sequence[Any], block: int, blocks: int) -> Core:
+        self._begin(block, blocks)
         self.call(self._entry, arguments)
         self._core.finish()
         return self._core
 
-    def _begin(self, buffers: GlobalMemory, block: int, blocks: int) -> None:
-        self._buffers, self._block, self._blocks = buffers, block, blocks
-        self._core = Core(orders_vector_ops=not self.chip.needs_vector_barriers, name_global=buffers.name)
+    def _begin(self, block: int, blocks: int) -> None:
+        self._block, self._blocks = block, blocks
+        self._core = Core(orders_vector_ops=not self.chip.needs_vector_barriers, name_global=self._buffers.name)
         self._tiles.reset()
 
     def step(self, op: Operation) -> Step:
@@ -65,7 +65,7 @@ class Machine(Evaluator):
                 pipe = _pipe_number(op, op.pipe)
                 return lambda: self._core.drain(pipe)
             case UnrealizedConversionCastOp(outputs=[result]):
-                return lambda value: movement.scalar_of(value, result.type)
+                return partial(movement.scalar_of, type=result.type)
             case pto.GetBlockIdxOp():
                 return lambda: self._block
             case pto.GetBlockNumOp():
@@ -94,11 +94,11 @@ class Machine(Evaluator):
             case pto.ReductionOp():
                 return _remembering(op, Reduction(op, self._tiles, self._strict).bind)
             case pto.TLoadOp():
-                return lambda view, region: movement.load(op, self._tiles, self._buffers, view, region)
+                return partial(movement.load, op, self._tiles, self._buffers)
             case pto.TStoreOp():
-                return lambda region, view: movement.store(op, self._tiles, self._buffers, region, view, self._strict)
+                return partial(movement.store, op, self._tiles, self._buffers, strict=self._strict)
             case pto.LoadScalarOp():
-                return lambda pointer, offset: movement.load_scalar(op, self._buffers, pointer, offset)
+                return partial(movement.load_scalar, op, self._buffers)
             case pto.TGetValOp():
                 return partial(movement.get_value, op, self._tiles)
             case pto.TSetValOp():

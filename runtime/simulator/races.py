@@ -54,9 +54,10 @@ class History:
 
     def add(self, touches: Sequence[Touch], pipe: int, number: int, finished: Sequence[int]) -> None:
         """Records op `number` of `pipe`. Raises if it conflicts with an op past the first `finished[p]` of a pipe p."""
-        for other_pipe, done in enumerate(finished):
-            if self._newest[other_pipe] > done:
-                self._check(touches, pipe, other_pipe, done)
+        # A flag from another pipe often mends a race within this one too, so those are reported first.
+        for other_pipe in range(pipe + 1 - len(finished), pipe + 1):
+            if self._newest[other_pipe] > finished[other_pipe]:
+                self._check(touches, pipe, other_pipe, finished[other_pipe])
         for touch in touches:
             latest = self._latest[pipe][touch.kind]
             latest.pop(touch.footprint, None)
@@ -141,5 +142,5 @@ def _first_clash(mine: _Runs, theirs: _Runs) -> tuple[tuple[int, Touch], tuple[i
         reach = np.concatenate([[0], np.maximum.accumulate(theirs.ends[foreign])])
         for run in own[reach[np.searchsorted(theirs.starts[foreign], mine.ends[own])] > mine.starts[own]]:
             other = foreign[np.argmax(theirs.ends[foreign] > mine.starts[run])]
-            return mine.touches[mine.sources[run]], theirs.touches[theirs.sources[other]]
+            return mine.touches[int(mine.sources[run])], theirs.touches[int(theirs.sources[other])]
     return None

@@ -2,8 +2,9 @@
 
     PYTHONPATH=test python test/emitted/corpus.py FOLDER
 
-FOLDER/index.json lists the cases. Each has a `file`, an `entry`, `blocks`, `args`, `rtol` and `atol`, and an .npz of `data`
-with each buffer's first contents (`arg0`), its last if they differ (`want0`), and which elements count (`mask0`).
+FOLDER/index.json lists the cases. Each has a `name`, a `file`, an `arch`, an `entry`, `blocks`, `args`, `rtol`, `atol`
+and `data`. That is an .npz with each buffer's first contents (`arg0`), its last if they differ (`want0`), and the
+elements that count (`mask0`).
 """
 
 import json

@@ -149,9 +149,10 @@ def _transfer_faults(op: pto.TransferOp) -> Iterator[str]:
         yield f"a store cannot add {tile.element}"
     if (window := window_of(op)) is None:
         return
-    if len(window.rows) > 1 or window.is_reshaped:
+    down, *further = window.rows
+    if further or window.is_reshaped:
         yield "the rows of the window have to lie along one axis"
-    across, along = (window.rows[0], window.columns) if tile.is_row_major else (window.columns, window.rows[0])
+    across, along = (down, window.columns) if tile.is_row_major else (window.columns, down)
     if isinstance(along.stride, int) and along.stride != 1 and 1 not in (length, along.size):
         yield f"a copy needs a stride of 1 along the tile's {'rows' if tile.is_row_major else 'columns'}"
     if isinstance(across.stride, int) and 1 not in (lines, most_lines, across.size):

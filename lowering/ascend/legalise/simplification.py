@@ -22,7 +22,7 @@ def simplified(node: Apply, chip: Chip, is_scalar: Callable[[Expr], bool]) -> Ex
         case p.LogicalNot():
             return _operand_of(p.LogicalNot, a)
         case p.Where():
-            return _simpler_where(*node.operands, is_scalar)
+            return _simpler_where(a, node.operands[1], b, is_scalar)
         case p.Add() | p.ShiftLeft() | p.ShiftRight() if a.type.is_integer and isinstance(b, Constant) and b.value == 0:
             return a
         case p.Sub() if is_scalar(b):

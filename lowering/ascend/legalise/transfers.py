@@ -213,7 +213,7 @@ def _either(build: Builder, condition: bool | SSAValue) -> Iterator[bool]:
         yield condition
         return
     ends = scf.YieldOp(), scf.YieldOp()
-    build.insert(scf.IfOp(condition, [], *(Region(Block([end])) for end in ends)))
+    build.insert(scf.IfOp(condition, [], Region(Block([ends[0]])), Region(Block([ends[1]]))))
     for holds, end in zip((True, False), ends, strict=True):
         with build.inside(InsertPoint.before(end)):
             yield holds

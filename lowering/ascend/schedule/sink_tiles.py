@@ -14,7 +14,7 @@ from ptoc.lowering.ascend.functions import TileFunctionPass
 
 @dataclass(frozen=True)
 class SinkTiles(TileFunctionPass):
-    """Makes each tile just before the op that first overwrites it, so that it lives briefly and can be double-buffered."""
+    """Makes each tile just before the op that overwrites it, so that it lives briefly and can be double-buffered."""
 
     name = "pto-sink-tiles"
 

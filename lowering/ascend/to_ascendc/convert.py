@@ -1,6 +1,6 @@
 """The pass that replaces each scheduled op by Ascend C calls."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -21,7 +21,7 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of, tile_of
 from ptoc.dialects.pto.chips import Places, why_not_native
-from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Ranges
+from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Range, Ranges
 from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
@@ -30,7 +30,10 @@ from ptoc.lowering.ascend.to_ascendc.handles import Handles, View, flat_types, i
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import lower_scalar_access, lower_transfer
 
-_KNOWN_RANGES: Final = {pto.GetBlockIdxOp: BLOCK_INDICES, pto.GetBlockNumOp: BLOCK_COUNTS}
+_KNOWN_RANGES: Final[Mapping[type[Operation], Range]] = {
+    pto.GetBlockIdxOp: BLOCK_INDICES,
+    pto.GetBlockNumOp: BLOCK_COUNTS,
+}
 
 
 @dataclass(frozen=True)
@@ -100,9 +103,11 @@ class _FunctionLowering:
         if self._is_closed and above + WORKSPACE_BYTES <= reserved:
             return above
         for op in self._ops:
-            if isinstance(op, pto.AllocTileOp) and op.addr is not None:
-                if (constant_of(op.addr) or 0) + tile_of(op.result).bytes > reserved:
-                    raise error_at(op, f"this tile ends past byte {reserved}, in memory that Ascend C needs as scratch")
+            if (
+                isinstance(op, pto.AllocTileOp)
+                and (constant_of(op.addr or 0) or 0) + tile_of(op.result).bytes > reserved
+            ):
+                raise error_at(op, f"this tile ends past byte {reserved}, in memory that Ascend C needs as scratch")
         return reserved + REPEAT
 
     def run(self) -> None:

@@ -130,10 +130,11 @@ class TileFlow:
         """An op's handles share one pair of variables, so an older one must not outlive the next, or the function."""
         outlived: set[tuple[Hashable, Operation | None]] = set()
         for holder in list(self._leaders):
+            group = self._group(holder)
             if isinstance(holder, BlockArgument) and not isinstance(holder.block.parent_op(), func.FuncOp):
-                outlived.add((self._group(holder), holder.block.parent_op()))
+                outlived.add((group, holder.block.parent_op()))
             elif isinstance(holder, Port) and holder.is_result:
-                outlived.add((self._group(holder), None))
+                outlived.add((group, None))
         for tile in filter(self.is_mutable, self._made):
             group, around = self._group(tile), tile.op.parent_op()
             while around is not None and (group, around) not in outlived:

@@ -39,7 +39,8 @@ RACES = {
         flag("MTE3", "MTE2"),
     ),
     "the next iteration": (
-        f"scf.for %i = %c0 to %c64 step %c32 {{\nload %t, %x at %i\n{flag('MTE2', 'MTE3')}\nstore %t, %y at %i\nFIX\n}}",
+        f"scf.for %i = %c0 to %c64 step %c32 {{\nload %t, %x at %i\n{flag('MTE2', 'MTE3')}\n"
+        "store %t, %y at %i\nFIX\n}",
         "pto.barrier <PIPE_ALL>",
     ),
 }
@@ -115,7 +116,8 @@ def test_two_cores_may_add_to_the_same_bytes_but_not_write_them():
         ("load %t, %x at %c40", r"out of bounds: it touches elements 40\.\.71 of argument 0 \(%x\), which has 64"),
         (f"%v = pto.tgetval ins(%t, %c32 : {TILE}, index) outs : f32", "element 32 of a tile that has 32"),
         (
-            f"%b = pto.get_block_num\n%at = arith.muli %b, %a196576 : i64\n%e = pto.alloc_tile addr = %at : {TILE}\nload %e, %x",
+            f"%b = pto.get_block_num\n%at = arith.muli %b, %a196576 : i64\n"
+            f"%e = pto.alloc_tile addr = %at : {TILE}\nload %e, %x",
             r"touches bytes 196576\.\.196703 of tile memory, which has 196608",
         ),
         (f"%b = pto.get_block_num\n%e = pto.alloc_tile addr = %b : {TILE}\nload %e, %x", "misaligned"),

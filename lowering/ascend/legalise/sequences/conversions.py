@@ -1,4 +1,4 @@
-"""Every conversion as a chain of the few that a chip has. Those saturate, so wrapping ones are brought in range first."""
+"""Every conversion as a chain of the few that a chip has. Those saturate, so a value to wrap is cut down first."""
 
 import math
 

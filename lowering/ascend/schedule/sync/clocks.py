@@ -12,7 +12,9 @@ Knowledge = Mapping[Pipe, Mapping[Pipe, int]]
 """`known[a][b]` is the last position up to which `a` knows the work of `b` to be done. Steps have positions from 1,
 which go on counting through a loop's iterations. 0 is all that came before the block."""
 
-_NOTHING: Knowledge = {pipe: dict.fromkeys(VECTOR_CORE_PIPES, -1) for pipe in VECTOR_CORE_PIPES}
+
+def _up_to(position: int) -> Knowledge:
+    return {pipe: dict[Pipe, int].fromkeys(VECTOR_CORE_PIPES, position) for pipe in VECTOR_CORE_PIPES}
 
 
 class Clocks:
@@ -20,7 +22,7 @@ class Clocks:
 
     def __init__(self, in_order: Pipes) -> None:
         self._in_order = in_order
-        self.known = _NOTHING
+        self.known: Knowledge = _up_to(-1)
         self.after: list[Knowledge] = []
         self.pass_step()
 
@@ -31,20 +33,22 @@ class Clocks:
 
     def wait(self, source: Pipe, target: Pipe, position: int) -> None:
         """`target` waits for a flag that `source` sets after `position`."""
-        signal = {**self.after[position][source], source: position}
+        signal: dict[Pipe, int] = {**self.after[position][source], source: position}
         self.known = {**self.known, target: {pipe: max(n, signal[pipe]) for pipe, n in self.known[target].items()}}
 
     def drain(self, pipe: Pipe) -> None:
         done = self.position - 1
         if pipe is Pipe.ALL:
-            self.known = dict.fromkeys(VECTOR_CORE_PIPES, dict.fromkeys(VECTOR_CORE_PIPES, done))
+            self.known = _up_to(done)
         elif pipe in VECTOR_CORE_PIPES:
             self.known = {**self.known, pipe: {**self.known[pipe], pipe: done}}
 
     def pass_step(self, step: Step | None = None) -> None:
         self.after.append(self.known)
-        for pipe in self._in_order if step is None or step.drains is None else (*self._in_order, step.drains):
+        for pipe in self._in_order:
             self.drain(pipe)
+        if step is not None and step.drains is not None:
+            self.drain(step.drains)
         self.after[-1] = self.known
 
     def orders(self, earlier: Access, position: int, later: Access) -> bool:

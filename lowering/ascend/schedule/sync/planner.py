@@ -1,4 +1,4 @@
-"""Plans a function's synchronisation from the inside out: a planned loop or branch is one step of the block around it."""
+"""Plans synchronisation from the inside out: a planned loop or branch is one step of the block around it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -62,7 +62,7 @@ class Planner:
         return self._closed(block)
 
     def _flattened(self, block: Block, steps: list[Step], branches: list[Branch]) -> list[Step]:
-        """Appends the steps of `block`, with those of both sides of each branch that uses several pipes in its place."""
+        """Appends the steps of `block`. A branch that uses several pipes gives those of both its sides in turn."""
         for is_split, ops in groupby(
             block.ops, lambda op: isinstance(op, scf.IfOp) and len(self._overlapping.pipes(op)) > 1
         ):

@@ -14,7 +14,7 @@ from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, loop_around
 
 @dataclass(frozen=True)
 class TileBytes:
-    """From `low` up to `high`. Tiles that a caller passes may be anywhere, so all of them count as the bytes below 0."""
+    """From `low` up to `high`. Tiles that a caller passes may be anywhere, so they all count as byte -1."""
 
     low: float
     high: float

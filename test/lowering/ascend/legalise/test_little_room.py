@@ -39,7 +39,8 @@ def run(arch, body, x, y, n=0, **options):
 
 
 def tile(name, address, element="f32"):
-    return f"{name} = pto.alloc_tile addr = %a{address} valid_row = %c{ROWS - 1} valid_col = %n : !T<{ROWS}x{COLUMNS}x{element}, valid=?x?>"
+    type = f"!T<{ROWS}x{COLUMNS}x{element}, valid=?x?>"
+    return f"{name} = pto.alloc_tile addr = %a{address} valid_row = %c{ROWS - 1} valid_col = %n : {type}"
 
 
 def beside_a_live_tile(body):
@@ -58,7 +59,8 @@ def expect(found, expected, columns):
 
 @on_both_archs
 def test_a_long_expansion(arch):
-    body = f"{tile('%t', 0)}\n{tile('%d', TILE_BYTES)}\nload %t, %x\n%k = arith.constant 7.0 : f32\ntrems %t, %k -> %d\nstore %d, %y"
+    body = f"{tile('%t', 0)}\n{tile('%d', TILE_BYTES)}\n"
+    body += "load %t, %x\n%k = arith.constant 7.0 : f32\ntrems %t, %k -> %d\nstore %d, %y"
     for found in run(arch, body, x := inputs(), np.zeros_like(x), 389):
         expect(found, np.remainder(x, 7), 389)
 

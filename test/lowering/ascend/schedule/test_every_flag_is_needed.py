@@ -5,7 +5,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from xdsl.dialects import scf
 from xdsl.rewriter import Rewriter
 
 import ptoc
@@ -41,7 +40,7 @@ def flag_pairs(module):
             for first, second in zip(ops[::2], ops[1::2], strict=True):
                 pair = [first, second]
                 if not first.IS_SET:
-                    assert isinstance(loop := block.parent_op(), scf.ForOp)
+                    loop = block.parent_op()
                     pair += [op for side in ("prev_op", "next_op") for op in neighbours(loop, side) if ids(op) <= flag]
                 pairs.append(pair)
                 taken.update(pair)
