@@ -5,9 +5,10 @@ is undefined for any input: zero divisors and overlong shifts are guarded here.
 """
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
-from xdsl.dialects import arith, math, scf
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, f32, f64
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -20,6 +21,16 @@ from ptoc.dialects.elements.types import BOOL
 
 _MakeOp = Callable[..., Operation]
 
+
+def _math(name: str) -> _MakeOp:
+    """An op of `math`, which is slow to import, and which most kernels for a chip do without."""
+
+    def make(*operands: SSAValue) -> Operation:
+        return getattr(import_module("xdsl.dialects.math"), name)(*operands)
+
+    return make
+
+
 # The op for floats, for signed integers and for unsigned ones. None is the identity.
 _ONE_OP: dict[type[Function], tuple[_MakeOp | None, _MakeOp | None, _MakeOp | None]] = {
     p.Add: (arith.AddfOp, arith.AddiOp, arith.AddiOp),
@@ -27,16 +38,16 @@ _ONE_OP: dict[type[Function], tuple[_MakeOp | None, _MakeOp | None, _MakeOp | No
     p.Mul: (arith.MulfOp, arith.MuliOp, arith.MuliOp),
     p.Maximum: (arith.MaximumfOp, arith.MaxSIOp, arith.MaxUIOp),
     p.Minimum: (arith.MinimumfOp, arith.MinSIOp, arith.MinUIOp),
-    p.Floor: (math.FloorOp, None, None),
-    p.Ceil: (math.CeilOp, None, None),
-    p.Trunc: (math.TruncOp, None, None),
-    p.Rint: (math.RoundEvenOp, None, None),
+    p.Floor: (_math("FloorOp"), None, None),
+    p.Ceil: (_math("CeilOp"), None, None),
+    p.Trunc: (_math("TruncOp"), None, None),
+    p.Rint: (_math("RoundEvenOp"), None, None),
     p.Where: (arith.SelectOp,) * 3,
-    p.Sqrt: (math.SqrtOp,) * 3,
-    p.Exp: (math.ExpOp,) * 3,
-    p.Log: (math.LogOp,) * 3,
-    p.Sin: (math.SinOp,) * 3,
-    p.Cos: (math.CosOp,) * 3,
+    p.Sqrt: (_math("SqrtOp"),) * 3,
+    p.Exp: (_math("ExpOp"),) * 3,
+    p.Log: (_math("LogOp"),) * 3,
+    p.Sin: (_math("SinOp"),) * 3,
+    p.Cos: (_math("CosOp"),) * 3,
     p.BitAnd: (arith.AndIOp,) * 3,
     p.BitOr: (arith.OrIOp,) * 3,
     p.BitXor: (arith.XOrIOp,) * 3,
@@ -47,8 +58,8 @@ _ONE_OP: dict[type[Function], tuple[_MakeOp | None, _MakeOp | None, _MakeOp | No
 _ONE_FLOAT_OP: dict[type[Function], _MakeOp] = {
     p.Div: arith.DivfOp,
     p.Neg: arith.NegfOp,
-    p.Abs: math.AbsFOp,
-    p.Pow: math.PowFOp,
+    p.Abs: _math("AbsFOp"),
+    p.Pow: _math("PowFOp"),
 }
 
 _PREDICATES: dict[type[Function], tuple[str, str, str]] = {
@@ -166,11 +177,11 @@ class _Typed:
         """Long division, which is exact. xDSL has no `arith.remf`, and LLVM's is a library call for each lane."""
 
         def divide(inner: _Typed, rest: SSAValue, divisor: SSAValue) -> Sequence[SSAValue]:
-            quotient = inner.op(math.TruncOp, inner.op(arith.DivfOp, rest, divisor))
+            quotient = inner.op(_math("TruncOp"), inner.op(arith.DivfOp, rest, divisor))
             rest = inner.op(arith.SubfOp, rest, inner.op(arith.MulfOp, quotient, divisor))
             return rest, inner.op(arith.MulfOp, divisor, inner.builder.constant(2.0**-_QUOTIENT_BITS, f64))
 
-        dividend, divisor = self.op(math.AbsFOp, a), self.op(math.AbsFOp, b)
+        dividend, divisor = self.op(_math("AbsFOp"), a), self.op(_math("AbsFOp"), b)
         scale = self.builder.constant(2.0 ** (_QUOTIENT_BITS * (_QUOTIENT_STEPS - 1)), f64)
         start = self.op(arith.ExtFOp, dividend, f64), self.op(arith.MulfOp, self.op(arith.ExtFOp, divisor, f64), scale)
         rest = self.op(arith.TruncFOp, self.repeat(_QUOTIENT_STEPS, start, divide)[0], f32)

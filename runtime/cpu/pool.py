@@ -18,6 +18,8 @@ from ptoc.runtime.cpu.records import Record
 MAX_THREADS = 1024
 _SPINS = 4000
 """About 0.1 ms: long enough to catch the next kernel of a Python loop, whose wake-up would take half of that."""
+_SPINS_PER_YIELD = 256
+"""On a busy machine, the thread that a worker waits for may need its processor."""
 _NO_FAILURE = -1
 
 
@@ -109,9 +111,11 @@ def _emit_worker(code: Function, triple: str) -> None:
     code.jump(work)
     code.enter(work)
     code.call(VOID, "drain", pool.start)
-    with code.loop(0, _SPINS):
+    with code.loop(0, _SPINS) as waiting:
         code.leave_if(pool.atomic_load("unclaimed").ne(0), work)
         _pause(code, triple)
+        with code.when(((waiting.index + 1) & _SPINS_PER_YIELD - 1).eq(0)):
+            code.call(I32, "sched_yield")
     worker.atomic("xchg", "asleep", 1)
     # A launch that began just now may have seen us awake. Whoever clears `asleep` decides whether a wake-up comes.
     with code.when(pool.atomic_load("unclaimed").ne(0)):

@@ -28,5 +28,5 @@ def test_integers_wrap(element):
 
 
 def test_pto_opt_starts_without_numpy():
-    check = "import sys, ptoc.tools.opt, ptoc.lowering.ascend.emit_ascendc; sys.exit('numpy' in sys.modules)"
+    check = "import sys, ptoc.tools.opt_driver, ptoc.lowering.ascend.emit_ascendc; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
