@@ -2,8 +2,11 @@
 
 import argparse
 import re
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +92,8 @@ def _run_file(options: argparse.Namespace) -> int:
         if options.output is not None:
             array_files.check_destinations(options.output, written, options.arguments)
         if options.profile is None:
-            kernel.run(values, options.blocks)
+            with _interruptible(kernel):
+                kernel.run(values, options.blocks)
         else:
             _profile(kernel, values, options.blocks, options.profile)
     except ArgumentError as error:
@@ -115,6 +119,22 @@ def _compile(options: argparse.Namespace) -> "Kernel":
         raise UsageError(f"--strict needs the interp or sim target, found {name}")
     target = choose_target(None if name is None else Target.named(name), None, None, ())
     return compile(Path(options.file), target.name, options.arch or target.arch, options.entry, strict=options.strict)
+
+
+@contextmanager
+def _interruptible(kernel: "Kernel") -> Generator[None]:
+    """Native code never returns to Python to see an interrupt, so while it runs, one ends the process at once."""
+    is_usual = threading.current_thread() is threading.main_thread() and (
+        signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if kernel.target.name != "cpu" or not is_usual:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _profile(kernel: "Kernel", values: Sequence[Any], blocks: int | None, path: Path) -> None:

@@ -1,6 +1,7 @@
 """pto-run on files."""
 
 import json
+import signal
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from ptoc.driver import Kernel
 from ptoc.tools.run import main
 from support.tile_text import function
 
@@ -147,6 +149,13 @@ def test_a_fault_of_the_kernel_is_located_and_leaves_no_output(run):
     messages = run(SCALE, "x.npy", "y.npy", "2", "--blocks", "3", "-o", "out", status=1)
     assert "scale.pto:19:3: error: 'pto.tload' reaches outside the array passed for 'x'" in messages
     assert not Path("out").exists()
+
+
+def test_an_interrupt_can_end_native_code(run, monkeypatch):
+    handlers, previous = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(Kernel, "run", lambda *_: handlers.append(signal.getsignal(signal.SIGINT)))
+    run(SCALE, "x.npy", "y.npy", "2")
+    assert [*handlers, signal.signal(signal.SIGINT, previous)] == [signal.SIG_DFL, signal.default_int_handler]
 
 
 def test_strict_stops_at_a_zero_divisor(run):
