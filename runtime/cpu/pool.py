@@ -3,6 +3,9 @@
 The caller works too, and blocks are claimed one at a time, so a launch never waits for a worker that is asleep or
 has no processor: only for blocks that have started. The pool runs one launch at a time. A second caller runs its
 blocks itself, as the other processors are busy anyway.
+
+Each thread starts on a share of its own, and helps with the others afterwards. So from one launch to the next, a thread
+tends to get the same part of an array, which is still in its cache.
 """
 
 import os
@@ -35,7 +38,19 @@ def thread_count() -> int:
 
 
 class _Worker(Structure):
-    _fields_ = [("pool", c_void_p), ("thread", c_void_p), ("wake_up", c_void_p), ("asleep", c_int64)]
+    _fields_ = [
+        ("pool", c_void_p),
+        ("number", c_int64),
+        ("thread", c_void_p),
+        ("wake_up", c_void_p),
+        ("asleep", c_int64),
+    ]
+
+
+class _Share(Structure):
+    """The blocks from `next` up to `end`."""
+
+    _fields_ = [("next", c_int64), ("end", c_int64)]
 
 
 class _State(Structure):
@@ -48,10 +63,12 @@ class _State(Structure):
         ("function", c_void_p),
         ("frame", c_void_p),
         ("blocks", c_int64),
+        ("share_count", c_int64),
         ("unclaimed", c_int64),
         ("unfinished", c_int64),
         # The block in the high half and its status in the low half, so that the minimum is the first failure.
         ("failure", c_int64),
+        ("shares", _Share * MAX_THREADS),
         ("workers", _Worker * MAX_THREADS),
     ]
 
@@ -79,14 +96,14 @@ class Pool:
 
 def pool_code(triple: str) -> str:
     module = Module()
-    _emit_drain(Function(module, "drain", VOID, [PTR]))
+    _emit_drain(Function(module, "drain", VOID, [PTR, I64]))
     _emit_worker(Function(module, "work", PTR, [PTR]), triple)
     _emit_launch(Function(module, "launch", I32, [PTR, PTR, PTR, I64, I64]), triple)
     return str(module)
 
 
 def _emit_drain(code: Function) -> None:
-    """Run blocks until all are claimed."""
+    """drain(pool, number): run blocks until all are claimed. The caller's number is 0."""
     pool = Record(_State, code.parameters[0])
     claim, done = code.block("claim"), code.block("done")
     code.jump(claim)
@@ -94,7 +111,7 @@ def _emit_drain(code: Function) -> None:
     unclaimed = pool.atomic_load("unclaimed")
     code.leave_if(unclaimed.eq(0), done)
     code.leave_if(~pool.compare_exchange("unclaimed", unclaimed, unclaimed - 1), claim)
-    block = pool["blocks"] - unclaimed
+    block = _take_block(pool, code.parameters[1])
     status = code.call(I32, pool["function"], pool["frame"], block, pool["blocks"])
     with code.when(status.ne(0)):
         pool.atomic("umin", "failure", block << 32 | status.resize(I64))
@@ -104,13 +121,27 @@ def _emit_drain(code: Function) -> None:
     code.ret()
 
 
+def _take_block(pool: Record, number: Value) -> Value:
+    """For a thread that has lowered `unclaimed`, some share holds a block."""
+    code = number.code
+    search, taken = code.block("search", [I64]), code.block("taken", [I64])
+    code.jump(search, number)
+    (position,) = code.enter(search)
+    share = Record(_Share, pool.address("shares")).element(code.binary("urem", position, pool["share_count"]))
+    with code.when(share.atomic_load("next") < share["end"]):
+        block = share.atomic("add", "next", 1)
+        code.leave_if(block < share["end"], taken, block)
+    code.jump(search, position + 1)
+    return code.enter(taken)[0]
+
+
 def _emit_worker(code: Function, triple: str) -> None:
     worker = Record(_Worker, code.parameters[0])
     pool = Record(_State, worker["pool"])
     work = code.block("work")
     code.jump(work)
     code.enter(work)
-    code.call(VOID, "drain", pool.start)
+    code.call(VOID, "drain", pool.start, worker["number"])
     with code.loop(0, _SPINS) as waiting:
         code.leave_if(pool.atomic_load("unclaimed").ne(0), work)
         _pause(code, triple)
@@ -133,9 +164,13 @@ def _emit_launch(code: Function, triple: str) -> None:
 
     pool["function"], pool["frame"], pool["blocks"] = function, frame, blocks
     pool["unfinished"], pool["failure"] = blocks, _NO_FAILURE
+    pool["share_count"] = count = helpers + 1
+    with code.loop(0, count) as loop:
+        share = Record(_Share, pool.address("shares")).element(loop.index)
+        share["next"], share["end"] = (code.binary("udiv", blocks * n, count) for n in (loop.index, loop.index + 1))
     pool.atomic("xchg", "unclaimed", blocks)
     _wake_workers(pool, helpers)
-    code.call(VOID, "drain", state)
+    code.call(VOID, "drain", state, code.index(0))
     with code.loop(0, (1 << 63) - 1) as waiting:
         code.leave_if(pool.atomic_load("unfinished").eq(0), finished)
         _pause(code, triple)
@@ -169,6 +204,7 @@ def _wake_workers(pool: Record, count: Value) -> None:
             worker["pool"], worker["wake_up"] = pool.start, code.call(PTR, "PyThread_allocate_lock")
             code.leave_if(worker["wake_up"].eq(0), refused)
             _acquire(worker["wake_up"])
+        worker["number"] = loop.index + 1
         routine = Value(code, PTR, symbol("work"))
         error = code.call(I32, "pthread_create", worker.address("thread"), code.constant(0, PTR), routine, worker.start)
         code.leave_if(error.ne(0), refused)
