@@ -107,7 +107,8 @@ class _AscendCPrinter(CppPrinter):
         elif isinstance(op, vector.FlushingOp) and op.mode is not None:
             config = f"{name}{op.mode.data.split('_')[1].title()}"
             self.configs.add(f"constexpr {name}Config {config}{{{name}Algo::{op.mode.data}}};")
-            name += f"<{type_name(element)}, {config}>"
+            sets_mask = "" if isinstance(op.extent, Count) else "true, "
+            name += f"<{type_name(element)}, {sets_mask}{config}>"
         elif op.mode is not None:
             arguments.append(f"{'RoundMode' if isinstance(op, vector.CastOp) else 'CMPMODE'}::{op.mode.data}")
         if isinstance(extent := op.extent, Count):

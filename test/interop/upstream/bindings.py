@@ -34,7 +34,7 @@ def context():
 
 
 def built_with_the_bindings():
-    """exp(x * row) + x"""
+    """floor(x * row) + x"""
     module, f32 = ir.Module.create(), ir.F32Type.get()
     matrix, vector = ir.RankedTensorType.get([37, 50], f32), ir.RankedTensorType.get([50], f32)
     both, last = ir.AffineMap.get_identity(2), ir.AffineMap.get(2, 0, [ir.AffineDimExpr.get(1)])
@@ -47,7 +47,7 @@ def built_with_the_bindings():
             loops = ir.ArrayAttr.get([ir.Attribute.parse("#linalg.iterator_type<parallel>")] * 2)
             generic = linalg.GenericOp([matrix], [x, row], [empty], maps, loops)
             with ir.InsertionPoint(body := generic.regions[0].blocks.append(f32, f32, f32)):
-                linalg.YieldOp([math.ExpOp(arith.MulFOp(*list(body.arguments)[:2])).result])
+                linalg.YieldOp([math.FloorOp(arith.MulFOp(*list(body.arguments)[:2])).result])
             return linalg.elemwise_binary(generic.result, x, outs=[empty], fun=linalg.BinaryFn.add)
 
     module.operation.verify()
@@ -77,7 +77,7 @@ def run_upstream(module, arguments, blocks=1):
 
 def assert_same_values(module, *arguments, blocks=1):
     ours = [each.copy() if isinstance(each, np.ndarray) else each for each in arguments]
-    ptoc.compile(module, "interp")(*ours, blocks=blocks)
+    ptoc.compile(module)(*ours, blocks=blocks)
     run_upstream(module, arguments, blocks)
     for found, expected in zip(arguments, ours, strict=True):
         np.testing.assert_array_equal(found, expected)
@@ -85,7 +85,7 @@ def assert_same_values(module, *arguments, blocks=1):
 
 @pytest.fixture
 def inputs():
-    x = np.random.default_rng(0).normal(size=(37, 50)).astype(np.float32)
+    x = np.random.default_rng(0).normal(0, 9, (37, 50)).astype(np.float32)
     return x, x[0].copy(), np.zeros_like(x)
 
 
@@ -94,7 +94,7 @@ def test_a_linalg_module_compiles_and_is_not_changed(target, inputs):
     module, (x, row, out) = built_with_the_bindings(), inputs
     before = str(module)
     ptoc.compile(module, target)(x, row, out)
-    np.testing.assert_allclose(out - x, np.exp(x * row), rtol=1e-5, atol=1e-6)
+    np.testing.assert_array_equal(out, np.floor(x * row) + x)
     assert str(module) == before
 
 
@@ -102,7 +102,7 @@ def test_it_becomes_ascend_c(inputs):
     x, row, out = inputs
     (library,) = load([emit(from_upstream(built_with_the_bindings()), "ascendc")], "a3")
     library.launch("kernel", [x, row, out], blocks=2)
-    np.testing.assert_allclose(out - x, np.exp(x * row), rtol=1e-5, atol=1e-6)
+    np.testing.assert_array_equal(out, np.floor(x * row) + x)
 
 
 def test_its_loops_go_back(inputs):

@@ -181,8 +181,14 @@ enum class DivAlgo { INTRINSIC, PRECISION_1ULP_FTZ_FALSE, PRECISION_0ULP_FTZ_FAL
     struct Name##Config {                                                                                              \
         Name##Algo algo;                                                                                               \
     };                                                                                                                 \
-    HOST_MODEL_CALL(Name, Name, Params, (typename T, const Name##Config& config), parameters, __VA_ARGS__, 0,          \
-                    int(config.algo))
+    template <typename T, const Name##Config& config> void Name(HOST_MODEL_LIST parameters, int64_t count) {           \
+        host_model::Execute({host_model::Op::Name, count, __VA_ARGS__, 0, int(config.algo)});                          \
+    }                                                                                                                  \
+    template <typename T, bool sets_mask, const Name##Config& config>                                                  \
+    void Name(HOST_MODEL_LIST parameters, host_model::Mask mask, int64_t repeats, const Params& strides) {             \
+        static_assert(sets_mask, "a mask that is set beforehand is not modelled");                                     \
+        host_model::Execute({host_model::Op::Name, {mask, repeats, strides}, __VA_ARGS__, 0, int(config.algo)});       \
+    }
 HOST_MODEL_CONFIGURED(Exp, UnaryRepeatParams, (HOST_MODEL_ONE_SOURCE), &dst.raw, &src.raw, nullptr)
 HOST_MODEL_CONFIGURED(Ln, UnaryRepeatParams, (HOST_MODEL_ONE_SOURCE), &dst.raw, &src.raw, nullptr)
 HOST_MODEL_CONFIGURED(Sqrt, UnaryRepeatParams, (HOST_MODEL_ONE_SOURCE), &dst.raw, &src.raw, nullptr)
