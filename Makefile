@@ -1,17 +1,22 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+MLIR := .cache/mlir
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-interop lint bench clean
+.PHONY: demo test test-emitted test-interop lint bench clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py build/swiglu.asc
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -q
+	$(PYTEST)
 
-test-interop: $(VENV)/.test
-	$(BIN)/pytest -q test/interop
+test-emitted: $(VENV)/.test
+	$(PYTEST) test/emitted
+
+test-interop: $(VENV)/.test $(MLIR)/.ready
+	$(PYTEST) test/interop
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -36,4 +41,10 @@ $(VENV)/.base: pyproject.toml
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# The real MLIR bindings are on conda-forge only, and for Python 3.12.
+$(MLIR)/.ready: pyproject.toml
+	test -x $(MLIR)/bin/python || micromamba create -q -y -p $(MLIR) -c conda-forge python=3.12 mlir-python-bindings=19.1.7 pip
+	$(MLIR)/bin/python -m pip install --quiet --editable . pytest
 	touch $@

@@ -107,6 +107,7 @@ class Site:
         dynamic = [None if isinstance(extent, int) else extent for extent in extents]
         tile = Tile(stored, shape[0], size, static[0], static[1])
         root = self.builder.insert(pto.AllocTileOp(tile.type, *dynamic)).result
+        root.name_hint = "mask" if element is BOOL else "tmp"
         self.scratch_sizes.append(tile.bytes)
         view = View(root, element, True, size * stored.size, (0, 0), shape, valid, owns_padding=True)
         self._once(_key(self.retyped(view, stored)), lambda: root)
@@ -142,7 +143,11 @@ class Site:
         if view.element is BOOL:
             view = self.retyped(view, U8)
         sized = view if shape is None else replace(view, shape=shape)
-        return self._once(_key(sized), lambda: self._new_handle(sized))
+        handle = self._once(_key(sized), lambda: self._new_handle(sized))
+        if handle.name_hint is None and handle is not view.root and view.root.name_hint is not None:
+            is_retyped = view.element is not tile_of(view.root).element
+            handle.name_hint = f"{view.root.name_hint}_{f'as_{view.element}' if is_retyped else 'part'}"
+        return handle
 
     def element(self, view: View, row: Index, column: Index) -> tuple[SSAValue, Index]:
         """The operands with which `tgetval` and `tsetval` reach an element."""

@@ -12,6 +12,9 @@ Knowledge = Mapping[Pipe, Mapping[Pipe, int]]
 """`known[a][b]` is the last position up to which `a` knows the work of `b` to be done. Steps have positions from 1,
 which go on counting through a loop's iterations. 0 is all that came before the block."""
 
+_MOST_IN_FLIGHT = 128
+"""Beyond this many unfinished accesses of a pipe, the older ones are waited for unseen, which keeps the time linear."""
+
 
 def _up_to(position: int) -> Knowledge:
     return {pipe: dict[Pipe, int].fromkeys(VECTOR_CORE_PIPES, position) for pipe in VECTOR_CORE_PIPES}
@@ -64,11 +67,11 @@ class History:
 
     def __init__(self, block: Block) -> None:
         self._block = block
-        self._latest: dict[Pipe, dict[tuple[Access, int], int]] = {pipe: {} for pipe in VECTOR_CORE_PIPES}
+        self._latest: dict[tuple[Pipe, bool], dict[tuple[Access, int], int]] = {}
 
     def record(self, step: Step, iteration: int, position: int) -> None:
         for access in step.accesses:
-            latest = self._latest[access.pipe]
+            latest = self._latest.setdefault((access.pipe, access.writes), {})
             latest.pop((access, iteration), None)
             latest[access, iteration] = position
 
@@ -79,11 +82,15 @@ class History:
         """
         found: list[tuple[Access, int, Access]] = []
         for later in step.accesses:
-            for pipe, latest in self._latest.items():
-                for (earlier, then), position in reversed(latest.items()):
-                    if position <= clocks.known[later.pipe][pipe]:
+            for (pipe, writes), latest in self._latest.items():
+                done = clocks.known[later.pipe][pipe] if writes or later.writes else clocks.position
+                for count, ((earlier, then), position) in enumerate(reversed(latest.items())):
+                    if position <= done:
                         break
-                    if earlier.conflicts(later, self._block, iteration - then):
+                    if count == _MOST_IN_FLIGHT:
+                        found.append((Access(pipe, writes, None), position, later))
+                        break
+                    if earlier.meets(later, self._block, iteration - then):
                         found.append((earlier, position, later))
         found.sort(key=lambda x: (x[0].pipe is x[2].pipe, -x[1], len(x[0].seen_by), len(x[2].follows)))
         for earlier, position, later in found:

@@ -35,11 +35,9 @@ class Access:
     seen_by: Pipes = frozenset()
     """The pipes that know, at the end of the step, that this has finished."""
 
-    def conflicts(self, later: Access, block: Block, distance: int) -> bool:
-        """Whether the two need an order, if `later` comes `distance` runs of `block` later."""
+    def meets(self, later: Access, block: Block, distance: int) -> bool:
+        """Whether the two may touch the same bytes, if `later` comes `distance` runs of `block` later."""
         ours, theirs = self.memory, later.memory
-        if not (self.writes or later.writes):
-            return False
         if isinstance(ours, TileBytes) and isinstance(theirs, TileBytes):
             return ours.meets(theirs, block.parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
