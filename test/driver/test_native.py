@@ -92,3 +92,16 @@ def test_large_arrays_need_no_temporary_of_their_size(kernel):
     check(kernel, *arguments)
     private = re.findall(r"alloca.*memref<(\d+)x", kernel.emit(*arguments, to="loops"))
     assert max(map(int, private), default=0) <= 1 << 16
+
+
+@pytest.mark.parametrize("size", [(1 << 22) + 1, (1 << 22) + 16384 + 64 + 5])
+@pytest.mark.parametrize("start", [0, 3])
+def test_a_memory_bound_loop_covers_each_element_and_no_other(size, start):
+    @ptoc.jit
+    def double(x: ptoc.Tensor([ptoc.DYNAMIC], ptoc.DT_INT32), out: ptoc.Tensor([ptoc.DYNAMIC], ptoc.DT_INT32)):
+        out[:] = x + x
+
+    x, memory = np.arange(size, dtype=np.int32), np.full(size + 200, -1, np.int32)
+    double(x, memory[start:][:size])
+    assert np.array_equal(memory[start:][:size], 2 * x)
+    assert np.count_nonzero(memory == -1) == 200

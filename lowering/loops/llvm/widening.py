@@ -25,6 +25,8 @@ _INSTRUCTION_BUDGET = 600
 _INSTRUCTIONS = {"math.exp": 20, "math.log": 30, "math.sin": 70, "math.cos": 70, "math.powf": 130}
 _ALIGNED_FROM = 512
 """Shorter loops lose more on their masked start than alignment wins."""
+_HALVED_FROM, _MEMORY_BOUND_INSTRUCTIONS = 1 << 14, 20
+"""Memory serves one core faster from several pages at once. Longer bodies only lose by it."""
 
 _FLOAT_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.maximumf": -math.inf, "arith.minimumf": math.inf}
 _INTEGER_IDENTITIES = {"arith.addi": 0, "arith.ori": 0, "arith.xori": 0, "arith.muli": 1}
@@ -160,9 +162,29 @@ class WideLoop:
         self._masked_vectors(start, stop, ())
         code.branch(stop.eq(self.count), after, bulk)
         code.enter(bulk)
-        done, _ = self._full_vectors(self.wide, stop, self.count, (), may_stream=is_long)
+        done = self._aligned_vectors(stop, replace(self.bulk, may_stream=is_long))
         code.jump(masked, done, self.count)
         code.enter(after)
+
+    def _aligned_vectors(self, start: Value, bulk: Bulk) -> Value:
+        """Returns the first iteration that is left. A loop that waits for memory goes through its two halves in turn."""
+        code, lanes = self.code, self.wide
+        access, vectors = (
+            Lanes(lanes, code.index(lanes), self.outer.features),
+            (self.count - start) >> lanes.bit_length() - 1,
+        )
+        stored = (self.outer.buffer(op.memref) for op in self.body.repeated if isinstance(op, memref.StoreOp))
+        streams = [buffer.streams for buffer in stored if buffer.streams is not None]
+        is_short = self.count.known is not None and self.count.known < _HALVED_FROM
+        if not streams or is_short or self.body.instructions > _MEMORY_BOUND_INSTRUCTIONS:
+            with code.loop(start, self.count - (lanes - 1), lanes) as loop:
+                self._vector(access, loop.index, (), bulk)
+            return loop.index
+        halves = ((self.count >= _HALVED_FROM) & code.any_of(streams)).resize(I64)
+        vectors, half = vectors & ~halves, (vectors >> 1) * lanes
+        with code.loop(0, vectors) as loop:
+            self._vector(access, start + (loop.index >> halves) * lanes + (loop.index & halves) * half, (), bulk)
+        return start + vectors * lanes
 
     def _unaligned_head(self) -> Value | None:
         """How many iterations come before the last store reaches a cache line, if it is contiguous."""
@@ -190,12 +212,12 @@ class WideLoop:
                 return None
 
     def _full_vectors(
-        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value], may_stream: Value | None = None
+        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value]
     ) -> tuple[Value, Sequence[Value]]:
         """Also returns the first iteration that is left."""
         access = Lanes(lanes, self.code.index(lanes), self.outer.features)
         with self.code.loop(start, stop - (lanes - 1), lanes, [value.spread(lanes) for value in partial]) as loop:
-            loop.carried = self._vector(access, loop.index, loop.carried, replace(self.bulk, may_stream=may_stream))
+            loop.carried = self._vector(access, loop.index, loop.carried, self.bulk)
         return loop.index, loop.carried
 
     def _masked_vectors(self, start: Value, stop: Value, partial: Sequence[Value]) -> Sequence[Value]:
