@@ -16,8 +16,10 @@ from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Operation, Region, TypeAttribute
-from xdsl.parser import AttrParser, Parser, UnresolvedOperand
+from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from ptoc.dialects.limits import MAX_CONSTANT_ELEMENTS, MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
 from ptoc.dialects.loading import DIALECTS
@@ -94,6 +96,13 @@ def parse(
         return module
 
 
+class _Lexer(MLIRLexer):
+    """xDSL's own patterns backtrack: on a string that is never closed, for ever."""
+
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+    _whitespace_regex = re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII)
+
+
 class _TensorElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivateUsage]
     """MLIR writes an infinity or a NaN as its bits, which xDSL would read as a whole number."""
 
@@ -114,8 +123,9 @@ class _LocatingParser(MlirParser):
         self._depth = self._most_depth = 0
         self._op_starts = [0]
         self._names_a_file = cache(os.path.isfile)
+        super().__init__(context, "", name)
         try:
-            super().__init__(context, text, name)
+            self._parser_state = ParserState(_Lexer(Input(text, name)))
         except ParseError as error:
             raise PtoError(_plain(error.msg), self._position(error.span.start)) from None
 
@@ -218,6 +228,8 @@ def _plain(message: str) -> str:
     """One of xDSL's messages, in the style of ours."""
     if message == "Could not parse entire input!":
         return "expected an op"
+    if message == "End of file reached before closing string literal.":
+        return "this string has no closing quote on its line, or has an unknown escape"
     if unknown := re.fullmatch(r"'(.+)' is not registered", message):
         return f"unknown or unsupported type or attribute '{unknown[1]}'"
     return message[:1].lower() + message[1:] if message[1:2].islower() else message
