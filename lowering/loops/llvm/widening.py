@@ -167,12 +167,9 @@ class WideLoop:
         code.enter(after)
 
     def _aligned_vectors(self, start: Value, bulk: Bulk) -> Value:
-        """Returns the first iteration that is left. A loop that waits for memory goes through its two halves in turn."""
+        """Returns the first iteration that is left. A loop that waits for memory alternates between its halves."""
         code, lanes = self.code, self.wide
-        access, vectors = (
-            Lanes(lanes, code.index(lanes), self.outer.features),
-            (self.count - start) >> lanes.bit_length() - 1,
-        )
+        access = Lanes(lanes, code.index(lanes), self.outer.features)
         stored = (self.outer.buffer(op.memref) for op in self.body.repeated if isinstance(op, memref.StoreOp))
         streams = [buffer.streams for buffer in stored if buffer.streams is not None]
         is_short = self.count.known is not None and self.count.known < _HALVED_FROM
@@ -181,7 +178,8 @@ class WideLoop:
                 self._vector(access, loop.index, (), bulk)
             return loop.index
         halves = ((self.count >= _HALVED_FROM) & code.any_of(streams)).resize(I64)
-        vectors, half = vectors & ~halves, (vectors >> 1) * lanes
+        vectors = ((self.count - start) >> lanes.bit_length() - 1) & ~halves
+        half = (vectors >> 1) * lanes
         with code.loop(0, vectors) as loop:
             self._vector(access, start + (loop.index >> halves) * lanes + (loop.index & halves) * half, (), bulk)
         return start + vectors * lanes
