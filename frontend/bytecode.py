@@ -2,10 +2,13 @@
 
 import dis
 import sys
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
+
+from ptoc.frontend.tracing.positions import Identity
 
 _LIBRARIES = frozenset({"ptoc", "numpy", "torch", "torch_npu", "ml_dtypes", "xdsl", "llvmlite"})
 _VARIABLES = frozenset({*dis.haslocal, *dis.hasfree})
@@ -76,7 +79,7 @@ def uses(instructions: Iterable[dis.Instruction]) -> Iterator[Use]:
 
 def carried_names(code: CodeType, offset: int) -> set[str]:
     """The variables that the body of the `for` at `offset` reads first and assigns later."""
-    rest = [instruction for instruction in _instructions(code) if instruction.offset >= offset]
+    rest = [instruction for instruction in _instructions(Identity(code)) if instruction.offset >= offset]
     if not rest or rest[0].opname != "FOR_ITER":
         return set()
     body = list(uses(instruction for instruction in rest if instruction.offset < rest[0].argval))
@@ -84,6 +87,14 @@ def carried_names(code: CodeType, offset: int) -> set[str]:
     return {use.name for use in body if not use.is_read and is_read_first[use.name]}
 
 
+def assigned_name(code: CodeType, offset: int) -> str | None:
+    """The variable that takes the result of the instruction at `offset`, if one does."""
+    instructions = _instructions(Identity(code))
+    following = bisect_right(instructions, offset, key=lambda instruction: instruction.offset)
+    use = next(uses(instructions[following : following + 1]), None)
+    return None if use is None or use.is_read else use.name
+
+
 @lru_cache(maxsize=64)
-def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return list(dis.get_instructions(code))
+def _instructions(code: Identity) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code.value))

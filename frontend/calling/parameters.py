@@ -172,7 +172,7 @@ def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> A
     is_mapping = isinstance(cast(object, value), dict)
     if not is_mapping and items_of(value) is None:
         return value
-    items = dict[Any, Any](value if is_mapping else enumerate(value))
+    items: dict[Any, Any] = value if is_mapping else dict(enumerate(items_of(value) or ()))
     new = {key: _mapped(f"{path}[{key!r}]", item, change) for key, item in items.items()}
     if all(new[key] is item for key, item in items.items()):
         return value

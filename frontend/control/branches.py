@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 from ptoc.frontend.containers import items_of, rebuilt
 from ptoc.frontend.language.counters import Counter
@@ -69,7 +70,7 @@ class Arms:
             return rebuilt(a, map(self._merged, first, second))
         if isinstance(a, str) and a == b:
             return a
-        return self._unusable(
+        return self.unusable(
             f"is {a!r} in one arm of an `if` that is decided when the kernel runs and {b!r} in the other"
         )
 
@@ -84,7 +85,7 @@ class Arms:
         with self._trace.inside(arm):
             return full(other.shape, value, other.dtype)
 
-    def _unusable(self, reason: str) -> Unusable:
+    def unusable(self, reason: str) -> Unusable:
         return Unusable(f"this value {reason}; move its use into the arms", self._then.location)
 
     def _number(self, a: Any, b: Any) -> Any:
@@ -102,13 +103,13 @@ class Arms:
         trace, sources = self._trace, list[Storage]()
         for tensor, scope in ((a, self._then), (b, self._else)):
             if tensor.is_blank:
-                return self._unusable("has no shape in one arm of an `if` that is decided when the kernel runs")
+                return self.unusable("has no shape in one arm of an `if` that is decided when the kernel runs")
             with trace.inside(scope):
                 sources.append(tensor.storage)
         first, second = sources
         is_visible = all((self._then.is_within(first.scope), self._else.is_within(second.scope)))
         if not is_visible or first.element is not second.element or not trace.shapes_agree(first.shape, second.shape):
-            return self._unusable(
+            return self.unusable(
                 f"is {a} in one arm of an `if` that is decided when the kernel runs and {b} in the other"
             )
         merged = Storage(first.element, first.shape, first.shape)
@@ -125,10 +126,13 @@ class Arms:
 
 
 class Branch:
-    """One run of an `if` statement whose arms assign `names`. After each step, the function takes the `updates`."""
+    """One run of an `if` statement whose arms assign `names`, and only one of them those in `one_sided`.
 
-    def __init__(self, test: object, names: Sequence[str]) -> None:
-        self._condition, self._names = decided(test), names
+    After each step, the function takes the `updates`.
+    """
+
+    def __init__(self, test: object, names: Sequence[str], one_sided: Sequence[str]) -> None:
+        self._condition, self._names, self._one_sided = decided(test), names, one_sided
         self.is_symbolic = not isinstance(self._condition, int)
         self.updates: dict[str, Any] = {}
         if self.is_symbolic:
@@ -150,6 +154,9 @@ class Branch:
             names = [name for name in found if name in self._after_then and not self._counts(name, found)]
             merged = self._arms.join([(self._after_then[name], found[name]) for name in names])
             self.updates = dict(zip(names, merged, strict=True))
+            for name in self._one_sided:
+                if name not in self._before and isinstance(found.get(name), Symbolic | int | float):
+                    self.updates[name] = self._arms.unusable("is assigned in only one arm of an `if`")
         return self.is_symbolic
 
     def _counts(self, name: str, later: dict[str, Any] | None = None) -> bool:
@@ -177,6 +184,13 @@ def either(left: Any, right: Callable[[], Any]) -> Any:
     """`left or right()`."""
     is_condition = isinstance(left, SymbolicScalar) and algebra.is_condition(left.size)
     return choose(left, lambda: True if is_condition else left, right)
+
+
+def contains(item: Any, container: Any) -> Any:
+    """`item in container`."""
+    if isinstance(item, SymbolicScalar) and isinstance(cast(object, container), list | tuple | set | frozenset | range):
+        return scalar(reduce(algebra.either, (decided(item == member) for member in container), 0))
+    return item in container
 
 
 def negated(value: object) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from ptoc.frontend.bytecode import is_library, nested_codes
-from ptoc.frontend.control.branches import Branch, both, choose, either, negated
+from ptoc.frontend.control.branches import Branch, both, choose, contains, either, negated
 from ptoc.frontend.control.carried import Carried
 from ptoc.frontend.control.rewriting import HOOKS, rewrite
 from ptoc.frontend.control.source import compiled, definition_of
@@ -20,9 +20,10 @@ from ptoc.frontend.language import loops
 from ptoc.frontend.language.counters import settled
 from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
+from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import active_trace
 
-__all__ = ["Branch", "Carried", "both", "call", "choose", "either", "iterated", "negated"]
+__all__ = ["Branch", "Carried", "both", "call", "choose", "contains", "either", "iterated", "negated"]
 
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
 """By file name too, since that is no part of a code object's equality."""
@@ -139,6 +140,17 @@ def _in_f32(name: str) -> Callable[[Symbolic], SymbolicFloat]:
     return lambda value: SymbolicFloat(name, (value,))
 
 
+def _outside_loops(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def substitute(*operands: Any, **keywords: Any) -> Any:
+        if any(map(loops.is_kernel_loop, operands)):
+            raise error(
+                f"{combine.__name__} would see one iteration of this loop; compute from the loop's index instead"
+            )
+        return combine(*operands, **keywords)
+
+    return substitute
+
+
 def _length(value: Any) -> Any:
     return value.shape[0] if isinstance(value, Tensor) and value.dim else len(value)
 
@@ -147,6 +159,8 @@ _SUBSTITUTES: dict[object, Callable[..., Any]] = {
     builtins.min: loops.min,
     builtins.max: loops.max,
     len: _length,
+    enumerate: _outside_loops(enumerate),
+    zip: _outside_loops(zip),
     int: _on_numbers(int, lambda value: value if isinstance(value, SymbolicScalar) else int(value)),
     float: _on_numbers(float, _in_f32("identity")),
     bool: _on_numbers(bool, lambda value: negated(negated(value))),

@@ -47,11 +47,14 @@ class _Rewriter(ast.NodeTransformer):
         return holder.body
 
     def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
-        if _has((ast.Return, ast.Break, ast.Continue, ast.Raise, ast.Yield, ast.YieldFrom), [node]):
+        if _has((ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom), [node]) or any(
+            isinstance(statement, ast.Raise) for statement in (*node.body, *node.orelse)
+        ):
             return self.generic_visit(node)
         branch, names = self._name(), self._assigned([*node.body, *node.orelse])
+        one_sided = sorted({*self._assigned(node.body)} ^ {*self._assigned(node.orelse)})
         start, then, otherwise, switch, join = _statements(
-            f"{branch} = {HOOKS!r}.Branch(0, {names})\n"
+            f"{branch} = {HOOKS!r}.Branch(0, {names}, {one_sided})\n"
             f"if {branch}.enters_then(): pass\n"
             f"if {branch}.enters_else(): pass\n"
             f"if {branch}.is_symbolic:\n{_updates(branch, names)}"
@@ -114,6 +117,9 @@ class _Rewriter(ast.NodeTransformer):
         return _hook("choose", node, node.test, _deferred(node.body), _deferred(node.orelse))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
+            found = _hook("contains", node, *map(self.expression, (node.left, *node.comparators)))
+            return found if isinstance(node.ops[0], ast.In) else _hook("negated", node, found)
         if len(node.ops) == 1 or _has((ast.Call, ast.NamedExpr), node.comparators[:-1]):
             return self.generic_visit(node)
         sides = [node.left, *node.comparators]

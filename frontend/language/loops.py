@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from types import FrameType
+from types import FrameType, GeneratorType
 from typing import Any
 
 from ptoc.errors import PtoError
@@ -117,6 +117,11 @@ class _Watch:
     def _members(self) -> dict[str, object]:
         variables: dict[str, object] = {} if self._frame is None else dict(self._frame.f_locals)
         return dict(member for name, value in variables.items() for member in members_of(name, value))
+
+
+def is_kernel_loop(iterator: object) -> bool:
+    """Whether `iterator` came from `loop` or `loop_unroll`."""
+    return isinstance(iterator, GeneratorType) and iterator.gi_code in (_run.__code__, _unrolled.__code__)
 
 
 def _index(value: object, what: str) -> LoopIndex:

@@ -182,7 +182,7 @@ class SymbolicScalar(Symbolic):
                 "`if`, `and`, `or`, `not`, `min` and `max` on a loop index work in functions whose source text "
                 "Python kept, which it does for files and notebooks but not for exec(), standard input or some prompts"
             ),
-            Note("`while`, `assert`, `in`, and an `if` that holds break, raise or yield cannot depend on a loop index"),
+            Note("`while`, `assert`, and an `if` that holds break, raise or yield cannot depend on a loop index"),
         )
 
     def __index__(self) -> int:

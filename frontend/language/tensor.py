@@ -34,6 +34,16 @@ class Declaration:
         return f"Tensor([{', '.join(map(str, axes))}]{dtype})"
 
 
+class _Shape(list[Any]):
+    """A list, as in PyPTO, that also equals a tuple, as in NumPy."""
+
+    def __eq__(self, other: object) -> bool:
+        return (sizes := items_of(other)) is not None and list(self) == list(sizes)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
 def _language(name: str) -> Callable[..., Any]:
     """A function of the language. They are written in terms of this module, so it finds them late."""
     return getattr(import_module("ptoc.frontend"), name)
@@ -119,6 +129,10 @@ class Tensor:
             self._declare(value.shape, self.declaration.element or value.storage.element)
         return self.storage
 
+    def suggest_name(self, name: str) -> None:
+        if self._storage is not None:
+            self._storage.suggest_name(name)
+
     def was_read_in(self, scope: Scope) -> bool:
         last = None if self._storage is None else self._storage.last_read_in
         return last is not None and last.is_within(scope)
@@ -131,7 +145,7 @@ class Tensor:
 
     @property
     def shape(self) -> list[Any]:
-        return list(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.shape))
+        return _Shape(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.shape))
 
     @property
     def valid_shape(self) -> list[SymInt]:

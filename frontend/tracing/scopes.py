@@ -91,7 +91,7 @@ class Indices:
         if (atom := algebra.as_atom(condition)) is None:
             return scope.builder().truth(condition == 1)
         if not scope.sees(condition):
-            raise error(f"{condition} depends on the index of a loop that has ended")
+            raise error("this depends on the index of a loop that has ended")
         if condition not in self._conditions:
             self._conditions[condition] = self._test(atom, scope.outermost(atom.depth))
         return self._conditions[condition]

@@ -67,6 +67,10 @@ class Storage:
         storage._buffer, storage.is_defined = buffer, True
         return storage
 
+    def suggest_name(self, name: str) -> None:
+        if self._value is not None and self._value.name_hint is None and name.isascii() and name[0] != "_":
+            self._value.name_hint = name
+
     def check_visible(self) -> None:
         trace = current_trace()
         if trace is not self._trace:

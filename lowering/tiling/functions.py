@@ -20,6 +20,7 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, lea
 from ptoc.lowering.tiling.kernels import Kernel, kernels_of
 from ptoc.lowering.tiling.layout import Layout, layouts_of
 from ptoc.lowering.tiling.machines import Machine
+from ptoc.lowering.tiling.names import named
 from ptoc.lowering.tiling.scalars import Scalars
 from ptoc.lowering.tiling.sizes import ceiling, to_size
 from ptoc.lowering.tiling.source import Buffer, Scope, Source
@@ -184,7 +185,7 @@ class _Stage:
             mine = b.rem(team.member, crews)
             team, crew = Team(mine, crews), Team(b.div(team.member, crews), b.ceil_div(b.sub(team.size, mine), crews))
         with self._scalars.loop(*team.share(trips, b), independent=loop.is_independent and not has_locals) as number:
-            self._scalars.bind(loop.counter, number)
+            self._scalars.bind(loop.counter, named(number, "iteration"))
             self._emit_all(loop.body, crew)
 
     def _emit_kernel(self, kernel: Kernel, team: Team, layouts: Sequence[tuple[float, Layout]]) -> None:

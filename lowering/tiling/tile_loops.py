@@ -13,6 +13,7 @@ from ptoc.lowering.tiling.graph import INNER, Axes, Fold, Node, Scalar
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
+from ptoc.lowering.tiling.names import named
 from ptoc.lowering.tiling.scalars import Scalars
 from ptoc.lowering.tiling.tiles import Cursor, Tiles
 
@@ -34,9 +35,10 @@ class Team:
         """This member's run of `count` pieces of work. The first members get any that are left over."""
         if self.size == 1:
             return 0, count
-        each, spare = b.div(count, self.size), b.rem(count, self.size)
-        start, stop = (b.add(b.mul(n, each), b.minimum(n, spare)) for n in (self.member, b.add(self.member, 1)))
-        return start, stop
+        each, spare = named(b.div(count, self.size), "each"), named(b.rem(count, self.size), "spare")
+        following = named(b.add(self.member, 1), "next_block")
+        start, stop = (b.add(b.mul(n, each), b.minimum(n, spare)) for n in (self.member, following))
+        return named(start, "first"), named(stop, "last")
 
 
 class TileLoops:
@@ -71,7 +73,7 @@ class TileLoops:
         moving = Axes(axes) | Axes(() if resident else layout.inner)
         once = self._invariant(moving)
         fastest = self._fastest(axes, moving)
-        counts = {axis: scalars.index(self._count(axis)) for axis in axes}
+        counts = {axis: named(scalars.index(self._count(axis)), "tiles") for axis in axes}
         start, stop = team.share(reduce(b.mul, counts.values(), 1), b)
         with scalars.when(b.compare("slt", start, stop) if once or fastest is not None or not axes else True):
             self._tiles.prepare_ramps()
@@ -144,7 +146,7 @@ class TileLoops:
         self, start: building.Index, stop: building.Index, counts: dict[Axis, building.Index], cursor: Cursor
     ) -> Generator[Cursor]:
         with self._scalars.loop(start, stop, independent=True) as number:
-            yield self._located(number, counts, cursor)
+            yield self._located(named(number, "tile"), counts, cursor)
 
     def _located(self, number: building.Index, counts: dict[Axis, building.Index], cursor: Cursor) -> Cursor:
         """The cursor at the tile with this number, in row-major order, of those that `counts` spans."""
@@ -156,7 +158,12 @@ class TileLoops:
             number = b.div(number, count) if remaining else number
             step = layout.steps[axis]
             start = Index.of(counter) * step
-            cursor = cursor.along(axis, start, least(layout.extents[axis] - start, step) if step > 1 else ONE)
+            length = least(layout.extents[axis] - start, step) if step > 1 else ONE
+            if step > 1:
+                side = "row" if axis in layout.rows else "column"
+                named(self._scalars.index(start), side)
+                named(self._scalars.index(length), f"{side}s")
+            cursor = cursor.along(axis, start, length)
         return cursor
 
     def _count(self, axis: Axis) -> Index:

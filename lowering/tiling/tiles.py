@@ -20,6 +20,7 @@ from ptoc.lowering.tiling.graph import Axes, Fold, Map, Node, Ramp, Read, Scalar
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
+from ptoc.lowering.tiling.names import named, tile_names
 from ptoc.lowering.tiling.scalars import Scalars
 from ptoc.lowering.tiling.source import Buffer
 
@@ -65,6 +66,7 @@ class Tiles:
         self._scalars, self._builder, self._layout = scalars, scalars.builder, layout
         self._base_of, self._for_chip = base_of, for_chip
         self._unit = kernel.column_unit
+        self._names = tile_names(kernel, lambda buffer: base_of(buffer)[0].name_hint)
         self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
         self._ramps = [node for node in kernel.nodes if isinstance(node, Ramp)]
 
@@ -89,7 +91,7 @@ class Tiles:
             nodes.sort(key=lambda node: not isinstance(node, Read))
         for node in nodes:
             with self._builder.at(node.op.location):
-                cursor.values[node] = self._emit(node, cursor)
+                cursor.values[node] = self._named(self._emit(node, cursor), node)
 
     def store(self, writes: Sequence[Write], cursor: Cursor) -> None:
         self.compute((write.value for write in writes), cursor)
@@ -101,11 +103,16 @@ class Tiles:
     def start_fold(self, fold: Fold, cursor: Cursor) -> SSAValue:
         with self._builder.at(fold.op.location):
             identity = self._builder.constant(identity_of(fold.function, fold.type), fold.type.signless)
-            return self._apply(Identity(), [identity], self._allocate(fold.type, fold.axes, cursor))
+            return self._named(self._apply(Identity(), [identity], self._allocate(fold.type, fold.axes, cursor)), fold)
 
     def continue_fold(self, fold: Fold, total: SSAValue, cursor: Cursor) -> None:
         with self._builder.at(fold.op.location):
             self._apply(fold.function, [total, self._fold(fold, cursor)], total)
+
+    def _named(self, value: SSAValue, node: Node) -> SSAValue:
+        if not isinstance(node, Scalar):
+            value.name_hint = value.name_hint or self._names[node]
+        return value
 
     def _emit(self, node: Node, cursor: Cursor) -> SSAValue:
         match node:
@@ -213,6 +220,7 @@ class Tiles:
         b, value = self._builder, self._scalars.value
         pointer, origin = self._base_of(access.buffer)
         if (offset := origin + cursor.at_start(access.address)) != ZERO:
+            named(self._scalars.index(offset), "offset")
             pointer = b.insert(pto.AddPtrOp(pointer, value(offset))).result
         rows, columns = self._sides(axes)
         sizes = [value(ONE if side is None else cursor.lengths[side]) for side in (rows, columns)]

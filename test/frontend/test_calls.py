@@ -287,3 +287,12 @@ def test_strict_names_the_zero_divisor():
 
     with refused("[1] of 'x'", at="1 / x"):
         kernel.on("interp", strict=True)(np.float32([1, 0]), np.zeros(2, "f"))
+
+
+def test_emitted_source_uses_the_kernels_names():
+    @ptoc.jit
+    def kernel(x, out):
+        weights = ptoc.exp(x)
+        out[:] = weights * 2
+
+    assert "Exp(weights, x_tile," in kernel.emit(X, X.copy(), to="ascendc")

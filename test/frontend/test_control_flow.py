@@ -125,6 +125,7 @@ def with_statements(i):
         lambda i: abs(i - 3) + (i - 4) // 2 + (i - 4) % 3,
         lambda i: math.ceil(i / 4) + int(i) + float(i) / 2,
         lambda i: (i >> 1) + (i & 1),
+        lambda i: 3 if i in (1, 4) else i not in range(3, 6),
         lambda i: (i < 2.7) + 2 * (i / 2 >= 1.5) + 4 * (i == 4.0),
     ],
 )
@@ -177,6 +178,20 @@ def test_a_branch_on_a_dynamic_size_compiles_once():
     check(CPU, kernel, X + X[-1], X)
     check(CPU, kernel, X[:3] + X[2], X[:3])
     assert len(traces) == 1
+
+
+def test_a_kernel_may_check_its_dynamic_sizes():
+    @ptoc.jit
+    def kernel(x: Rows, out: Rows):
+        assert x.shape[1:] == [10] and out.shape == tuple(x.shape)
+        if x.shape[0] > 1:
+            if x.shape[0] > 6:
+                raise ValueError("too many rows")
+            out[:] = x
+
+    check(CPU, kernel, X[:3], X[:3])
+    with pytest.raises(ValueError, match="too many rows"):
+        check(CPU, kernel, X, X)
 
 
 def test_the_ir_does_not_grow_with_the_trip_count():
@@ -277,6 +292,16 @@ def test_what_cannot_be_decided_at_run_time_is_refused():
             row = x[i]
         out[:] = row + 1
 
+    def enumerates(x, out):
+        for count, i in enumerate(ptoc.loop(7)):
+            out[i] = x[count]
+
+    def assigns_in_one_arm(x, out):
+        for i in ptoc.loop(7):
+            if i == 2:
+                scale = 2
+            out[i] = x[i] * scale
+
     def chooses_a_function(x, out):
         for i in ptoc.loop(7):
             function = ptoc.exp if i == 0 else ptoc.abs
@@ -290,6 +315,8 @@ def test_what_cannot_be_decided_at_run_time_is_refused():
     for kernel, words, at in [
         (leaves, "left before its end", "for i"),
         (escapes, "loop or a branch that has ended", "row + 1"),
+        (enumerates, "one iteration", "enumerate("),
+        (assigns_in_one_arm, "only one arm", "x[i] * scale"),
         (chooses_a_function, "move its use into the arms", "function("),
         (chooses_a_destination, "write in each arm", "destination[i]"),
     ]:
