@@ -9,7 +9,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.pto import BLOCK_BYTES, Pipe, tile_of
-from ptoc.dialects.pto.chips import Places
+from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.placement import span_of
 from ptoc.lowering.ascend.overlapping import Overlapping, loop_around
 from ptoc.lowering.ascend.sections import has_own_flags, home_pipe, scope_of
@@ -35,10 +35,12 @@ class Buffer:
 
 
 class Lifetimes:
-    """The buffers of one function."""
+    """The buffers of one function. A tile whose address nothing bounds is taken to end by `ceiling`."""
 
-    def __init__(self, function: func.FuncOp, places: Places, memory_bytes: int) -> None:
-        self.function, self.places, self._memory_bytes = function, places, memory_bytes
+    def __init__(self, function: func.FuncOp, places: Places, chip: Chip, ceiling: int | None = None) -> None:
+        self.function, self.places, self._chip = function, places, chip
+        self._ceiling = chip.memory_bytes if ceiling is None else ceiling
+        self.unbounded: list[pto.AllocTileOp] = []
         self.ops = list(function.walk())
         self.time = {op: moment for moment, op in enumerate(self.ops)}
         self._has_own_flags, self._overlapping = cache(has_own_flags), Overlapping()
@@ -99,8 +101,10 @@ class Lifetimes:
             return Buffer([tile], size, (moment, moment))
         low, high, _ = span_of(tile.addr)
         start = int(max(low, 0))
-        end = high + size if low == high else min(high + size, self._memory_bytes)
-        return Buffer([tile], int(end) - start, (moment, moment), start)
+        if low == high or high + size <= self._chip.memory_bytes:
+            return Buffer([tile], int(high) + size - start, (moment, moment), start)
+        self.unbounded.append(tile)
+        return Buffer([tile], max(self._ceiling - start, size), (moment, moment), start)
 
     def _keep_from_reuse(self, tile: pto.AllocTileOp, buffer: Buffer) -> None:
         """A user's flags know nothing of shared memory. Only the scratch of expanded vector ops orders itself."""

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
+from xdsl.utils.hints import isa
 
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Tile, tile_of
+from ptoc.dialects.pto.chips.placement import ENDS_BY
 from ptoc.runtime.simulator.global_memory import Pointer, View
 from ptoc.runtime.simulator.tile_memory import Region, TileHandle
 
@@ -94,8 +97,15 @@ def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
     tile = tile_of(op.result)
     pitch, (rows, cols) = tile.pitch * tile.element.size, _stated_valid(tile)
     has_rows, has_cols = op.valid_row is not None, op.valid_col is not None
+    ceiling = limit.value.data if isa(limit := op.attributes.get(ENDS_BY), IntegerAttr) else None
 
     def alloc(address: int, *valid: int) -> TileHandle:
+        if ceiling is not None and address + tile.bytes > ceiling:
+            raise error_at(
+                op,
+                f"this tile ends at byte {address + tile.bytes}, but the compiler's own tiles start at {ceiling}: "
+                "it could not bound this address, and assumed that it stays below them",
+            )
         return TileHandle(
             _region(op, tile, address, pitch, valid[0] if has_rows else rows, valid[-1] if has_cols else cols)
         )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
@@ -25,6 +25,9 @@ from ptoc.dialects.pto import (
     TileOp,
     tile_of,
 )
+
+ENDS_BY: Final = "pto.ends_by"
+"""On a tile whose address nothing bounds: the compiler's own tiles start at this byte, so it has to end there."""
 
 _DEPTH = 6
 """How many ops deep an integer is looked into, which keeps the time for each constant."""
@@ -198,7 +201,7 @@ class Places:
         whole = _whole(handle, tile)
         shape = {"lines": whole.lines, "width": whole.width, "element_size": whole.element_size}
         if isinstance(op, AllocTileOp):
-            yield whole if op.addr is None else replace(whole, base=None).moved(op.addr, 1)
+            yield whole if op.addr is None else _at_address(whole, op.addr)
         elif isinstance(op, SubviewOp):
             line, start = (op.row, op.col) if tile.is_row_major else (op.col, op.row)
             for parent in self.of(op.source):
@@ -219,6 +222,22 @@ def is_private(tile: AllocTileOp) -> bool:
     return tile.addr is None and all(
         isinstance(op, TileOp) and not isinstance(op, TExtractOp | TFillPadOp) for op in users
     )
+
+
+def _at_address(place: Place, address: SSAValue) -> Place:
+    """Takes whole blocks off a sum, so that tiles at fixed distances from one computed address are seen to be apart."""
+    offset = 0
+    while isinstance(op := address.owner, arith.AddiOp | arith.IndexCastOp):
+        if isinstance(op, arith.IndexCastOp):
+            if span_of(op.input).step % BLOCK_BYTES:
+                break
+            address = op.input
+            continue
+        rest, known = (op.rhs, constant_of(op.lhs)) if constant_of(op.rhs) is None else (op.lhs, constant_of(op.rhs))
+        if known is None or known % BLOCK_BYTES:
+            break
+        address, offset = rest, offset + known
+    return replace(place, base=None, offset=offset).moved(address, 1)
 
 
 def _whole(handle: SSAValue, tile: Tile) -> Place:

@@ -28,6 +28,8 @@ from ptoc.lowering.ascend.legalise.views import is_multiple
 from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
 from ptoc.lowering.ascend.sections import STANDS_FOR, has_own_flags, scope_of
 
+_ABOVE_UNBOUNDED_BYTES = 8 << 10
+"""The scratch to count on beside a tile that could be anywhere."""
 _LEAST_GENEROUS_BYTES = 8 << 10
 """With less scratch than this, narrow strips would cost more than double buffering gains."""
 
@@ -58,7 +60,7 @@ class _FunctionLegaliser:
                 _drop_scratch(op)
         self._handles = Handles(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
-        self._lifetimes = Lifetimes(function, self._handles.places, self._chip.memory_bytes)
+        self._lifetimes = Lifetimes(function, self._handles.places, chip, chip.budget_bytes - _ABOVE_UNBOUNDED_BYTES)
 
     def run(self) -> None:
         for op in self._lifetimes.ops:

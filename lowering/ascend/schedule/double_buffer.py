@@ -22,7 +22,7 @@ class DoubleBuffer(TileFunctionPass):
     name = "pto-double-buffer"
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
-        lifetimes = Lifetimes(function, Places(), chip.memory_bytes)
+        lifetimes = Lifetimes(function, Places(), chip)
         by_loop = defaultdict[Operation | None, list[Buffer]](list)
         for buffer in filter(lifetimes.gains_from_second_buffer, lifetimes.planned):
             by_loop[loop_around(buffer.tiles[0])].append(buffer)

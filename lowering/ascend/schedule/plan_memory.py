@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i64
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -14,6 +14,7 @@ from ptoc.dialects.building import Builder, constant_of
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto.chips.placement import ENDS_BY
 from ptoc.errors import Note, PtoError
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
@@ -23,6 +24,7 @@ from ptoc.lowering.ascend.schedule.planning import copies_of, pieces_of, plan, s
 from ptoc.lowering.ascend.schedule.slots import slot_of
 
 _MOST_TILES_LISTED = 12
+_LEAST_TAKEN_BYTES = 1 << 10
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,7 @@ class PlanMemory(TileFunctionPass):
     name = "pto-plan-memory"
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
-        lifetimes = Lifetimes(function, Places(), chip.memory_bytes)
-        for buffer in lifetimes.fixed:
-            _check_fixed(buffer, chip)
-        if (addresses := plan(lifetimes, chip.budget_bytes)) is None:
-            raise _overflow(lifetimes, chip)
+        lifetimes, addresses = _planned(function, chip)
         if not is_launchable(function) and not lifetimes.fixed:
             # The tiles of whoever calls a device function start at the bottom, so its own go to the top.
             rise = chip.budget_bytes - max((at + x.size * copies_of(x) for x, at in addresses.items()), default=0)
@@ -51,6 +49,22 @@ class PlanMemory(TileFunctionPass):
                 builder.insert(placed.with_attributes(tile.attributes)).result.name_hint = tile.result.name_hint
                 tile.result.replace_all_uses_with(placed.result)
                 Rewriter.erase_op(tile)
+
+
+def _planned(function: FuncOp, chip: Chip) -> tuple[Lifetimes, dict[Buffer, int]]:
+    """A tile whose address nothing bounds leaves no gap, so the others take as little as they can from the top."""
+    places, taken = Places(), _LEAST_TAKEN_BYTES
+    lifetimes = Lifetimes(function, places, chip)
+    for buffer in lifetimes.fixed:
+        _check_fixed(buffer, chip)
+    while (addresses := plan(lifetimes, chip.budget_bytes)) is None:
+        if not lifetimes.unbounded or taken >= chip.budget_bytes:
+            raise _overflow(lifetimes, chip)
+        ceiling, taken = chip.budget_bytes - taken, 2 * taken
+        lifetimes = Lifetimes(function, places, chip, ceiling)
+        for tile in lifetimes.unbounded:
+            tile.attributes[ENDS_BY] = IntegerAttr(ceiling, i64)
+    return lifetimes, addresses
 
 
 def _address(builder: Builder, buffer: Buffer, start: int) -> SSAValue:

@@ -125,3 +125,30 @@ def test_a_result_takes_the_place_of_its_source_to_make_room():
     x, y = np.arange(46 * 512, dtype=np.float32), np.zeros(46 * 512, np.float32)
     ptoc.compile(function("%x: !pto.ptr<f32>, %y: !pto.ptr<f32>", body), "sim")(x, y)
     np.testing.assert_array_equal(y, x % 7)
+
+
+def at_computed_addresses(op):
+    body = f"""
+      %next = arith.addi %base, %a2048 : i64
+      %t = pto.alloc_tile addr = %base : !T<8x64xf32>
+      %d = pto.alloc_tile addr = %next : !T<8x64xf32>
+      load %t, %x
+      {op}
+      store %d, %y"""
+    return function("%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %base: i64", body)
+
+
+def test_tiles_at_a_fixed_distance_need_no_scratch():
+    assert to_text(scheduled(at_computed_addresses("tabs %t -> %d"), "a3")[0]).count("pto.alloc_tile") == 2
+
+
+@on_both_archs
+def test_scratch_goes_above_an_address_that_nothing_bounds(arch):
+    simulator, host_model = on_both_models([at_computed_addresses("trsqrt %t -> %d")], arch)[0]
+    x = np.arange(1, 513, dtype=np.float32)
+    for kernel in simulator, host_model:
+        for base in 0, 64, 160 << 10:
+            kernel(x, y := np.zeros_like(x), base)
+            np.testing.assert_array_equal(y, 1 / np.sqrt(x))
+    with pytest.raises(ptoc.PtoError, match="the compiler's own tiles start at"):
+        simulator(x, y, BUDGETS[arch] - 4096)
