@@ -12,6 +12,7 @@ STRIDED = """
   %g = pto.make_tensor_view %y, shape = [%c4, %c8], strides = [%n, %c1] : !pto.tensor_view<?x?xf32>
   %w = pto.partition_view %g, offsets = [%c0, %c0], sizes = [%c4, %c8]
     : <?x?xf32> -> !pto.partition_tensor_view<4x8xf32>
+  // %w: !pto.partition_tensor_view<4x8xf32>
   tstore %t -> %w"""
 GET = "%v = pto.tgetval ins(%t, %n : !T<4x8xf32>, index) outs : f32\npto.store_scalar %v, %y[%c0] : <f32>, f32"
 LOAD = "%v = pto.load_scalar %x[%n] : <f32> -> f32\npto.store_scalar %v, %y[%c0] : <f32>, f32"
