@@ -10,6 +10,8 @@ MAX_TEXT_BYTES = 32 << 20
 MAX_NESTING = 100
 MAX_RANK = 8
 MAX_CONSTANT_ELEMENTS = 1 << 26
+MAX_ALIAS_GROWTH = 1 << 20
+"""Characters that the aliases within an alias may stand for."""
 
 _FRAMES_PER_LEVEL = 40
 _ALLOCATIONS_PER_COLLECTION = 100_000

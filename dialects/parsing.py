@@ -19,9 +19,9 @@ from xdsl.ir import Operation, Region, TypeAttribute
 from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import MLIRLexer
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
-from ptoc.dialects.limits import MAX_CONSTANT_ELEMENTS, MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
+from ptoc.dialects.limits import MAX_ALIAS_GROWTH, MAX_CONSTANT_ELEMENTS, MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
 from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import to_attribute
 from ptoc.dialects.mlir_syntax import MlirParser
@@ -102,6 +102,12 @@ class _Lexer(MLIRLexer):
     _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
     _whitespace_regex = re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII)
 
+    def _lex_bare_identifier(self, start_pos: int) -> MLIRToken:
+        token = super()._lex_bare_identifier(start_pos)
+        if self.pos - start_pos > 8 and re.fullmatch(r"[su]?i\d{8,}", token.text):  # xDSL would work out its range
+            raise ParseError(token.span, "this integer type is wider than the limit of 9999999 bits")
+        return token
+
 
 class _TensorElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivateUsage]
     """MLIR writes an infinity or a NaN as its bits, which xDSL would read as a whole number."""
@@ -122,6 +128,7 @@ class _LocatingParser(MlirParser):
         self._first_uses: dict[str, int] = {}
         self._depth = self._most_depth = 0
         self._op_starts = [0]
+        self._alias_lengths: dict[str, int] = {}
         self._names_a_file = cache(os.path.isfile)
         super().__init__(context, "", name)
         try:
@@ -187,6 +194,14 @@ class _LocatingParser(MlirParser):
         if (parsed := super().parse_optional_type()) is not None:
             self._types[match[0]] = parsed
         return parsed
+
+    def _parse_alias_def(self) -> None:
+        start = self.pos
+        super()._parse_alias_def()
+        name, *used = re.findall(r"[!#][\w$.-]+", self._text[start : self.pos])
+        if (growth := sum(self._alias_lengths.get(each, 0) for each in used)) > MAX_ALIAS_GROWTH:
+            self.raise_error(f"the aliases in {name} expand past the limit of {MAX_ALIAS_GROWTH >> 20} MiB", start)
+        self._alias_lengths[name] = self.pos - start + growth
 
     def _parse_tensor_literal_element(self) -> _TensorElement:
         element = super()._parse_tensor_literal_element()

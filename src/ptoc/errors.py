@@ -1,6 +1,7 @@
 """The errors that ptoc reports to its users, and how they are shown."""
 
 import linecache
+import re
 import unicodedata
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _EXCERPT_WIDTH = 160
+_LONGEST_WORD = 400
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ class PtoError(Exception):
 
     def _render(self, severity: str, message: str, location: Location | None) -> str:
         if location is None:
-            return f"{severity}: {message}"
-        heading = f"{location}: {severity}: {message}"
+            return _as_text(f"{severity}: {message}")
+        heading = _as_text(f"{location}: {severity}: {message}")
         line = self._line_at(location).rstrip()
         return f"{heading}\n{_excerpt(line, location.column)}" if line else heading
 
@@ -74,6 +76,12 @@ def showing_source(name: str, text: str) -> Generator[None]:
     except PtoError as error:
         error.sources.setdefault(name, text)
         raise
+
+
+def _as_text(message: str) -> str:
+    """A message quotes the input, which may have a name of any length, or characters that steer a terminal."""
+    shortened = re.sub(rf"(\S{{{_LONGEST_WORD}}})\S+", r"\1...", message)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], shortened)
 
 
 def _excerpt(line: str, column: int) -> str:

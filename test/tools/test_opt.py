@@ -111,7 +111,7 @@ def test_help_is_short_and_names_the_passes(opt):
         TEXT.rstrip().encode(),
         (TEXT + "// the end").encode(),
     ],
-    ids=["crlf", "cr", "bom", "utf-16", "utf-16-be", "gbk", "scripts", "shift-jis", "tabs", "no-newline", "last-comment"],
+    ids=lambda data: data[:16].decode("ascii", "replace"),
 )
 def test_files_as_people_save_them(opt, tmp_path, data):
     (folder := tmp_path / "my kernels 内核").mkdir()
@@ -161,6 +161,8 @@ def test_nesting_up_to_the_limit_compiles(opt, kind):
         (lambda: " " * (MAX_TEXT_BYTES + 1), "limit of 32 MiB"),
         (lambda: f"func.func private @f(!pto.tensor_view<{'2x' * 9}f32>)", "limit of 8"),
         (lambda: "%c = arith.constant dense<1.0> : tensor<100000x100000xf32>", "limit of 67108864"),
+        (lambda: "%c = arith.constant 1 : i99999999999", "limit of 9999999 bits"),
+        (lambda: "#a0 = [1]\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60)), "limit of 1 MiB"),
     ],
 )
 def test_past_a_limit_the_error_names_it(opt, make, limit):
@@ -170,18 +172,24 @@ def test_past_a_limit_the_error_names_it(opt, make, limit):
     assert len(done.err) < 500
 
 
-def test_a_pass_that_breaks_leaves_no_traceback(opt):
-    done = opt(
-        "--disable-verify",
-        "--emit",
-        "llvm",
-        text=TEXT.replace(
-            "pto.tadd ins(%t, %t :",
-            "pto.tcolsum ins(%c0, %t : index, !pto.tile_buf<vec, 8x8xf32>) outs(%c0 : index) //",
-        ),
-    )
+def test_a_pass_that_breaks_leaves_no_traceback(opt, monkeypatch):
+    monkeypatch.setattr("ptoc.lowering.loops.InlineCalls.apply", lambda *_: {}["key"])
+    done = opt("--lower-to-loops", text=TEXT)
     assert done.status == 1
-    assert re.match(r"<stdin>:\d+:\d+: error: ", done.err)
+    assert re.fullmatch(
+        r"<stdin>:1:1: error: internal error: 'key'\n.*\n.*\nnote: please report .*KeyError.*\n", done.err
+    )
+
+
+@pytest.mark.parametrize("before", ["", "module attributes {a = "])
+def test_a_string_that_is_never_closed(opt, before):
+    assert f":1:{len(before) + 1}: error: this string has no closing quote" in opt(text=f'{before}"{"x" * 200}\n').err
+
+
+def test_a_message_shows_names_as_short_plain_text(opt):
+    done = opt(text=f'"\\1B[2J{"t" * 100_000}"() : () -> ()')
+    assert done.err.startswith("<stdin>:1:1: error: unknown or unsupported op '\\x1b[2Jttt")
+    assert len(done.err) < 1000
 
 
 class TestOutputFile:
