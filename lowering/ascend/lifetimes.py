@@ -12,7 +12,7 @@ from ptoc.dialects.pto import BLOCK_BYTES, Pipe, tile_of
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.placement import span_of
 from ptoc.lowering.ascend.overlapping import Overlapping, loop_around
-from ptoc.lowering.ascend.sections import has_own_flags, home_pipe, scope_of
+from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
 
 Interval = tuple[int, int]
 """The first and the last moment."""
@@ -85,12 +85,13 @@ class Lifetimes:
         buffer = self.by_tile[tile]
         buffer.pipes.add(user.pipe if isinstance(user, pto.PipeOp) else Pipe.ALL)
         buffer.is_carried |= is_carried
-        # Contents last from one iteration to the next, unless the tile is made anew in each.
+        # Contents last from one iteration to the next, unless the tile is made anew in each. An inlined callee may
+        # have flags of its own, which would not order two of the caller's tiles that shared memory.
         outlasts = is_carried or tile.addr is not None
         widest: Operation = user
         around = user.parent_op()
         while around is not None and (outlasts or around is not tile.parent_op()):
-            if isinstance(around, scf.ForOp | scf.WhileOp):
+            if isinstance(around, scf.ForOp | scf.WhileOp) or INLINED in around.attributes:
                 widest = around
             around = around.parent_op()
         buffer.cover(self.interval(widest))

@@ -32,12 +32,11 @@ def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
     if (window := window_of(op)) is None:
         _require_plain_origins(op)
         return True
-    rows, columns = (
-        size if valid is None else valid for valid, size in zip(handles.known_valid(op.tile), tile.shape, strict=True)
-    )
-    lines, length = ((rows, window.rows[0]), (columns, window.columns))[:: 1 if tile.is_row_major else -1]
-    is_contiguous = 1 in (length[0], length[1].size, length[1].stride)
-    return is_contiguous and (1 in (lines[0], lines[1].size) or _has_gap(op, window, lines[1].stride, length[0]))
+    rows, columns = (size if n is None else n for n, size in zip(handles.known_valid(op.tile), tile.shape, strict=True))
+    count, length = (rows, columns) if tile.is_row_major else (columns, rows)
+    across, along = (window.rows[0], window.columns) if tile.is_row_major else (window.columns, window.rows[0])
+    is_contiguous = 1 in (length, along.size, along.stride)
+    return is_contiguous and (1 in (count, across.size) or _has_gap(op, window, across.stride, length))
 
 
 def expand_transfer(site: Site, op: pto.TransferOp) -> None:
@@ -129,9 +128,7 @@ class _Copies:
     def _gather(self, view: View, start: Index, down: Index, across: Index) -> None:
         """A copy has no stride along a row, so each row travels as a column of rows of one element."""
         site = self.site
-        most = (
-            _GATHERED_AT_ONCE if site.limit is None else min(max(site.limit // BLOCK_BYTES, 1) * 32, _GATHERED_AT_ONCE)
-        )
+        most = min(-(-(site.limit or _GATHERED_AT_ONCE) // BLOCK_BYTES) * BLOCK_BYTES, _GATHERED_AT_ONCE)
         with strips(site, view, (1, most)) as strip:
             column = strip.of(site, view).transposed
             staged = site.scratch_like(column)
@@ -141,22 +138,20 @@ class _Copies:
 
 def _has_gap(op: pto.TransferOp, window: Window, stride: Index, length: Index) -> bool:
     """Whether lines of `length`, `stride` apart, certainly follow each other as a copy needs."""
-    if isinstance(stride, int):
-        return span_of(length).high <= stride <= MAX_COPY_GAP_BYTES // tile_of(op.tile).element.size or (
-            not isinstance(length, int) and _is_dense(window.view, stride)
-        )
-    # The runtime packs the arguments of a tiled function if their strides would not do.
-    return _is_dense(window.view, stride) or pto.has_mark(op, PORTABLE)
+    if not isinstance(stride, int):
+        # The runtime packs the arguments of a tiled function if their strides would not do.
+        return _is_dense(window.view, stride) or pto.has_mark(op, PORTABLE)
+    if stride * tile_of(op.tile).element.size > MAX_COPY_GAP_BYTES:
+        return False
+    return span_of(length).high <= stride or (not isinstance(length, int) and _is_dense(window.view, stride))
 
 
 def _is_dense(view: pto.MakeTensorViewOp, stride: Index) -> bool:
     """Whether `stride` spans the view's contiguous axis, so that no line of a window can be longer."""
     sizes = [folded(size) for size, step in zip(view.shape, view.strides, strict=True) if folded(step) == 1]
-    most = MAX_COPY_GAP_BYTES // pto.view_of(view.result).element.size
-    return any(
-        size is stride or (isinstance(size, int) and isinstance(stride, int) and size <= stride <= most)
-        for size in sizes[-1:]
-    )
+    if not sizes or sizes[-1] is stride:
+        return bool(sizes)
+    return isinstance(sizes[-1], int) and isinstance(stride, int) and sizes[-1] <= stride
 
 
 def _require_plain_origins(op: pto.TransferOp) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from xdsl.dialects import arith, func, scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoc.dialects import pto
@@ -165,5 +165,5 @@ def _is_steady(value: SSAValue, block: Block, distance: int) -> bool:
     """Whether two accesses in `block` certainly see the same `value`."""
     home = value.owner if isinstance(value.owner, Block) else value.owner.parent
     if home is block:
-        return not distance or isinstance(block.parent_op(), func.FuncOp)
+        return not distance
     return home is not None and home.is_ancestor(block)

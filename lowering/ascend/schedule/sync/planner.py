@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsTerminator
 
 from ptoc.dialects import pto
-from ptoc.dialects.pto import Pipe
+from ptoc.dialects.pto import VECTOR_CORE_PIPES, Pipe
 from ptoc.dialects.pto.chips import Places
 from ptoc.lowering.ascend.overlapping import Overlapping, is_opaque_call, most_trips
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
@@ -42,13 +42,13 @@ class Planner:
         return order_once(block, [entry, *self._sequence(block), exit], self._rules, first_waiter=home)
 
     def _closed(self, block: Block) -> Plan:
-        """For a block that may run again: all pipes meet at its end."""
-        steps = self._sequence(block)
-        if steps and steps[-1].drains is not Pipe.ALL:
-            plan = order_once(block, [*steps, _edge(_end_of(block))], self._rules)
-            plan.barriers[len(steps)] = [Pipe.ALL]
-            return plan
-        return order_once(block, steps, self._rules)
+        """For a block that may run again: all pipes meet at its end, unless they have met since their last work."""
+        plan = self.once(block)
+        step = self._summary(_end_of(block), _end_of(block), [plan])
+        if any(step.events.values()) or any(len(x.seen_by) < len(VECTOR_CORE_PIPES) for x in step.accesses):
+            plan.barriers[len(plan.steps)] = [Pipe.ALL]
+            plan.steps.append(_edge(_end_of(block)))
+        return plan
 
     def _loop(self, loop: scf.ForOp) -> Plan:
         block, branches = loop.body.block, list[Branch]()
@@ -63,9 +63,7 @@ class Planner:
 
     def _flattened(self, block: Block, steps: list[Step], branches: list[Branch]) -> list[Step]:
         """Appends the steps of `block`. A branch that uses several pipes gives those of both its sides in turn."""
-        for is_split, ops in groupby(
-            block.ops, lambda op: isinstance(op, scf.IfOp) and len(self._overlapping.pipes(op)) > 1
-        ):
+        for is_split, ops in groupby(block.ops, self._is_split):
             if not is_split:
                 is_skippable = not isinstance(block.parent_op(), scf.ForOp)
                 steps += [x for x in self._runs(block, ops) if not (is_skippable and x.drains)]
@@ -78,6 +76,9 @@ class Planner:
                         self._flattened(side, steps, branches)
                     branches.append(Branch(op, region is op.true_region, range(start, len(steps))))
         return steps
+
+    def _is_split(self, op: Operation) -> bool:
+        return isinstance(op, scf.IfOp) and len(self._overlapping.pipes(op)) > 1
 
     def _sequence(self, block: Block) -> list[Step]:
         return list(self._runs(block, block.ops))
@@ -116,7 +117,9 @@ class Planner:
         step = Step(start, end, inner=plans)
         for plan in plans:
             step.accesses += summarise(plan, self._rules.in_order)
-            last_meeting = max((index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes), default=-1)
+            meetings = [index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes]
+            meetings += [index + 1 for index, inner in enumerate(plan.steps) if inner.drains is Pipe.ALL]
+            last_meeting = max(meetings, default=-1)
             uses = [(Event(x.source, x.target, id), x.before >= last_meeting) for x in plan.flags for id in x.ids]
             for index, inner in enumerate(plan.steps):
                 uses += [(event, is_pending and index >= last_meeting) for event, is_pending in inner.events.items()]

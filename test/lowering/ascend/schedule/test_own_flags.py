@@ -100,3 +100,20 @@ def test_a_caller_without_flags_gets_them(arch):
         store %t, %y at %i
       }}"""
     check(function(PARAMETERS, body, others=others), arch, -X - X[:, :1, :1])
+
+
+def test_tiles_that_a_callee_with_flags_uses_share_no_memory():
+    others = f"""
+      func.func private @in_turn(%t: {TILE}, %u: {TILE}, %d: {TILE}) {{
+        %k = arith.constant 5 : i32
+        pto.tneg ins(%t : {TILE}) outs(%d : {TILE})
+        pto.texpands ins(%k : i32) outs(%u : {TILE})
+        {flag("V", "S")}
+        pto.barrier <PIPE_V>
+        pto.tadd ins(%d, %u : {TILE}, {TILE}) outs(%d : {TILE})
+        return
+      }}"""
+    body = "\n".join(f"%{name} = pto.alloc_tile : {TILE}" for name in "tsud")
+    body += "\nload %s, %x\ntadd %s, %s -> %t\n"
+    body += f"func.call @in_turn(%t, %u, %d) : ({TILE}, {TILE}, {TILE}) -> ()\nstore %d, %y"
+    check(function(PARAMETERS, body, others=others), "a3", [5 - 2 * X[0], 0 * X[1]])
