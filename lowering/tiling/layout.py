@@ -57,7 +57,7 @@ def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_
     extents = orientation.outer | {axis: axis.extent for axis in kernel.inner}
     bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
     bounds |= {axis: min(bounds[axis], longest_inner) for axis in kernel.inner}
-    ramped = Axes().union(*(node.axes for node in kernel.nodes if isinstance(node, Ramp)))
+    ramped = Axes().union(*(node.axes for node in kernel.nodes if isinstance(node, Ramp))) - Axes(kernel.inner)
 
     def limit(group: Axes) -> float:
         longest = max((bounds[axis] for axis in group), default=1)

@@ -15,6 +15,7 @@ CPU = TARGETS[0]
 X = integers(7, 10)
 ROWS = np.arange(7, dtype=np.float32)[:, None]
 Rows = Tensor([DYNAMIC, ...], DT_FP32)
+LOOP = ("for i", "ptoc.loop")  # where Python puts an iteration depends on its version
 
 
 def without_source(text, **names):
@@ -273,9 +274,9 @@ def test_python_values_cannot_be_carried():
     for kernel, name, at in [
         (offset, "start", "out["),
         (flag, "is_first", "x[i] if"),
-        (optional, "total", "for i"),
-        (in_a_list, "totals[0]", "for i"),
-        (growing, "total", "for i"),
+        (optional, "total", LOOP),
+        (in_a_list, "totals[0]", LOOP),
+        (growing, "total", LOOP),
     ]:
         with refused(f"'{name}'", "iteration", at=at):
             check(CPU, kernel, X, X)
@@ -313,7 +314,7 @@ def test_what_cannot_be_decided_at_run_time_is_refused():
             destination[i] = 0
 
     for kernel, words, at in [
-        (leaves, "left before its end", "for i"),
+        (leaves, "left before its end", LOOP),
         (escapes, "loop or a branch that has ended", "row + 1"),
         (enumerates, "one iteration", "enumerate("),
         (assigns_in_one_arm, "only one arm", "x[i] * scale"),
