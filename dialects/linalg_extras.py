@@ -55,7 +55,7 @@ def _named(name: str, body: _Body) -> type[Operation]:
     def get_hidden_region(_: object, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> Region:
         return _region([*inputs, *outputs], len(inputs), body)
 
-    members = {"name": f"linalg.{name}", "get_hidden_region": classmethod(get_hidden_region)}
+    members: dict[str, Any] = {"name": f"linalg.{name}", "get_hidden_region": classmethod(get_hidden_region)}
     return irdl_op_definition(type(f"{name.title().replace('_', '')}Op", (ElementwiseOperation,), members))
 
 
@@ -86,7 +86,7 @@ class MapOp(IRDLOperation):
         else:
             types = NamedOperation.body_arg_types(outputs)
             body = _region(inputs, len(inputs), lambda *x: [_applied(payload, x, types, attributes)])
-        results = [output.type for output in outputs if isinstance(output.type, TensorType)]
+        results = [output.type for output in outputs if output.type.name == TensorType.name]
         return cls.build(operands=[inputs, outputs], result_types=[results], regions=[body])
 
 

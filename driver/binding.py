@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ptoc.dialects.elements.types import BOOL, ElementType
+from ptoc.dialects.pto.equal_sizes import FIXED, EqualSizes
 from ptoc.dialects.pto.program import Parameter, Program, dynamic_axes, evaluate
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
@@ -25,6 +26,7 @@ class Interface:
     program: Program
     takes_tensors: bool
     """Otherwise each array is a pointer's flat buffer, whatever its shape."""
+    equal_sizes: tuple[EqualSizes, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.program.name}({', '.join(f'{p.name}: {self.describe(p)}' for p in self.program.parameters)})"
@@ -79,6 +81,7 @@ def bind(interface: Interface, target: Target, arguments: Sequence[Any]) -> Bind
     except PtoError as error:
         raise interface.mismatch(error.message) from None
     arrays = {position: binding.values[position] for position, p in enumerate(parameters) if p.is_array}
+    _check_equal_sizes(interface, arrays)
     for position, array in arrays.items():
         if not _is_usable(interface, target, parameters[position], array):
             binding.substitute(position, _packed(parameters[position], array))
@@ -105,6 +108,16 @@ def _checked(interface: Interface, target: Target, parameter: Parameter, value: 
     if parameter.written and array.overlaps_itself():
         raise PtoError(f"argument '{name}' is written, but several of its elements share one address")
     return array
+
+
+def _check_equal_sizes(interface: Interface, arrays: dict[int, Array]) -> None:
+    parameters = interface.program.parameters
+    for position, axis, other, other_axis in interface.equal_sizes:
+        expected = other_axis if other == FIXED else arrays[other].shape[other_axis]
+        if (found := arrays[position].shape[axis]) != expected:
+            reason = "" if other == FIXED else f", like axis {other_axis} of '{parameters[other].name}'"
+            subject = f"axis {axis} of argument '{parameters[position].name}'"
+            raise interface.mismatch(f"{subject} must have size {expected}{reason}, found {found}")
 
 
 def _holds(expected: ElementType, found: ElementType, is_tensor: bool) -> bool:

@@ -40,9 +40,13 @@ class Cache:
 
     def _read(self, name: str) -> bytes | None:
         path = self._folder / name
-        if not (_is_private(self._folder, stat.S_ISDIR) and _is_private(path, stat.S_ISREG)):
-            return None
-        data = path.read_bytes()
+        # The file is judged once it is open, so that nobody can swap it in between.
+        with open(
+            path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+        ) as stream:
+            if not (self._is_folder_private() and _is_private(os.fstat(stream.fileno()), stat.S_ISREG)):
+                return None
+            data = stream.read()
         digest, content = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
         if digest != _digest(name, content):
             return None
@@ -51,8 +55,10 @@ class Cache:
         return content
 
     def _write(self, name: str, content: bytes) -> None:
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not _is_private(self._folder, stat.S_ISDIR):
+        for folder in (*reversed(self._folder.parents), self._folder):
+            if not folder.is_dir():
+                folder.mkdir(0o700, exist_ok=True)
+        if not self._is_folder_private():
             return
         draft = self._folder / f"{name}.{secrets.token_hex(8)}"
         try:
@@ -62,6 +68,9 @@ class Cache:
         finally:
             draft.unlink(missing_ok=True)
         self._trim()
+
+    def _is_folder_private(self) -> bool:
+        return _is_private(self._folder.lstat(), stat.S_ISDIR)
 
     def _trim(self) -> None:
         room = self._max_bytes
@@ -91,8 +100,7 @@ def _users_cache() -> Cache:
     return Cache(Path(os.path.expanduser(chosen or f"{usual}/ptoc"), "ptoc-objects").absolute())
 
 
-def _is_private(path: Path, has_kind: Callable[[int], bool]) -> bool:
-    status = path.lstat()
+def _is_private(status: os.stat_result, has_kind: Callable[[int], bool]) -> bool:
     return has_kind(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o022
 
 

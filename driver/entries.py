@@ -10,6 +10,7 @@ from xdsl.rewriter import Rewriter
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import ENTRY, is_marked_entry
 from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr
+from ptoc.dialects.pto.equal_sizes import equal_sizes_of
 from ptoc.dialects.pto.program import Program, programs_of
 from ptoc.driver.binding import Interface
 from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, is_tile_function, parameters_of, why_not_launchable
@@ -79,7 +80,7 @@ def interface_of(module: ModuleOp, entry: str) -> Interface:
     if (program := programs_of(module).get(entry)) is not None:
         if missing := [stage for stage in program.stages if stage not in functions]:
             raise error_at(module, f"@{entry} needs {_listed(missing)}, which the module lacks")
-        return Interface(program, takes_tensors=True)
+        return Interface(program, takes_tensors=True, equal_sizes=equal_sizes_of(module, program))
     function = functions[entry]
     if SIGNATURE_ATTRIBUTE not in function.attributes:
         _check_launchable(function)

@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.pto import is_marked_entry
+from ptoc.dialects.pto.equal_sizes import record_equal_sizes
 from ptoc.errors import PtoError
 from ptoc.lowering.linalg.functions import convert_function
 
@@ -31,11 +32,8 @@ class ConvertLinalg(ModulePass):
         once_used = set(_references(op))
         while roots := _unused(op, [function for function in pending if function not in refusals]):
             for function in roots:
-                is_private = function.sym_visibility == StringAttr("private")
                 try:
-                    # Callers have taken a copy of a private function's body.
-                    spent = is_private and function.sym_name.data in once_used
-                    Rewriter.replace_op(function, [] if spent else [convert_function(function)])
+                    _replace(op, function, was_called=function.sym_name.data in once_used)
                     pending.remove(function)
                 except PtoError as error:
                     if is_marked_entry(function):
@@ -43,6 +41,15 @@ class ConvertLinalg(ModulePass):
                     refusals[function] = error
         if refusals and not any(each.dialect_name() in ("pto", "pto_tensor") for each in op.walk()):
             raise next(iter(refusals.values()))
+
+
+def _replace(module: ModuleOp, function: FuncOp, *, was_called: bool) -> None:
+    if was_called and function.sym_visibility == StringAttr("private"):
+        Rewriter.erase_op(function)  # its callers have taken a copy of its body
+        return
+    converted, equal_sizes = convert_function(function)
+    record_equal_sizes(module, function.sym_name.data, equal_sizes)
+    Rewriter.replace_op(function, converted)
 
 
 def _works_on_tensors(function: FuncOp) -> bool:

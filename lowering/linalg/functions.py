@@ -1,6 +1,6 @@
 """Builds the tensor function that does what one of a host's functions does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, cast
 
 from xdsl.dialects import arith, func, memref, tensor
@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
@@ -24,6 +24,7 @@ from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I64
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.equal_sizes import FIXED, EqualSizes
 from ptoc.dialects.pto_tensor import Window, element_of, shape_of
 from ptoc.dialects.pto_tensor.deduction import static_shape
 from ptoc.lowering.linalg.formulas import Formulas
@@ -34,7 +35,7 @@ _MOST_LISTED: Final = 64
 _MOST_CALLS: Final = 1000
 
 
-def convert_function(function: func.FuncOp) -> func.FuncOp:
+def convert_function(function: func.FuncOp) -> tuple[func.FuncOp, Iterable[EqualSizes]]:
     """Tensor parameters become buffers, and so do the results, which follow them. Calls are inlined."""
     inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
     if scalars := [type for type in outputs if not isinstance(type, TensorType)]:
@@ -48,11 +49,12 @@ def convert_function(function: func.FuncOp) -> func.FuncOp:
     names += ["result"] if len(outputs) == 1 else [f"result{position}" for position in range(len(outputs))]
     for argument, name in zip(block.args, names, strict=True):
         argument.name_hint = name
+    converter = _Converter(Builder(InsertPoint.before(end), function.location))
     try:
-        _Converter(Builder(InsertPoint.before(end), function.location)).run(function, block.args)
+        converter.run(function, block.args)
     except VerifyException as error:
         raise error_at(function, str(error)) from None
-    return converted
+    return converted, converter.equal_sizes
 
 
 class _Converter:
@@ -66,6 +68,7 @@ class _Converter:
         """The sizes of the loops, within the body of a linalg op."""
         self._callers: list[func.FuncOp] = []
         self._calls = 0
+        self.equal_sizes: dict[EqualSizes, None] = {}
 
     def run(self, function: func.FuncOp, parameters: Sequence[SSAValue]) -> None:
         pairs = zip(function.args, parameters, strict=False)
@@ -99,8 +102,8 @@ class _Converter:
     def _op(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
         b = self._b
         match op:
-            case arith.ConstantOp(value=DenseIntOrFPElementsAttr()):
-                return [self._constant(op.value, op.result)]
+            case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as literal):
+                return [self._constant(literal, op.result)]
             case arith.TruncFOp() if (number := _float_constant(operands[0])) is not None:
                 return [b.constant(number, op.result.type)]  # Front ends write Python's floats as f64.
             case _ if op.dialect_name() == "pto_tensor" or _is_scalar_arithmetic(op, operands):
@@ -169,16 +172,20 @@ class _Converter:
             raise VerifyException("this op has no counterpart in pto_tensor")
         if not isinstance(op.results[0].type, TensorType):
             return result
-        return self._stretched(result, self._sizes_of(max(tensors, key=lambda each: len(shape_of(each)))))
+        sizes = self._sizes_of(tensors[-1])
+        for each in filter(shape_of, tensors):  # the condition of a select may be a scalar
+            sizes = [*map(self._agreed, sizes, self._sizes_of(each))]
+        return self._stretched(result, sizes)
 
     def _structured(self, op: Operation, nest: Nest, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
         """The body runs once, on whole tensors with an axis for each loop."""
         pairs = list(zip(operands, nest.axes, strict=True))
-        loops: list[Index] = [1] * nest.loops
+        found: dict[int, Index] = {}
         for operand, axes in pairs:
             for axis, size in zip(axes, self._sizes_of(operand), strict=True):
-                if axis is not None and (loops[axis] == 1 or isinstance(size, int)):
-                    loops[axis] = size
+                if axis is not None:
+                    found[axis] = self._agreed(found.get(axis, size), size)
+        loops = [found[axis] for axis in range(nest.loops)]
         arguments = [
             self._aligned(self._load(operand) if isinstance(operand.type, MemRefType) else operand, axes, nest.loops)
             if argument.first_use is not None
@@ -229,7 +236,8 @@ class _Converter:
         return self._b.insert(pto_tensor.FullOp(value, element)).result
 
     def _constant(self, literal: DenseIntOrFPElementsAttr[Any], old: SSAValue) -> SSAValue:
-        element, sizes, numbers = _element(old.type), _stated_sizes(old, ()), literal.iter_values()
+        element, sizes = _element(old.type), _stated_sizes(old, ())
+        numbers = cast(Iterator[float], literal.iter_values())
         data, width = literal.data.data, literal.get_element_type().compile_time_size
         if data[width:] == data[:-width]:  # by their bytes, since -0.0 == 0.0
             return self._stretched(self._formulas.literal(next(numbers, 0), element), sizes)
@@ -239,16 +247,26 @@ class _Converter:
         return self._reshaped(self._b.insert(pto_tensor.ConcatOp(parts, 0)).result, sizes)
 
     def _sizes_of(self, value: SSAValue) -> Sequence[Index]:
-        if not isinstance(value.type, TensorType | MemRefType):
+        if value.type.name not in (TensorType.name, MemRefType.name):
             return ()
         if value not in self._sizes:
-            if isinstance(value.type, TensorType) and DYNAMIC_INDEX in shape_of(value):
+            if value.type.name == TensorType.name and DYNAMIC_INDEX in shape_of(value):
                 raise VerifyException("the dynamic sizes of a result of pto_tensor are not known here")
             self._sizes[value] = [
                 self._b.insert(pto_tensor.DimOp(value, axis)).result if size == DYNAMIC_INDEX else size
                 for axis, size in enumerate(shape_of(value))
             ]
         return self._sizes[value]
+
+    def _agreed(self, first: Index, second: Index) -> Index:
+        """One of two sizes that have to be equal. Where the caller's arrays decide that, each call is checked."""
+        first, second = (second, first) if isinstance(second, int) else (first, second)
+        if isinstance(second, int) and first != second:
+            raise VerifyException(f"expected equal sizes, found {second} and {first}")
+        origin, other = _origin(second), _origin(first)
+        if origin is not None and other is not None and origin != other and max(origin, other)[0] != FIXED:
+            self.equal_sizes[EqualSizes(*max(origin, other), *min(origin, other))] = None
+        return first
 
     def _sized(self, op: Operation, sizes: Sequence[Index]) -> SSAValue:
         self._sizes[op.results[0]] = sizes
@@ -274,7 +292,10 @@ class _Converter:
         return self._sized(pto_tensor.LoadOp(buffer, Window.whole(sizes)), sizes)
 
     def _store(self, value: SSAValue, buffer: SSAValue) -> None:
-        self._b.insert(pto_tensor.StoreOp(value, buffer, Window.whole(self._sizes_of(buffer)))).deduce()
+        sizes = self._sizes_of(buffer)
+        self._b.insert(pto_tensor.StoreOp(value, buffer, Window.whole(sizes))).deduce()
+        for pair in zip(self._sizes.get(value, ()), sizes, strict=False):
+            self._agreed(*pair)
 
 
 def _element(type: Attribute) -> ElementType:
@@ -298,6 +319,16 @@ def _stated_sizes(old: SSAValue, dynamic: Sequence[SSAValue]) -> list[Index]:
     if shape.count(DYNAMIC_INDEX) != len(dynamic) or any(size.type != IndexType() for size in dynamic):
         raise VerifyException(f"expected an index for each dynamic size of {old.type}")
     return [next(remaining) if size == DYNAMIC_INDEX else size for size in shape]
+
+
+def _origin(size: Index) -> tuple[int, int] | None:
+    """As in `EqualSizes`. None for a size that is computed."""
+    if (known := constant_of(size)) is not None:
+        return FIXED, known
+    owner = cast(SSAValue, size).owner
+    if isinstance(owner, pto_tensor.DimOp) and isinstance(owner.source, BlockArgument):
+        return owner.source.index, owner.axis
+    return None
 
 
 def _is_scalar_arithmetic(op: Operation, operands: Sequence[SSAValue]) -> bool:

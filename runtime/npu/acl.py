@@ -72,9 +72,10 @@ class Acl:
 
     def get(self, name: str, *arguments: object, allowed: int = 0, doing: str = "") -> int | None:
         """What the function writes through its one typed pointer, which is not among the `arguments`."""
-        parameters = SIGNATURES[name][1:]
+        parameters: list[Any] = [*SIGNATURES[name][1:]]
         position = next(at for at, parameter in enumerate(parameters) if hasattr(parameter, "contents"))
-        result = parameters[position]._type_()
+        pointer: Any = parameters[position]
+        result = pointer._type_()
         given = (*arguments[:position], ctypes.byref(result), *arguments[position:])
         return result.value if self.call(name, *given, allowed=allowed, doing=doing) else None
 

@@ -19,7 +19,7 @@ from support.cann.kernels import ADD, ones_and_zeros
 
 @pytest.fixture
 def folder(tmp_path):
-    return tmp_path / "cache"
+    return tmp_path / "ptoc" / "cache"
 
 
 def fetch(folder, key, made, **options):
@@ -36,7 +36,8 @@ def test_it_is_private_whatever_the_umask(folder):
         fetch(folder, "a", b"1")
     finally:
         os.umask(before)
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder.parent, folder, *folder.iterdir())]
+    assert modes == [0o700, 0o700, 0o600]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,11 @@ def test_a_read_only_folder_still_serves(folder, monkeypatch):
         raise OSError(30, "Read-only file system")
 
     fetch(folder, "a", b"1")
-    for name in ("os.open", "os.utime"):  # permissions would not stop root
-        monkeypatch.setattr(name, refuse)
+    # Permissions would not stop root.
+    monkeypatch.setattr("os.utime", refuse)
+    monkeypatch.setattr(
+        "os.open", lambda path, flags, *_, real=os.open: (refuse if flags & os.O_CREAT else real)(path, flags)
+    )
     assert [fetch(folder, "a", b"2"), fetch(folder, "b", b"3")] == [b"1", b"3"]
 
 

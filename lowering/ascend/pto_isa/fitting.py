@@ -1,6 +1,6 @@
 """Gives each instruction operands in the form that the PTO-ISA library takes for granted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -20,7 +20,7 @@ from ptoc.dialects.pto.chips.windows import folded
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, INT32, Range, Ranges
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
-KNOWN_RANGES = {
+KNOWN_RANGES: Mapping[type[Operation], Range] = {
     pto.GetBlockIdxOp: BLOCK_INDICES,
     pto.GetBlockNumOp: BLOCK_COUNTS,
     pto.GetValidShapeOp: Range(0, INT32.high),
@@ -230,7 +230,7 @@ class _Fitting:
         if any(self._ranges.of(extent).high <= 0 for extent in region):
             return False
         tests = [b.truth(b.compare("sgt", n, 0)) for n in dict.fromkeys(region) if self._ranges.of(n).low <= 0]
-        return True if not tests else tests[0] if len(tests) == 1 else b.insert(arith.AndIOp(*tests)).result
+        return True if not tests else tests[0] if len(tests) == 1 else b.insert(arith.AndIOp(tests[0], tests[1])).result
 
 
 def _at_most(extent: Index, most: int) -> Index:

@@ -345,3 +345,28 @@ def test_ops_on_buffers_run_in_order():
     x = np.float32([1, 2, 3])
     np.testing.assert_array_equal(run(text, x, like=x), [0, 4, 12])
     np.testing.assert_array_equal(x, [2, 8, 18])
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(3, 4), (2,), (3, 4)], "axis 0 of argument 'column' must have size 3, like axis 0 of 'x', found 2"),
+        ([(3, 5), (3,), (3, 4)], "axis 1 of argument 'x' must have size 4, found 5"),
+        ([(3, 4), (3,), (4, 4)], "axis 0 of argument 'result' must have size 3, like axis 0 of '.*', found 4"),
+    ],
+)
+def test_dynamic_sizes_have_to_agree(shapes, message):
+    kernel = ptoc.compile("""
+    func.func @f(%x: tensor<?x?xf32>, %column: tensor<?xf32>) -> tensor<?x4xf32> {
+      %c0 = arith.constant 0 : index
+      %rows = tensor.dim %x, %c0 : tensor<?x?xf32>
+      %empty = tensor.empty(%rows) : tensor<?x4xf32>
+      %wide = linalg.broadcast ins(%column : tensor<?xf32>) outs(%empty : tensor<?x4xf32>) dimensions = [1]
+      %narrow = tensor.cast %x : tensor<?x?xf32> to tensor<?x4xf32>
+      %sum = arith.addf %narrow, %wide : tensor<?x4xf32>
+      return %sum : tensor<?x4xf32>
+    }""")
+    kernel(np.ones((3, 4), np.float32), np.ones(3, np.float32), out := np.zeros((3, 4), np.float32))
+    np.testing.assert_array_equal(out, 2)
+    with pytest.raises(ptoc.PtoError, match=message):
+        kernel(*(np.ones(shape, np.float32) for shape in shapes))
