@@ -26,6 +26,10 @@ func.func @host(%a: memref<4xf64>, %n: i32) -> i32 {
   %r = "host.call"(%a, %quotient) : (memref<4xf64>, i32) -> i32
   return %r : i32
 }
+func.func @could_be_a_kernel(%n: i32) {
+  %unused = arith.divsi %n, %n : i32
+  return
+}
 """
 
 
@@ -50,17 +54,21 @@ def test_a_built_module_runs_and_is_not_changed(target):
 
 
 @pytest.mark.parametrize("stage", ["tiles", "loops", "scheduled", "ascendc"])
-@pytest.mark.parametrize(
-    "kernel", [ADD, to_text(scaling()).partition("{")[2].rpartition("}")[0]], ids=["linalg", "tiles"]
-)
+@pytest.mark.parametrize("kernel", [ADD, to_text(scaling().body.block.first_op)], ids=["linalg", "tiles"])
 def test_a_hosts_ops_are_left_alone_in_its_own_context(kernel, stage):
     context = Context(allow_unregistered=True)
     context.load_dialect(Builtin)
     module = Parser(register_dialects(context), HOST + kernel).parse_module()
-    theirs = list(module.ops)[:2]
+    theirs = list(module.ops)[:3]
     before = [*map(to_text, theirs)]
     verify(lower(module, stage, context=context))
     assert [to_text(op) for op in module.ops if op in theirs] == before
+
+
+@pytest.mark.parametrize("kind", ["llvm", "ascendc", "pto-isa"])
+def test_a_hosts_functions_are_not_emitted(kind):
+    source = emit(parse(HOST + ADD, context=register_dialects(Context(allow_unregistered=True))), kind)
+    assert ("add" in source, "host" in source, "could_be_a_kernel" in source) == (True, False, False)
 
 
 def test_threads_compile_at_once_and_leave_no_trace():

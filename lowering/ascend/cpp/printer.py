@@ -19,6 +19,7 @@ from ptoc.lowering.ascend.cpp.names import Names
 from ptoc.lowering.ascend.cpp.ranges import Range, Ranges
 from ptoc.lowering.ascend.cpp.scalars import Scalars
 from ptoc.lowering.ascend.cpp.text import Text
+from ptoc.lowering.ascend.ownership import device_functions
 
 _LONGEST_INLINED: Final = 56
 
@@ -128,7 +129,7 @@ class CppPrinter(ABC):
 
     def print_module(self, module: ModuleOp) -> list[str]:
         """The paragraphs of the file that follow its includes."""
-        functions = [op for op in module.walk() if isinstance(op, func.FuncOp)]
+        functions = device_functions(module)
         launchers: dict[str, func.FuncOp] = {}
         for function in functions:
             name = function.sym_name.data

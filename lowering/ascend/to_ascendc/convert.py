@@ -22,6 +22,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of, tile_of
 from ptoc.dialects.pto.chips import Places, why_not_native
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Range, Ranges
+from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
@@ -43,7 +44,7 @@ class ConvertToAscendC(ModulePass):
     name = "pto-convert-to-ascendc"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        functions = [each for each in op.walk() if isinstance(each, func.FuncOp) and KERNEL not in each.attributes]
+        functions = [each for each in device_functions(op) if KERNEL not in each.attributes]
         called = {each.callee.string_value() for each in op.walk() if isinstance(each, func.CallOp)}
         flow = TileFlow(op)
         for function in functions:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import func, scf
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
@@ -11,6 +11,7 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import Pure
 
 from ptoc.dialects.ascendc.control import PipeBarrierOp
+from ptoc.lowering.ascend.ownership import device_functions
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class TidyAscendC(ModulePass):
     name = "pto-tidy-ascendc"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in [each for each in op.walk() if isinstance(each, func.FuncOp)]:
+        for function in device_functions(op):
             for block in function.body.blocks:
                 _tidy(block)
 
