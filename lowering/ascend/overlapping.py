@@ -1,5 +1,6 @@
 """Which loops can overlap their iterations, and which of their tiles need a second buffer for that."""
 
+from itertools import dropwhile
 from typing import Final
 
 from xdsl.dialects import func, scf
@@ -45,6 +46,24 @@ class Overlapping:
         if not isinstance(loop, scf.ForOp) or most_trips(loop) in (0, 1):
             return False
         return not any(map(self._stalls_pipes, _children(loop)))
+
+    def nest_around(self, loop: Operation) -> list[Operation]:
+        """`loop`, and before it the loops and branches that do nothing but repeat it. The first is a loop."""
+        nest = [loop]
+        while isinstance(parent := nest[0].parent_op(), scf.ForOp | scf.IfOp) and self._only_work(parent) is nest[0]:
+            nest.insert(0, parent)
+        return list(dropwhile(lambda op: isinstance(op, scf.IfOp), nest))
+
+    def innermost(self, op: Operation) -> Operation:
+        """The last of the loops that `op` does nothing but repeat, or else `op`."""
+        found = inner = op
+        while isinstance(inner, scf.ForOp | scf.IfOp):
+            found, inner = inner if isinstance(inner, scf.ForOp) else found, self._only_work(inner)
+        return found
+
+    def _only_work(self, op: Operation) -> Operation | None:
+        working = [inner for inner in _children(op) if self.pipes(inner) or self._stalls_pipes(inner)]
+        return working[0] if len(working) == 1 else None
 
     def _stalls_pipes(self, op: Operation) -> bool:
         """Whether all pipes meet at `op`. They do around an inner loop, whose flags have to be set up again."""

@@ -110,7 +110,15 @@ class _Writer:
         counter, stop = self._name(), self._random.choice(["%n", "%n", "%m", "%c1", "%c4"])
         start, step = self._random.choice([("%c0", "%c1")] * 3 + [("%c1", "%c1"), ("%c0", "%c2")])
         self.lines.append(f"scf.for {counter} = {start} to {stop} step {step} {{")
-        self.block(tiles, [*counters, counter], depth + 1)
+        if depth < 2 and self._random.random() < 0.4:
+            self._random.choice([self._for, self._for, self._guarded_for])(tiles, [*counters, counter], depth + 1)
+        else:
+            self.block(tiles, [*counters, counter], depth + 1)
+        self.lines.append("}")
+
+    def _guarded_for(self, tiles, counters, depth):
+        self.lines.append(f"scf.if {self._define(f'arith.cmpi ne, {counters[-1]}, %c1 : index')} {{")
+        self._for(tiles, counters, depth)
         self.lines.append("}")
 
     def _while(self, tiles, counters, depth):

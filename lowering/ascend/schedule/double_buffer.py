@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
+from xdsl.rewriter import InsertPoint
 
+from ptoc.dialects.building import Builder
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
-from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, loop_around
+from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, Overlapping, loop_around
 from ptoc.lowering.ascend.packing import peak
 from ptoc.lowering.ascend.schedule.planning import pieces_of, plan, shortest
+from ptoc.lowering.ascend.schedule.slots import count_across
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,7 @@ class DoubleBuffer(TileFunctionPass):
             for loop in crowded or list(by_loop):
                 for buffer in by_loop.pop(loop):
                     del buffer.tiles[0].attributes[DOUBLE_BUFFERED]
+        overlapping, builder = Overlapping(), Builder(InsertPoint.at_start(function.body.blocks[0]))
+        for nest in [overlapping.nest_around(loop) for loop in by_loop if loop is not None]:
+            if len(nest) > 1:
+                count_across(nest, builder)

@@ -15,6 +15,7 @@ from ptoc.dialects.building import Builder, Index
 from ptoc.dialects.pto import TileType
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.schedule.carrying import widened
 
 _OTHER = -1
 
@@ -82,19 +83,9 @@ class _Numbering:
         return [self._builder.index(self._numbers.get(value, _OTHER)) for value in _tiles(values)]
 
     def _pass_through(self, op: Operation) -> None:
-        tiles = _tiles(op.results)
-        wider = type(op).create(
-            operands=[*op.operands, *self._of(op.operands)],
-            result_types=[*op.result_types, *[IndexType()] * len(tiles)],
-            properties=op.properties,
-            attributes=op.attributes,
-            regions=[op.detach_region(region) for region in op.regions],
-        )
-        self._builder.insert(wider)
-        self._numbers.update(zip(_tiles(wider.results), wider.results[len(op.results) :], strict=True))
-        for old, new in zip(op.results, wider.results, strict=False):
-            old.replace_all_uses_with(new)
-        Rewriter.erase_op(op)
+        count, numbers = len(op.results), len(_tiles(op.results))
+        wider = widened(op, self._of(op.operands), numbers)
+        self._numbers.update(zip(_tiles(wider.results), wider.results[count:], strict=True))
         for block in (block for region in wider.regions for block in region.blocks):
             for value in _tiles(block.args):
                 self._numbers[value] = block.insert_arg(IndexType(), len(block.args))

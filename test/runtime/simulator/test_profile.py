@@ -59,3 +59,12 @@ def test_another_format_is_refused(tmp_path):
     with pytest.raises(ptoc.PtoError, match=r"ends in \.svg or \.json"):
         profile(1).save(tmp_path / "timeline.png")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_nest_of_loops_overlaps_as_one():
+    inner = LOOP.replace("%n", "%c12288").replace("at %i", "at %at")
+    inner = inner.replace("load", "%at = arith.addi %row, %i : index\nload", 1)
+    body = f"scf.for %row = %c0 to %n step %c12288 {{\n{inner}\n}}"
+    kernel = ptoc.compile(function("%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %n: index", body), "sim")
+    x = np.zeros(4096 * 9, np.float32)
+    assert kernel.profile(x, x.copy(), x.size).cycles == profile(9).cycles

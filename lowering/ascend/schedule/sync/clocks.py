@@ -1,6 +1,6 @@
 """What each pipe knows to have finished, followed through a sequence of steps at compile time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xdsl.ir import Block
@@ -65,8 +65,8 @@ class Clocks:
 class History:
     """The accesses so far, of which only the latest of each kind matters."""
 
-    def __init__(self, block: Block) -> None:
-        self._block = block
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
         self._latest: dict[tuple[Pipe, bool], dict[tuple[Access, int], int]] = {}
 
     def record(self, step: Step, iteration: int, position: int) -> None:
@@ -90,7 +90,7 @@ class History:
                     if count == _MOST_IN_FLIGHT:
                         found.append((Access(pipe, writes, None), position, later))
                         break
-                    if earlier.meets(later, self._block, iteration - then):
+                    if earlier.meets(later, self._blocks, iteration - then):
                         found.append((earlier, position, later))
         found.sort(key=lambda x: (x[0].pipe is x[2].pipe, -x[1], len(x[0].seen_by), len(x[2].follows)))
         for earlier, position, later in found:

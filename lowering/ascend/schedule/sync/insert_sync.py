@@ -21,6 +21,7 @@ from ptoc.dialects.pto.chips.placement import span_of
 from ptoc.dialects.pto.program import programs_of
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED
+from ptoc.lowering.ascend.schedule.slots import SLOT
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases
 from ptoc.lowering.ascend.schedule.sync.ordering import Rules
 from ptoc.lowering.ascend.schedule.sync.planner import Planner
@@ -59,8 +60,9 @@ class InsertSync(TileFunctionPass):
         for point in _meetings(function, scopes, ops):
             with builder.inside(point), builder.at((point.insert_before or function).location):
                 builder.insert(pto.BarrierOp(Pipe.ALL))
-        for op in ops:
-            op.attributes.pop(DOUBLE_BUFFERED, None)
+        for op in list(function.walk()):
+            for mark in DOUBLE_BUFFERED, SLOT:
+                op.attributes.pop(mark, None)
             if op in expansions or INLINED in op.attributes:
                 dissolve(op, _body(op))
 

@@ -41,7 +41,7 @@ def order_once(block: Block, steps: list[Step], rules: Rules, *, first_waiter: P
 
     With a `first_waiter`, ids are free only once that pipe has passed the first step.
     """
-    plan, clocks, history = Plan(block, steps), Clocks(rules.in_order), History(block)
+    plan, clocks, history = Plan(block, steps), Clocks(rules.in_order), History([block])
     releases = defaultdict[Event, _Release](lambda: _Release(int(first_waiter is not None), first_waiter))
     reserved = {event for step in steps for event in step.events}
 
@@ -80,9 +80,13 @@ def order_once(block: Block, steps: list[Step], rules: Rules, *, first_waiter: P
     return plan
 
 
-def order_repeated(block: Block, steps: list[Step], rules: Rules) -> Plan | None:
-    """For the body of a loop whose iterations overlap. Each flag has ids of its own; None if there are too few."""
-    plan, clocks, history = Plan(block, steps), Clocks(rules.in_order), History(block)
+def order_repeated(bodies: Sequence[Block], steps: list[Step], rules: Rules) -> Plan | None:
+    """For the innermost body of a nest of loops whose iterations overlap.
+
+    Each flag has ids of its own. None if there are too few.
+    """
+    plan = Plan(bodies[-1], steps, outermost=bodies[0].parent_op())
+    clocks, history = Clocks(rules.in_order), History(bodies)
     waits, length = defaultdict[int, list[Flag]](list), len(steps)
     for iteration in range(_ITERATIONS):
         for index, step in enumerate(steps):

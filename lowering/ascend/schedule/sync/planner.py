@@ -13,6 +13,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.pto import VECTOR_CORE_PIPES, Pipe
 from ptoc.dialects.pto.chips import Places
 from ptoc.lowering.ascend.overlapping import Overlapping, is_opaque_call, most_trips
+from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases, global_elements
 from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_repeated
@@ -51,15 +52,28 @@ class Planner:
         return plan
 
     def _loop(self, loop: scf.ForOp) -> Plan:
-        block, branches = loop.body.block, list[Branch]()
         if most_trips(loop) in (0, 1):
-            return self.once(block)
-        may_overlap = self._overlaps_loops or len(self._overlapping.pipes(loop)) < 2
-        if may_overlap and self._overlapping.overlaps(loop):
-            steps = self._flattened(block, [], branches)
-            if (plan := order_repeated(block, steps, self._rules)) is not None:
-                return replace(plan, branches=branches)
-        return self._closed(block)
+            return self.once(loop.body.block)
+        return self._nested(loop) or self._overlapped([loop]) or self._closed(loop.body.block)
+
+    def _nested(self, loop: scf.ForOp) -> Plan | None:
+        """Lets the pipes run on from one run of an inner loop into the next, if that takes no other flags."""
+        inner = self._overlapping.innermost(loop)
+        if inner is loop or not isinstance(inner, scf.ForOp):
+            return None
+        nest = [op for op in self._overlapping.nest_around(inner) if isinstance(op, scf.ForOp) and loop.is_ancestor(op)]
+        alone, together = self._overlapped([inner]), self._overlapped(nest)
+        if alone is None or together is None or alone.flags != together.flags:
+            return None
+        return together if is_counted_across(inner) or all(len(flag.ids) == 1 for flag in alone.flags) else None
+
+    def _overlapped(self, nest: list[scf.ForOp]) -> Plan | None:
+        loop, branches = nest[-1], list[Branch]()
+        if not (self._overlaps_loops or len(self._overlapping.pipes(loop)) < 2) or not self._overlapping.overlaps(loop):
+            return None
+        steps = self._flattened(loop.body.block, [], branches)
+        plan = order_repeated([each.body.block for each in nest], steps, self._rules)
+        return plan and replace(plan, branches=branches)
 
     def _flattened(self, block: Block, steps: list[Step], branches: list[Branch]) -> list[Step]:
         """Appends the steps of `block`. A branch that uses several pipes gives those of both its sides in turn."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.pto import Pipe
@@ -35,13 +36,16 @@ class Access:
     seen_by: Pipes = frozenset()
     """The pipes that know, at the end of the step, that this has finished."""
 
-    def meets(self, later: Access, block: Block, distance: int) -> bool:
-        """Whether the two may touch the same bytes, if `later` comes `distance` runs of `block` later."""
+    def meets(self, later: Access, blocks: Sequence[Block], distance: int) -> bool:
+        """Whether the two may touch the same bytes, if `later` comes `distance` runs of the last of `blocks` later.
+
+        The other blocks are the bodies of loops around it, any of which may have gone on by then.
+        """
         ours, theirs = self.memory, later.memory
         if isinstance(ours, TileBytes) and isinstance(theirs, TileBytes):
-            return ours.meets(theirs, block.parent_op(), distance)
+            return ours.meets(theirs, blocks[-1].parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
-            return ours.meets(theirs, block, distance)
+            return any(ours.meets(theirs, block, distance) for block in (blocks if distance else blocks[-1:]))
         return ours is None or theirs is None
 
 
@@ -92,3 +96,5 @@ class Plan:
     barriers: dict[int, list[Pipe]] = field(default_factory=dict[int, list[Pipe]])
     """By the step that they precede."""
     branches: list[Branch] = field(default_factory=list[Branch])
+    outermost: Operation | None = None
+    """Where iterations overlap: the loop before which carried flags are set, and after which they are waited for."""

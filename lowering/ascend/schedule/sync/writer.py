@@ -28,8 +28,8 @@ class _Writer:
 
     def run(self) -> None:
         plan, loop = self._plan, self._plan.block.parent_op()
-        if isinstance(loop, scf.ForOp):
-            self._prepare(loop)
+        if isinstance(loop, scf.ForOp) and plan.outermost is not None:
+            self._prepare(loop, plan.outermost)
         for index, step in enumerate(plan.steps):
             source = step.start.insert_before or step.start.block.parent_op()
             self._insert(step.start, source, self._before(index))
@@ -39,12 +39,12 @@ class _Writer:
         for branch in plan.branches:
             self._mirror(branch)
 
-    def _prepare(self, loop: scf.ForOp) -> None:
+    def _prepare(self, loop: scf.ForOp, outermost: Operation) -> None:
         """A flag that a later iteration waits for is set before the first, and its last sets are waited for after."""
         build, flags = self._builder, self._plan.flags
         carried = [(flag.source, flag.target, id) for flag in flags if flag.distance for id in flag.ids]
-        self._insert(InsertPoint.before(loop), loop, [pto.SetFlagOp(*event) for event in carried])
-        self._insert(InsertPoint.after(loop), loop, [pto.WaitFlagOp(*event) for event in carried])
+        self._insert(InsertPoint.before(outermost), outermost, [pto.SetFlagOp(*event) for event in carried])
+        self._insert(InsertPoint.after(outermost), outermost, [pto.WaitFlagOp(*event) for event in carried])
         for first in sorted({flag.ids[0] for flag in flags if len(flag.ids) > 1}):
             slot = slot_of(loop, build)
             assert isinstance(slot.owner, Operation)
