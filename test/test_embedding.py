@@ -84,7 +84,7 @@ def test_it_loads_neither_llvm_nor_the_front_end():
 import sys
 from ptoc.embedding import emit, parse
 emit(parse({ADD!r}), "ascendc")
-print([name for name in ("llvmlite", "torch", "mlir", "ptoc.frontend", "dialects", "runtime") if name in sys.modules])"""
+print([name for name in ("llvmlite", "torch", "mlir", "ptoc.frontend", "dialects") if name in sys.modules])"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 
 

@@ -12,6 +12,7 @@ from interop.isa_host import DEVICE_CODE, SIMULATOR, IsaKernel, build
 import ptoc
 from ptoc.embedding import parse
 from support.aliased_tile_programs import ARRAY_TILES, Program
+from support.awkward_names import NAMES, kernel_with_awkward_names
 from support.handle_programs import ELEMENTS, PROGRAMS
 from support.instruction_cases import instruction_cases
 
@@ -31,8 +32,11 @@ MENDED_IN_THE_SIMULATOR = {
 }
 """include/simulator_mends.h stands in for these. TCMPS and TSEL also run as the vendor wrote them, on one row."""
 
-IGNORED_BY_THE_SIMULATOR = "AtomicAdd"
-"""It stores instead of adding. Such a kernel runs, but its values are not compared."""
+WRONG_ON_THE_SIMULATOR = {
+    "a store that adds": "it ignores AtomicAdd, and stores",
+    "a block for each row": "it takes element i of a row-major operand of TROWEXPAND…, and not its row i",
+}
+"""These programs run there, but their values are not compared."""
 
 FAULTY_ASSERTION = "TSHLS", "TSHRS"
 """In a debug build, the device code compares these instructions' rows with their columns. They still compile."""
@@ -88,6 +92,13 @@ def test_the_simulators_own_mask_instructions_on_one_row():
         assert_like_the_interpreter(kernels[name], case.module, case.fresh_arguments())
 
 
+def test_awkward_names_clash_with_nothing_in_the_headers():
+    kernel = IsaKernel(parse(kernel_with_awkward_names()), "a3")
+    build({"names": kernel}, SIMULATOR["a3"])
+    kernel(x := np.zeros(8, np.float32))
+    np.testing.assert_array_equal(x, len(NAMES))
+
+
 @pytest.mark.parametrize(("arch", "flags"), [*SIMULATOR.items(), ("a3", DEVICE_CODE)], ids=["a3", "a5", "device code"])
 class TestWholeKernels:
     """The device code computes nothing, so there a kernel passes if it compiles and meets no assertion."""
@@ -98,16 +109,14 @@ class TestWholeKernels:
         for name, kernel in kernels.items():
             for n in (0, 3, 8):
                 arguments = [*np.random.default_rng(n).integers(-99, 99, (2, ELEMENTS)).astype(np.float32), n]
-                if flags is DEVICE_CODE or IGNORED_BY_THE_SIMULATOR in kernel.source:
+                if flags is DEVICE_CODE or name in WRONG_ON_THE_SIMULATOR:
                     kernel(*arguments)
                 else:
                     assert_like_the_interpreter(kernel, PROGRAMS[name], arguments)
 
     def test_random_programs_whose_tiles_share_bytes(self, arch, flags):
         # They compute on integers.
-        excluded = (
-            "TSH[LR]S" if flags is DEVICE_CODE else rf"T(ROW|COL)EXPAND\w|TCOL(SUM|MAX)|{IGNORED_BY_THE_SIMULATOR}"
-        )
+        excluded = "TSH[LR]S" if flags is DEVICE_CODE else r"T(ROW|COL)EXPAND\w|TCOL(SUM|MAX)|AtomicAdd"
         chosen = list(islice((pair for pair in random_programs(arch) if not re.search(excluded, pair[1].source)), 12))
         assert len(chosen) == 12
         build({f"program{index}": kernel for index, (_, kernel) in enumerate(chosen)}, flags)

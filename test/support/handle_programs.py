@@ -69,6 +69,13 @@ _BODIES = {
       pto.tload ins(%w : {_WINDOW}) outs(%a : {_WHOLE})
       %width = pto.get_tensor_view_dim %view, %c2 : {_VIEW} -> index
       store %a, %y at %width""",
+    "a block for each row": f"""
+      %a = pto.alloc_tile : {_WHOLE}
+      %blocks = pto.alloc_tile : !T<8x8xf32>
+      load %a, %x
+      load %blocks, %x at %c256
+      trowexpandsub %a, %blocks -> %a
+      store %a, %y""",
     "a sum of no rows": f"""
       %a = pto.alloc_tile valid_row = %n valid_col = %c32 : {_OPEN}
       %sums = pto.alloc_tile : !T<1x32xf32>

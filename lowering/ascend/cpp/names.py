@@ -14,8 +14,13 @@ _KEYWORDS: Final = """
     typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
 _PREDEFINED: Final = """
-    I assert block_idx block_num errno g_coreType half i386 linux main math_errhandling std stderr stdin stdout unix
+    I alloca ascendc_assert assert assert_perror block_idx block_num errno g_coreType half i386 issubnormal likely linux
+    main math_errhandling offsetof sched_priority sigmask std stderr stdin stdout strdupa strndupa unix unlikely
 """
+_MACRO_FAMILIES: Final = re.compile(
+    r"(acl(rt)?[A-Z]|(si|sa|sigev|pthread|va)_)\w+|st_[acm]time|hto[bl]e\d+|[bl]e\d+toh|timer(add|sub|cmp|clear|isset)"
+)
+"""Of the C library and of ACL, which the vendor's headers include."""
 _RESERVED: Final = frozenset((_KEYWORDS + _PREDEFINED).split())
 
 
@@ -25,7 +30,7 @@ def identifier(name: str) -> str:
     if not plain[:1].isalpha():
         plain = f"v{plain}"
     is_suspect = plain in _RESERVED or plain.endswith("_t") or (len(plain) > 1 and plain[0].isupper())
-    return f"{plain}_" if is_suspect else plain
+    return f"{plain}_" if is_suspect or _MACRO_FAMILIES.fullmatch(plain) else plain
 
 
 class Names:

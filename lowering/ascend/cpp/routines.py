@@ -40,7 +40,9 @@ template <typename To, typename From> @ To BitCast(From from) {
 
 @ uint64_t UnsignedRemainder(uint64_t a, uint64_t b) { return b == 0 ? 0 : a % b; }
 
-@ uint64_t UnsignedQuotientUp(uint64_t a, uint64_t b) { return UnsignedQuotient(a, b) + (UnsignedRemainder(a, b) != 0); }
+@ uint64_t UnsignedQuotientUp(uint64_t a, uint64_t b) {
+    return UnsignedQuotient(a, b) + (UnsignedRemainder(a, b) != 0);
+}
 
 @ uint64_t ShiftedLeft(uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; }
 

@@ -79,7 +79,7 @@ class Scalars:
         return cast(prefix("-", code, "float") if shortest[0] == "-" else code, type_name(type))
 
     def converted(self, value: SSAValue, to: ElementType) -> Code:
-        """The value with exactly the type `to`. Integers wrap, floats round to nearest, and float to integer truncates."""
+        """The value in exactly the type `to`. Integers wrap, floats round to nearest, float to integer truncates."""
         source, code = _type_of(value), self._code_of(value)
         if not source.is_float and not to.is_float:
             match value.owner:
