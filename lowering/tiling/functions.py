@@ -29,7 +29,8 @@ from ptoc.lowering.tiling.tile_loops import Team, TileLoops
 from ptoc.lowering.tiling.tiles import Tiles
 
 _MOST_BLOCKS: Final = 65535
-_MOST_COPIES: Final = 64
+_MANY_TRIPS: Final = 16
+_MOST_COPIES: Final = 72
 """Of a buffer that is local to a loop's iteration. No more blocks than this work on such a loop."""
 _BLOCK: Final = Symbol(1 << 33, 0)
 
@@ -131,7 +132,7 @@ class _Stage:
             block = self._query(pto.GetBlockIdxOp(), "block")
             self._scalars.bind(_BLOCK, block)
             blocks = 2 if all(task.is_solo for task in tasks) else self._query(pto.GetBlockNumOp(), "blocks")
-            self._emit_all(tasks, Team(block, blocks))
+            self._emit_all(tasks, Team(block, named(self._builder.add(block, 1), "next_block"), blocks))
         return function
 
     def _query(self, op: pto.CoreQueryOp, name: str) -> SSAValue:
@@ -157,7 +158,7 @@ class _Stage:
 
     def _emit_run(self, tasks: Sequence[Task], team: Team) -> None:
         for is_solo, group in groupby(tasks, lambda task: task.is_solo):
-            with self._scalars.when(not is_solo or self._builder.compare("eq", team.member, 0)):
+            with self._scalars.when(not is_solo or self._builder.compare("eq", team.start, 0)):
                 for task in group:
                     self._emit(task, Team() if is_solo else team)
 
@@ -171,22 +172,19 @@ class _Stage:
         with b.at(work.scope.op.location):
             is_at_work: bool | SSAValue = True
             if has_locals and not task.scope.loops and not task.is_solo:
-                team = Team(team.member, b.minimum(team.size, self._scalars.index(_copies(task))))
-                is_at_work = b.compare("slt", team.member, team.size)
+                team = replace(team, size=b.minimum(team.size, self._scalars.index(_copies(task))))
+                is_at_work = b.compare("slt", team.start, team.size)
             with self._scalars.when(is_at_work):
                 self._emit_loop(work, team, has_locals)
 
     def _emit_loop(self, loop: Loop, team: Team, has_locals: bool) -> None:
         b, trips = self._builder, self._scalars.index(loop.counter.extent)
-        crew = Team()
-        if loop.shares_body and team.size != 1 and loop.counter.extent.low < 2 * self._machine.blocks:
-            # With fewer iterations than blocks, each iteration gets a crew of several.
-            crews = b.maximum(b.minimum(trips, team.size), 1)
-            mine = b.rem(team.member, crews)
-            team, crew = Team(mine, crews), Team(b.div(team.member, crews), b.ceil_div(b.sub(team.size, mine), crews))
-        with self._scalars.loop(*team.share(trips, b), independent=loop.is_independent and not has_locals) as number:
+        # With few iterations for each block, one that two blocks' shares meet in is divided between them.
+        divides = loop.shares_body and team.size != 1 and loop.counter.extent.low < _MANY_TRIPS * self._machine.blocks
+        run = team.touched(trips, b) if divides else team.share(trips, b)
+        with self._scalars.loop(*run, independent=loop.is_independent and not has_locals) as number:
             self._scalars.bind(loop.counter, named(number, "iteration"))
-            self._emit_all(loop.body, crew)
+            self._emit_all(loop.body, team.within(number, trips, b) if divides else Team())
 
     def _emit_kernel(self, kernel: Kernel, team: Team, layouts: Sequence[tuple[float, Layout]]) -> None:
         (longest, layout), *others = layouts

@@ -329,13 +329,13 @@ class _Tracer:
         """Whether this kernel would work out each element of the reduction just once."""
         if self._source.places[op.result].scope.loops != self._store.place.scope.loops:
             return False
-        missing = self._outer - axes
+        missing = [axis for axis in self._outer - axes if axis.extent.high > 1]
         if len(missing) == 1 and axes < self._outer and self._piece.inner is None and not self._open_folds:
             (inner,) = missing
             leaves_blocks_idle = product(a.extent for a in axes).high < FEW_ROWS and inner.extent.low > LONG_ROW
             if not leaves_blocks_idle:
                 raise _Retry(self._piece.with_inner(inner))
-        return axes == self._outer
+        return axes <= self._outer and not missing
 
     def _can_split(self, axis: Axis) -> bool:
         return self._may_split and axis in self._piece.axes and not (axis.serial == INNER and self._open_folds)

@@ -75,8 +75,9 @@ def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_
 
 
 def _elements(bounds: dict[Axis, float], kernel: Kernel) -> float:
-    """How many points the outer axes have."""
-    return prod(bound for axis, bound in bounds.items() if axis not in kernel.inner)
+    """How many points the outer axes have, in all iterations of the loops around the kernel."""
+    trips = (max(loop.counter.extent.high, 1) for loop in kernel.scope.loops if loop.counter is not None)
+    return prod(trips) * prod(bound for axis, bound in bounds.items() if axis not in kernel.inner)
 
 
 @dataclass(frozen=True)

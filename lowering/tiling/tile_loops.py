@@ -26,19 +26,29 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Team:
-    """The blocks that share some work, and which of them this one is."""
+    """The blocks that share some work, as this one sees them: it has the parts from `start` to `stop` of `size`."""
 
-    member: building.Index = 0
+    start: building.Index = 0
+    stop: building.Index = 1
     size: building.Index = 1
 
     def share(self, count: building.Index, b: building.Builder) -> tuple[building.Index, building.Index]:
-        """This member's run of `count` pieces of work. The first members get any that are left over."""
+        """This block's run of `count` pieces of work."""
         if self.size == 1:
             return 0, count
-        each, spare = named(b.div(count, self.size), "each"), named(b.rem(count, self.size), "spare")
-        following = named(b.add(self.member, 1), "next_block")
-        start, stop = (b.add(b.mul(n, each), b.minimum(n, spare)) for n in (self.member, following))
-        return named(start, "first"), named(stop, "last")
+        first, last = (b.div(b.mul(count, part), self.size) for part in (self.start, self.stop))
+        return named(first, "first"), named(last, "last")
+
+    def touched(self, count: building.Index, b: building.Builder) -> tuple[building.Index, building.Index]:
+        """The run of `count` pieces that this block has any part in, if pieces can be divided."""
+        first, last = b.div(b.mul(count, self.start), self.size), b.ceil_div(b.mul(count, self.stop), self.size)
+        return named(first, "first"), named(last, "last")
+
+    def within(self, piece: building.Index, count: building.Index, b: building.Builder) -> "Team":
+        """The blocks that share one of the pieces that this one has `touched`."""
+        passed = b.mul(piece, self.size)
+        start, stop = (b.sub(b.mul(count, part), passed) for part in (self.start, self.stop))
+        return Team(named(b.maximum(start, 0), "from_part"), named(b.minimum(stop, self.size), "to_part"), self.size)
 
 
 class TileLoops:

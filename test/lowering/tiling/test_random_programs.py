@@ -1,16 +1,36 @@
 """Tiling keeps the values of random tensor functions, on any number of blocks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import ptoc
+from ptoc.lowering.tiling import long_folds
+from ptoc.lowering.tiling.machines import Machine
 from support.random_tensor_programs import RandomProgram
 from support.targets import TARGETS
 from support.tensor_reference import evaluate
 
 
+def shrink_machines(monkeypatch):
+    """Makes small tensors take many tiles and blocks."""
+    cpu, ascend = Machine.cpu, Machine.ascend
+
+    def shrunk(machine):
+        chip = machine.chip and replace(machine.chip, budget_bytes=24 << 10)
+        return replace(machine, chip=chip, grain=16, blocks=4, narrowest=8, folded=32)
+
+    monkeypatch.setattr(Machine, "cpu", lambda: shrunk(cpu()))
+    monkeypatch.setattr(Machine, "ascend", lambda arch: shrunk(ascend(arch)))
+    monkeypatch.setattr(long_folds, "LONG_ROW", 60)
+    monkeypatch.setattr(long_folds, "_LONG_COLUMN", 16)
+
+
 @pytest.mark.parametrize("seed", [*range(40), 48, 92, 168])
-def test_values(seed):
+def test_values(seed, monkeypatch):
+    if seed % 5 < 3:
+        shrink_machines(monkeypatch)
     reference = RandomProgram(seed)
     evaluate(reference.function, reference.arrays)
     for target in (TARGETS[seed % 2], TARGETS[2 + seed // 2 % 2]):

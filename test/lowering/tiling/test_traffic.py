@@ -18,6 +18,14 @@ def dynamic_softmax(x: Tensor([DYNAMIC, DYNAMIC]), out: Tensor([DYNAMIC, DYNAMIC
     out[:] = ptoc.softmax(x, -1)
 
 
+def looped_softmax(rows):
+    def looped(x: Tensor([DYNAMIC, ...]), out: Tensor([DYNAMIC, ...])):
+        for i in ptoc.loop(0, x.shape[0], rows):
+            out[i:] = ptoc.softmax(x[i : i + rows], -1)
+
+    return looped
+
+
 def rms_norm(x, gamma, out):
     out[:] = ptoc.rms_norm(x, gamma)
 
@@ -43,6 +51,8 @@ def profile(function, shapes, arch="a3", dtype=np.float32):
         (softmax, [(16384, 1000)] * 2),
         (rms_norm, [(16384, 1000), 1000, (16384, 1000)]),
         (dynamic_softmax, [(30000, 100)] * 2),
+        (looped_softmax(1), [(2048, 1000)] * 2),
+        (looped_softmax(128), [(8192, 1000)] * 2),
         (product, [(8192, 1000), 1000, (8192, 1000)]),
         (product, [(8192, 1000), (8192, 1), (8192, 1000)]),
         (product, [(64, 100_000), 100_000, (64, 100_000)]),

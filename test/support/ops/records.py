@@ -107,6 +107,11 @@ def _truncated_quotient(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _power(a, b):
+    """`np.power` would take a lone exponent of 0.5 for a square root, which differs from C's `pow` at -0 and -inf."""
+    return np.float_power(a, b)
+
+
 def _integer_power(a, b):
     return pow(a, b, 2**64) if b >= 0 else a ** (b % 2) if abs(a) == 1 else 0
 
@@ -162,7 +167,7 @@ _RECORDS = (
     Record("fmod", 2, _by_kind(_in_f32(np.fmod), _or_zero(lambda a, b: a - _truncated_quotient(a, b) * b))),
     Record("remainder", 2, _by_kind(_in_f32(np.remainder), _or_zero(operator.mod))),
     Record("gcd", 2, _unbounded(math.gcd), INTEGERS),
-    Record("pow", 2, _by_kind(_in_f64(np.power), _integer_power), ulps=4),
+    Record("pow", 2, _by_kind(_in_f64(_power), _integer_power), ulps=4),
     Record("mul_no_nan", 2, lambda a, b: np.where(b == 0, np.zeros_like(b), a * b)),
     Record("neg", 1, operator.neg),
     Record("abs", 1, abs),
