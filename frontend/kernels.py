@@ -17,7 +17,7 @@ from ptoc.frontend.calling.parameters import Call, Parameters
 from ptoc.frontend.calling.specialisations import Specialisations
 from ptoc.frontend.calling.traces import Traced
 from ptoc.frontend.control import converted
-from ptoc.frontend.control.source import source_lines
+from ptoc.frontend.control.source import read_source
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import RunMode
 from ptoc.frontend.language.options import RUN_MODE, SETTINGS
@@ -47,7 +47,8 @@ class _Definition:
     """With no name if `jit` was given no target."""
     runtime_options: Mapping[str, Any] | None
     specialisations: Specialisations
-    pinned: dict[Target, JitKernel] = field(default_factory=dict[Target, "JitKernel"])
+    kernels: dict[Target | None, JitKernel] = field(default_factory=dict[Target | None, "JitKernel"])
+    """By the target that each is pinned to."""
 
 
 class _Prepared(NamedTuple):
@@ -64,6 +65,7 @@ class JitKernel(Repeating):
     def __init__(self, definition: _Definition, pinned: Target | None = None) -> None:
         super().__init__(self._checked_call)
         self._definition, self._pinned = definition, pinned
+        definition.kernels[pinned] = self
         functools.update_wrapper(self, definition.function, updated=())
 
     def __repr__(self) -> str:
@@ -72,12 +74,21 @@ class JitKernel(Repeating):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Like a function, it is pickled by name, and a copy is itself."""
+        if (target := self._pinned) is None:
+            return self._definition.function.__qualname__
+        return functools.partial(JitKernel.on, strict=target.strict), (
+            self._definition.kernels[None],
+            target.name,
+            target.arch,
+        )
+
     def on(self, target: str, arch: str | None = None, *, strict: bool = False) -> JitKernel:
         """The same kernel, pinned to `target`. With `strict`, `interp` and `sim` stop at a zero divisor."""
         with located_here():
             chosen = Target.named(target, arch, strict)
-        pinned = self._definition.pinned
-        return pinned.get(chosen) or pinned.setdefault(chosen, JitKernel(self._definition, chosen))
+        return self._definition.kernels.get(chosen) or JitKernel(self._definition, chosen)
 
     def emit(self, /, *arguments: Any, to: str = "ascendc", arch: str | None = None, **keywords: Any) -> str:
         """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm."""
@@ -163,7 +174,7 @@ def jit(func: Callable[..., object] | None = None, **keywords: Any) -> Any:
     decorated: Any = vars(func)["__wrapped__"] if isinstance(func, JitKernel) else func
     if not isinstance(inner := inspect.unwrap(decorated), FunctionType):
         raise error(f"jit needs a function, but got {func!r}; give its options as keywords, as in jit(target='sim')")
-    source_lines(inner)  # before the file can be edited
+    read_source(inner)
     frame, target = user_frame(), keywords.get("target")
     with located_here():
         declared = replace(Target.named(target or "cpu", keywords.get("arch")), name=target or "")

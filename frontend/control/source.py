@@ -20,15 +20,24 @@ _TELLING = frozenset(
 )
 
 
-def source_lines(function: FunctionType) -> list[str]:
-    """The file that defined `function`, as it was when this was first asked."""
-    return linecache.getlines(function.__code__.co_filename, function.__globals__)
+def read_source(function: FunctionType) -> None:
+    """Takes the current text of the file that defined `function`, and keeps it through later edits."""
+    linecache.checkcache(function.__code__.co_filename)
+    linecache.getlines(function.__code__.co_filename, function.__globals__)
 
 
 def definition_of(function: FunctionType) -> Definition | None:
     """A new copy of its tree. None if Python did not keep the text, or if the text has been edited since."""
+    if (found := _matching_definition(function)) is not None:
+        return found
+    read_source(function)  # its module may have been reloaded
+    return _matching_definition(function)
+
+
+def _matching_definition(function: FunctionType) -> Definition | None:
     code = function.__code__
-    for candidate in _definitions("".join(source_lines(function))).get(code.co_firstlineno, ()):
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for candidate in _definitions(text).get(code.co_firstlineno, ()):
         # Test runners rewrite assertions as they import a file.
         asserts = [node for node in ast.walk(candidate) if isinstance(node, ast.Assert)]
         ignored = {None, *(line for node in asserts for line in range(node.lineno, (node.end_lineno or 0) + 1))}

@@ -1,8 +1,10 @@
 """Arguments, annotations, targets, and when a kernel is compiled again."""
 
+import copy
 import dataclasses
 import functools
 import os
+import pickle
 import subprocess
 import sys
 import types
@@ -188,6 +190,16 @@ def test_a_kernel_may_be_a_method():
     assert factor_of(layer) == 2
     layer.scale = 3
     assert factor_of(layer) == 3
+
+
+@ptoc.jit
+def triple(x, out):
+    out[:] = x * 3
+
+
+def test_a_kernel_is_pickled_and_copied_as_a_function_is():
+    for kernel in (triple, triple.on("sim", "a5", strict=True)):
+        assert pickle.loads(pickle.dumps(kernel)) is copy.deepcopy(kernel) is kernel
 
 
 def test_threads_share_a_kernel():

@@ -2,6 +2,7 @@
 
 import linecache
 import math
+import runpy
 
 import numpy as np
 import pytest
@@ -377,3 +378,12 @@ def test_source_text_that_was_edited_is_not_used(tmp_path):
     path, text = tmp_path / "edited.py", "def kernel(x, out):\n out[:] = x + 1\n"
     path.write_text(text.replace("+", "-"))
     check(CPU, without_source(compile(text, str(path), "exec")), X + 1, X)
+
+
+def test_a_file_that_is_edited_and_run_again_gives_its_new_text(tmp_path):
+    path = tmp_path / "reloaded.py"
+    for factor in (2, 30):
+        path.write_text(f"def kernel(x, out):\n for i in loop(7):\n  out[i] = x[i] * ({factor} if i else 1)\n")
+        check(
+            CPU, runpy.run_path(str(path), {"loop": ptoc.loop})["kernel"], X * np.where(ROWS, factor, 1).astype("f"), X
+        )
