@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, LocationAttr, ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, LocationAttr, ModuleOp, TensorType, UnknownLoc
 from xdsl.ir import Operation, Region, TypeAttribute
 from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -33,6 +33,7 @@ __all__ = ["decode", "new_context", "parse", "read", "read_text", "verify"]
 _TOO_LONG = f"the input is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
 _TOO_DEEP = f"the input is nested deeper than the limit of {MAX_NESTING}"
 _PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
+_FIRST_OPERAND = re.compile(r'(?:\(|"?\w+"?\s*,)?\s*%([\w$.-]+)(?:#(\d{1,9}))?')
 _OUTSIDE_THE_SUBSET = re.compile(
     r"pto\.(v\w+|p(and|or|xor|not|set|ge|lt|sel|pack|unpack|ld|st|intlv|dintlv)\w*|section\.cube|comm\.\w+|sync\.\w+"
     r"|t(matmul|gemv|trans|gather|scatter|sort|mrgsort|part|insert|concat|quant|dequant|print|push|pop|free|alloc"
@@ -224,6 +225,10 @@ class _LocatingParser(MlirParser):
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if found is None and name.startswith("linalg."):
             found = import_module("ptoc.dialects.linalg_extras").OPS.get(name)
+        elif name == "arith.remf":
+            found = found or import_module("ptoc.dialects.arith_extras").RemfOp
+        elif name.startswith("arith.") and self._has_tensor_operand():
+            found = import_module("ptoc.dialects.arith_extras").ON_TENSORS.get(name, found)
         if found is not None:
             return self.begin(found)
         start = self._text.rfind(name, 0, self.pos)
@@ -233,6 +238,13 @@ class _LocatingParser(MlirParser):
         for near in difflib.get_close_matches(name, known, 1, cutoff=0.8):
             self.raise_error(f"unknown op '{name}'; did you mean '{near}'?", max(start, 0))
         self.raise_error(f"unknown or unsupported op '{name}'", max(start, 0))
+
+    def _has_tensor_operand(self) -> bool:
+        """Whether the first operand of the op whose name has just been read is a tensor."""
+        if (match := _FIRST_OPERAND.match(self._text, self.pos)) is None:
+            return False
+        values, position = self.ssa_values.get(match[1], ()), int(match[2] or 0)
+        return position < len(values) and isinstance(values[position].type, TensorType)
 
     def _position(self, offset: int) -> Location:
         line = bisect_right(self._line_starts, offset)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects import pto_tensor
+from ptoc.dialects.arith_extras import PREDICATES
 from ptoc.dialects.building import Builder
 from ptoc.dialects.elements import FUNCTIONS, Cast, ElementType, RoundMode
 from ptoc.dialects.elements.types import BF16, BOOL, I8
@@ -23,7 +25,7 @@ _DIRECT: Final[Mapping[str, str]] = {
     "math.absf": "abs", "math.absi": "abs", "math.powf": "pow", "math.ipowi": "pow", "math.roundeven": "rint",
     "math.fma": "mul_add",
     "arith.addf": "add", "arith.subf": "sub", "arith.mulf": "mul", "arith.divf": "div", "arith.negf": "neg",
-    "arith.maximumf": "maximum", "arith.minimumf": "minimum",
+    "arith.maximumf": "maximum", "arith.minimumf": "minimum", "arith.remf": "fmod",
     "arith.addi": "add", "arith.subi": "sub", "arith.muli": "mul",
     "arith.floordivsi": "floor_div", "arith.ceildivsi": "ceil_div", "arith.remsi": "fmod",
     "arith.divui": "floor_div", "arith.ceildivui": "ceil_div", "arith.remui": "fmod",
@@ -54,21 +56,25 @@ class Formulas:
         """The op's result, which has elements of type `to`. None if it has no counterpart."""
         if op.name in _LOGICAL and to is BOOL:
             return self._call(_LOGICAL[op.name], *operands)
-        if isinstance(op, arith.SelectOp):
+        if op.name == "arith.select":
             return self._fitted(self._call("where", operands[0], *map(self._number, operands[1:])), to)
-        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data] if isinstance(op, arith.CmpiOp) else ""
+        predicate = _predicate(op)
+        if op.name == "arith.cmpf":
+            return self._compare_floats(predicate, *operands)
         is_unsigned = op.name in _READ_AS_UNSIGNED or predicate.startswith("u")
         numbers = [self._number(operand, is_unsigned) for operand in operands]
         if predicate:
             return self._call(predicate[-2:], *numbers)
-        if isinstance(op, arith.CmpfOp):
-            return self._compare_floats(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], *numbers)
         if op.name in _CASTS:
             return self._fitted(numbers[0], to)
         if (result := self._arithmetic(op.name, numbers)) is None:
             return None
         # pto_tensor would carry bf16 in f32 up to the next cast, but each of these ops rounds.
         return self._cast(result, BF16) if to is BF16 else self._fitted(result, to)
+
+    def converted(self, value: SSAValue, to: ElementType) -> SSAValue:
+        """As a named op of linalg converts an operand by default: integers are signed."""
+        return value if element_of(value) is to else self._fitted(self._number(value), to)
 
     def literal(self, value: float, element: ElementType) -> SSAValue:
         return self._b.insert(pto_tensor.FullOp(self._b.constant(value, element.signless), element)).result
@@ -128,3 +134,12 @@ class Formulas:
 
     def _call(self, name: str, *operands: SSAValue) -> SSAValue:
         return self._b.insert(pto_tensor.elementwise(FUNCTIONS[name], operands)).result
+
+
+def _predicate(op: Operation) -> str:
+    if (names := PREDICATES.get(op.name)) is None:
+        return ""
+    number = op.properties.get("predicate")
+    if not isinstance(number, IntegerAttr) or number.value.data not in range(len(names)):
+        raise VerifyException(f"expected a predicate from 0 to {len(names) - 1}")
+    return names[number.value.data]

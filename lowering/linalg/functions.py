@@ -20,6 +20,7 @@ from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects import pto_tensor
+from ptoc.dialects.arith_extras import RemfOp
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I64
@@ -199,7 +200,10 @@ class _Converter:
             raise VerifyException(f"expected the body to yield {nest.outputs} values, found {len(yielded)}")
         results: list[SSAValue] = []
         for value, (output, axes) in zip(yielded, pairs[len(pairs) - nest.outputs :], strict=True):
-            result = self._stretched(self._tensor(value), loops)
+            result = self._tensor(value)
+            if isinstance(op, linalg.CopyOp | linalg.FillOp):  # xDSL leaves the conversion out of their bodies
+                result = self._formulas.converted(result, element_of(output))
+            result = self._stretched(result, loops)
             result = self._transposed(result, [axis for axis in axes if axis is not None])
             result = self._reshaped(result, [1 if axis is None else loops[axis] for axis in axes])
             if element_of(result) is not element_of(output):
@@ -332,7 +336,8 @@ def _origin(size: Index) -> tuple[int, int] | None:
 
 
 def _is_scalar_arithmetic(op: Operation, operands: Sequence[SSAValue]) -> bool:
-    return op.dialect_name() == "arith" and not any(isinstance(value.type, TensorType) for value in operands)
+    is_known = op.dialect_name() == "arith" and not isinstance(op, RemfOp)
+    return is_known and not any(isinstance(value.type, TensorType) for value in operands)
 
 
 def _float_constant(value: SSAValue) -> float | None:

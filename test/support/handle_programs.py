@@ -76,6 +76,18 @@ _BODIES = {
       load %blocks, %x at %c256
       trowexpandsub %a, %blocks -> %a
       store %a, %y""",
+    "columns that end within a block": f"""
+      %a = pto.alloc_tile : {_WHOLE}
+      %b = pto.alloc_tile : {_WHOLE}
+      load %a, %x
+      load %b, %x at %c300
+      %width = arith.addi %n, %c8 : index
+      %from = pto.subview %a[%c0, %c0] sizes [8, 32] valid [%c8, %width] : {_WHOLE} -> !T<8x32xf32, valid=8x?>
+      %sums = pto.subview %b[%c0, %c0] sizes [1, 32] valid [%c1, %width] : {_WHOLE} -> !T<1x32xf32, valid=1x?>
+      %rest = pto.subview %b[%c2, %c0] sizes [5, 32] valid [%c5, %width] : {_WHOLE} -> !T<5x32xf32, valid=5x?>
+      tcolsum %from -> %sums
+      tcolexpand %sums -> %rest
+      store %b, %y""",
     "a sum of no rows": f"""
       %a = pto.alloc_tile valid_row = %n valid_col = %c32 : {_OPEN}
       %sums = pto.alloc_tile : !T<1x32xf32>

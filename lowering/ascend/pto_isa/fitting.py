@@ -104,7 +104,17 @@ class _Fitting:
                 assert isinstance(op, pto.TransferOp)
                 region = self._valid(b, op.tile)
         with b.when(self._is_filled(b, region)):
-            self._rebuild(b, op, region)
+            if arch_of(op) is Arch.A5 or not isinstance(op, pto.TColExpandOp | pto.ColumnReductionOp):
+                self._rebuild(b, op, region)
+            else:
+                tail = b.rem(region[1], BLOCK_BYTES // tile_of(op.dst).element.size)
+                for applies, build in (
+                    (b.compare("eq", tail, 0), self._rebuild),
+                    (b.compare("ne", tail, 0), self._row_by_row),
+                ):
+                    if applies is not False:
+                        with b.when(applies):
+                            build(b, op, region)
         Rewriter.erase_op(op)
 
     def _rebuild(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:
@@ -115,6 +125,30 @@ class _Fitting:
             b.insert(type(op)(op.ins, dst, op.attributes))
         else:
             b.insert(op.clone())
+
+    def _row_by_row(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:
+        """For an instruction that copies whole blocks inside, where a row ends within one."""
+        (rows, cols), source = region, op.ins[0]
+        size = 1, min(tile_of(source).cols, tile_of(op.dst).cols)
+
+        def line(value: SSAValue, row: Index) -> SSAValue:
+            return self._part(b, value, (1, cols), row, size)
+
+        if not isinstance(op, pto.ReductionOp):
+            with b.loop(0, rows) as row:
+                self._copy_exactly(b, line(op.dst, row), line(source, 0))
+            return
+        self._copy_exactly(b, results := line(op.dst, 0), line(source, 0))
+        fold = pto.ptoas_op(op.function, (Access.ELEMENT, Access.ELEMENT))
+        assert fold is not None
+        with b.loop(1, rows) as row:
+            b.insert(pto.BarrierOp(Pipe.V))
+            b.insert(fold([results, line(source, row)], results))
+
+    def _copy_exactly(self, b: Builder, dst: SSAValue, source: SSAValue) -> None:
+        bits = ElementType.integer(tile_of(dst).element.bits)
+        dst, source = (self._as_integers(b, tile, bits) for tile in (dst, source))
+        b.insert(pto.TAddSOp([source, b.constant(0, bits.signless)], dst))
 
     def _fill_if_nothing_to_fold(self, b: Builder, op: pto.ReductionOp, region: _Extents) -> None:
         kept, count, tile = region[1 - op.axis], region[op.axis], tile_of(op.dst)
@@ -169,9 +203,7 @@ class _Fitting:
         is_a5, element = arch_of(op) is Arch.A5, op.element
         ends_within_block = not isinstance(cols, int) or cols * element.size % BLOCK_BYTES
         if isinstance(op, pto.TMovOp) and ends_within_block and not is_a5:
-            bits = ElementType.integer(element.bits)
-            dst, source = (self._as_integers(b, tile, bits) for tile in (dst, *sources))
-            b.insert(pto.TAddSOp([source, b.constant(0, bits.signless)], dst))
+            self._copy_exactly(b, dst, sources[0])
             return
         if isinstance(op, pto.TSelSOp) and not is_a5:
             _hand_over(b, Pipe.V, Pipe.S)  # TSELS writes its scratch tile from the scalar pipe, without waiting

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from ptoc.embedding import parse, to_text
 
 TYPES = {"f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16, "i8": np.int8, "i32": np.int32, "i1": bool}
 FLOATS = np.float32([-np.inf, -2.5, -1, -0.5, 0.25, 0.5, 1, 1.5, 7, np.inf, np.nan])
@@ -48,6 +49,9 @@ def in_generic(op, types, result, *inputs):
     return run(text, *inputs, out, like=out)
 
 
+either_way = pytest.mark.parametrize("apply", [on_tensors, in_generic])
+
+
 def pairs(values):
     return [each.ravel().copy() for each in np.meshgrid(values, values)]
 
@@ -86,6 +90,7 @@ BINARY = {
     "arith.minimumf": np.minimum,
     "arith.maxnumf": np.fmax,
     "arith.minnumf": np.fmin,
+    "arith.remf": np.fmod,
     "math.powf": np.power,
     "math.atan2": np.arctan2,
     "math.copysign": np.copysign,
@@ -145,19 +150,21 @@ def test_shifts(name, reference):
 
 
 @pytest.mark.parametrize("predicate", [*(f"{order}{name}" for order in "ou" for name in RELATIONS), "ord", "uno"])
-def test_float_comparisons(predicate):
+@either_way
+def test_float_comparisons(predicate, apply):
     a, b = pairs(FLOATS)
     unordered = np.isnan(a) | np.isnan(b)
     holds = RELATIONS[predicate[1:]](a, b) if predicate[1:] in RELATIONS else predicate == "ord"
-    found = in_generic(f"arith.cmpf {predicate}, %a, %b : {{0}}", ["f32"] * 2, "i1", a, b)
+    found = apply(f"arith.cmpf {predicate}, %a, %b : {{0}}", ["f32"] * 2, "i1", a, b)
     np.testing.assert_array_equal(found, np.where(unordered, predicate[0] == "u", holds))
 
 
 @pytest.mark.parametrize("predicate", ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"])
-def test_integer_comparisons(predicate):
+@either_way
+def test_integer_comparisons(predicate, apply):
     a, b = pairs(BYTES)
     read = np.uint8 if predicate[0] == "u" else np.int8
-    found = in_generic(f"arith.cmpi {predicate}, %a, %b : {{0}}", ["i8"] * 2, "i1", a, b)
+    found = apply(f"arith.cmpi {predicate}, %a, %b : {{0}}", ["i8"] * 2, "i1", a, b)
     np.testing.assert_array_equal(found, RELATIONS[predicate[-2:]](a.view(read), b.view(read)))
 
 
@@ -179,8 +186,9 @@ def test_integer_comparisons(predicate):
         ("extf", "bf16", "f32", [1.5, -2], [1.5, -2]),
     ],
 )
-def test_conversions(op, source, to, given, expected):
-    found = in_generic(f"arith.{op} %a : {{0}} to {{r}}", [source], to, np.array(given, TYPES[source]))
+@either_way
+def test_conversions(op, source, to, given, expected, apply):
+    found = apply(f"arith.{op} %a : {{0}} to {{r}}", [source], to, np.array(given, TYPES[source]))
     np.testing.assert_array_equal(found, expected)
 
 
@@ -197,6 +205,24 @@ def test_conversions(op, source, to, given, expected):
 )
 def test_an_i1_is_an_integer_of_one_bit(op, expected):
     np.testing.assert_array_equal(in_generic(op, ["i1"] * 2, "i1", *pairs([False, True])), expected)
+
+
+def test_a_select_of_tensors_prints_and_parses_back():
+    text = """
+    func.func @f(%a: tensor<3xf32>, %b: tensor<3xf32>) -> tensor<3xf32> {
+      %less = arith.cmpf olt, %a, %b : tensor<3xf32>
+      %r = arith.select %less, %a, %b : tensor<3xi1>, tensor<3xf32>
+      return %r : tensor<3xf32>
+    }"""
+    a, b = np.float32([1, 5, np.nan]), np.float32([2, 3, 4])
+    np.testing.assert_array_equal(run(to_text(parse(text)), a, b, like=a), [1, 3, 4])
+
+
+def test_a_copy_converts():
+    found = on_tensors(
+        "linalg.copy ins(%a : {0}) outs(%b : {1}) -> {r}", ["i8", "f32"], "f32", BYTES, BYTES / np.float32(2)
+    )
+    np.testing.assert_array_equal(found, BYTES)
 
 
 def test_an_integer_power_takes_its_sign_from_the_integer():
@@ -230,6 +256,9 @@ NAMED = {
     "square": np.square,
     "reciprocal": np.reciprocal,
     "copy": np.copy,
+    "elemwise_unary {fun = #linalg.unary_fn<tanh>}": np.tanh,
+    "elemwise_binary {cast = #linalg.type_fn<cast_signed>, fun = #linalg.binary_fn<min_signed>}": np.minimum,
+    "elementwise kind=#linalg.elementwise_kind<sub>": np.subtract,
     "map { math.atan2 }": np.arctan2,
 }
 
