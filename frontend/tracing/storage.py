@@ -68,7 +68,12 @@ class Storage:
         return storage
 
     def suggest_name(self, name: str) -> None:
-        if self._value is not None and self._value.name_hint is None and name.isascii() and name[0] != "_":
+        if (
+            self._value is not None
+            and self._value.name_hint is None
+            and name[0] != "_"
+            and SSAValue.is_valid_name(name)
+        ):
             self._value.name_hint = name
 
     def check_visible(self) -> None:
