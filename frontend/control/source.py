@@ -79,7 +79,7 @@ def _definitions(text: str) -> dict[int, list[Definition]]:
 
 
 def _traits(code: CodeType, ignored_lines: set[int | None], depth: int = 0) -> Iterator[object]:
-    """The names, constants and operators of `code` with their positions: what its source decides, in any context."""
+    """The names, constants and operators of `code` with where they end: what its source decides, in any context."""
     yield depth, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     for instruction in dis.get_instructions(code):
         position, value = instruction.positions or dis.Positions(), instruction.argval
@@ -87,5 +87,9 @@ def _traits(code: CodeType, ignored_lines: set[int | None], depth: int = 0) -> I
             continue
         if isinstance(value, CodeType):
             yield from _traits(value, ignored_lines, depth + 1)
-        else:
-            yield depth, position, cast(object, value) if isinstance(value, frozenset) else repr(value)
+            continue
+        if instruction.opname == "KW_NAMES":
+            value = code.co_consts[instruction.arg or 0]
+        # Where a method call starts, and where its keywords are, depends on whether the file imports the object.
+        end = None if isinstance(value, tuple) else (position.end_lineno, position.end_col_offset)
+        yield depth, end, cast(object, value) if isinstance(value, frozenset) else repr(cast(object, value))

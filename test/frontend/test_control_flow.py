@@ -387,3 +387,18 @@ def test_a_file_that_is_edited_and_run_again_gives_its_new_text(tmp_path):
         check(
             CPU, runpy.run_path(str(path), {"loop": ptoc.loop})["kernel"], X * np.where(ROWS, factor, 1).astype("f"), X
         )
+
+
+def test_a_branch_beside_keywords_and_calls_that_span_lines():
+    def kernel(x, out):
+        for i in ptoc.loop(3):
+            # fmt: off
+            row = (ptoc
+                   .view(x, [1, 4], [i, 0], valid_shape=[1, 4]))
+            # fmt: on
+            if ptoc.is_loop_begin(i):
+                row = ptoc.add(row, row, alpha=2)
+            out[i : i + 1] = row
+
+    x = integers(3, 4)
+    check(CPU, kernel, x * np.float32([[3], [1], [1]]), x)
