@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import Final, NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ptoc.dialects.building import Index, constant_of
@@ -175,7 +175,7 @@ class Place:
 
 
 def _is_address(value: SSAValue) -> bool:
-    return not isinstance(value.type, IndexType)
+    return value.type == i64
 
 
 def overlap(dst: Sequence[Place], source: Sequence[Place]) -> Overlap:
@@ -192,7 +192,6 @@ class Places:
 
     def of(self, handle: SSAValue) -> tuple[Place, ...]:
         if handle not in self._known:
-            self._known[handle] = ()  # ends the search at a handle that is derived from itself
             self._known[handle] = tuple(dict.fromkeys(self._find(handle)))
         return self._known[handle]
 
@@ -210,6 +209,10 @@ class Places:
             keeps_pitch = isinstance(op, BitcastOp) and tile_of(op.source).element.size == tile.element.size
             for parent in self.of(op.source):
                 yield replace(parent, pitch=parent.pitch if keeps_pitch else whole.pitch, **shape)
+        elif (roots := _roots_if_wandering(handle)) is not None:
+            for root in roots:
+                (start,) = self.of(root)
+                yield replace(start.moved(handle, 1), pitch=1, is_carried=True, **shape)
         else:
             for origin in origins(handle):
                 places = [whole] if origin is handle else self.of(origin)
@@ -246,18 +249,32 @@ def _whole(handle: SSAValue, tile: Tile) -> Place:
     return Place(handle, handle, 0, (), tile.pitch * size, lines, length * size, size)
 
 
+def _roots_if_wandering(handle: SSAValue) -> list[SSAValue] | None:
+    """If a loop takes a window of the handle that it carries, that may be anywhere in these tiles, with any pitch."""
+    reached: dict[SSAValue, None] = {}
+    pending = [origin for origin in origins(handle) if origin is not handle]
+    is_wandering = False
+    while pending:
+        if (value := pending.pop()) not in reached:
+            reached[value] = None
+            if isinstance(value.owner, TileAliasOp):
+                is_wandering |= handle in _passed_through(value.owner.source)
+                pending += origins(value.owner.source)
+    return [value for value in reached if not isinstance(value.owner, TileAliasOp)] if is_wandering else None
+
+
 def origins(handle: SSAValue) -> list[SSAValue]:
     """The handles that control flow may bring to `handle`; itself if it is a parameter."""
-    found: list[SSAValue] = []
-    seen, pending = {handle}, [handle]
+    return [value for value in _passed_through(handle) if not _passed_on(value)]
+
+
+def _passed_through(handle: SSAValue) -> dict[SSAValue, None]:
+    seen, pending = {handle: None}, [handle]
     while pending:
-        value = pending.pop()
-        sources = _passed_on(value)
-        if not sources:
-            found.append(value)
-        pending += [source for source in sources if source not in seen]
-        seen.update(sources)
-    return found
+        sources = [source for source in _passed_on(pending.pop()) if source not in seen]
+        seen.update(dict.fromkeys(sources))
+        pending += sources
+    return seen
 
 
 def _passed_on(value: SSAValue) -> list[SSAValue]:

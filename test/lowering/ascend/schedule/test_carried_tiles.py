@@ -55,3 +55,20 @@ def test_a_tile_may_be_kept_for_any_number_of_iterations(arch):
       store %best, %y"""
     for count, y in results(arch, body):
         np.testing.assert_array_equal(y[0], X[np.argmax(X[:count, 0])])
+
+
+@on_both_archs
+def test_a_window_that_moves_on_in_each_iteration(arch):
+    body = f"""
+      %all = pto.alloc_tile : !T<8x8xi32>
+      load %all, %x
+      %top = pto.subview %all[%c0, %c0] sizes [1, 8] : !T<8x8xi32> -> {ROW}
+      // %row: {ROW}
+      %last = scf.for %i = %c8 to %n step %c8 iter_args(%row = %top) -> ({ROW}) {{
+        %next = pto.subview %row[%c1, %c0] sizes [1, 8] : {ROW} -> {ROW}
+        tadd %row, %next -> %next
+        scf.yield %next : {ROW}
+      }}
+      store %all, %y"""
+    for count, y in results(arch, body):
+        np.testing.assert_array_equal(y, [*X[:count].cumsum(0), *X[count:]])
