@@ -70,7 +70,16 @@ class CoreBuilder(Builder):
 
     def size(self, value: Index, most: int) -> Size:
         """A valid extent. A negative one counts as empty."""
-        return Size.of(value if self.ranges.of(value).low >= 0 else self.maximum(value, 0), most)
+        if self.ranges.of(value).low >= 0:
+            return Size.of(value, most)
+        hint = isinstance(value, SSAValue) and value.name_hint
+        return Size.of(self.named(self.maximum(value, 0), f"valid_{hint}" if hint else "valid"), most)
+
+    def named(self, value: Index, name: str) -> Index:
+        """Gives a computed value that has no name yet one for the emitted source."""
+        if isinstance(value, SSAValue) and value.name_hint is None and constant_of(value) is None:
+            value.name_hint = name
+        return value
 
     def scaled(self, size: Size, factor: int) -> Size:
         return Size.of(self.mul(size.value, factor), size.most * factor)

@@ -44,7 +44,7 @@ class Rows:
         return not self.repeats_block and columns == cols.value
 
     def at(self, b: CoreBuilder, row: Index, col: Index) -> SSAValue:
-        return b.offset(self.tensor, b.add(b.mul(row, self.pitch), 0 if self.repeats_block else col))
+        return b.offset(self.tensor, b.named(b.add(b.mul(row, self.pitch), 0 if self.repeats_block else col), "start"))
 
 
 @dataclass(frozen=True)

@@ -30,12 +30,15 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
     if lines.most > 1:
         per_block = BLOCK // element.size
         local_gap = b.sub(b.div(grid.pitch, per_block), b.whole_units(length, per_block).value)
-        gaps = _global_gap(b, lines, length, stride, element.size), local_gap
+        gaps = (
+            b.named(_global_gap(b, lines, length, stride, element.size), "global_gap"),
+            b.named(local_gap, "local_gap"),
+        )
     copy = (LoadOp if isinstance(op, pto.TLoadOp) else StoreOp)(
         b.viewed_as(grid.tensor, element),
         b.offset(view.tensor, view.offset),
         b.index(lines.value),
-        b.index(b.mul(length.value, element.size)),
+        b.index(b.named(b.mul(length.value, element.size), "row_bytes")),
         (b.index(gaps[0]), b.index(gaps[1])),
     )
     if isinstance(op, pto.TStoreOp) and isinstance(copy, StoreOp) and op.is_atomic:
