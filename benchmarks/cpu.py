@@ -44,7 +44,7 @@ def measure(workload: Workload, size: str, threads: int, peers: list[str]) -> di
         result = call()
         workload.check(inputs, np.array(result) if name.startswith("JAX") else out, name)
     best: dict[str, float] = {}
-    for name, seconds in best_times(calls, pause=0.005 * (threads > 1)).items():
+    for name, seconds in best_times(calls, warm_up=0.025 * (threads > 1)).items():
         contestant = name.split("/")[0]
         best[contestant] = min(seconds, best.get(contestant, math.inf))
     return best
@@ -119,8 +119,10 @@ def report_bandwidth(results: dict[int, Times]) -> None:
 
 
 def draw(results: dict[int, Times], path: Path) -> None:
+    from matplotlib import rcParams
     from matplotlib.figure import Figure
 
+    rcParams["svg.fonttype"] = "none"
     sizes = list(results[1])
     figure = Figure(figsize=(11, 0.4 + 3.4 * len(results)), layout="constrained")
     grid = figure.subplots(len(results), len(sizes), sharex="col", sharey=True, squeeze=False)

@@ -10,25 +10,33 @@ import numpy as np
 BATCH_SECONDS = 0.002
 
 
-def best_times(calls: Mapping[str, Callable[[], object]], rounds: int = 25, pause: float = 0.0) -> dict[str, float]:
+def best_times(calls: Mapping[str, Callable[[], object]], rounds: int = 25, warm_up: float = 0.0) -> dict[str, float]:
     """Seconds per call: the best of `rounds` batches, with the rivals taking turns.
 
-    `pause` lets the previous rival's threads stop spinning. One that is far behind the best two sits out later rounds.
+    Before each batch a rival runs untimed for `warm_up` seconds, in which its threads spread over the processors and
+    the previous rival's stop spinning. One that is far behind the best two sits out the later rounds.
     """
-    counts = {name: _batch_size(call) for name, call in calls.items()}
+    counts = {name: _batch_size(call, warm_up) for name, call in calls.items()}
     best = dict.fromkeys(calls, math.inf)
     for round in range(rounds):
         for name, call in calls.items():
             if round >= 3 and best[name] > 3 * sorted(best.values())[:2][-1]:
                 continue
-            time.sleep(pause)
-            if counts[name] > 1:
-                call()
+            if counts[name] > 1 or warm_up:
+                _keep_calling(call, warm_up)
             best[name] = min(best[name], timeit.timeit(call, number=counts[name]) / counts[name])
     return best
 
 
-def _batch_size(call: Callable[[], object]) -> int:
+def _keep_calling(call: Callable[[], object], seconds: float) -> None:
+    end = time.perf_counter() + seconds
+    call()
+    while time.perf_counter() < end:
+        call()
+
+
+def _batch_size(call: Callable[[], object], warm_up: float) -> int:
+    _keep_calling(call, warm_up)
     count = 1
     while (seconds := min(timeit.repeat(call, number=count, repeat=2))) < BATCH_SECONDS / 4:
         count *= 4
