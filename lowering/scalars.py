@@ -10,6 +10,7 @@ from typing import Any
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, f32, f64
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -32,7 +33,7 @@ def _math(name: str) -> _MakeOp:
 
 
 # The op for floats, for signed integers and for unsigned ones. None is the identity.
-_ONE_OP: dict[type[Function], tuple[_MakeOp | None, _MakeOp | None, _MakeOp | None]] = {
+_ONE_OP: dict[type[Function], tuple[_MakeOp | None, ...]] = {
     p.Add: (arith.AddfOp, arith.AddiOp, arith.AddiOp),
     p.Sub: (arith.SubfOp, arith.SubiOp, arith.SubiOp),
     p.Mul: (arith.MulfOp, arith.MuliOp, arith.MuliOp),
@@ -170,7 +171,7 @@ class _Typed:
         return self.op(arith.ExtSIOp if source.is_signed else arith.ExtUIOp, x, target)
 
     def multiply_add(self, a: SSAValue, b: SSAValue, c: SSAValue) -> SSAValue:
-        contract = arith.FastMathFlagsAttr([arith.FastMathFlag.ALLOW_CONTRACT])
+        contract = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])
         return self.op(arith.AddfOp, self.op(arith.MulfOp, a, b, contract), c, contract)
 
     def float_remainder(self, a: SSAValue, b: SSAValue) -> SSAValue:
