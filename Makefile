@@ -26,6 +26,7 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/cpu.py
+	$(BIN)/python benchmarks/swiglu.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/cliffs.py
 	$(BIN)/python benchmarks/compiler.py

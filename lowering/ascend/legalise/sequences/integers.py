@@ -1,5 +1,7 @@
 """Integer primitives on the vector pipe: narrow and unsigned types through wider or signed ones, division, shifts."""
 
+import math
+
 from ptoc.dialects.elements import Apply, Cast, Constant, ElementType, Expr, Function, RoundMode
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.primitives import bitcast, convert, eq, maximum, minimum, where
@@ -35,6 +37,8 @@ def integer_sequence(node: Apply, chip: Chip) -> Expr | None:
             return _quotient(a, b)
         case p.Fmod():
             return where(eq(b, 0), 0, a - a / b * b) if element.bits == 32 else _in_type(I32, node)
+        case p.Gcd():
+            return _gcd(a, b)
         case p.Pow():
             return _power(a, b)
         case _:
@@ -150,6 +154,21 @@ def _quotient(a: Expr, b: Expr) -> Expr:
         overshot = convert(a - quotient * b, F32) * x < 0
         quotient = where(overshot, quotient + where(ratio < 0, quotient.like(1), -1), quotient)
     return convert(where(eq(y, 0), 0, quotient), a.type)
+
+
+def _gcd(a: Expr, b: Expr) -> Expr:
+    """Euclid's algorithm, with the nearest quotient. Any quotient keeps the divisors, so an estimate in f32 will do."""
+    if a.type is U32:
+        # Two exact steps bring both numbers below 2^31.
+        larger, smaller = maximum(a, b), minimum(a, b)
+        rest = p.Fmod()(larger, smaller)
+        common = bitcast(_gcd(bitcast(rest, I32), bitcast(p.Fmod()(smaller, rest), I32)), U32)
+        return where(eq(smaller, 0), larger, where(eq(rest, 0), smaller, common))
+    x, y = convert(a, I32), convert(b, I32)
+    # The Pell numbers take the most steps. Once one number is 0, a further step only swaps the two.
+    for _ in range(math.ceil(a.type.bits / math.log2(1 + math.sqrt(2))) + 3):
+        x, y = y, x - Cast(I32, RoundMode.RINT, saturate=True)(convert(x, F32) / convert(y, F32)) * y
+    return convert(abs(x + y), a.type)
 
 
 def _power(a: Expr, b: Expr) -> Expr:
