@@ -1,5 +1,6 @@
 """The vendor's headers, out of wheels that are pinned by hash. Their licence keeps them out of the repository."""
 
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -36,9 +37,10 @@ def acl() -> Path:
 def _unpacked(requirement: str, platform: str, sha256: str, folder: str) -> Path:
     """Nothing in a wheel is installed or run, so its platform need not be this machine's."""
     root = CACHE / sha256[:16]
-    if not root.is_dir():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as draft:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=CACHE) as draft:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run in several processes
+        if not root.is_dir():
             options = ["--no-deps", "--only-binary=:all:", "--platform", platform, "--python-version", "3.11"]
             subprocess.run([sys.executable, "-m", "pip", "download", "-qd", draft, *options, requirement], check=True)
             (wheel,) = Path(draft).glob("*.whl")
