@@ -44,6 +44,12 @@ def constant_of(value: Index) -> int | None:
     return None
 
 
+def folded(value: Index) -> Index:
+    """`value`, as an `int` if it is a constant."""
+    known = constant_of(value)
+    return value if known is None else known
+
+
 class Builder:
     """Inserts ops at one point, giving each the current source position."""
 
@@ -156,6 +162,16 @@ class Builder:
         if (x := constant_of(a)) is not None and (y := constant_of(b)) is not None:
             return _PREDICATES[predicate](x, y)
         return self.insert(arith.CmpiOp(self.index(a), self.index(b), predicate)).result
+
+    def both(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
+        if isinstance(a, bool):
+            return a and b
+        return (b and a) if isinstance(b, bool) else self.insert(arith.AndIOp(a, b)).result
+
+    def either(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
+        if isinstance(a, bool):
+            return a or b
+        return (b or a) if isinstance(b, bool) else self.insert(arith.OrIOp(a, b)).result
 
     def select(self, condition: bool | SSAValue, a: Index, b: Index) -> Index:
         if isinstance(condition, bool):

@@ -28,6 +28,11 @@ _CUBE_LOCATIONS = ("mat", "left", "right", "acc", "bias", "scaling")
 EnumT = TypeVar("EnumT", bound=StrEnum)
 
 
+def in_blocks(size: int) -> int:
+    """A number of bytes, rounded up to whole blocks."""
+    return size + -size % BLOCK_BYTES
+
+
 def _spell(extents: Sequence[Extent]) -> str:
     return "x".join("?" if extent is None else str(extent) for extent in extents)
 

@@ -8,9 +8,10 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.pto import BLOCK_BYTES, Pipe, tile_of
+from ptoc.dialects.pto import Pipe, tile_of
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.types import in_blocks
 from ptoc.lowering.ascend.overlapping import Overlapping, loop_around
 from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
 
@@ -117,10 +118,6 @@ class Lifetimes:
             around = around.parent_op()
         if around is None or home_pipe(around) is not Pipe.V:
             buffer.cover(self.interval(scope))
-
-
-def in_blocks(size: int) -> int:
-    return size + -size % BLOCK_BYTES
 
 
 def _touched(op: Operation) -> Iterator[SSAValue]:

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto import Pipe
+from ptoc.lowering.signature import is_handle
 
 DOUBLE_BUFFERED: Final = "pto.double_buffered"
 """On a tile that has one buffer for the even iterations of the loop around it, and another for the odd ones."""
@@ -81,8 +82,7 @@ class Overlapping:
 
 def is_opaque_call(op: Operation) -> bool:
     """Whether `op` hands memory to a function whose body is not known. Other such calls have been inlined."""
-    handles = pto.TileType | pto.ViewType | pto.PtrType
-    return isinstance(op, func.CallOp) and any(isinstance(x.type, handles) for x in (*op.operands, *op.results))
+    return isinstance(op, func.CallOp) and any(map(is_handle, (*op.operands, *op.results)))
 
 
 def _children(op: Operation) -> list[Operation]:

@@ -3,11 +3,12 @@
 from xdsl.dialects import memref
 from xdsl.ir import Operation, SSAValue
 
+from ptoc.dialects.building import folded
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import location_of
 from ptoc.errors import Note
 from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Access, Index, Shape
-from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.numbering import NumberingBuilder
 
 _MAX_REACH = 1 << 58
 """No array is this long, and the sum of a reach for each dimension still fits in an index."""

@@ -9,9 +9,10 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from ptoc.dialects import pto
+from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.lowering.loops.memory import Access, Buffer, Index, Shape
-from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.numbering import NumberingBuilder
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,12 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from ptoc.dialects.building import Builder, Index, OpT, constant_of
+from ptoc.dialects.building import Builder, Index, OpT, folded
 
 
 def is_arithmetic(op: Operation) -> bool:
     """Whether `op` only computes its results from its operands."""
     return op.name.startswith(("arith.", "math.")) or isinstance(op, memref.DimOp)
-
-
-def folded(value: Index) -> Index:
-    """`value`, as an `int` if it is a constant."""
-    known = constant_of(value)
-    return value if known is None else known
 
 
 class NumberingBuilder(Builder):
@@ -58,16 +52,6 @@ class NumberingBuilder(Builder):
         if isinstance(a := folded(a), int) and isinstance(b := folded(b), int):
             return 0 <= a < b
         return self.insert(arith.CmpiOp(self.index(a), self.index(b), "ult")).result
-
-    def both(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
-        if isinstance(a, bool):
-            return a and b
-        return (b and a) if isinstance(b, bool) else self.insert(arith.AndIOp(a, b)).result
-
-    def either(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
-        if isinstance(a, bool):
-            return a or b
-        return (b or a) if isinstance(b, bool) else self.insert(arith.OrIOp(a, b)).result
 
     def _binary(
         self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index

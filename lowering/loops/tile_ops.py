@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import IndexType, f32, f64, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ptoc.dialects import pto
+from ptoc.dialects.building import folded
 from ptoc.dialects.elements import Cast, Constant, ElementType, Expr, Operand
 from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.types import BOOL, F32, I64
@@ -15,7 +16,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import Tile
 from ptoc.lowering.loops.memory import ONE, Access, Extent, Index, Shape, Space
-from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.statements import Reduction, Source, Statement
 from ptoc.lowering.loops.tiles import TileMemory
 from ptoc.lowering.loops.values import Values

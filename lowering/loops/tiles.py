@@ -7,13 +7,14 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import constant_of
+from ptoc.dialects.building import constant_of, folded
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.types import in_blocks
 from ptoc.lowering.loops.aliasing import Aliasing
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import Tile
 from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Buffer, Index
-from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import Storage
 
 _CHIP_BYTES = 256 << 10
@@ -32,10 +33,10 @@ class TileMemory:
         self._slots: dict[pto.AllocTileOp, list[int]] = {}
         for op in aliasing.allocations:
             if op.addr is None and len(aliasing.roots(op.result)) > 1:
-                size = _aligned(pto.tile_of(op.result).bytes)
-                self._slots[op] = [_aligned(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
+                size = in_blocks(pto.tile_of(op.result).bytes)
+                self._slots[op] = [in_blocks(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
                 end = self._slots[op][-1] + size
-        self._shared = Buffer(_aligned(end), "tile_memory")
+        self._shared = Buffer(in_blocks(end), "tile_memory")
         self._shape_slots = 0
         self._shapes: SSAValue | None = None
         self._known_shapes: dict[Index, tuple[Index, Index]] = {}
@@ -135,7 +136,3 @@ def _end_of(op: pto.AllocTileOp) -> int:
     if size + (address or 0) > MAX_TILE_BYTES:
         raise error_at(op, f"the tile ends past the limit of {MAX_TILE_BYTES >> 20} MiB of tile memory")
     return 0 if op.addr is None else max(size, _CHIP_BYTES) if address is None else address + size
-
-
-def _aligned(size: int) -> int:
-    return -(-size // pto.BLOCK_BYTES) * pto.BLOCK_BYTES

@@ -9,13 +9,14 @@ from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from ptoc.dialects import pto
+from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.aliasing import Aliasing
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import Handle, Tile, View
 from ptoc.lowering.loops.memory import Buffer, Index, Space
-from ptoc.lowering.loops.numbering import NumberingBuilder, folded
+from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import pointer_type
 from ptoc.lowering.loops.tiles import TileMemory
 from ptoc.lowering.signature import is_handle, signless

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from ptoc.dialects.building import Index, constant_of
+from ptoc.dialects.building import Index, folded
 from ptoc.dialects.pto import Extent, MakeTensorViewOp, PartitionViewOp, TransferOp, tile_of, view_of
 
 
@@ -82,8 +82,3 @@ def _cut_into(axes: Sequence[Axis], shape: Sequence[Extent]) -> list[Axis] | Non
             return [Axis(size // sizes[-1], sizes[-1] * stride), Axis(sizes[-1], stride)]
         case _:
             return None
-
-
-def folded(value: Index) -> Index:
-    """The number itself, if `value` is a constant."""
-    return value if (known := constant_of(value)) is None else known

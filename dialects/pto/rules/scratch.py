@@ -22,7 +22,7 @@ from ptoc.dialects.pto.rules.expectations import (
 )
 from ptoc.dialects.pto.tile_scalar import TPowSOp, TRemSOp, TXorSOp
 from ptoc.dialects.pto.tile_tile import TPowOp, TPReluOp, TRemOp, TRsqrtOp, TXorOp
-from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, Tile, tile_of
+from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, Tile, in_blocks, tile_of
 
 _REPEAT_BYTES = 256
 
@@ -110,14 +110,10 @@ def _for_wrapping(source: Tile, dst: Tile) -> Scratch | None:
     rows, cols = (extent or 0 for extent in dst.valid)
     if source.element is F16:
         width = min(cols, 64)
-        return Scratch(bytes=max(_in_blocks(4 * width), 128 + _in_blocks(2 * width) if dst.element is I8 else 0))
+        return Scratch(bytes=max(in_blocks(4 * width), 128 + in_blocks(2 * width) if dst.element is I8 else 0))
     repeats, ragged = divmod(cols, 64)
-    tail = (min(rows, 255) - 1) * source.cols * 4 + _in_blocks(4 * ragged) if rows and ragged else 0
+    tail = (min(rows, 255) - 1) * source.cols * 4 + in_blocks(4 * ragged) if rows and ragged else 0
     return Scratch(bytes=max(min(repeats, 255) * _REPEAT_BYTES, tail))
-
-
-def _in_blocks(size: int) -> int:
-    return -(-size // BLOCK_BYTES) * BLOCK_BYTES
 
 
 def _check_form(op: TileOp, arch: Arch) -> None:

@@ -8,13 +8,12 @@ from xdsl.dialects.builtin import FloatAttr, IndexType, UnrealizedConversionCast
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, constant_of
+from ptoc.dialects.building import Builder, constant_of, folded
 from ptoc.dialects.elements import Apply, Cast, Constant, ElementType, Expr, Operand, ordered
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe
 from ptoc.dialects.pto.chips.placement import Overlap, overlap
-from ptoc.dialects.pto.chips.windows import folded
 from ptoc.lowering.ascend.legalise.evaluation import along_rows, evaluate
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.site import Site

@@ -9,13 +9,12 @@ from typing import TypeVar, cast
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, Index
+from ptoc.dialects.building import Builder, Index, folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import BLOCK_BYTES, Layout, Tile, tile_of
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.placement import is_private
-from ptoc.dialects.pto.chips.windows import folded
 from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, is_multiple, padded
 
 T = TypeVar("T")

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import scf
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, Index
+from ptoc.dialects.building import Builder, Index, folded
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
 from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 from ptoc.dialects.pto.chips.placement import origins, span_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
-from ptoc.dialects.pto.chips.windows import Window, folded, joined, window_of
+from ptoc.dialects.pto.chips.windows import Window, joined, window_of
 from ptoc.lowering.ascend.legalise.evaluation import move
 from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
@@ -115,7 +115,7 @@ class _Copies:
         has_gap: bool | SSAValue = view.bound[0] == 1 or _has_gap(self.op, self.window, down, columns)
         if not has_gap:
             longest = MAX_COPY_GAP_BYTES // view.element.size
-            has_gap = _both(build, build.compare("sge", down, columns), build.compare("sle", down, longest))
+            has_gap = build.both(build.compare("sge", down, columns), build.compare("sle", down, longest))
         for is_one_block in _either(build, has_gap):
             with strips(site, view, (MAX_COPY_ROWS if is_one_block else 1, view.bound[1])) as strip:
                 part, offset = strip.of(site, view), build.add(start, build.mul(strip.origin[0], down))
@@ -194,12 +194,6 @@ def _window(build: Builder, pointer: SSAValue, offset: Index, shape: Sequence[In
 
 def _moved(build: Builder, start: Index, steps: Sequence[Index], strides: Sequence[Index]) -> Index:
     return reduce(build.add, map(build.mul, steps, strides), start)
-
-
-def _both(build: Builder, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
-    if isinstance(a, bool):
-        return a and b
-    return (b and a) if isinstance(b, bool) else build.insert(arith.AndIOp(a, b)).result
 
 
 def _either(build: Builder, condition: bool | SSAValue) -> Iterator[bool]:

@@ -11,12 +11,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, Index, constant_of
-from ptoc.dialects.elements import ElementType, primitives
+from ptoc.dialects.building import Builder, Index, constant_of, folded
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Pipe, TileType, arch_of, tile_of
 from ptoc.dialects.pto.chips import Places, why_not_native
-from ptoc.dialects.pto.chips.windows import folded
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, INT32, Range, Ranges
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
@@ -154,7 +154,7 @@ class _Fitting:
         kept, count, tile = region[1 - op.axis], region[op.axis], tile_of(op.dst)
         if self._ranges.of(count).low > 0:
             return
-        identity = b.constant(_identity(op, tile.element), tile.element.signless)
+        identity = b.constant(identity_of(op.function, tile.element), tile.element.signless)
         step = 1 if op.axis == 0 or not tile.is_row_major else self._flow.pitch(op.dst) or tile.pitch
         with b.when(b.compare("sle", count, 0)):
             _hand_over(b, Pipe.V, Pipe.S)
@@ -273,13 +273,3 @@ def _hand_over(b: Builder, source: Pipe, target: Pipe) -> None:
     """As the library does within an instruction, with the same id."""
     b.insert(pto.SetFlagOp(source, target, 0))
     b.insert(pto.WaitFlagOp(source, target, 0))
-
-
-def _identity(op: pto.ReductionOp, element: ElementType) -> float:
-    match op.function:
-        case primitives.Maximum():
-            return float("-inf") if element.is_float else element.lowest
-        case primitives.Minimum():
-            return float("inf") if element.is_float else element.highest
-        case function:
-            return int(isinstance(function, primitives.Mul))

@@ -12,10 +12,10 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.tensors import AssignOp, LocalTensorOp, ReadOp, VariableOp
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, VariableType
-from ptoc.dialects.building import Index
+from ptoc.dialects.building import Index, folded
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of, view_of
-from ptoc.dialects.pto.chips.windows import Axis, folded
+from ptoc.dialects.pto.chips.windows import Axis
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.flow import Port, TileFlow, keeps_pitch
 
