@@ -3,7 +3,7 @@
 import math
 
 from ptoc.dialects.elements import coefficients
-from ptoc.dialects.elements.approximation import Transcendental, polynomial, scaled_exp, split
+from ptoc.dialects.elements.approximation import HEADROOM, Transcendental, polynomial, raised_gaussian, scaled_exp, split
 from ptoc.dialects.elements.arithmetic import mul_add
 from ptoc.dialects.elements.expr import Expr
 from ptoc.dialects.elements.primitives import exp, minimum, where
@@ -71,8 +71,7 @@ class Gelu(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         size = minimum(abs(a), 14.5)
-        head, ratio = split(size), size / (size + 3)
-        half_head = head * -0.5
-        tiny = (size - head) * mul_add(size, -0.5, half_head)
-        tail = scaled_exp(ratio, head * half_head, tiny, polynomial(ratio, coefficients.GELU))
-        return where(a < 0, -0.0, a) - tail
+        # The weight is most of its own divisor, so its rounding errors cancel. The 2 comes last, and rounds once.
+        weight = mul_add(size * polynomial(size, coefficients.GELU_Q), size, size)
+        divisor = mul_add(weight, math.sqrt(2 * math.pi), size * polynomial(size, coefficients.GELU_P)) + 2
+        return mul_add(raised_gaussian(weight / divisor, size), -(2.0**-HEADROOM), where(a < -0.0, -0.0, a))

@@ -13,6 +13,8 @@ from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.types import F32, FLOATS, I32
 
 LN2 = math.log(2)
+HEADROOM = 64
+"""A result that may be subnormal is first computed 2^HEADROOM times too large, so that it only underflows once."""
 _LN2_HEAD = 355 / 512  # so short that its product with any exponent is exact
 _ROUNDER = 1.5 * 2**23  # a sum with this has no bits left for a fraction
 
@@ -59,7 +61,17 @@ def scaled_exp(scale: Expr, exact: Expr, tiny: Expr, small: Expr) -> Expr:
 
     `exact` is a multiple of 2^-17, and `small` is less than 1 in size.
     """
-    n, power = nearest_power(exact + small, 1 / LN2, headroom=64)
+    n, power = nearest_power(exact + small, 1 / LN2, headroom=HEADROOM)
     reduced = (mul_add(n, -_LN2_HEAD, exact) + mul_add(n, _LN2_HEAD - LN2, tiny)) + small
     growth = mul_add(reduced * reduced, polynomial(reduced, coefficients.EXP_REDUCED), reduced)
-    return mul_add(scale, growth, scale) * power * 2.0**-64
+    return mul_add(scale, growth, scale) * power * 2.0**-HEADROOM
+
+
+def raised_gaussian(scale: Expr, x: Expr) -> Expr:
+    """scale * exp(-x^2 / 2) * 2^HEADROOM, for 0 <= x <= 16."""
+    head = bitcast(bitcast(x, I32) & -(1 << 12), F32)  # half of the bits, so its square is exact
+    square = head * head
+    n, power = nearest_power(square, -0.5 / LN2, headroom=HEADROOM)
+    reduced = mul_add(n, 2 * (LN2 - _LN2_HEAD), mul_add(x - head, x + head, mul_add(n, 2 * _LN2_HEAD, square)))
+    terms = [term * (-0.5) ** order for order, term in enumerate((1, *coefficients.EXP_REDUCED), 1)]
+    return mul_add(scale, reduced * polynomial(reduced, terms), scale) * power
