@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ptoc.dialects.llvm_text import I32, NONTEMPORAL, VOID, Type, Value
 from ptoc.lowering.loops.llvm.features import Features
 
-CACHE_LINE = 64
+CACHE_LINE, PAGE = 64, 4096
 
 
 @dataclass

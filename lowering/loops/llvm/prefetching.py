@@ -1,19 +1,21 @@
 """Asks for a caller's memory before a loop needs it. The processor's own prefetcher stops at each page's end.
 
 Only an access that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
-would leave the memory idle, so it asks for the next tile instead.
+would leave the memory idle, so it asks for the next tile instead. A fold's first pass is too brief to fetch much, so it
+only touches the first lines of the next tile's pages, which sets the processor's prefetcher going on each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import arith, func, memref, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from ptoc.dialects.llvm_text import I32, VOID, Type, Value
-from ptoc.lowering.loops.llvm.access import CACHE_LINE
+from ptoc.dialects.llvm_text import I32, I64, PTR, VOID, Type, Value
+from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
 
-_NEAR_BYTES = 2048
-_FOR_READING, _INTO_FIRST_LEVEL, _DATA = 0, 3, 1
+_FOR_READING, _DATA = 0, 1
+_INTO_FIRST_LEVEL, _INTO_SECOND_LEVEL = 3, 2
+_PAGES_STARTED = 4
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,37 @@ class Prefetches:
 
     near: frozenset[Operation] = frozenset()
     repeated: frozenset[Operation] = frozenset()
+    folded: frozenset[Operation] = frozenset()
+    near_bytes: int = 2048
+    level: int = _INTO_FIRST_LEVEL
+
+    def from_memory(self) -> "Prefetches":
+        """For a loop that reads many pages at once, none of them cached. The second level can wait for more lines."""
+        return replace(self, near_bytes=1024, level=_INTO_SECOND_LEVEL)
 
     def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value) -> None:
         """Prefetches for `op`, which accesses a contiguous `vector` at `address`."""
-        if op in self.repeated:
-            address = address.offset(tile_elements, Type(vector.element))
-        elif op in self.near:
-            address = address.offset(_NEAR_BYTES)
-        else:
+        if op not in self.near:
             return
-        code = address.code
-        hints = [code.constant(hint, I32) for hint in (_FOR_READING, _INTO_FIRST_LEVEL, _DATA)]
+        element = Type(vector.element)
+        if op in self.folded:
+            _prefetch(_page_start(address.offset(tile_elements, element)), _INTO_SECOND_LEVEL)
+        ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(self.near_bytes)
         for start in range(0, vector.lanes * vector.bits // 8, CACHE_LINE):
-            code.call(VOID, "llvm.prefetch.p0", address.offset(start), *hints)
+            _prefetch(ahead.offset(start), self.level)
+
+
+def _page_start(address: Value) -> Value:
+    """As `address` moves through a few pages, this goes round the first lines of the next few."""
+    window, number = _PAGES_STARTED * PAGE, address.convert("ptrtoint", I64)
+    page = (number >> 8 & _PAGES_STARTED - 1) * PAGE
+    line = (number & window - 1) >> 4 & -CACHE_LINE
+    return ((number & -window) + window + page + line).convert("inttoptr", PTR)
+
+
+def _prefetch(address: Value, level: int) -> None:
+    code = address.code
+    code.call(VOID, "llvm.prefetch.p0", address, *(code.constant(hint, I32) for hint in (_FOR_READING, level, _DATA)))
 
 
 class PrefetchPlanner:
@@ -56,7 +76,8 @@ class PrefetchPlanner:
         loads = {op: (nest.parent, op.memref) for op in accesses if isinstance(op, memref.LoadOp)}
         repeated = frozenset(op for op, source in loads.items() if source in self._loaded)
         self._loaded.update(loads.values())
-        return Prefetches(frozenset(accesses), repeated)
+        is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
+        return Prefetches(frozenset(accesses), repeated, frozenset(loads.keys() - repeated if is_fold else ()))
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

@@ -14,9 +14,9 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ptoc.dialects.llvm_text import I64, Value
 from ptoc.lowering.loops.llvm import arithmetic
-from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
+from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
-from ptoc.lowering.loops.llvm.buffers import is_memref
+from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
 from ptoc.lowering.loops.llvm.lanes import Bulk, LaneEmitter
 
 _REGISTERS_AT_ONCE = 4
@@ -25,8 +25,8 @@ _INSTRUCTION_BUDGET = 600
 _INSTRUCTIONS = {"math.exp": 20, "math.log": 30, "math.sin": 70, "math.cos": 70, "math.powf": 130}
 _ALIGNED_FROM = 512
 """Shorter loops lose more on their masked start than alignment wins."""
-_HALVED_FROM, _MEMORY_BOUND_INSTRUCTIONS = 1 << 14, 20
-"""Memory serves one core faster from several pages at once. Longer bodies only lose by it."""
+_MEMORY_BOUND_INSTRUCTIONS_PER_BYTE = 3
+_MOST_PARTS = 8
 
 _FLOAT_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.maximumf": -math.inf, "arith.minimumf": math.inf}
 _INTEGER_IDENTITIES = {"arith.addi": 0, "arith.ori": 0, "arith.xori": 0, "arith.muli": 1}
@@ -167,22 +167,36 @@ class WideLoop:
         code.enter(after)
 
     def _aligned_vectors(self, start: Value, bulk: Bulk) -> Value:
-        """Returns the first iteration that is left. A loop that waits for memory alternates between its halves."""
-        code, lanes = self.code, self.wide
+        """Returns the first iteration that is left."""
+        accesses = [op for op in self.body.repeated if isinstance(op, memref.LoadOp | memref.StoreOp)]
+        traffic = sum(self.outer.buffer(op.memref).element.bits // 8 for op in accesses)
+        if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE * traffic:
+            output = self.outer.buffer(next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp)).memref)
+            start = self._interleaved_lines(start, output, bulk)
+        return self._full_vectors(self.wide, start, self.count, (), bulk)[0]
+
+    def _interleaved_lines(self, start: Value, output: Buffer, bulk: Bulk) -> Value:
+        """Cuts a streamed loop into parts, and takes a cache line from each in turn. Returns the first iteration left.
+
+        Memory serves one core fastest from many pages at once, as each has a prefetcher of its own.
+        """
+        code, size = self.code, output.element.bits // 8
+        if output.streams is None or (self.count.known is not None and self.count.known * size < 2 * PAGE):
+            return start
+        parts = code.intrinsic("smin", code.binary("udiv", self.count, PAGE // size), _MOST_PARTS)
+        after = code.block("endinterleaved", [I64])
+        code.leave_if(~output.streams | (parts < 2), after, start)
+        lanes = min(max(CACHE_LINE // size, self.narrow), self.wide)
+        even = code.binary("udiv", self.count - start, parts)
+        # An odd number of these staggers the parts over the sets of the cache. Short parts can only spare a line.
+        unit = (even * size >= _MOST_PARTS * PAGE // 2).select(code.index(PAGE // _MOST_PARTS // size), lanes)
+        length = (code.binary("udiv", even, unit) - 1 | 1) * unit
+        stop = start + length * parts
         access = Lanes(lanes, code.index(lanes), self.outer.features)
-        stored = (self.outer.buffer(op.memref) for op in self.body.repeated if isinstance(op, memref.StoreOp))
-        streams = [buffer.streams for buffer in stored if buffer.streams is not None]
-        is_short = self.count.known is not None and self.count.known < _HALVED_FROM
-        if not streams or is_short or self.body.instructions > _MEMORY_BOUND_INSTRUCTIONS:
-            with code.loop(start, self.count - (lanes - 1), lanes) as loop:
-                self._vector(access, loop.index, (), bulk)
-            return loop.index
-        halves = ((self.count >= _HALVED_FROM) & code.any_of(streams)).resize(I64)
-        vectors = ((self.count - start) >> lanes.bit_length() - 1) & ~halves
-        half = (vectors >> 1) * lanes
-        with code.loop(0, vectors) as loop:
-            self._vector(access, start + (loop.index >> halves) * lanes + (loop.index & halves) * half, (), bulk)
-        return start + vectors * lanes
+        with code.loop(start, start + length, lanes) as first, code.loop(first.index, stop, length) as loop:
+            self._vector(access, loop.index, (), replace(bulk, prefetches=bulk.prefetches.from_memory()))
+        code.jump(after, stop)
+        return code.enter(after)[0]
 
     def _unaligned_head(self) -> Value | None:
         """How many iterations come before the last store reaches a cache line, if it is contiguous."""
@@ -210,12 +224,12 @@ class WideLoop:
                 return None
 
     def _full_vectors(
-        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value]
+        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value], bulk: Bulk | None = None
     ) -> tuple[Value, Sequence[Value]]:
         """Also returns the first iteration that is left."""
         access = Lanes(lanes, self.code.index(lanes), self.outer.features)
         with self.code.loop(start, stop - (lanes - 1), lanes, [value.spread(lanes) for value in partial]) as loop:
-            loop.carried = self._vector(access, loop.index, loop.carried, self.bulk)
+            loop.carried = self._vector(access, loop.index, loop.carried, bulk or self.bulk)
         return loop.index, loop.carried
 
     def _masked_vectors(self, start: Value, stop: Value, partial: Sequence[Value]) -> Sequence[Value]:

@@ -17,10 +17,10 @@ def centre(x, out):
     out[:] = x - ptoc.amax(x, -1, keepdim=True)
 
 
-def lines_prefetched(kernel, *shapes):
+def lines_prefetched(kernel, *shapes, level=1):
     """Without features, one round of a loop's bulk covers one cache line."""
     text = kernel.emit(*(np.zeros(shape, np.float32) for shape in shapes), to="llvm")
-    return len(re.findall(r"call void @llvm\.prefetch", text))
+    return len(re.findall(rf"call void @llvm\.prefetch\S+ %\w+, i32 0, i32 {4 - level},", text))
 
 
 def test_arrays_of_many_tiles_are_prefetched():
@@ -37,3 +37,7 @@ def test_a_row_that_every_tile_reads_is_not():
 
 def test_both_passes_of_a_fold_are():
     assert lines_prefetched(centre, (512, 1024), (512, 1024)) == 3
+
+
+def test_the_first_pass_starts_the_next_pages():
+    assert lines_prefetched(centre, (512, 1024), (512, 1024), level=2) == 1

@@ -180,3 +180,17 @@ def test_large_outputs_are_streamed(type, machine):
     kernel(strided_copy(type, 1, 1), machine)(x, out, 0, 3, len(x))
     assert np.array_equal(out[3:-3], x + 1)
     assert (out[:3] == -1).all() and (out[-3:] == -1).all()
+
+
+@on_host_and_baseline
+@TYPES
+def test_a_streamed_run_of_any_length_is_written_once_and_whole(type, machine):
+    run, size = kernel(strided_copy(type, 1, 1), machine), np.dtype(DTYPES[type]).itemsize
+    generator, out = np.random.default_rng(0), np.empty((16 << 20) // size, DTYPES[type])
+    x = generator.integers(0, 100, (1 << 19) // size).astype(out.dtype)
+    around_pages = [4096 * pages // size + extra for pages in (1, 2, 3, 7, 8, 9, 32, 33) for extra in (-1, 0, 1, 70)]
+    for count in [*around_pages, *map(int, generator.integers(0, len(x), 20))]:
+        start, seen = count % 61, out[: len(x) + 4096]
+        seen[:] = -1
+        run(x, out, 0, start, count)
+        assert np.array_equal(seen, np.pad(x[:count] + 1, (start, len(seen) - start - count), constant_values=-1))
