@@ -20,7 +20,9 @@ def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine 
     # Positions are part of the key because the messages of run-time checks hold them.
     key = ["cpu", machine.key, entry, str(module), repr([location_of(op) for op in module.walk()])]
     interface, checks, is_bounded, code = pickle.loads(remembered(key, lambda: _compile(module, entry, machine)))
-    return Kernel(interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded))
+    return Kernel(
+        interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded, interface.takes_tensors)
+    )
 
 
 def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:

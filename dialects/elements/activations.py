@@ -3,7 +3,14 @@
 import math
 
 from ptoc.dialects.elements import coefficients
-from ptoc.dialects.elements.approximation import HEADROOM, Transcendental, polynomial, raised_gaussian, scaled_exp, split
+from ptoc.dialects.elements.approximation import (
+    HEADROOM,
+    Transcendental,
+    polynomial,
+    raised_gaussian,
+    scaled_exp,
+    split,
+)
 from ptoc.dialects.elements.arithmetic import mul_add
 from ptoc.dialects.elements.expr import Expr
 from ptoc.dialects.elements.primitives import exp, minimum, where

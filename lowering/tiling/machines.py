@@ -21,7 +21,7 @@ class Machine:
 
     @staticmethod
     def cpu() -> "Machine":
-        return Machine(None, grain=1 << 16, blocks=8, narrowest=256)
+        return Machine(None, grain=1 << 14, blocks=16, narrowest=256)
 
     @staticmethod
     def interpreter() -> "Machine":

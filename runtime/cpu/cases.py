@@ -14,7 +14,7 @@ from ptoc.runtime.arguments import is_array
 from ptoc.runtime.cpu import entry_tables as tables
 from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, MAX_RANK
 from ptoc.runtime.cpu.executor import pack_frame
-from ptoc.runtime.cpu.pool import Pool, thread_count
+from ptoc.runtime.cpu.pool import thread_count
 from ptoc.runtime.launches import ABSENT, Guard, Launch, Read
 
 _MAX_WORKSPACE_BYTES = 4 << 20
@@ -68,8 +68,8 @@ class RememberedCall:
         self._set("frame", c_int64, memoryview(pack_frame(launch.arguments)).cast("q"))
         self._set("stages", c_int64, [launch.executor.address(function) for function in launch.functions])
         if launch.blocks != 1:
-            pool = Pool.shared(launch.executor.compile)
-            self.case.pool_launch, self.case.pool_state = pool.address, pool.state
+            function, self.case.pool_state = launch.executor.pool()
+            self.case.pool_launch = c_void_p.from_buffer(function)
         del self._values, self._launch
 
     def _keep(self, value: object) -> int:

@@ -13,11 +13,11 @@ from ptoc.runtime.executor import failure
 _Launcher = CFUNCTYPE(c_int32, c_char_p, c_int64, c_int64)
 _OUT_OF_MEMORY = -1
 
-_BYTES_PER_BLOCK = 128 << 10
+_BYTES_PER_BLOCK = 256 << 10
 """Handing a smaller share to another thread takes about as long as doing it."""
 _BRIEF_BYTES = 32 << 10
-_BLOCKS_PER_THREAD = 8
-"""Several, so that a thread which starts late, or loses its processor, holds up little."""
+_BLOCKS_PER_THREAD = 32
+"""Many, so that a thread which starts late holds up little, and a launch can start on what the last one left cached."""
 
 
 class NativeExecutor:
@@ -25,6 +25,7 @@ class NativeExecutor:
 
     `compile` turns LLVM IR into an object file for the host. It is given the runtime's own code, which a caller
     may wish to cache. `is_bounded` says that the code goes over each tile a fixed number of times.
+    `is_unordered` says that nobody can see in which order the blocks run, even on one thread.
     """
 
     def __init__(
@@ -33,8 +34,10 @@ class NativeExecutor:
         checks: Sequence[Note] = (),
         compile: Callable[[str], bytes] | None = None,
         is_bounded: bool = False,
+        is_unordered: bool = False,
     ):
         self._library, self._checks, self._is_bounded = Library(code), checks, is_bounded
+        self._is_unordered = is_unordered
         self._addresses: dict[str, int] = {}
         self.compile = compile or Machine.host().compile
 
@@ -44,14 +47,19 @@ class NativeExecutor:
             if blocks == 1:
                 status = _Launcher(self.address(function))(frame, 0, 1)
             else:
-                pool = Pool.shared(self.compile)
-                status = pool.launch(pool.state, self.address(function), frame, blocks, thread_count())
+                launch, state = self.pool()
+                status = launch(state, self.address(function), frame, blocks, thread_count())
             if status != 0:
                 self.fail(status)
 
+    def pool(self) -> tuple[Any, int]:
+        """The native function that runs several blocks, and its first argument."""
+        pool = Pool.shared(self.compile)
+        return pool.alternate if self._is_unordered else pool.launch, pool.state
+
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
         threads, shares = thread_count(), min(_bytes_of(arguments) // _BYTES_PER_BLOCK, at_most)
-        if threads == 1 or shares < 2:
+        if shares < 2:
             return 1
         return shares if shares < threads else min(shares // threads, _BLOCKS_PER_THREAD) * threads
 

@@ -5,7 +5,8 @@ has no processor: only for blocks that have started. The pool runs one launch at
 blocks itself, as the other processors are busy anyway.
 
 Each thread starts on a share of its own, and helps with the others afterwards. So from one launch to the next, a thread
-tends to get the same part of an array, which is still in its cache.
+tends to get the same part of an array. If that part is larger than its cache, only the end is still there, and a second
+pass in the same direction would evict that too before reaching it. So launches may alternate their direction.
 """
 
 import os
@@ -24,6 +25,7 @@ _SPINS = 4000
 _SPINS_PER_YIELD = 256
 """On a busy machine, the thread that a worker waits for may need its processor."""
 _NO_FAILURE = -1
+_Launch = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_int64, c_int64)
 
 
 @cache
@@ -48,9 +50,9 @@ class _Worker(Structure):
 
 
 class _Share(Structure):
-    """The blocks from `next` up to `end`."""
+    """The blocks from `next` up to `end`. Going backwards, each number stands for `mirror` minus itself."""
 
-    _fields_ = [("next", c_int64), ("end", c_int64)]
+    _fields_ = [("next", c_int64), ("end", c_int64), ("mirror", c_int64)]
 
 
 class _State(Structure):
@@ -59,11 +61,13 @@ class _State(Structure):
     _fields_ = [
         ("busy", c_int64),
         ("started", c_int64),
+        ("turns", c_int64),
         # The launch: written before `unclaimed`, and read only by whoever holds one of its blocks.
         ("function", c_void_p),
         ("frame", c_void_p),
         ("blocks", c_int64),
         ("share_count", c_int64),
+        ("backwards", c_int64),
         ("unclaimed", c_int64),
         ("unfinished", c_int64),
         # The block in the high half and its status in the low half, so that the minimum is the first failure.
@@ -74,14 +78,17 @@ class _State(Structure):
 
 
 class Pool:
-    """`launch(state, function, frame, blocks, threads)` returns the status of the first block that failed, or 0."""
+    """`launch(state, function, frame, blocks, threads)` returns the status of the lowest block that failed, or 0.
+
+    `alternate` is the same, but goes through each thread's blocks in the opposite order to the time before.
+    """
 
     _shared: "Pool | None" = None
 
     def __init__(self, compile: Callable[[str], bytes]):
         self._library, self._state = Library(compile(pool_code(Machine.host().triple))), _State()
         self.state, self.address = addressof(self._state), self._library.address("launch")
-        self.launch = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_int64, c_int64)(self.address)
+        self.launch, self.alternate = _Launch(self.address), _Launch(self._library.address("alternate"))
         # Workers outlive the interpreter, and so must their code and state.
         pythonapi.Py_IncRef(py_object(self))
         # A child has none of the threads, and starts its own when it needs them.
@@ -98,7 +105,14 @@ def pool_code(triple: str) -> str:
     module = Module()
     _emit_drain(Function(module, "drain", VOID, [PTR, I64]))
     _emit_worker(Function(module, "work", PTR, [PTR]), triple)
-    _emit_launch(Function(module, "launch", I32, [PTR, PTR, PTR, I64, I64]), triple)
+    parameters = [PTR, PTR, PTR, I64, I64]
+    _emit_sweep(Function(module, "sweep", I32, [*parameters, I64]), triple)
+    code = Function(module, "launch", I32, parameters)
+    code.ret(code.call(I32, "sweep", *code.parameters, code.index(0)))
+    code = Function(module, "alternate", I32, parameters)
+    code.ret(
+        code.call(I32, "sweep", *code.parameters, Record(_State, code.parameters[0]).atomic("add", "turns", 1) & 1)
+    )
     return str(module)
 
 
@@ -130,7 +144,7 @@ def _take_block(pool: Record, number: Value) -> Value:
     share = Record(_Share, pool.address("shares")).element(code.binary("urem", position, pool["share_count"]))
     with code.when(share.atomic_load("next") < share["end"]):
         block = share.atomic("add", "next", 1)
-        code.leave_if(block < share["end"], taken, block)
+        code.leave_if(block < share["end"], taken, pool["backwards"].ne(0).select(share["mirror"] - block, block))
     code.jump(search, position + 1)
     return code.enter(taken)[0]
 
@@ -155,19 +169,20 @@ def _emit_worker(code: Function, triple: str) -> None:
     code.jump(work)
 
 
-def _emit_launch(code: Function, triple: str) -> None:
-    state, function, frame, blocks, threads = code.parameters
+def _emit_sweep(code: Function, triple: str) -> None:
+    state, function, frame, blocks, threads, backwards = code.parameters
     pool, helpers = Record(_State, state), code.intrinsic("smin", blocks, threads) - 1
     alone, finished, done = code.block("alone"), code.block("finished"), code.block("done", [I32])
     code.leave_if(helpers <= 0, alone)
     code.leave_if(pool.atomic("xchg", "busy", 1).eq(1), alone)
 
     pool["function"], pool["frame"], pool["blocks"] = function, frame, blocks
-    pool["unfinished"], pool["failure"] = blocks, _NO_FAILURE
+    pool["unfinished"], pool["failure"], pool["backwards"] = blocks, _NO_FAILURE, backwards
     pool["share_count"] = count = helpers + 1
     with code.loop(0, count) as loop:
         share = Record(_Share, pool.address("shares")).element(loop.index)
-        share["next"], share["end"] = (code.binary("udiv", blocks * n, count) for n in (loop.index, loop.index + 1))
+        first, end = (code.binary("udiv", blocks * n, count) for n in (loop.index, loop.index + 1))
+        share["next"], share["end"], share["mirror"] = first, end, first + end - 1
     pool.atomic("xchg", "unclaimed", blocks)
     _wake_workers(pool, helpers)
     code.call(VOID, "drain", state, code.index(0))
@@ -183,10 +198,11 @@ def _emit_launch(code: Function, triple: str) -> None:
     code.jump(done, failure.eq(_NO_FAILURE).select(0, failure.resize(I32)))
 
     code.enter(alone)
-    with code.loop(0, blocks) as block:
-        status = code.call(I32, function, frame, block.index, blocks)
-        code.leave_if(status.ne(0), done, status)
-    code.jump(done, code.constant(0, I32))
+    with code.loop(0, blocks, carried=[code.constant(0, I32)]) as loop:
+        status = code.call(I32, function, frame, backwards.ne(0).select(blocks - 1 - loop.index, loop.index), blocks)
+        code.leave_if(status.ne(0) & backwards.eq(0), done, status)
+        loop.carried = [status.ne(0).select(status, *loop.carried)]
+    code.jump(done, *loop.carried)
     code.ret(*code.enter(done))
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from ptoc.errors import PtoError
-from support.native import entry, kernel
+from ptoc.runtime.cpu import NativeExecutor
+from support.native import HOST, entry, kernel, object_code
 
 COUNT_BLOCKS = entry(
     "%counts: memref<?xindex>",
@@ -60,6 +61,22 @@ def test_the_first_block_that_fails_is_reported():
             run(np.array([0] * 30 + [9, 3, 12] * 10, np.int32), blocks=60)
 
 
+def test_alternating_launches_report_the_lowest_block_too():
+    text = entry("%statuses: memref<?xi32>", "%s = memref.load %statuses[%block] : memref<?xi32>", "%s")
+    executor = NativeExecutor(object_code(text, HOST), is_unordered=True)
+    for _ in range(50):
+        with pytest.raises(PtoError, match="status 9"):
+            executor.run(["k"], [np.array([0] * 10 + [9, 3, 12] * 10, np.int32)], 40)
+
+
+@pytest.mark.parametrize("blocks", [2, 3, 7, 64])
+def test_alternating_launches_run_each_block_once(blocks):
+    executor, counts = NativeExecutor(object_code(COUNT_BLOCKS, HOST), is_unordered=True), np.zeros(blocks, np.int64)
+    for launches in range(1, 6):
+        executor.run(["k"], [counts], blocks)
+        assert (counts == launches * blocks).all()
+
+
 def run_script(script, threads):
     prelude = f"import os, threading, time, numpy as np\nfrom support.native import kernel\nmeet = kernel({MEET!r})\n"
     environment = os.environ | {"PTOC_NUM_THREADS": threads, "PYTHONPATH": str(Path(__file__).parents[2])}
@@ -103,6 +120,36 @@ print("leaving during a launch")
         "forked during a launch",
         "leaving during a launch",
     ]
+
+
+def test_on_one_thread_only_unordered_blocks_alternate():
+    # Each block appends its number to a decimal. Those from `failing` on fail.
+    text = entry(
+        "%digits: memref<?xindex>, %failing: index",
+        """%ten = arith.constant 10 : index
+           %old = memref.load %digits[%c0] : memref<?xindex>
+           %shifted = arith.muli %old, %ten : index
+           %new = arith.addi %shifted, %block : index
+           memref.store %new, %digits[%c0] : memref<?xindex>
+           %fails = arith.cmpi uge, %block, %failing : index
+           %number = arith.index_cast %block : index to i32
+           %status = arith.select %fails, %number, %ok : i32""",
+        "%status",
+    )
+    script = f"""
+import ptoc
+from support.native import HOST, NativeExecutor, object_code
+for is_unordered, failing in (False, 4), (True, 4), (True, 2):
+    executor, digits = NativeExecutor(object_code({text!r}, HOST), is_unordered=is_unordered), np.ones(1, np.int64)
+    for _ in range(2):
+        try:
+            executor.run(["k"], [digits, failing], 4)
+        except ptoc.PtoError as error:
+            print(error.message[-8:])
+    print(*digits)
+"""
+    lines = run_script(script, threads="1").stdout.splitlines()
+    assert lines == ["101230123", "101233210", "status 2", "status 2", "10123210"]
 
 
 def test_a_wrong_thread_count_is_an_error():
