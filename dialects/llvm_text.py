@@ -250,6 +250,11 @@ class Function:
         self._names += 1
         return Value(self, type, f"%v{self._names}")
 
+    @property
+    def block_length(self) -> int:
+        """The instructions so far in the current block."""
+        return len(self._blocks[-1].lines)
+
     def statement(self, text: str) -> None:
         self._blocks[-1].lines.append(text)
 
@@ -309,6 +314,14 @@ class Function:
         """The address of a global variable of the process."""
         self.module.declarations.setdefault(name, f"{symbol(name)} = external global i8")
         return Value(self, PTR, symbol(name))
+
+    def reloaded(self, constant: Value) -> Value:
+        """A scalar constant that is read from memory here, wherever else LLVM would rather keep it."""
+        name = f"constant.{constant.type}.{constant.name}"
+        self.module.declarations.setdefault(name, f"{symbol(name)} = private constant {constant}")
+        loaded = self.instruction(constant.type, f"load volatile {constant.type}, ptr {symbol(name)}")
+        loaded.known = constant.known
+        return loaded
 
     def intrinsic(self, name: str, *operands: Operand) -> Value:
         """Call an intrinsic whose operands and result have one type."""
@@ -375,7 +388,9 @@ class Function:
         body, after = self.block("loop", types), self.block("endloop", types)
         self.branch(start < stop, body, after, start, *carried)
         index, *arguments = self.enter(body)
-        loop = Loop(index, arguments)
+        # LLVM would spend a third of its time on other ways to count, none of them faster. It cannot see past this.
+        copy = self.instruction(index.type, f"add {index}, 0")
+        loop = Loop(self.instruction(index.type, f"freeze {copy}"), arguments)
         yield loop
         following = index + step
         self.branch(following < stop, body, after, following, *loop.carried)

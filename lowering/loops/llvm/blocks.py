@@ -6,13 +6,18 @@ from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ptoc.dialects.llvm_text import Function, Type, Value
+from ptoc.dialects.llvm_text import F32, I64, Function, Type, Value
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.llvm import arithmetic, buffers
 from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
 from ptoc.lowering.loops.llvm.features import Features
 
 Values = MutableMapping[SSAValue, Value | Buffer]
+
+_LONGEST_BLOCK = 300
+"""LLVM selects and schedules instructions a block at a time, in time that grows faster than the block."""
+_BLOCKS_OF_HOISTED_CONSTANTS = 2
+"""It also moves all constants out of a loop. The registers are full by then, and thousands slow its allocator."""
 
 
 def flat_types(types: Iterable[Attribute], user: Operation) -> list[Type]:
@@ -31,6 +36,7 @@ class BlockEmitter:
 
     def __init__(self, code: Function, features: Features, values: Values):
         self.code, self.features, self.values = code, features, values
+        self._blocks_ended = 0
 
     def value(self, source: SSAValue) -> Value:
         value = self.values[source]
@@ -73,6 +79,8 @@ class BlockEmitter:
                 self.bind(op.results, [self.value(op.cond).select(*pair) for pair in pairs], op)
             case _ if arithmetic.is_arithmetic(op):
                 self.emit_arithmetic(op)
+                if self.code.block_length > _LONGEST_BLOCK and op.results[0].type != i1:
+                    self._end_block(self.value(op.results[0]))
             case memref.LoadOp():
                 loaded = self.load(op, self.buffer(op.memref))
                 self.values[op.res] = loaded.ne(0) if op.res.type == i1 else loaded
@@ -97,11 +105,25 @@ class BlockEmitter:
             case _:
                 self.emit_other(op)
 
+    def _end_block(self, newest: Value) -> None:
+        """LLVM would undo a plain jump, and sink code past a plain branch. So a path that never runs needs `newest`."""
+        code, scratch = self.code, self.code.parameters[0]
+        never, rest = code.block("never"), code.block("rest")
+        code.branch(scratch.convert("ptrtoint", I64).eq(1), never, rest, rare=True)  # it is aligned
+        code.enter(never)
+        code.statement(f"store volatile {newest}, {scratch}, align 1")
+        code.statement("unreachable")
+        code.enter(rest)
+        self._blocks_ended += 1
+
     def emit_other(self, op: Operation) -> None:
         raise error_at(op, f"the cpu target cannot run '{op.name}'")
 
     def emit_arithmetic(self, op: Operation) -> None:
-        self.bind(op.results, arithmetic.compute(op, self.flatten(op.operands, op), self.features), op)
+        operands = self.flatten(op.operands, op)
+        if self._blocks_ended >= _BLOCKS_OF_HOISTED_CONSTANTS:
+            operands = [self.code.reloaded(x) if x.type == F32 and x.known is not None else x for x in operands]
+        self.bind(op.results, arithmetic.compute(op, operands, self.features), op)
 
     def load(self, op: memref.LoadOp, buffer: Buffer) -> Value:
         return buffer.address(self.flatten(op.indices, op)).load(buffer.element)

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func, memref, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.llvm_text import PTR, VOID, Function, Module, Type, Value
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.program import programs_of
 from ptoc.lowering.loops.llvm import buffers
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
@@ -55,7 +56,9 @@ class _FunctionEmitter(BlockEmitter):
     def emit_body(self, op: func.FuncOp) -> None:
         code, block = self.code, op.body.block
         self.bind(block.args, code.parameters[1:], op)
-        streams = [self._allow_streaming(parameter) for parameter in block.args if _is_only_written(parameter)]
+        small = _small_arrays(op)
+        outputs = [each for each in block.args if each.index not in small and _is_only_written(each)]
+        streams = [self._allow_streaming(parameter) for parameter in outputs]
         results = self.emit_block(block)
         if streams:
             with code.when(code.any_of(streams)):
@@ -150,6 +153,21 @@ class _FunctionEmitter(BlockEmitter):
             self.bind(op.results, [result], op)
             return
         self.bind(op.results, [code.instruction(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)], op)
+
+
+def _small_arrays(op: func.FuncOp) -> set[int]:
+    """The positions of the parameters that came from tensors too small to stream."""
+    module = op.parent_op()
+    programs = programs_of(module).values() if isinstance(module, ModuleOp) else ()
+    return {
+        position
+        for program in programs
+        if op.sym_name.data in program.stages
+        for position, parameter in enumerate(program.parameters)
+        if parameter.is_array
+        and math.prod(math.inf if size is None else size for size in parameter.shape) * parameter.element_type.size
+        < _STREAMED_BYTES
+    }
 
 
 def _is_only_written(buffer: SSAValue) -> bool:
