@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptoc.runtime.launches import ABSENT, Guard, Launch, Read
+from ptoc.runtime.vectorcall import Forwarder, set_vectorcall
 
 if TYPE_CHECKING:
     from ptoc.runtime.cpu.entry import Entry
@@ -18,12 +19,10 @@ if TYPE_CHECKING:
 __all__ = ["ABSENT", "Guard", "Launch", "Read", "Repeating"]
 
 
-class Repeating:
+class Repeating(Forwarder):
     """A callable that runs a remembered call natively, and passes any other on to `checked_call`."""
 
-    # As a slot, `__call__` is looked up on the instance, and no Python frame comes between a caller and the entry.
-    __slots__ = ("__call__", "__dict__", "__weakref__", "_entry")
-    __call__: Callable[..., Any]
+    __slots__ = ("__dict__", "__weakref__", "_entry")
 
     def __init__(self, checked_call: Callable[..., Any]) -> None:
         self.__call__ = checked_call
@@ -49,4 +48,5 @@ class Repeating:
 
             self._entry = Entry(self.__call__, launch.executor.compile)
             self.__call__ = self._entry.function
+            set_vectorcall(self, self._entry.forward)
         self._entry.remember(arguments, keywords, launch, positions or range(len(launch.arguments)), guards)

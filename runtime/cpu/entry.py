@@ -21,6 +21,8 @@ class Entry:
         self._code = _SharedCode.get(compile)
         self._state: list[Any] = [slow_path, (b"",)]
         self.function: Callable[..., Any] = _new_function(addressof(self._code.method), self._state, None)
+        self.forward = self._code.forward
+        """The address of a `vectorcallfunc` for any `Forwarder`."""
 
     def remember(
         self,
@@ -49,6 +51,7 @@ class _SharedCode:
         self._library = Library(compile(entry_code()))
         self.method = _MethodDefinition(b"kernel", self._library.address("entry"), _FASTCALL_WITH_KEYWORDS, None)
         self.describe = PYFUNCTYPE(c_uint8, py_object, c_void_p, c_void_p)(self._library.address("describe"))
+        self.forward = self._library.address("forward")
         pythonapi.Py_IncRef(py_object(self))  # a kernel may be called, or freed, while the interpreter exits
 
     @classmethod

@@ -21,6 +21,7 @@ from ptoc.runtime.cpu.entry_tables import (
 )
 from ptoc.runtime.cpu.records import Record
 from ptoc.runtime.launches import Read
+from ptoc.runtime.vectorcall import CALLEE_OFFSET
 
 _OBJECT_HEAD = object.__basicsize__
 _WRITEABLE = 0x400
@@ -61,6 +62,7 @@ def entry_code() -> str:
     _emit_matches(Function(module, "matches", I1, [PTR, PTR, PTR]))
     _emit_run(Function(module, "run", I32, [PTR, PTR]))
     _emit_entry(Function(module, "entry", PTR, [PTR, PTR, I64, PTR]))
+    _emit_forward(Function(module, "forward", PTR, [PTR, PTR, I64, PTR]))
     return str(module)
 
 
@@ -90,7 +92,20 @@ def _type_of(instance: Value) -> Value:
 
 
 def _same(found: Value, expected: Value) -> Value:
-    return found.code.call(I1, "same", found, expected, found.code.index(0))
+    code = found.code
+    compared = code.block("compared", [I1])
+    code.leave_if(found.eq(expected), compared, code.constant(1, I1))
+    code.jump(compared, code.call(I1, "same", found, expected, code.index(0)))
+    return code.enter(compared)[0]
+
+
+def _numpy_view(array: Value) -> dict[str, Value]:
+    fields = Record(_NumPyArray, array.offset(_OBJECT_HEAD))
+    tag = fields["dtype"] << 1 | (fields["flags"] & _WRITEABLE).ne(0).resize(I64)
+    return {name: fields[name] for name in ("data", "shape", "strides")} | {
+        "tag": tag,
+        "rank": fields["rank"].resize(I64),
+    }
 
 
 def _emit_describe(code: Function) -> None:
@@ -98,10 +113,8 @@ def _emit_describe(code: Function) -> None:
     array, exporter, view = code.parameters[0], code.parameters[1], Record(View, code.parameters[2])
     with _predicate(code) as (yes, no):
         with code.when(exporter.eq(0)):
-            fields = Record(_NumPyArray, array.offset(_OBJECT_HEAD))
-            view["data"], view["rank"] = fields["data"], fields["rank"].resize(I64)
-            view["tag"] = fields["dtype"] << 1 | (fields["flags"] & _WRITEABLE).ne(0).resize(I64)
-            view["shape"], view["strides"] = fields["shape"], fields["strides"]
+            for field, value in _numpy_view(array).items():
+                view[field] = value
             code.jump(yes)
         tensor = Record(_DLTensor, code.stack(sizeof(_DLTensor)))
         with code.when(code.call(I32, exporter, array, tensor.start).ne(0)):
@@ -163,9 +176,8 @@ def _emit_matches(code: Function) -> None:
 
 def _check_array(row: Record, array: Value, frame: Value, no: Block) -> None:
     code = array.code
-    view = Record(View, code.stack(sizeof(View)))
     code.leave_if(_type_of(array).ne(row["type"]), no)
-    code.leave_if(~code.call(I1, "describe", array, row["exporter"], view.start), no)
+    view = _view_of(array, row["exporter"], no)
     is_misaligned = (view["data"] & row["alignment"] - 1).ne(0)
     code.leave_if(view["tag"].ne(row["tag"]) | view["rank"].ne(row["rank"]) | is_misaligned, no)
     with code.loop(0, row["rank"]) as axis:
@@ -173,6 +185,18 @@ def _check_array(row: Record, array: Value, frame: Value, no: Block) -> None:
             found, expected = (_word(words, axis.index).load(I64) for words in (view[field], row.address(field)))
             code.leave_if(found.ne(expected), no)
     _word(frame, row["word"]).store(view["data"] + row["offset"])
+
+
+def _view_of(array: Value, exporter: Value, no: Block) -> dict[str, Value]:
+    """The fields of a `View`. NumPy's are read in place."""
+    code = array.code
+    stored, names = Record(View, code.stack(sizeof(View))), [field[0] for field in View._fields_]
+    described = code.block("described", map(stored.type, names))
+    with code.when(exporter.eq(0)):
+        code.jump(described, *map(_numpy_view(array).__getitem__, names))
+    code.leave_if(~code.call(I1, "describe", array, exporter, stored.start), no)
+    code.jump(described, *(stored[name] for name in names))
+    return dict(zip(names, code.enter(described), strict=True))
 
 
 def _check_guard(row: Record, arguments: Value, no: Block) -> None:
@@ -261,4 +285,17 @@ def _emit_entry(code: Function) -> None:
     code.jump(finished, none)
     (result,) = code.enter(finished)
     code.call(VOID, "Py_DecRef", cases)
+    code.ret(result)
+
+
+def _emit_forward(code: Function) -> None:
+    """forward(forwarder, arguments, count, keywords): a `vectorcallfunc`."""
+    forwarder, *call = code.parameters
+    callee = forwarder.offset(CALLEE_OFFSET).load(PTR)
+    with code.when(callee.eq(0)):
+        code.call(I32, "PyErr_BadArgument")
+        code.ret(callee)
+    code.call(VOID, "Py_IncRef", callee)
+    result = code.call(PTR, "PyObject_Vectorcall", callee, *call)
+    code.call(VOID, "Py_DecRef", callee)
     code.ret(result)

@@ -25,6 +25,8 @@ _SPINS = 4000
 _SPINS_PER_YIELD = 256
 """On a busy machine, the thread that a worker waits for may need its processor."""
 _NO_FAILURE = -1
+_UNOPTIMISED = "noinline optnone"
+"""It compiles in half the time, and waits for its atomics either way."""
 _Launch = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_int64, c_int64)
 
 
@@ -103,13 +105,13 @@ class Pool:
 
 def pool_code(triple: str) -> str:
     module = Module()
-    _emit_drain(Function(module, "drain", VOID, [PTR, I64]))
-    _emit_worker(Function(module, "work", PTR, [PTR]), triple)
+    _emit_drain(Function(module, "drain", VOID, [PTR, I64], _UNOPTIMISED))
+    _emit_worker(Function(module, "work", PTR, [PTR], _UNOPTIMISED), triple)
     parameters = [PTR, PTR, PTR, I64, I64]
-    _emit_sweep(Function(module, "sweep", I32, [*parameters, I64]), triple)
-    code = Function(module, "launch", I32, parameters)
+    _emit_sweep(Function(module, "sweep", I32, [*parameters, I64], _UNOPTIMISED), triple)
+    code = Function(module, "launch", I32, parameters, _UNOPTIMISED)
     code.ret(code.call(I32, "sweep", *code.parameters, code.index(0)))
-    code = Function(module, "alternate", I32, parameters)
+    code = Function(module, "alternate", I32, parameters, _UNOPTIMISED)
     code.ret(
         code.call(I32, "sweep", *code.parameters, Record(_State, code.parameters[0]).atomic("add", "turns", 1) & 1)
     )

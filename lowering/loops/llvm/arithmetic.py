@@ -166,7 +166,7 @@ def _extremum(predicate: str, a: Value, b: Value) -> Value:
     if b.known is not None:
         a, b = b, a
     chosen = a.compare(predicate, b).select(a, b)
-    return chosen if a.known is not None and a.known == a.known else a.ne(a).select(a, chosen)
+    return chosen if a.known is not None and a.known == a.known else a.eq(a).select(chosen, a)
 
 
 def _number_extremum(predicate: str, a: Value, b: Value) -> Value:

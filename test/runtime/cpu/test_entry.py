@@ -1,9 +1,11 @@
 """The native entry repeats a checked call, and hands every call that differs from it to the slow path."""
 
+import copy
 import gc
 import sys
 import weakref
-from types import ModuleType, SimpleNamespace
+from functools import partial
+from types import MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -176,3 +178,33 @@ def test_stages_share_a_workspace_and_a_failure_raises():
     assert native(x) is None
     with pytest.raises(PtoError, match="two"):
         native(np.array([0, 2, 1], np.int32))
+
+
+def test_every_way_to_call_reaches_the_entry():
+    x, out = arrays()
+    function = remembered(x, out, mode=1)
+    assert type(function).__flags__ & 1 << 11, "Py_TPFLAGS_HAVE_VECTORCALL"
+    for call in function, function.__call__, copy.copy(function), partial(function), MethodType(function, x):
+        leading = () if isinstance(call, MethodType) else (x,)
+        assert call(*leading, out, mode=1) is None
+        assert call(*leading, out, mode=2) == "slow"
+    assert Repeating(lambda: "no entry yet")() == "no entry yet"
+
+
+def test_a_call_goes_to_whatever_replaces_the_entry():
+    function = remembered(*arrays())
+    function.__call__ = lambda *arguments: "replaced"
+    assert function(*arrays()) == "replaced"
+    del function.__call__
+    with pytest.raises(TypeError):
+        function(*arrays())
+
+
+def test_a_subclass_keeps_its_own_call():
+    class Logged(Repeating):
+        def __call__(self, *arguments):
+            return "logged"
+
+    function, (x, out) = Logged(print), arrays()
+    function.remember((x, out), {}, Launch(DOUBLE, ["k"], [span_of(x), span_of(out), x.size], 1, {0: False, 1: True}))
+    assert function(x, out) == "logged"
