@@ -92,12 +92,15 @@ def remembered(key: Sequence[str], make: Callable[[], bytes]) -> bytes:
     return _users_cache().remembered(key, make)
 
 
-@cache
-def _users_cache() -> Cache:
+def chosen_cache() -> Cache:
+    """The one that the environment names now."""
     chosen = os.environ.get("PTOC_CACHE_DIR")
     usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     # A subfolder, because trimming must never reach the user's own files.
     return Cache(Path(os.path.expanduser(chosen or f"{usual}/ptoc"), "ptoc-objects").absolute())
+
+
+_users_cache = cache(chosen_cache)
 
 
 def _is_private(status: os.stat_result, has_kind: Callable[[int], bool]) -> bool:

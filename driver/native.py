@@ -1,18 +1,22 @@
 """Builds kernels for the cpu target, through the disk cache."""
 
 import pickle
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.checks import checks_of
 from ptoc.dialects.locations import location_of
-from ptoc.driver.cache import remembered
+from ptoc.driver.cache import chosen_cache, remembered
 from ptoc.driver.entries import interface_of
 from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
 from ptoc.lowering.pipelines import Stage, lower
 from ptoc.runtime.cpu import Machine, NativeExecutor
+from ptoc.runtime.cpu.entry import SharedCode
+from ptoc.runtime.cpu.pool import Pool
 
 
 def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine | None = None) -> Kernel:
@@ -35,6 +39,15 @@ def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
     return pickle.dumps((interface, checks_of(module), is_bounded, code))
 
 
-def _compile_runtime(text: str) -> bytes:
+def load_runtime() -> None:
+    """Links the thread pool and the call entry, which all kernels share."""
+    compile = partial(_compile_runtime, remembered=chosen_cache().remembered)
+    Pool.shared(compile)
+    SharedCode.get(compile)
+
+
+def _compile_runtime(
+    text: str, remembered: Callable[[Sequence[str], Callable[[], bytes]], bytes] = remembered
+) -> bytes:
     host = Machine.host()
     return remembered(["runtime", host.key, text], lambda: host.compile(text))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
 from ptoc import driver
 from ptoc.dialects.limits import room_to_nest
 from ptoc.driver import Target, choose_target
+from ptoc.driver.loading import load_likely_target
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.calling.parameters import Call, Parameters
 from ptoc.frontend.calling.specialisations import Specialisations
@@ -179,6 +180,7 @@ def jit(func: Callable[..., object] | None = None, **keywords: Any) -> Any:
     with located_here():
         declared = replace(Target.named(target or "cpu", keywords.get("arch")), name=target or "")
         parameters = Parameters(decorated, {} if frame is None else frame.f_locals)
+    load_likely_target(target)
     return JitKernel(
         _Definition(decorated, parameters, declared, keywords.get("runtime_options"), Specialisations(decorated))
     )

@@ -18,7 +18,7 @@ class Entry:
     """`function` runs a remembered call natively, and passes any other on to `slow_path`."""
 
     def __init__(self, slow_path: Callable[..., object], compile: Callable[[str], bytes]):
-        self._code = _SharedCode.get(compile)
+        self._code = SharedCode.get(compile)
         self._state: list[Any] = [slow_path, (b"",)]
         self.function: Callable[..., Any] = _new_function(addressof(self._code.method), self._state, None)
         self.forward = self._code.forward
@@ -44,8 +44,10 @@ class _MethodDefinition(Structure):
     _fields_ = [("name", c_char_p), ("function", c_void_p), ("flags", c_int), ("doc", c_char_p)]
 
 
-class _SharedCode:
-    _instance: "_SharedCode | None" = None
+class SharedCode:
+    """The generated functions, of which a process has one copy."""
+
+    _instance: "SharedCode | None" = None
 
     def __init__(self, compile: Callable[[str], bytes]):
         self._library = Library(compile(entry_code()))
@@ -55,7 +57,7 @@ class _SharedCode:
         pythonapi.Py_IncRef(py_object(self))  # a kernel may be called, or freed, while the interpreter exits
 
     @classmethod
-    def get(cls, compile: Callable[[str], bytes]) -> "_SharedCode":
+    def get(cls, compile: Callable[[str], bytes]) -> "SharedCode":
         if cls._instance is None:
-            cls._instance = _SharedCode(compile)
+            cls._instance = SharedCode(compile)
         return cls._instance

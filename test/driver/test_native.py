@@ -105,3 +105,18 @@ def test_a_memory_bound_loop_covers_each_element_and_no_other(size, start):
     double(x, memory[start:][:size])
     assert np.array_equal(memory[start:][:size], 2 * x)
     assert np.count_nonzero(memory == -1) == 200
+
+
+@pytest.mark.parametrize("machine", [HOST, BASELINE], ids=["host", "baseline"])
+def test_a_long_chain_is_cut_into_short_blocks_and_keeps_its_values(machine):
+    def steps(xp, x, y):
+        for step in range(250):
+            x = xp.where(x < y, xp.maximum(x * y + step / 64, -0.5), x - 1.25) / 1.5
+        return x
+
+    kernel, (x, y, out) = ptoc.jit(lambda x, y, out: out.move(steps(ptoc, x, y))), arrays((1000,))
+    y[7] = np.nan
+    text = llvm.emit(parse(kernel.emit(x, y, out, to="loops")), machine.triple, machine.features)
+    assert max(block.count("\n") for block in text.split(":\n")) < 400
+    build_native(parse(kernel.emit(x, y, out, to="tensor")), Target("cpu"), "lambda", machine)(x, y, out)
+    np.testing.assert_array_equal(out, steps(np, x, y))
