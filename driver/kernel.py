@@ -9,6 +9,7 @@ from ptoc.dialects.pto.program import Parameter
 from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
+from ptoc.runtime.arguments import scalar_range
 from ptoc.runtime.executor import Executor, Profiler
 from ptoc.runtime.repeating import Launch, Repeating
 
@@ -67,7 +68,11 @@ class Kernel(Repeating):
             return None
         is_written = {index: parameter.written for index, parameter in enumerate(self.parameters) if parameter.is_array}
         executor = cast("NativeExecutor", self.executor)
-        return Launch(executor, self.interface.program.stages, run.arguments, run.blocks, is_written)
+        program = self.interface.program
+        scalars = {index: scalar_range(p.type) for index, p in enumerate(self.parameters) if not p.is_array}
+        if not all(isinstance(size, int) for size in (program.blocks, *(w.elements for w in program.workspaces))):
+            scalars = {index: None for index in scalars if scalars[index] is None}  # a size may depend on an integer
+        return Launch(executor, program.stages, run.arguments, run.blocks, is_written, scalars)
 
     def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
         """Runs on the simulator, and returns its modelled figures."""

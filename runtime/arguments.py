@@ -198,9 +198,7 @@ def as_scalar(value: Any, type: Attribute, name: str) -> int | float:
     """`value`, which is the argument `name`, as an executor takes a scalar of `type`."""
     if (is_array(value) and getattr(value, "ndim", None) == 0) or isinstance(value, np.generic):
         value = cast(Any, value).item()
-    element = ElementType.find(type)
-    bits = 64 if element is None else element.bits
-    if str(type) == "f64" or (element is not None and element.is_float):
+    if (integers := scalar_range(type)) is None:
         if not isinstance(value, numbers.Real):
             raise PtoError(f"argument '{name}' must be a number, found {_describe(value)}")
         try:
@@ -209,11 +207,20 @@ def as_scalar(value: Any, type: Attribute, name: str) -> int | float:
             return -math.inf if value < 0 else math.inf
     if not isinstance(value, numbers.Integral):
         raise PtoError(f"argument '{name}' must be an integer, found {_describe(value)}")
-    integer, half = int(value), 1 << (bits - 1)
+    integer, count = int(value), integers.stop - integers.start
     # A signless integer may be written in either reading of its bits.
-    if not (0 if bits == 1 else -half) <= integer < 2 * half:
+    if not integers.start <= integer < count:
         raise PtoError(f"argument '{name}' is {integer}, which does not fit in {type}")
-    return integer if bits == 1 or integer < half else integer - 2 * half
+    return integer if integer in integers else integer - count
+
+
+def scalar_range(type: Attribute) -> range | None:
+    """The integers that an executor takes for a scalar of `type`, or None if it takes a float."""
+    element = ElementType.find(type)
+    if str(type) == "f64" or (element is not None and element.is_float):
+        return None
+    bits = 64 if element is None else element.bits
+    return range(2) if bits == 1 else range(-(1 << bits - 1), 1 << bits - 1)
 
 
 def _describe(value: object) -> str:

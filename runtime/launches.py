@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 if TYPE_CHECKING:
@@ -46,3 +47,5 @@ class Launch(NamedTuple):
     blocks: int
     is_written: Mapping[int, bool]
     """For each of the caller's arrays, by its index in `arguments`. Any other array is a workspace."""
+    scalars: Mapping[int, range | None] = MappingProxyType({})
+    """The scalars that another call may change, likewise by index: to any float, or to an int in the range."""

@@ -1,7 +1,7 @@
 """Turns a call that has passed every check into the tables of the native entry."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from ctypes import PYFUNCTYPE, Structure, addressof, byref, c_char_p, c_int64, c_void_p, py_object, pythonapi
 from itertools import accumulate, combinations
 from operator import call
@@ -63,7 +63,10 @@ class RememberedCall:
         )
         self._set("arrays", tables.ArrayRow, [self._array(*each) for each in self._positions.items()])
         self._set("pairs", tables.PairRow, self._pairs())
-        self._set("guards", tables.GuardRow, [*self._argument_guards(), *(self._guard(*guard) for guard in guards)])
+        scalars = list(self._scalars(positions))
+        self._set("scalars", tables.ScalarRow, scalars)
+        own_guards = self._argument_guards({row.position for row in scalars})
+        self._set("guards", tables.GuardRow, [*own_guards, *(self._guard(*guard) for guard in guards)])
         self._set("workspaces", tables.WorkspaceRow, self._workspaces())
         self._set("frame", c_int64, memoryview(pack_frame(launch.arguments)).cast("q"))
         self._set("stages", c_int64, [launch.executor.address(function) for function in launch.functions])
@@ -85,7 +88,7 @@ class RememberedCall:
 
     def _array(self, index: int, position: int) -> tables.ArrayRow:
         value, span, view = self._values[position], self._launch.arguments[index], tables.View()
-        exporter = _exporter(value)
+        exporter = exporter_of(value.__class__)
         if not self._describe(value, exporter, byref(view)) & 1 or view.rank > MAX_RANK:
             raise NotRepeatable
         shape, strides = ((c_int64 * view.rank).from_address(words or 0)[:] for words in (view.shape, view.strides))
@@ -106,6 +109,15 @@ class RememberedCall:
             self._words[index],
         )
 
+    def _scalars(self, positions: Sequence[int]) -> Iterable[tables.ScalarRow]:
+        """Those that needed no conversion. Any other is left to a guard."""
+        for index, integers in self._launch.scalars.items():
+            value, place = self._values[positions[index]], (positions[index], self._words[index])
+            if integers is None and type(value) is float:
+                yield tables.ScalarRow(*place, True)
+            elif integers is not None and type(value) is int and value in integers:
+                yield tables.ScalarRow(*place, False, integers[0], integers[-1])
+
     def _pairs(self) -> Iterable[tables.PairRow]:
         for first, second in combinations(self._positions, 2):
             if self._launch.is_written[first] or self._launch.is_written[second]:
@@ -113,10 +125,12 @@ class RememberedCall:
                 distance = b.ctypes.data - a.ctypes.data
                 yield tables.PairRow(self._words[first], a.nbytes, self._words[second], b.nbytes, distance)
 
-    def _argument_guards(self) -> Iterable[tables.GuardRow]:
+    def _argument_guards(self, scalars: Container[int]) -> Iterable[tables.GuardRow]:
         """What the tables of arrays leave out: other arguments, and the flags of torch that DLPack does not carry."""
         arrays = set(self._positions.values())
         for position, value in enumerate(self._values):
+            if position in scalars:
+                continue
             if position not in arrays:
                 yield self._guard(Read.SELF, None, None, _snapshot(value), position)
             elif not isinstance(value, np.ndarray):
@@ -157,10 +171,11 @@ def _peek(read: Read, holder: object, key: object, expected: object) -> tuple[st
     return None
 
 
-def _exporter(array: object) -> int | None:
-    if isinstance(array, np.ndarray):
+def exporter_of(kind: type[Any]) -> int | None:
+    """The function that describes an array of this type to native code. NumPy's need none."""
+    if issubclass(kind, np.ndarray):
         return None
-    capsule = getattr(type(array), "__dlpack_c_exchange_api__", None)
+    capsule = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(capsule).__name__ != "PyCapsule":
         raise NotRepeatable
     api = _ExchangeApi.from_address(_capsule_pointer(capsule, b"dlpack_exchange_api"))

@@ -14,6 +14,12 @@ class View(Structure):
     _fields_ = [("data", c_int64), ("tag", c_int64), ("rank", c_int64), ("shape", c_void_p), ("strides", c_void_p)]
 
 
+class ArrayTypes(Structure):
+    """The types whose shapes go into the signature of a call, and the `exporter` of the second."""
+
+    _fields_ = [("numpy", c_void_p), ("torch", c_void_p), ("exporter", c_void_p)]
+
+
 class ArrayRow(Structure):
     """The argument at `position` must be like this. Its memory starts `offset` bytes past its first element."""
 
@@ -48,6 +54,12 @@ class GuardRow(Structure):
     ]
 
 
+class ScalarRow(Structure):
+    """The argument at `position` goes to `word` of the frame. It must be a float, or an int from `low` to `high`."""
+
+    _fields_ = [(name, c_int64) for name in ("position", "word", "is_float", "low", "high")]
+
+
 class PairRow(Structure):
     """Two buffers of the frame must be apart, or lie `distance` bytes from each other as they did when checked."""
 
@@ -66,7 +78,7 @@ class Case(Structure):
         ("keywords", c_void_p),
         *(
             field
-            for table in ("arrays", "guards", "pairs", "workspaces", "frame", "stages")
+            for table in ("arrays", "scalars", "guards", "pairs", "workspaces", "frame", "stages")
             for field in ((table, c_void_p), (f"{table}_count", c_int64))
         ),
         ("workspace_bytes", c_int64),

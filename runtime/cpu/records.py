@@ -1,9 +1,17 @@
 """Structures that Python fills in and generated code reads, so that each layout is written down once."""
 
+import builtins
+from collections.abc import Generator
+from contextlib import contextmanager
 from ctypes import Structure, c_void_p, sizeof
 from dataclasses import dataclass
 
-from ptoc.dialects.llvm_text import PTR, Type, Value
+from ptoc.dialects.llvm_text import I64, PTR, Type, Value
+
+
+def word(words: Value, index: Value | int) -> Value:
+    """The address of an element of an array of addresses or 64-bit integers."""
+    return words.offset(index, I64)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,12 @@ class Record:
     def element(self, index: Value) -> "Record":
         """This record is the first of an array."""
         return Record(self.layout, self.start.offset(index * sizeof(self.layout)))
+
+    @contextmanager
+    def rows(self, table: str, layout: builtins.type[Structure]) -> Generator["Record"]:
+        """Loops over the array that the field `table` points to, whose length is in `table` + `_count`."""
+        with self.start.code.loop(0, self[f"{table}_count"]) as loop:
+            yield Record(layout, self[table]).element(loop.index)
 
     def atomic_load(self, field: str) -> Value:
         type = self.type(field)

@@ -124,7 +124,23 @@ def test_a_repeated_call_is_not_checked_in_python_again(monkeypatch):
     kernel(numbers(), y, 2.0, 0)
     run = kernel.run
     monkeypatch.setattr(kernel, "run", lambda *arguments: checked.append(arguments[0][2]) or run(*arguments))
-    for factor in 2.0, -0.0, 0.0, 2.0, -0.0:
+    for factor in 2.0, 3, -0.0, 4, 3, 2.0:  # an int needs converting, so each is checked once
         kernel(numbers() + 1, y, factor, 0)
         np.testing.assert_array_equal(y, (numbers() + 1) * factor)
-    assert list(map(str, checked)) == ["-0.0", "0.0"]
+    assert checked == [3, 4]
+
+
+def test_new_scalars_need_no_python_and_are_still_checked(monkeypatch):
+    kernel, x, y = compiled(SCALE, "cpu"), numbers(), numbers()
+    kernel(x, y, 2.0, 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(kernel), "run", None)
+        for k, n in (0.1, -128), (-0.0, 127), (1e30, 0), (np.inf, 5):
+            kernel(x + 1, y, k, n)
+            np.testing.assert_array_equal(y, (x + 1) * np.float32(k) + n)
+    for k, n, meant in (3, 1, 1), (np.float32(0.5), np.int8(-2), -2), (2.0, True, 1), (2.0, 255, -1), (2.0, 254, -2):
+        kernel(x, y, k, n)
+        np.testing.assert_array_equal(y, x * k + meant)
+    for k, n in (2.0, 256), (2.0, -129), (2.0, (1 << 64) + 1), (2.0, 1.0), ("2", 1), (None, 1):
+        with pytest.raises(ArgumentError):
+            kernel(x, y, k, n)

@@ -19,7 +19,7 @@ def output_of(code, before="", keywords=None, **environment):
 
 
 def test_a_first_call_on_the_cpu_imports_nothing_of_the_compiler():
-    code = "known = set(sys.modules); kernel(x); print(x, [m for m in sys.modules.keys() - known if 'ptoc' in m or 'xdsl' in m])"
+    code = "old = {*sys.modules}; kernel(x); print(x, [m for m in {*sys.modules} - old if m[:4] in ('ptoc', 'xdsl')])"
     assert output_of(code) == "[1. 1.] []"
 
 

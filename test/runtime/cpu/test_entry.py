@@ -9,6 +9,7 @@ from types import MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from ptoc.errors import Note, PtoError
 from ptoc.runtime.arguments import span_of
@@ -208,3 +209,42 @@ def test_a_subclass_keeps_its_own_call():
     function, (x, out) = Logged(print), arrays()
     function.remember((x, out), {}, Launch(DOUBLE, ["k"], [span_of(x), span_of(out), x.size], 1, {0: False, 1: True}))
     assert function(x, out) == "logged"
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
+@pytest.mark.parametrize("by_keyword", [False, True])
+def test_hundreds_of_shapes_are_remembered(convert, by_keyword):
+    native = Repeating(lambda *arguments, **keywords: "slow")
+    calls = [arrays((rows, columns)) for rows in range(1, 20) for columns in range(1, 20)]
+
+    def passed(x, out):
+        return ((convert(x),), {"out": convert(out)}) if by_keyword else ((convert(x), convert(out)), {})
+
+    for x, out in calls:
+        native.remember(
+            *passed(x, out), Launch(DOUBLE, ["k"], [span_of(x), span_of(out), x.size], 1, {0: False, 1: True})
+        )
+    for x, out in [*calls, *calls[::-7], arrays((20, 20))]:
+        arguments, keywords = passed(x, out)
+        out[...] = 0
+        assert native(*arguments, **keywords) == ("slow" if x.size == 400 else None)
+        np.testing.assert_array_equal(out, 2 * x * (x.size != 400))
+
+
+def test_the_oldest_shapes_are_forgotten():
+    native, (x, out) = Repeating(lambda *arguments: "slow"), arrays((2200,))
+    for size in range(1, len(x)):
+        views = x[:size], out[:size]
+        native.remember(views, {}, Launch(DOUBLE, ["k"], [*views, size], 1, {0: False, 1: True}))
+    assert [native(x[:size], out[:size]) for size in (1, 1000, 2199)] == ["slow", None, None]
+
+
+def test_switching_between_shapes_leaks_nothing():
+    native, calls = Repeating(lambda *arguments: "slow"), [arrays((size,)) for size in (3, 4, 5)]
+    for x, out in calls[:2]:
+        native.remember((x, out), {}, Launch(DOUBLE, ["k"], [x, out, x.size], 1, {0: False, 1: True}))
+    counts = []
+    for _ in range(3):
+        assert [native(*call) for call in calls] == [None, None, "slow"]
+        counts.append([sys.getrefcount(cases) for cases in native._entry._by_signature.values()])
+    assert counts[0] == counts[1] == counts[2]
