@@ -55,6 +55,9 @@ class Sigmoid(Transcendental):
         decay = exp(-abs(a))
         return where(a < 0, decay, 1) / (1 + decay)
 
+    def formula_for_f16(self, a: Expr) -> Expr:
+        return 1 / (1 + exp(-a))
+
 
 class Silu(Transcendental):
     """a * sigmoid(a). Keeps zeros and +inf; underflows gradually to -0; -inf gives NaN, as in PyTorch."""
@@ -66,6 +69,9 @@ class Silu(Transcendental):
         is_far = a < -64
         decay = exp(where(is_far, a.like(32), 0) - abs(a))
         return a * where(a < 0, decay, 1) / (where(is_far, a.like(math.exp(32)), 1) + decay)
+
+    def formula_for_f16(self, a: Expr) -> Expr:
+        return a / (1 + exp(-a))
 
 
 class Gelu(Transcendental):

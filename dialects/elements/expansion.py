@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 from ptoc.dialects.elements.expr import Apply, Constant, Expr, Operand, ordered
 from ptoc.dialects.elements.primitives import Conversion, convert
-from ptoc.dialects.elements.types import F32
+from ptoc.dialects.elements.types import F16, F32
 
 
 def expand(
@@ -46,8 +46,8 @@ def expand(
 
 def in_f32(node: Apply) -> Expr:
     """`node`, which computes in a half type, computed in f32 and rounded once."""
-    wide = Apply(node.function, [_widened(x) if x.type.is_half else x for x in node.operands])
-    return convert(wide, node.type)
+    compute = node.function.formula_for_f16 if node.element == F16 else node.function
+    return convert(compute(*(_widened(x) if x.type.is_half else x for x in node.operands)), node.type)
 
 
 def _widened(x: Expr) -> Expr:

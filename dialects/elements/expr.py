@@ -40,6 +40,10 @@ class Function:
         """The function in terms of others, with one parameter for each operand. A primitive is its own formula."""
         return self(*operands)
 
+    def formula_for_f16(self, *operands: Any, **_: Any) -> Expr:
+        """In f32, for a result that is then rounded to f16. So it may skip what only matters beyond f16's range."""
+        return self(*operands)
+
     @property
     def is_primitive(self) -> bool:
         return type(self).formula is Function.formula
