@@ -36,7 +36,9 @@ _SIGN = 1 << 31
 
 def exp(x: Value, features: Features) -> Value:
     """Within 1 ULP: exp(x) = 2^n exp(r), where r = x - n ln(2)."""
-    x = _clamp(x, -104.0, 89.0)
+    can_scale = features.scaling and x.type.lanes >= features.lanes
+    # Scaling needs no upper bound: the polynomial is positive everywhere, and even a NaN times 2^inf gives inf.
+    x = (x < -104.0).select(-104.0, x) if can_scale else _clamp(x, -104.0, 89.0)
     rounder = _ROUND_F32 + 2 * 127
     biased = _mul_add(x, math.log2(math.e), rounder)
     n = biased - rounder
@@ -45,7 +47,7 @@ def exp(x: Value, features: Features) -> Value:
         mantissa = _polynomial(r, (1.0, 1.0, *_EXP))
     else:
         mantissa = _mul_add(r * r, _polynomial(r, _EXP), r) + 1.0
-    if features.scaling and x.type.lanes >= features.lanes:
+    if can_scale:
         return _scaled(mantissa, n, features.lanes)
     # 2^n is applied in two halves, each a normal number, so that the product overflows and underflows as it should.
     exponents = biased.bitcast(I32)

@@ -15,6 +15,8 @@ class Features:
     """AVX-512's multiplication by a power of two that a float gives."""
     masked_element_bits: tuple[int, ...] = ()
     """The element widths that have masked loads and stores."""
+    reads_ahead: bool = False
+    """AMD's processors keep a stream of reads ahead on their own, and lose time on prefetches of what comes next."""
 
     @staticmethod
     def of(triple: str, features: str) -> "Features":
@@ -29,6 +31,7 @@ class Features:
             fused_multiply_add="fma" in enabled,
             scaling="avx512bw" in enabled,
             masked_element_bits=(8, 16, 32, 64) if "avx512bw" in enabled else (32, 64) if "avx" in enabled else (),
+            reads_ahead="sse4a" in enabled,  # only AMD's have it
         )
 
     @property

@@ -49,7 +49,7 @@ class _FunctionEmitter(BlockEmitter):
         super().__init__(code, features, {})
         self.callees = callees
         self.scratch_bytes = 0
-        self._planner = PrefetchPlanner()
+        self._planner = PrefetchPlanner(features)
         self._bulk: Bulk | None = None
         """Of the parallel loops that are being emitted."""
 

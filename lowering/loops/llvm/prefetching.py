@@ -1,4 +1,4 @@
-"""Asks for a caller's memory before a loop needs it. The processor's own prefetcher stops at each page's end.
+"""Asks for a caller's memory before a loop needs it. Most processors' own prefetchers stop at each page's end.
 
 Only an access that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
 would leave the memory idle, so it asks for the next tile instead. A fold's first pass is too brief to fetch much, so it
@@ -12,6 +12,7 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoc.dialects.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
+from ptoc.lowering.loops.llvm.features import Features
 
 _FOR_READING, _DATA = 0, 1
 _INTO_FIRST_LEVEL, _INTO_SECOND_LEVEL = 3, 2
@@ -60,7 +61,8 @@ def _prefetch(address: Value, level: int) -> None:
 class PrefetchPlanner:
     """Is given the outermost parallel loops of a function, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: Features) -> None:
+        self._features = features
         self._loaded: set[tuple[Block | None, SSAValue]] = set()
 
     def plan(self, nest: scf.ParallelOp) -> Prefetches:
@@ -77,7 +79,8 @@ class PrefetchPlanner:
         repeated = frozenset(op for op, source in loads.items() if source in self._loaded)
         self._loaded.update(loads.values())
         is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
-        return Prefetches(frozenset(accesses), repeated, frozenset(loads.keys() - repeated if is_fold else ()))
+        folded = frozenset(loads.keys() - repeated if is_fold else ())
+        return Prefetches(repeated | folded if self._features.reads_ahead else frozenset(accesses), repeated, folded)
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

@@ -170,7 +170,9 @@ class WideLoop:
         """Returns the first iteration that is left."""
         accesses = [op for op in self.body.repeated if isinstance(op, memref.LoadOp | memref.StoreOp)]
         traffic = sum(self.outer.buffer(op.memref).element.bits // 8 for op in accesses)
-        if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE * traffic:
+        # A processor that reads ahead hides memory behind less arithmetic, and then the parts only get in its way.
+        memory_bound = _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if self.outer.features.reads_ahead else 1)
+        if self.body.instructions <= memory_bound * traffic:
             output = self.outer.buffer(next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp)).memref)
             start = self._interleaved_lines(start, output, bulk)
         return self._full_vectors(self.wide, start, self.count, (), bulk)[0]

@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 import ptoc
+from ptoc.dialects.parsing import parse
+from ptoc.lowering.loops import llvm
 
 
 @ptoc.jit
@@ -17,9 +19,10 @@ def centre(x, out):
     out[:] = x - ptoc.amax(x, -1, keepdim=True)
 
 
-def lines_prefetched(kernel, *shapes, level=1):
+def lines_prefetched(kernel, *shapes, level=1, features=""):
     """Without features, one round of a loop's bulk covers one cache line."""
-    text = kernel.emit(*(np.zeros(shape, np.float32) for shape in shapes), to="llvm")
+    loops = parse(kernel.emit(*(np.zeros(shape, np.float32) for shape in shapes), to="loops"))
+    text = llvm.emit(loops, "x86_64-unknown-linux-gnu", features)
     return len(re.findall(rf"call void @llvm\.prefetch\S+ %\w+, i32 0, i32 {4 - level},", text))
 
 
@@ -41,3 +44,8 @@ def test_both_passes_of_a_fold_are():
 
 def test_the_first_pass_starts_the_next_pages():
     assert lines_prefetched(centre, (512, 1024), (512, 1024), level=2) == 1
+
+
+def test_a_processor_that_reads_ahead_is_only_helped_with_folds():
+    assert lines_prefetched(add, *[(512, 1024)] * 3, features="+sse4a") == 0
+    assert lines_prefetched(centre, (512, 1024), (512, 1024), features="+sse4a") == 2
