@@ -72,7 +72,7 @@ class Kernel(Repeating):
         scalars = {index: scalar_range(p.type) for index, p in enumerate(self.parameters) if not p.is_array}
         if not all(isinstance(size, int) for size in (program.blocks, *(w.elements for w in program.workspaces))):
             scalars = {index: None for index in scalars if scalars[index] is None}  # a size may depend on an integer
-        return Launch(executor, program.stages, run.arguments, run.blocks, is_written, scalars)
+        return Launch(executor, program.stages, run.arguments, run.blocks, is_written, scalars, self.sources)
 
     def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
         """Runs on the simulator, and returns its modelled figures."""

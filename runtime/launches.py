@@ -49,3 +49,5 @@ class Launch(NamedTuple):
     """For each of the caller's arrays, by its index in `arguments`. Any other array is a workspace."""
     scalars: Mapping[int, range | None] = MappingProxyType({})
     """The scalars that another call may change, likewise by index: to any float, or to an int in the range."""
+    sources: Mapping[str, str] = MappingProxyType({})
+    """The text that errors quote, for a source that is not on disk."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from ctypes import PYFUNCTYPE, Structure, addressof, byref, c_char_p, c_int64, c_void_p, py_object, pythonapi
+from functools import partial
 from itertools import accumulate, combinations
 from operator import call
 from types import FunctionType, ModuleType
@@ -59,7 +60,7 @@ class RememberedCall:
             is_brief=launch.executor.is_brief(launch.arguments, launch.blocks),
             blocks=launch.blocks,
             threads=thread_count(),
-            fail=self._keep(launch.executor.fail),
+            fail=self._keep(partial(launch.executor.fail, sources=launch.sources)),
         )
         self._set("arrays", tables.ArrayRow, [self._array(*each) for each in self._positions.items()])
         self._set("pairs", tables.PairRow, self._pairs())

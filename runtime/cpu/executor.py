@@ -1,7 +1,7 @@
 """Runs the entries of a compiled module."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64
 from typing import Any
 
@@ -72,10 +72,12 @@ class NativeExecutor:
             self._addresses[function] = self._library.address(f"launch.{function}")
         return self._addresses[function]
 
-    def fail(self, status: int) -> None:
+    def fail(self, status: int, sources: Mapping[str, str] | None = None) -> None:
         if status == _OUT_OF_MEMORY:
             raise PtoError("there is not enough memory for the kernel's tiles")
-        raise failure(status, self._checks)
+        error = failure(status, self._checks)
+        error.sources.update(sources or {})
+        raise error
 
 
 def _bytes_of(arguments: Sequence[Any]) -> int:
