@@ -56,7 +56,8 @@ class Sigmoid(Transcendental):
         return where(a < 0, decay, 1) / (1 + decay)
 
     def formula_for_f16(self, a: Expr) -> Expr:
-        return 1 / (1 + exp(-a))
+        growth = exp(minimum(a, 32))
+        return growth / (1 + growth)
 
 
 class Silu(Transcendental):

@@ -14,9 +14,7 @@ from ptoc.driver.native import build_native
 from ptoc.lowering.loops import llvm
 from ptoc.lowering.pipelines import lower
 from ptoc.runtime.cpu import Machine
-from support.native import BASELINE, HOST
-
-WITHOUT_AVX512 = Machine(HOST.triple, "", HOST.features.replace("+avx512", "-avx512").replace("+avx10", "-avx10"))
+from support.native import BASELINE, HOST, WITHOUT_AVX512
 
 
 @ptoc.jit

@@ -13,6 +13,7 @@ from ptoc.runtime.cpu import Machine, NativeExecutor
 
 HOST = Machine.host()
 BASELINE = Machine(HOST.triple)
+WITHOUT_AVX512 = Machine(HOST.triple, "", HOST.features.replace("+avx512", "-avx512").replace("+avx10", "-avx10"))
 on_host_and_baseline = pytest.mark.parametrize("machine", [HOST, BASELINE], ids=["host", "baseline"])
 
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64, "i1": np.bool_} | {

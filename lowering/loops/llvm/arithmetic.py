@@ -22,6 +22,7 @@ from ptoc.dialects.llvm_text import F32, F64, I16, I64, Function, Type, Value
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.llvm import elementary, halves, rounding
 from ptoc.lowering.loops.llvm.features import Features
+from ptoc.lowering.loops.llvm.float_facts import ceiling, inherits_nan
 
 _FLOAT_TYPES: dict[type[Attribute], Type] = {Float16Type: I16, BFloat16Type: I16, Float32Type: F32, Float64Type: F64}
 
@@ -85,10 +86,14 @@ def _compute(op: Operation, operands: Sequence[Value], to: Type, features: Featu
         return first.code.binary(_INSTRUCTIONS[name] + " contract" * contracts, *operands)
     if name in _INTRINSICS:
         return first.code.intrinsic(_INTRINSICS[name], *operands)
+    if isinstance(op, arith.MaximumfOp | arith.MinimumfOp):
+        return _extremum(op, *operands)
     if name in _FORMULAS:
         return _FORMULAS[name](*operands)
     if name in _ROUNDINGS:
         return _ROUNDINGS[name](first, features)
+    if name == "math.exp" and to == F32:
+        return elementary.exp(first, features, ceiling(op.operands[0]))
     if name in _ELEMENTARY and to == F32:
         return _ELEMENTARY[name](*operands, features)
     if name in _LIBM:
@@ -161,12 +166,15 @@ def _ceil_divide_unsigned(dividend: Value, divisor: Value) -> Value:
     return _divide("udiv", dividend, divisor) + _divide("urem", dividend, divisor).ne(0).resize(dividend.type)
 
 
-def _extremum(predicate: str, a: Value, b: Value) -> Value:
+def _extremum(op: arith.MaximumfOp | arith.MinimumfOp, a: Value, b: Value) -> Value:
     """A NaN on either side is passed on. A tie of zeros gives either, which halves the cost on x86."""
-    if b.known is not None:
-        a, b = b, a
-    chosen = a.compare(predicate, b).select(a, b)
-    return chosen if a.known is not None and a.known == a.known else a.eq(a).select(chosen, a)
+    left, right = op.lhs, op.rhs
+    if b.known is not None or inherits_nan(left, right):
+        a, b, left, right = b, a, right, left
+    chosen = a.compare("ogt" if isinstance(op, arith.MaximumfOp) else "olt", b).select(a, b)  # b, if either is NaN
+    if inherits_nan(right, left) or (a.known is not None and a.known == a.known):
+        return chosen
+    return a.eq(a).select(chosen, a)
 
 
 def _number_extremum(predicate: str, a: Value, b: Value) -> Value:
@@ -237,8 +245,6 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "arith.floordivsi": partial(_divide_towards, -1),
     "arith.ceildivsi": ceil_divide,
     "arith.ceildivui": _ceil_divide_unsigned,
-    "arith.maximumf": partial(_extremum, "ogt"),
-    "arith.minimumf": partial(_extremum, "olt"),
     "arith.maxnumf": partial(_number_extremum, "ogt"),
     "arith.minnumf": partial(_number_extremum, "olt"),
     "arith.negf": Value.__neg__,
@@ -266,7 +272,6 @@ _ROUNDINGS = {
     "math.round": rounding.round_away,
 }
 _ELEMENTARY: dict[str, Callable[..., Value]] = {
-    "math.exp": elementary.exp,
     "math.log": elementary.log,
     "math.sin": elementary.sin,
     "math.cos": elementary.cos,

@@ -24,6 +24,7 @@ _EXP2_F64 = tuple(math.log(2) ** power / math.factorial(power) for power in rang
 # Each high part has so few bits that its product with the integers that we meet is exact.
 _LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4
 _PI_HIGH, _PI_LOW = float.fromhex("0x1.921fb544p+1"), float.fromhex("0x1.0b4611a626331p-33")
+_EXP_VANISHES, _EXP_MODERATE, _EXP_OVERFLOWS = -104.0, 64.0, 89.0
 _HUGE_ANGLE = 2.0**20
 _TURNS_PER_RADIAN = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107F9458EA
 """2^224 / (2 pi)."""
@@ -34,21 +35,22 @@ _SQRT_HALF_BITS = 0x3F3504F3
 _SIGN = 1 << 31
 
 
-def exp(x: Value, features: Features) -> Value:
-    """Within 1 ULP: exp(x) = 2^n exp(r), where r = x - n ln(2)."""
-    can_scale = features.scaling and x.type.lanes >= features.lanes
-    # Scaling needs no upper bound: the polynomial is positive everywhere, and even a NaN times 2^inf gives inf.
-    x = (x < -104.0).select(-104.0, x) if can_scale else _clamp(x, -104.0, 89.0)
-    rounder = _ROUND_F32 + 2 * 127
-    biased = _mul_add(x, math.log2(math.e), rounder)
-    n = biased - rounder
-    r = _mul_add(n, -_LN2_LOW, _mul_add(n, -_LN2_HIGH, x))
+def exp(x: Value, features: Features, ceiling: float = math.inf) -> Value:
+    """Within 1 ULP: exp(x) = 2^n exp(r), where r = x - n ln(2). x is at most `ceiling`."""
+    if features.scaling and x.type.lanes >= features.lanes:
+        # No upper bound is needed: the polynomial is positive everywhere, and even a NaN times 2^inf gives inf.
+        _, n, r = _reduced(_at_least(x, _EXP_VANISHES), 0)
+        return _scaled(_polynomial(r, (1.0, 1.0, *_EXP)), n, features.lanes)
+    if features.fused_multiply_add and ceiling <= _EXP_MODERATE:
+        # Without the greatest results, every 2^(n + 32) is a normal number. The polynomial takes the 2^-32.
+        biased, _, r = _reduced(_at_least(x, _EXP_VANISHES), 127 + 32)
+        mantissa = _polynomial(r, [term * 2.0**-32 for term in (1.0, 1.0, *_EXP)])
+        return mantissa * (biased.bitcast(I32) << 23).bitcast(F32)
+    biased, _, r = _reduced(_clamp(x, _EXP_VANISHES, _EXP_OVERFLOWS), 2 * 127)
     if features.fused_multiply_add:
         mantissa = _polynomial(r, (1.0, 1.0, *_EXP))
     else:
         mantissa = _mul_add(r * r, _polynomial(r, _EXP), r) + 1.0
-    if can_scale:
-        return _scaled(mantissa, n, features.lanes)
     # 2^n is applied in two halves, each a normal number, so that the product overflows and underflows as it should.
     exponents = biased.bitcast(I32)
     first = exponents >> 1
@@ -109,10 +111,21 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _clamp(x: Value, low: float, high: float) -> Value:
+def _at_least(x: Value, low: float) -> Value:
     """A NaN stays."""
-    x = (x < low).select(low, x)
+    return (x < low).select(low, x)
+
+
+def _clamp(x: Value, low: float, high: float) -> Value:
+    x = _at_least(x, low)
     return (x > high).select(high, x)
+
+
+def _reduced(x: Value, bias: int) -> tuple[Value, Value, Value]:
+    """For x = n ln(2) + r: a float whose low bits are n + `bias`, then n, and r."""
+    biased = _mul_add(x, math.log2(math.e), _ROUND_F32 + bias)
+    n = biased - (_ROUND_F32 + bias)
+    return biased, n, _mul_add(n, -_LN2_LOW, _mul_add(n, -_LN2_HIGH, x))
 
 
 def _scaled(x: Value, exponent: Value, lanes: int) -> Value:

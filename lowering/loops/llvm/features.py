@@ -16,7 +16,7 @@ class Features:
     masked_element_bits: tuple[int, ...] = ()
     """The element widths that have masked loads and stores."""
     reads_ahead: bool = False
-    """AMD's processors keep a stream of reads ahead on their own, and lose time on prefetches of what comes next."""
+    """AMD's processors keep a light loop's reads ahead on their own, and lose time on its prefetches."""
 
     @staticmethod
     def of(triple: str, features: str) -> "Features":

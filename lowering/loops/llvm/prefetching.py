@@ -33,6 +33,9 @@ class Prefetches:
         """For a loop that reads many pages at once, none of them cached. The second level can wait for more lines."""
         return replace(self, near_bytes=1024, level=_INTO_SECOND_LEVEL)
 
+    def of_folds(self) -> "Prefetches":
+        return replace(self, near=self.repeated | self.folded)
+
     def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value) -> None:
         """Prefetches for `op`, which accesses a contiguous `vector` at `address`."""
         if op not in self.near:
@@ -80,7 +83,7 @@ class PrefetchPlanner:
         self._loaded.update(loads.values())
         is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
         folded = frozenset(loads.keys() - repeated if is_fold else ())
-        return Prefetches(repeated | folded if self._features.reads_ahead else frozenset(accesses), repeated, folded)
+        return Prefetches(frozenset(loads if self._features.reads_ahead else accesses), repeated, folded)
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

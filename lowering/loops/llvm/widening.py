@@ -76,6 +76,17 @@ class Body:
     def instructions(self) -> int:
         return sum(_INSTRUCTIONS.get(inner.name, 1) for op in self.repeated for inner in op.walk())
 
+    @property
+    def divides_by_a_function(self) -> bool:
+        """As a sigmoid does. That makes a long chain of ops, each waiting for the last."""
+        waiting: set[SSAValue] = set()
+        for op in self.repeated:
+            if op.name in _INSTRUCTIONS or not waiting.isdisjoint(op.operands):
+                if isinstance(op, arith.DivfOp):
+                    return True
+                waiting.update(op.results)
+        return False
+
 
 def _can_widen(op: Operation, varying: set[SSAValue]) -> bool:
     """Also adds to `varying`, so ops must be asked in order."""
@@ -108,7 +119,9 @@ class WideLoop:
         self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
         self.combiners = [op for op in map(_combiner, body.reduce.regions) if op is not None]
         self.narrow = outer.features.lanes
-        self.wide = self.narrow * _REGISTERS_AT_ONCE
+        # With narrow registers, a processor cannot see far enough ahead to overlap one such round with the next.
+        is_slow = body.divides_by_a_function and outer.features.register_bits < 512
+        self.wide = self.narrow * _REGISTERS_AT_ONCE * (2 if is_slow else 1)
         while self.wide > self.narrow and body.instructions * (self.wide // self.narrow) > _INSTRUCTION_BUDGET:
             self.wide //= 2
 
@@ -171,8 +184,10 @@ class WideLoop:
         accesses = [op for op in self.body.repeated if isinstance(op, memref.LoadOp | memref.StoreOp)]
         traffic = sum(self.outer.buffer(op.memref).element.bits // 8 for op in accesses)
         # A processor that reads ahead hides memory behind less arithmetic, and then the parts only get in its way.
-        memory_bound = _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if self.outer.features.reads_ahead else 1)
-        if self.body.instructions <= memory_bound * traffic:
+        reads_ahead = self.outer.features.reads_ahead
+        if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if reads_ahead else 1) * traffic:
+            if reads_ahead:
+                bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
             output = self.outer.buffer(next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp)).memref)
             start = self._interleaved_lines(start, output, bulk)
         return self._full_vectors(self.wide, start, self.count, (), bulk)[0]

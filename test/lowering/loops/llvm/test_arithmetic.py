@@ -55,6 +55,16 @@ def test_extrema_treat_nan_on_either_side(name, reference, machine):
     assert_same(mapped(with_constant, ("f32",), "f32", machine, a), reference(a, np.float32(0.5)))
 
 
+@pytest.mark.parametrize("operands", ["%a, %derived", "%derived, %a"])
+@pytest.mark.parametrize(("name", "reference"), [("maximumf", np.maximum), ("minimumf", np.minimum)])
+@pytest.mark.parametrize(("step", "derive"), [("mulf", np.multiply), ("subf", np.subtract), ("maxnumf", np.fmax)])
+@np.errstate(all="ignore")
+def test_extrema_of_a_value_and_one_derived_from_it(step, derive, name, reference, operands):
+    a, b = (grid.ravel() for grid in np.meshgrid(*[np.array([1, -2, 0.5, np.inf, -np.inf, np.nan], np.float32)] * 2))
+    body = f"%derived = arith.{step} %a, %b : f32\n%r = arith.{name} {operands} : f32"
+    assert_same(mapped(body, ("f32", "f32"), "f32", HOST, a, b), reference(a, derive(a, b)))
+
+
 def test_extended_products():
     a, b = np.array([-(2**31), 2**31 - 1, -3, 70000], np.int32), np.array([-(2**31), 2**31 - 1, 5, 70000], np.int32)
     high = mapped("%low, %r = arith.mulsi_extended %a, %b : i32", ("i32", "i32"), "i32", HOST, a, b)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.native import assert_same, mapped, on_host_and_baseline
+from support.native import BASELINE, HOST, WITHOUT_AVX512, assert_same, mapped, on_host_and_baseline
 
 SPECIAL = np.array([0, 1e-45, 1e-38, 0.5, 1, 2, 3, 2.5, 88.7, 89, 104, 2**20, 2**24 + 2, 3e38, np.inf, np.nan], "f4")
 SPECIAL = np.concatenate([SPECIAL, -SPECIAL])
@@ -26,6 +26,31 @@ def test_within_one_ulp(name, machine):
     x = np.concatenate([SPECIAL, EVERY_MAGNITUDE, near_zeros, np.linspace(-105, 90, 100_001, dtype=np.float32)])
     actual = mapped(f"%r = math.{name} %a : f32", ("f32",), "f32", machine, x)
     assert ulps(actual, getattr(np, name)(x.astype(np.float64))) <= 1
+
+
+@pytest.mark.parametrize("machine", [HOST, WITHOUT_AVX512, BASELINE], ids=["host", "without-avx512", "baseline"])
+@pytest.mark.parametrize(
+    ("ops", "argument"),
+    [
+        ("%x = arith.negf %size", lambda a: -abs(a)),
+        ("%x = arith.subf %c64, %size", lambda a: 64 - abs(a)),
+        ("%x = arith.subf %c88, %size", lambda a: 88 - abs(a)),
+        ("%x = arith.subf %c64, %a", lambda a: 64 - a),
+        ("%x = arith.minimumf %a, %c64", lambda a: np.minimum(a, 64)),
+        ("%x = arith.minimumf %c88, %a", lambda a: np.minimum(a, 88)),
+        ("%x = arith.select %is_less, %c64, %a", lambda a: np.where(a < 64, 64, a)),
+    ],
+)
+@np.errstate(all="ignore")
+def test_exp_of_what_may_have_a_ceiling(ops, argument, machine):
+    body = f"""%c64 = arith.constant 64.0 : f32
+        %c88 = arith.constant 88.0 : f32
+        %size = math.absf %a : f32
+        %is_less = arith.cmpf olt, %a, %c64 : f32
+        {ops} : f32
+        %r = math.exp %x : f32"""
+    a = np.concatenate([SPECIAL, EVERY_MAGNITUDE[::16], np.linspace(-200, 200, 100_001, dtype=np.float32)])
+    assert ulps(mapped(body, ("f32",), "f32", machine, a), np.exp(argument(a).astype(np.float64))) <= 1
 
 
 def power(machine, x, y):

@@ -46,6 +46,11 @@ def test_the_first_pass_starts_the_next_pages():
     assert lines_prefetched(centre, (512, 1024), (512, 1024), level=2) == 1
 
 
-def test_a_processor_that_reads_ahead_is_only_helped_with_folds():
+def test_a_processor_that_reads_ahead_is_only_helped_with_folds_and_heavy_loops():
+    @ptoc.jit
+    def heavy(x, out):
+        out[:] = ptoc.exp(x)
+
     assert lines_prefetched(add, *[(512, 1024)] * 3, features="+sse4a") == 0
     assert lines_prefetched(centre, (512, 1024), (512, 1024), features="+sse4a") == 2
+    assert lines_prefetched(heavy, (512, 1024), (512, 1024), features="+sse4a") == 1
