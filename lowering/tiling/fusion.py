@@ -32,6 +32,8 @@ _MOST_SPLITS: Final = 8
 _MOST_PIECES: Final = 256
 _MOST_RECOMPUTATIONS: Final = 16
 _CHEAP_DEPTH: Final = 8
+_MOST_CHAINED_FOLDS: Final = 32
+"""Where a row does not fit in a tile, each fold of a kernel computes again all that leads to it."""
 _NEW_AXIS: Final = 1000
 
 
@@ -210,9 +212,14 @@ class _Tracer:
         value = element.value
         self.visits[value] += 1
         is_overused = self.visits[value] + self._fusion.visits[value] > _MOST_RECOMPUTATIONS
-        if self._is_cut(value) or (is_overused and self._source.depths[value] > _CHEAP_DEPTH):
+        if self._is_cut(value) or (is_overused and self._source.depths[value] > _CHEAP_DEPTH) or self._is_far(value):
             return self._cut(element)
         return (yield from self._compute(element))
+
+    def _is_far(self, value: SSAValue) -> bool:
+        """Whether `value` comes from folds, in an earlier stretch of a long chain of them than the store's value."""
+        own, last = (self._source.fold_depths[each] for each in (value, self._store.value))
+        return own > 0 and (own - 1) // _MOST_CHAINED_FOLDS < (last - 1) // _MOST_CHAINED_FOLDS
 
     def _compute(self, element: _Element) -> _Steps:
         source, graph, op = self._source, self._graph, cast(Operation, element.value.owner)

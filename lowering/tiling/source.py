@@ -135,6 +135,8 @@ class Source:
     """Where each tensor is defined. Loads that see the same contents of a buffer share the place of the first."""
     depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
     """The longest chain of ops that leads to each value."""
+    fold_depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
+    """The same for a tensor, counting only reductions."""
 
 
 def tensor_functions(module: ModuleOp) -> list[func.FuncOp]:
@@ -280,9 +282,10 @@ class _Reader:
                     place = self._contents.setdefault(source.buffers[op.source], {}).setdefault(place.scope, place)
                 result = op.results[0]
                 source.shapes[result], source.places[result] = self._shape(op), place
-                source.depths[result] = 1 + max(
-                    (source.depths[v] for v in op.operands if v in source.shapes), default=0
-                )
+                tensors = [value for value in op.operands if value in source.shapes]
+                source.depths[result] = 1 + max((source.depths[value] for value in tensors), default=0)
+                folds = max((source.fold_depths[value] for value in tensors), default=0)
+                source.fold_depths[result] = folds + isinstance(op, pto_tensor.ReduceOp)
 
     def _shape(self, op: pto_tensor.TensorOp) -> Shape:
         shapes = self.source.shapes
