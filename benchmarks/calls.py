@@ -1,13 +1,14 @@
-"""What a checked call costs on tiny arrays, and what more threads gain on compute-bound kernels."""
+"""What a checked call costs on tiny arrays, what it gains from the call before, and what more threads gain."""
 
 import json
 import os
 import subprocess
 import sys
 from functools import partial
+from itertools import cycle
 
 import numpy as np
-from timing import best_times, duration, print_table
+from timing import aligned, best_times, duration, print_table
 from workloads import WORKLOADS, add
 
 import ptoc
@@ -37,6 +38,29 @@ def report_overhead() -> None:
     print_table("A call on 8 elements", ["arrays of", "ptoc add", "with captured values", "their add"], rows)
 
 
+def call_in_turn(function, calls) -> None:
+    function(*next(calls))
+
+
+def report_reuse() -> None:
+    """A launch starts where the last one ended, which only helps if they share arrays. On one thread, as NumPy is."""
+    x, y, z, *_ = arrays = [aligned(np.zeros((256, 1024), np.float32)) for _ in range(300)]
+    patterns = {
+        "the same each time": [(x, y, z)],
+        "the last result is an input": [(x, y, z), (z, y, x)],
+        "none from the last 99 calls": [arrays[first : first + 3] for first in range(0, len(arrays), 3)],
+    }
+    rows = []
+    for name, calls in patterns.items():
+        for call in calls:
+            add(*call)
+        rivals = {"ptoc": add, "NumPy": np.add}
+        turns = cycle(calls)
+        ours, theirs = best_times({who: partial(call_in_turn, each, turns) for who, each in rivals.items()}).values()
+        rows.append([name, duration(ours), duration(theirs), f"{theirs / ours:.2f}"])
+    print_table("add at 256K elements", ["arrays", "ptoc", "NumPy", "x NumPy"], rows)
+
+
 def compute_bound_times() -> dict[str, float]:
     times = {}
     for workload in WORKLOADS:
@@ -63,6 +87,9 @@ def report_threads() -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["--times"]:
         print(json.dumps(compute_bound_times()))
+    elif sys.argv[1:] == ["--reuse"]:
+        report_reuse()
     else:
         report_overhead()
+        subprocess.run([sys.executable, __file__, "--reuse"], env=os.environ | {"PTOC_NUM_THREADS": "1"}, check=True)
         report_threads()

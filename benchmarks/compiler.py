@@ -21,6 +21,7 @@ from timing import best_times, duration, print_table
 
 ROUNDS = 3
 FIRST_CALLS = ("exp", "add", "gelu", "swiglu f32", "chain", "softmax", "rms_norm")
+WHOLE_SCRIPT = "exp, with the import and the definition"
 CORPUS_SILU = "valid/samples/Qwen3DecodeA3/kernels/aiv/silu.pto"
 
 
@@ -61,12 +62,35 @@ def first_calls(who: str) -> dict[str, float]:
     return times
 
 
+def whole_script(who: str) -> dict[str, float]:
+    """In a fresh process that has imported NumPy. This counts what a library does before the first call, too."""
+    x, out = np.zeros((2, 256, 1024), np.float32)
+
+    def with_jax() -> None:
+        import jax
+
+        jax.config.update("jax_platforms", "cpu")
+        jax.jit(lambda x: jax.numpy.exp(x))(x).block_until_ready()
+
+    def with_ptoc() -> None:
+        import ptoc
+
+        @ptoc.jit
+        def exp(x, out):
+            out[:] = ptoc.exp(x)
+
+        exp(x, out)
+
+    return {WHOLE_SCRIPT: seconds_of(with_jax if who == "JAX" else with_ptoc)}
+
+
 def report_first_calls() -> None:
     new, cached, jax = [], [], []
     for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as cache:
             for runs, who in (new, "ptoc"), (cached, "ptoc"), (jax, "JAX"):
-                runs.append(in_child(first_calls, who, PTOC_CACHE_DIR=cache))
+                runs.append(in_child(first_calls, who, PTOC_CACHE_DIR=f"{cache}/calls"))
+                runs[-1] |= in_child(whole_script, who, PTOC_CACHE_DIR=f"{cache}/script")
     new, cached, jax = least(new), least(cached), least(jax)
     rows = [
         [
@@ -74,7 +98,7 @@ def report_first_calls() -> None:
             duration(jax[name]),
             *(cell for ours in (new, cached) for cell in (duration(ours[name]), f"{ours[name] / jax[name]:.2f}")),
         ]
-        for name in FIRST_CALLS
+        for name in jax
     ]
     print_table("A kernel's first call", ["kernel", "jax.jit", "new", "x jax.jit", "from disk", "x jax.jit"], rows)
 

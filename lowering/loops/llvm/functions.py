@@ -57,6 +57,7 @@ class _FunctionEmitter(BlockEmitter):
         code, block = self.code, op.body.block
         self.bind(block.args, code.parameters[1:], op)
         small = _small_arrays(op)
+        self._planner.cached = {each for each in block.args if each.index in small}
         outputs = [each for each in block.args if each.index not in small and _is_only_written(each)]
         streams = [self._allow_streaming(parameter) for parameter in outputs]
         results = self.emit_block(block)

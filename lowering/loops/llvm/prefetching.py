@@ -66,6 +66,8 @@ class PrefetchPlanner:
 
     def __init__(self, features: Features) -> None:
         self._features = features
+        self.cached: set[SSAValue] = set()
+        """The parameters that are small enough to be in some cache."""
         self._loaded: set[tuple[Block | None, SSAValue]] = set()
 
     def plan(self, nest: scf.ParallelOp) -> Prefetches:
@@ -83,7 +85,9 @@ class PrefetchPlanner:
         self._loaded.update(loads.values())
         is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
         folded = frozenset(loads.keys() - repeated if is_fold else ())
-        return Prefetches(frozenset(loads if self._features.reads_ahead else accesses), repeated, folded)
+        if not self._features.reads_ahead:
+            return Prefetches(frozenset(accesses), repeated, folded)
+        return Prefetches(frozenset(loads), repeated, frozenset(op for op in folded if op.memref not in self.cached))
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 import ptoc
 from ptoc.dialects.parsing import parse
@@ -54,3 +55,8 @@ def test_a_processor_that_reads_ahead_is_only_helped_with_folds_and_heavy_loops(
     assert lines_prefetched(add, *[(512, 1024)] * 3, features="+sse4a") == 0
     assert lines_prefetched(centre, (512, 1024), (512, 1024), features="+sse4a") == 2
     assert lines_prefetched(heavy, (512, 1024), (512, 1024), features="+sse4a") == 1
+
+
+@pytest.mark.parametrize(("rows", "pages"), [(512, 0), (4096, 1)])
+def test_it_starts_pages_only_in_an_array_too_large_for_the_cache(rows, pages):
+    assert lines_prefetched(centre, (rows, 1024), (rows, 1024), level=2, features="+sse4a") == pages
