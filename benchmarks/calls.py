@@ -67,14 +67,14 @@ def compute_bound_times() -> dict[str, float]:
         if not workload.memory_bound:
             inputs, out = workload.arrays("1M")
             workload.kernel(*inputs, out)
-            times |= best_times({workload.name: partial(workload.kernel, *inputs, out)}, rounds=8)
+            times |= best_times({workload.name: partial(workload.kernel, *inputs, out)}, rounds=40)
     return times
 
 
 def report_threads() -> None:
     """A process reads its thread count once, so processes take turns."""
     runs: dict[int, list[dict[str, float]]] = {1: [], 2: []}
-    for threads in [*runs] * 2:
+    for threads in [*runs] * 3:
         environment = os.environ | {"PTOC_NUM_THREADS": str(threads)}
         runs[threads].append(
             json.loads(subprocess.check_output([sys.executable, __file__, "--times"], env=environment))
