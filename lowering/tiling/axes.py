@@ -12,6 +12,7 @@ from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.source import LONGEST_ROW_STRIDE
 
 _Strides = dict[Axis, Index]
+_COLLIDING_STRIDE = 128
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Orientation:
     columns: Axes
     crosses: bool
     """Some operand lies in memory along the rows, and must be gathered along the columns."""
+    collides: bool = False
+    """Its stride is a multiple of a large power of two, so its elements compete for few sets of a cache."""
 
 
 def orient(kernel: Kernel, machine: Machine) -> Orientation:
@@ -44,7 +47,8 @@ def orient(kernel: Kernel, machine: Machine) -> Orientation:
     candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
     crossed = any(step != ONE for step in steps.get(columns, ()))
     rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())
-    return Orientation(outer, rows, columns, crossed and ONE in steps.get(rows, ()))
+    collides = any(step.constant and step.constant % _COLLIDING_STRIDE == 0 for step in steps.get(columns, ()))
+    return Orientation(outer, rows, columns, crossed and ONE in steps.get(rows, ()), collides)
 
 
 def _strides(address: Index, axes: Sequence[Axis]) -> _Strides:
