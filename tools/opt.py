@@ -1,5 +1,6 @@
 """pto-opt: reads IR at any level, lowers it, and prints IR or source."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -12,9 +13,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str] | None) -> int:
-    with room_to_nest():  # which also keeps the cycle collector out of the imports, most of a short run
+    # Searching for cycles, in modules and in IR that live to the end anyway, would take a tenth of a short run.
+    keep_all = gc.freeze if arguments is None else lambda: None
+    with room_to_nest():
         from ptoc.tools.opt_driver import PtoOpt
-    return PtoOpt("Reads PTO IR at any level, lowers it, and prints IR or source.", arguments).convert()
+
+        keep_all()
+        status = PtoOpt("Reads PTO IR at any level, lowers it, and prints IR or source.", arguments).convert()
+        keep_all()
+    return status
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from typing import Final
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnrealizedConversionCastOp
-from xdsl.dialects.math import AbsFOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements.types import BF16, BOOL, F16, F32, ElementType
@@ -113,10 +112,9 @@ class Scalars:
                 return self._float_binary(op)
             case arith.NegfOp():
                 return self.narrowed(prefix("-", self._widened(op.operand), "float"), _type_of(op.result))
-            case AbsFOp():
-                return self.narrowed(
-                    self.routine("Magnitude", self._widened(op.operand), type="float"), _type_of(op.result)
-                )
+            case Operation(name="math.absf"):  # by name, since its dialect is slow to import
+                magnitude = self.routine("Magnitude", self._widened(op.operands[0]), type="float")
+                return self.narrowed(magnitude, _type_of(op.results[0]))
             case arith.CmpiOp():
                 predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
                 read = {"s": self._signed, "u": self._unsigned}.get(predicate[0], self._code_of)
