@@ -13,6 +13,7 @@ from ptoc.lowering.tiling.source import LONGEST_ROW_STRIDE
 
 _Strides = dict[Axis, Index]
 _COLLIDING_STRIDE = 128
+_MANY_COLUMNS = 128
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def orient(kernel: Kernel, machine: Machine) -> Orientation:
     if inner:
         lengths[inner] = max(axis.extent.high for axis in inner)
     steps = {group: [access[axis] for access in accesses for axis in group if axis in access] for group in lengths}
-    columns = _columns(steps, machine)
+    columns = _columns(steps, lengths, machine)
     candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
     crossed = any(step != ONE for step in steps.get(columns, ()))
     rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())
@@ -68,17 +69,19 @@ def _merged(axes: Sequence[Axis], patterns: list[_Strides]) -> dict[Axis, Index]
     return extents
 
 
-def _columns(steps: dict[Axes, list[Index]], machine: Machine) -> Axes:
+def _columns(steps: dict[Axes, list[Index]], lengths: dict[Axes, float], machine: Machine) -> Axes:
     if machine.is_chip:
         contiguous = [group for group in reversed(steps) if all(step == ONE for step in steps[group])]
         return max(contiguous, key=lambda group: len(steps[group]), default=Axes())
 
-    def fitness(group: Axes) -> tuple[bool, int, float]:
+    def fitness(group: Axes) -> tuple[bool, int, float, bool]:
         magnitudes = [inf if step.constant is None else abs(step.constant) for step in steps[group]]
         # The first access is a write, and scattering costs more than gathering.
         is_outer = all(axis.serial >= 0 for axis in group)
         leads = not _has_inner(steps) and is_outer and magnitudes[:1] == [1]
-        return leads, magnitudes.count(1), -min(magnitudes, default=inf)
+        # A fold may go over what it reads several times, so that settles a tie, given enough to fill vectors.
+        suits_fold = _has_inner(steps) and magnitudes[-1:] == [1] and lengths[group] >= _MANY_COLUMNS
+        return leads, magnitudes.count(1), -min(magnitudes, default=inf), suits_fold
 
     return max(reversed(steps), key=fitness, default=Axes())
 

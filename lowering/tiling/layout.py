@@ -16,8 +16,6 @@ _FEW_ROWS: Final = 8
 _TILES_IN_FLIGHT: Final = 16
 """A core's first load and last store overlap with nothing, so it should have this many tiles."""
 _ROW_LENGTHS: Final = (128, 1024)
-_CROSSED_COLUMNS, _COLLIDING_COLUMNS = 64, 16
-"""The lines that one row of a tile gathers from should still be in the first cache for the next row."""
 _LONGEST_RAMP: Final = 1024
 """Its first tile is filled element by element."""
 _LONGEST_CACHED_ROW: Final = 1 << 16
@@ -93,6 +91,8 @@ class _Sizer:
         inner, share = Axes(self.kernel.inner), points / self.machine.blocks
         if inner and self.orientation.columns == inner:
             return self._along_rows(rows, columns, share)
+        if self.orientation.crosses:
+            columns = min(columns, self.machine.colliding if self.orientation.collides else self.machine.crossed)
         if inner and self.orientation.rows == inner:
             return self._along_columns(rows, columns, share)
         if not self.machine.is_chip:
@@ -128,8 +128,6 @@ class _Sizer:
             for read in self.kernel.reads
         )
         least_rows = int(min(rows, _FEW_ROWS)) if has_column or columns == inf else 1
-        if orientation.crosses:
-            columns = min(columns, _COLLIDING_COLUMNS if orientation.collides else _CROSSED_COLUMNS)
         width = int(min(columns, self.capacity.widest(least_rows), share))
         return int(min(rows, self.capacity.tallest(width), max(share / width, 1))), width
 
