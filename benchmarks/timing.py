@@ -53,8 +53,9 @@ def aligned(values: np.ndarray) -> np.ndarray:
 
 
 def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")
     scale, unit = next(((s, u) for s, u in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= s), (1e-9, "ns"))
-    return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
+    return f"{seconds / scale:g} {unit}"
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
