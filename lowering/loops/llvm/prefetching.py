@@ -26,7 +26,7 @@ class Prefetches:
     near: frozenset[Operation] = frozenset()
     repeated: frozenset[Operation] = frozenset()
     folded: frozenset[Operation] = frozenset()
-    near_bytes: int = 2048
+    near_bytes: int = Features.prefetch_bytes
     level: int = _INTO_FIRST_LEVEL
 
     def from_memory(self) -> "Prefetches":
@@ -85,9 +85,11 @@ class PrefetchPlanner:
         self._loaded.update(loads.values())
         is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
         folded = frozenset(loads.keys() - repeated if is_fold else ())
+        distance = self._features.prefetch_bytes
         if not self._features.reads_ahead:
-            return Prefetches(frozenset(accesses), repeated, folded)
-        return Prefetches(frozenset(loads), repeated, frozenset(op for op in folded if op.memref not in self.cached))
+            return Prefetches(frozenset(accesses), repeated, folded, distance)
+        uncached = frozenset(op for op in folded if op.memref not in self.cached)
+        return Prefetches(frozenset(loads), repeated, uncached, distance)
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

@@ -119,8 +119,7 @@ class WideLoop:
         self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
         self.combiners = [op for op in map(_combiner, body.reduce.regions) if op is not None]
         self.narrow = outer.features.lanes
-        # With narrow registers, a processor cannot see far enough ahead to overlap one such round with the next.
-        is_slow = body.divides_by_a_function and outer.features.register_bits < 512
+        is_slow = body.divides_by_a_function and not outer.features.overlaps_rounds
         self.wide = self.narrow * _REGISTERS_AT_ONCE * (2 if is_slow else 1)
         while self.wide > self.narrow and body.instructions * (self.wide // self.narrow) > _INSTRUCTION_BUDGET:
             self.wide //= 2
@@ -188,8 +187,9 @@ class WideLoop:
         if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if reads_ahead else 1) * traffic:
             if reads_ahead:
                 bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
-            output = self.outer.buffer(next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp)).memref)
-            start = self._interleaved_lines(start, output, bulk)
+            if self.outer.features.interleaves:
+                store = next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp))
+                start = self._interleaved_lines(start, self.outer.buffer(store.memref), bulk)
         return self._full_vectors(self.wide, start, self.count, (), bulk)[0]
 
     def _interleaved_lines(self, start: Value, output: Buffer, bulk: Bulk) -> Value:

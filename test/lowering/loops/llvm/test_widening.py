@@ -194,3 +194,13 @@ def test_a_streamed_run_of_any_length_is_written_once_and_whole(type, machine):
         seen[:] = -1
         run(x, out, 0, start, count)
         assert np.array_equal(seen, np.pad(x[:count] + 1, (start, len(seen) - start - count), constant_values=-1))
+
+
+@pytest.mark.parametrize(
+    ("features", "streamed_loops"),
+    [("+sse4a", 2), ("+avx512vp2intersect", 2), ("+sse4a,+avx512vp2intersect", 1)],
+    ids=["zen-4", "tiger-lake", "zen-5"],
+)
+def test_only_zen_5_has_no_interleaved_loop(features, streamed_loops):
+    text = llvm.emit(parse(strided_copy("i32", 1, 1), "loops.mlir"), "x86_64-unknown-linux-gnu", features)
+    assert text.count("!nontemporal") == streamed_loops
