@@ -1,5 +1,6 @@
 """Whole kernels on the cpu target: for other processors than the host, and on arrays that are large."""
 
+import math
 import re
 import tracemalloc
 
@@ -23,6 +24,11 @@ def swiglu(x, y, out):
 
 
 @ptoc.jit
+def geglu(x, y, out):
+    out[:] = ptoc.gelu(x) * y
+
+
+@ptoc.jit
 def softmax(x, y, out):
     out[:] = ptoc.softmax(x + y, -1)
 
@@ -38,6 +44,7 @@ def _softmax(x):
 
 REFERENCES = {
     swiglu: lambda x, y: x / (1 + np.exp(-x)) * y,
+    geglu: lambda x, y: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2 * y,
     softmax: lambda x, y: _softmax(x + y),
     mixture: lambda x, y: np.where(x < y, np.floor(np.fmod(x, y)), np.log(abs(y) + 2)) - x.max(0),
 }
@@ -73,6 +80,16 @@ def test_kernels_compile_for_aarch64(kernel, dtype):
     code = machine.compile(llvm.emit(module, machine.triple, machine.features))
     assert int.from_bytes(code[18:20], "little") == elf_aarch64
     assert not any(routine in code for routine in (b"expf", b"logf", b"fmodf", b"__trunc", b"__extend"))
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 17])
+@pytest.mark.parametrize("machine", [HOST, BASELINE], ids=["host", "baseline"])
+def test_a_sum_that_is_kept_whole_for_fusing_works_in_short_vectors(size, machine):
+    arguments = arrays((size,))
+    text = geglu.emit(*arguments, to="tensor")
+    assert "llvm.arithmetic.fence" in llvm.emit(lower(parse(text), "loops"), machine.triple, machine.features)
+    build_native(parse(text), Target("cpu"), "geglu", machine)(*arguments)
+    check(geglu, *arguments)
 
 
 @every_kernel

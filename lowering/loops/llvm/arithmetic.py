@@ -83,6 +83,9 @@ def _compute(op: Operation, operands: Sequence[Value], to: Type, features: Featu
     if name in _INSTRUCTIONS:
         flags = op.properties.get("fastmath")
         contracts = isinstance(flags, arith.FastMathFlagsAttr) and FastMathFlag.ALLOW_CONTRACT in flags.data
+        if contracts and isinstance(op, arith.AddfOp) and isinstance(op.rhs.owner, arith.SelectOp):
+            # On AVX-512, LLVM would make a masked sum of this, and no longer fuse it with its product.
+            operands = first, first.code.intrinsic("arithmetic.fence", operands[1])
         return first.code.binary(_INSTRUCTIONS[name] + " contract" * contracts, *operands)
     if name in _INTRINSICS:
         return first.code.intrinsic(_INTRINSICS[name], *operands)
