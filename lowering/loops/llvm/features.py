@@ -19,8 +19,8 @@ class Features:
     """AMD's processors keep a light loop's reads ahead on their own, and lose time on its prefetches."""
     prefetch_bytes: int = 2048
     """How far ahead a loop asks for memory."""
-    interleaves: bool = True
-    """Memory is faster when a loop reads from several places in turn. On Zen 5 it is half as fast."""
+    places_at_once: int = 64
+    """Memory is faster when a loop goes to several places in turn, up to this many. More can halve its speed."""
     overlaps_rounds: bool = False
     """Four registers of a long chain of ops keep the processor busy. Narrow ones do not, nor do Zen 5's four pipes."""
 
@@ -31,6 +31,7 @@ class Features:
             return Features(half_conversions=True, rounding=True, fused_multiply_add=True)
         enabled = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
         is_amd = "sse4a" in enabled
+        is_zen_4_or_later = is_amd and "avx512bw" in enabled
         is_zen_5_or_later = is_amd and "avx512vp2intersect" in enabled
         return Features(
             register_bits=512 if "avx512bw" in enabled else 256 if "avx2" in enabled else 128,
@@ -41,7 +42,7 @@ class Features:
             masked_element_bits=(8, 16, 32, 64) if "avx512bw" in enabled else (32, 64) if "avx" in enabled else (),
             reads_ahead=is_amd,
             prefetch_bytes=4096 if is_zen_5_or_later else Features.prefetch_bytes,
-            interleaves=not is_zen_5_or_later,
+            places_at_once=1 if is_zen_5_or_later else 4 if is_zen_4_or_later else Features.places_at_once,
             overlaps_rounds="avx512bw" in enabled and not is_zen_5_or_later,
         )
 

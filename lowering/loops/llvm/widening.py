@@ -185,14 +185,16 @@ class WideLoop:
         # A processor that reads ahead hides memory behind less arithmetic, and then the parts only get in its way.
         reads_ahead = self.outer.features.reads_ahead
         if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if reads_ahead else 1) * traffic:
+            inputs = sum(isinstance(op, memref.LoadOp) and op in bulk.prefetches.near for op in accesses)
+            most_parts = min(_MOST_PARTS, self.outer.features.places_at_once // (inputs + 1))
             if reads_ahead:
                 bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
-            if self.outer.features.interleaves:
+            if most_parts > 1:
                 store = next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp))
-                start = self._interleaved_lines(start, self.outer.buffer(store.memref), bulk)
+                start = self._interleaved_lines(start, self.outer.buffer(store.memref), most_parts, bulk)
         return self._full_vectors(self.wide, start, self.count, (), bulk)[0]
 
-    def _interleaved_lines(self, start: Value, output: Buffer, bulk: Bulk) -> Value:
+    def _interleaved_lines(self, start: Value, output: Buffer, most_parts: int, bulk: Bulk) -> Value:
         """Cuts a streamed loop into parts, and takes a cache line from each in turn. Returns the first iteration left.
 
         Memory serves one core fastest from many pages at once, as each has a prefetcher of its own.
@@ -200,7 +202,7 @@ class WideLoop:
         code, size = self.code, output.element.bits // 8
         if output.streams is None or (self.count.known is not None and self.count.known * size < 2 * PAGE):
             return start
-        parts = code.intrinsic("smin", code.binary("udiv", self.count, PAGE // size), _MOST_PARTS)
+        parts = code.intrinsic("smin", code.binary("udiv", self.count, PAGE // size), most_parts)
         after = code.block("endinterleaved", [I64])
         code.leave_if(~output.streams | (parts < 2), after, start)
         lanes = min(max(CACHE_LINE // size, self.narrow), self.wide)

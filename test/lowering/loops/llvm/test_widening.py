@@ -197,10 +197,25 @@ def test_a_streamed_run_of_any_length_is_written_once_and_whole(type, machine):
 
 
 @pytest.mark.parametrize(
-    ("features", "streamed_loops"),
-    [("+sse4a", 2), ("+avx512vp2intersect", 2), ("+sse4a,+avx512vp2intersect", 1)],
-    ids=["zen-4", "tiger-lake", "zen-5"],
+    ("features", "interleaved_inputs"),
+    [
+        ("+avx512bw,+avx512vp2intersect", [1, 2]),
+        ("+sse4a,+avx2", [1, 2]),
+        ("+sse4a,+avx512bw", [1]),
+        ("+sse4a,+avx512bw,+avx512vp2intersect", []),
+    ],
+    ids=["tiger-lake", "zen-3", "zen-4", "zen-5"],
 )
-def test_only_zen_5_has_no_interleaved_loop(features, streamed_loops):
-    text = llvm.emit(parse(strided_copy("i32", 1, 1), "loops.mlir"), "x86_64-unknown-linux-gnu", features)
-    assert text.count("!nontemporal") == streamed_loops
+def test_a_loop_is_interleaved_only_if_the_processor_can_follow_its_inputs(features, interleaved_inputs):
+    def is_interleaved(inputs):
+        loads = "\n".join(f"%v{n} = memref.load %x{n}[%at] : memref<?xi32>" for n in range(inputs))
+        loop = parallel(f"""
+            %at = arith.addi %j, %i : index
+            {loads}
+            %r = arith.addi %v0, %v{inputs - 1} : i32
+            memref.store %r, %out[%at] : memref<?xi32>""")
+        parameters = "%x0: memref<?xi32>, %x1: memref<?xi32>, %out: memref<?xi32>, %j: index, %n: index"
+        module = parse(entry(parameters, loop), "loops.mlir")
+        return llvm.emit(module, "x86_64-unknown-linux-gnu", features).count("!nontemporal") == 2
+
+    assert [inputs for inputs in (1, 2) if is_interleaved(inputs)] == interleaved_inputs
