@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import best_times, duration, print_table
+from timing import best_times, duration, paced, print_table
 
 ROUNDS = 3
 FIRST_CALLS = ("exp", "add", "gelu", "swiglu f32", "chain", "softmax", "rms_norm")
@@ -125,8 +125,8 @@ def report_start_up() -> None:
     print_table("Start-up", ["command", "time", "x xdsl-opt"], rows)
 
 
-def stage_costs(ops: str) -> dict[str, tuple[float, int]]:
-    """For a chain of `ops` elementwise ops: each stage's processor time, and how far the process has grown by then."""
+def stage_costs(ops: str) -> dict[str, tuple[float, float, int]]:
+    """For a chain of `ops` elementwise ops: each stage's time and paced cost, and the process's growth by then."""
     import ptoc
     from ptoc.dialects.parsing import parse
     from ptoc.lowering.loops import llvm
@@ -138,13 +138,12 @@ def stage_costs(ops: str) -> dict[str, tuple[float, int]]:
             x = ptoc.maximum(x * y + 0.25, y) - x
         out[:] = x
 
-    costs: dict[str, tuple[float, int]] = {}
+    costs: dict[str, tuple[float, float, int]] = {}
 
     def stage(name: str, work: Callable, *arguments: object):
         gc.collect()
-        start = time.process_time()
-        result = work(*arguments)
-        costs[name] = time.process_time() - start, peak_bytes() - baseline
+        result, seconds, steady_cost = paced(partial(work, *arguments))
+        costs[name] = seconds, steady_cost, peak_bytes() - baseline
         return result
 
     host, arrays = Machine.host(), np.zeros((3, 256, 1024), np.float32)
@@ -167,8 +166,8 @@ def report_growth() -> None:
     runs = [[in_child(stage_costs, ops) for ops in ("1000", "10000")] for _ in range(2)]
     few, many = ({name: np.min([run[name] for run in each], 0) for name in each[0]} for each in zip(*runs, strict=True))
     rows = []
-    for name, (seconds, memory) in many.items():
-        growth = [f"{ratio:.1f}" for ratio in many[name] / few[name]]
+    for name, (seconds, _, memory) in many.items():
+        growth = [f"{ratio:.1f}" for ratio in (many[name] / few[name])[1:]]
         rows.append([name, duration(seconds), growth[0], f"{memory / 1e6:.0f} MB", growth[1]])
     print_table("10,000 ops against 1,000", ["stage", "time", "x 1,000", "peak memory so far", "x 1,000"], rows)
 

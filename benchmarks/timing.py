@@ -1,31 +1,71 @@
 """Timing rivals against each other on a machine whose speed drifts, and printing the result as Markdown."""
 
+import itertools
 import math
+import signal
+import statistics
 import time
 import timeit
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-BATCH_SECONDS = 0.002
+_T = TypeVar("_T")
+BATCH_SECONDS = 0.0005
+BATCHES_PER_TURN = 4
+EXTRA_SECONDS = 1.0
 
 
 def best_times(calls: Mapping[str, Callable[[], object]], rounds: int = 25, warm_up: float = 0.0) -> dict[str, float]:
-    """Seconds per call: the best of `rounds` batches, with the rivals taking turns.
+    """Seconds per call: each rival's best batch, from `rounds` turns and then as many as fit in `EXTRA_SECONDS`.
 
-    Before each batch a rival runs untimed for `warm_up` seconds, in which its threads spread over the processors and
+    A shared host is quiet only for moments, and it takes many short batches for every rival to meet one.
+    Before each turn a rival runs untimed for `warm_up` seconds, in which its threads spread over the processors and
     the previous rival's stop spinning. One that is far behind the best two sits out the later rounds.
     """
     counts = {name: _batch_size(call, warm_up) for name, call in calls.items()}
     best = dict.fromkeys(calls, math.inf)
-    for round in range(rounds):
+    end = math.inf
+    for round in itertools.count():
+        if round == rounds:
+            end = time.perf_counter() + EXTRA_SECONDS
+        elif time.perf_counter() > end:
+            break
         for name, call in calls.items():
             if round >= 3 and best[name] > 3 * sorted(best.values())[:2][-1]:
                 continue
-            if counts[name] > 1 or warm_up:
+            is_brief = best[name] < BATCHES_PER_TURN * BATCH_SECONDS
+            if is_brief or warm_up:
                 _keep_calling(call, warm_up)
-            best[name] = min(best[name], timeit.timeit(call, number=counts[name]) / counts[name])
+            batches = timeit.repeat(call, number=counts[name], repeat=BATCHES_PER_TURN if is_brief else 1)
+            best[name] = min(best[name], min(batches) / counts[name])
     return best
+
+
+def paced(work: Callable[[], _T]) -> tuple[_T, float, float]:
+    """The result, its processor time, and how often the host could have run a fixed loop in that time.
+
+    Long work cannot take turns with a rival. The loop is timed all along it, so the count leaves the host's drift out.
+    """
+    speeds: list[float] = []
+
+    def sample(*_: object) -> None:
+        start = time.perf_counter()
+        {str(number): number for number in range(500)}
+        speeds.append(1 / (time.perf_counter() - start))
+
+    signal.signal(signal.SIGALRM, sample)
+    sample()
+    signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+    start = time.process_time()
+    try:
+        result = work()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    seconds = time.process_time() - start
+    sample()
+    return result, seconds, seconds * statistics.mean(speeds)
 
 
 def _keep_calling(call: Callable[[], object], seconds: float) -> None:
