@@ -11,13 +11,12 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import best_times, duration, paced, print_table
+from timing import best_times, duration, paced, print_table, seconds_of
 
 ROUNDS = 3
 FIRST_CALLS = ("exp", "add", "gelu", "swiglu f32", "chain", "softmax", "rms_norm")
@@ -28,12 +27,6 @@ CORPUS_SILU = "valid/samples/Qwen3DecodeA3/kernels/aiv/silu.pto"
 def in_child(function: Callable[..., dict], *arguments: str, **environment: str) -> dict:
     command = [sys.executable, __file__, "--child", function.__name__, *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | environment))
-
-
-def seconds_of(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def peak_bytes() -> int:

@@ -43,17 +43,21 @@ def best_times(calls: Mapping[str, Callable[[], object]], rounds: int = 25, warm
     return best
 
 
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def paced(work: Callable[[], _T]) -> tuple[_T, float, float]:
     """The result, its processor time, and how often the host could have run a fixed loop in that time.
 
-    Long work cannot take turns with a rival. The loop is timed all along it, so the count leaves the host's drift out.
+    Long work cannot take turns with a rival. The loop is timed all along it, which cancels part of the host's drift.
     """
     speeds: list[float] = []
 
     def sample(*_: object) -> None:
-        start = time.perf_counter()
-        {str(number): number for number in range(500)}
-        speeds.append(1 / (time.perf_counter() - start))
+        speeds.append(1 / seconds_of(lambda: {str(number): number for number in range(500)}))
 
     signal.signal(signal.SIGALRM, sample)
     sample()

@@ -15,7 +15,7 @@ from ptoc.driver.native import build_native
 from ptoc.lowering.loops import llvm
 from ptoc.lowering.pipelines import lower
 from ptoc.runtime.cpu import Machine
-from support.native import BASELINE, HOST, WITHOUT_AVX512
+from support.native import BASELINE, WITHOUT_AVX512, on_host_and_baseline
 
 
 @ptoc.jit
@@ -83,7 +83,7 @@ def test_kernels_compile_for_aarch64(kernel, dtype):
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 5, 17])
-@pytest.mark.parametrize("machine", [HOST, BASELINE], ids=["host", "baseline"])
+@on_host_and_baseline
 def test_a_sum_that_is_kept_whole_for_fusing_works_in_short_vectors(size, machine):
     arguments = arrays((size,))
     text = geglu.emit(*arguments, to="tensor")
@@ -122,7 +122,7 @@ def test_a_memory_bound_loop_covers_each_element_and_no_other(size, start):
     assert np.count_nonzero(memory == -1) == 200
 
 
-@pytest.mark.parametrize("machine", [HOST, BASELINE], ids=["host", "baseline"])
+@on_host_and_baseline
 def test_a_long_chain_is_cut_into_short_blocks_and_keeps_its_values(machine):
     def steps(xp, x, y):
         for step in range(250):
