@@ -21,7 +21,13 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
 
-from ptoc.dialects.limits import MAX_ALIAS_GROWTH, MAX_CONSTANT_ELEMENTS, MAX_NESTING, MAX_TEXT_BYTES, room_to_nest
+from ptoc.dialects.limits import (
+    MAX_ALIAS_GROWTH,
+    MAX_CONSTANT_ELEMENTS,
+    MAX_NESTING,
+    MAX_TEXT_BYTES,
+    reporting_stack_overflow,
+)
 from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import to_attribute
 from ptoc.dialects.mlir_syntax import MlirParser
@@ -90,7 +96,7 @@ def parse(
     if len(text) > MAX_TEXT_BYTES:
         raise PtoError(_TOO_LONG, Location(name, 1, 1))
     text = text.removeprefix("\ufeff")
-    with showing_source(name, text), room_to_nest():
+    with showing_source(name, text), reporting_stack_overflow():
         module = _LocatingParser(context or new_context(), text, name).parse_all(implicit_module)
         if verified:
             verify(module)

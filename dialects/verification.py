@@ -6,14 +6,14 @@ from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.errors import Note, PtoError
 
 
 def verify(root: Operation) -> None:
     """Raises a `PtoError` at the first op under `root` that is malformed or uses a value that it cannot see."""
-    with room_to_nest():
+    with reporting_stack_overflow():
         _verify(root, set(root.operands))
 
 

@@ -13,7 +13,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.passes import ModulePass
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, SCHEDULED, Arch, PtrType, TileType, ViewType, set_arch
 from ptoc.dialects.pto.rules import check_chip_rules
@@ -106,7 +106,7 @@ def lower(
         set_arch(module, Arch.named(arch))
     context = context or Context()
     options = {"machine": machine or ("cpu" if goal is Stage.LOOPS else "ascend"), "strict": strict}
-    with room_to_nest():
+    with reporting_stack_overflow():
         start = stage_of(module)
         if start is Stage.TILES and PORTABLE not in module.attributes:
             check_chip_rules(module)
@@ -125,7 +125,7 @@ def emit(module: ModuleOp, kind: str, arch: Arch | str | None = None) -> str:
         raise PtoError(f"cannot emit '{kind}': expected one of {', '.join(EMITTERS)}")
     stage, emitter = EMITTERS[kind]
     lower(module, stage, arch)
-    with room_to_nest():
+    with reporting_stack_overflow():
         return _load(emitter)(module)
 
 

@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.pto import arch_of
 from ptoc.dialects.pto.chips import Chip, chip_of
 from ptoc.lowering.calls import functions_in
@@ -23,9 +22,8 @@ def tile_functions(module: ModuleOp) -> list[FuncOp]:
 @dataclass(frozen=True)
 class TileFunctionPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        with room_to_nest():
-            for function in tile_functions(op):
-                self.apply_to(function, chip_of(arch_of(function)))
+        for function in tile_functions(op):
+            self.apply_to(function, chip_of(arch_of(function)))
 
     @abstractmethod
     def apply_to(self, function: FuncOp, chip: Chip) -> None: ...

@@ -11,7 +11,6 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects.checks import checks_of, set_checks
-from ptoc.dialects.limits import room_to_nest
 from ptoc.dialects.pto.program import programs_of
 from ptoc.errors import Note
 from ptoc.lowering.calls import functions_in
@@ -46,10 +45,9 @@ class ConvertToLoops(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         messages = list(checks_of(op))
         same_views = {stage: sorted(p.in_place) for p in programs_of(op).values() for stage in p.stages}
-        with room_to_nest():
-            for function in filter(is_tile_function, functions_in(op)):
-                pairs = [pair for pair in same_views.get(function.sym_name.data, ()) if max(pair) < len(function.args)]
-                Rewriter.replace_op(function, self._convert(function, pairs, messages), safe_erase=False)
+        for function in filter(is_tile_function, functions_in(op)):
+            pairs = [pair for pair in same_views.get(function.sym_name.data, ()) if max(pair) < len(function.args)]
+            Rewriter.replace_op(function, self._convert(function, pairs, messages), safe_erase=False)
         set_checks(op, messages)
 
     def _convert(self, old: func.FuncOp, same_views: list[tuple[int, int]], messages: list[Note]) -> func.FuncOp:

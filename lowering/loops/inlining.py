@@ -10,7 +10,6 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects import pto
-from ptoc.dialects.limits import room_to_nest
 from ptoc.lowering.calls import CallGraph, dissolve, functions_in
 from ptoc.lowering.signature import is_tile_function, why_not_launchable
 
@@ -25,16 +24,15 @@ class InlineCalls(ModulePass):
     name = "pto-inline-calls"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        with room_to_nest():
-            functions = [f for f in functions_in(op) if is_tile_function(f)]
-            calls = CallGraph()
-            for function in functions:
-                calls.measure(function)
-            kept = [f for f in functions if f not in calls.called or _is_entry(f)]
-            for function in kept:
-                _flatten(function.body, calls)
-            for function in set(functions).difference(kept):
-                Rewriter.erase_op(function, safe_erase=False)
+        functions = [f for f in functions_in(op) if is_tile_function(f)]
+        calls = CallGraph()
+        for function in functions:
+            calls.measure(function)
+        kept = [f for f in functions if f not in calls.called or _is_entry(f)]
+        for function in kept:
+            _flatten(function.body, calls)
+        for function in set(functions).difference(kept):
+            Rewriter.erase_op(function, safe_erase=False)
 
 
 def _is_entry(function: func.FuncOp) -> bool:

@@ -5,7 +5,7 @@ cases that matched last, a dict of all cases by their signature, and `ArrayTypes
 call's shapes. Cases are a tuple of the addresses of `Case`s, as bytes, and then of what keeps those alive.
 """
 
-from ptoc.dialects.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
+from ptoc.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
 from ptoc.runtime.cpu.entry_tables import (
     MAX_FRAME_WORDS,
     Case,

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from ctypes import Structure, c_int32, c_int64, c_void_p, sizeof
 
-from ptoc.dialects.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
+from ptoc.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
 from ptoc.runtime.cpu.entry_tables import (
     MAX_NESTING,
     ArrayRow,

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from ctypes import CFUNCTYPE, Structure, addressof, c_int32, c_int64, c_void_p, memset, py_object, pythonapi, sizeof
 from functools import cache
 
-from ptoc.dialects.llvm_text import I32, I64, PTR, VOID, Function, Module, Value, symbol
 from ptoc.errors import PtoError
+from ptoc.llvm_text import I32, I64, PTR, VOID, Function, Module, Value, symbol
 from ptoc.runtime.cpu.machine import Library, Machine
 from ptoc.runtime.cpu.records import Record
 

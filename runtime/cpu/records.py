@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ctypes import Structure, c_void_p, sizeof
 from dataclasses import dataclass
 
-from ptoc.dialects.llvm_text import I64, PTR, Type, Value
+from ptoc.llvm_text import I64, PTR, Type, Value
 
 
 def word(words: Value, index: Value | int) -> Value:

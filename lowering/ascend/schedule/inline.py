@@ -11,7 +11,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
-from ptoc.dialects.limits import room_to_nest
 from ptoc.lowering.ascend.functions import tile_functions
 from ptoc.lowering.ascend.sections import INLINED, has_own_flags
 from ptoc.lowering.calls import CallGraph, dissolve
@@ -25,12 +24,11 @@ class InlineTileCalls(ModulePass):
     name = "pto-inline-tile-calls"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        with room_to_nest():
-            functions, inliner = tile_functions(op), _Inliner()
-            for function in functions:
-                inliner.calls.measure(function)
-            for function in functions:
-                inliner.flatten(function)
+        functions, inliner = tile_functions(op), _Inliner()
+        for function in functions:
+            inliner.calls.measure(function)
+        for function in functions:
+            inliner.flatten(function)
 
 
 class _Inliner:

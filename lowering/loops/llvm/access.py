@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ptoc.dialects.llvm_text import I32, NONTEMPORAL, VOID, Type, Value
+from ptoc.llvm_text import I32, NONTEMPORAL, VOID, Type, Value
 from ptoc.lowering.loops.llvm.features import Features
 
 CACHE_LINE, PAGE = 64, 4096

@@ -18,8 +18,8 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from ptoc.dialects.llvm_text import F32, F64, I16, I64, Function, Type, Value
 from ptoc.dialects.locations import error_at
+from ptoc.llvm_text import F32, F64, I16, I64, Function, Type, Value
 from ptoc.lowering.loops.llvm import elementary, halves, rounding
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.float_facts import ceiling, inherits_nan

@@ -6,8 +6,8 @@ from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ptoc.dialects.llvm_text import F32, I64, Function, Type, Value
 from ptoc.dialects.locations import error_at
+from ptoc.llvm_text import F32, I64, Function, Type, Value
 from ptoc.lowering.loops.llvm import arithmetic, buffers
 from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
 from ptoc.lowering.loops.llvm.features import Features

@@ -8,8 +8,8 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Attribute, Operation
 
-from ptoc.dialects.llvm_text import I1, I8, I64, PTR, Function, Type, Value
 from ptoc.dialects.locations import error_at
+from ptoc.llvm_text import I1, I8, I64, PTR, Function, Type, Value
 from ptoc.lowering.loops.llvm.arithmetic import scalar_type
 
 

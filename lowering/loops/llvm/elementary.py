@@ -7,7 +7,7 @@ fused multiply-add.
 import math
 from collections.abc import Sequence
 
-from ptoc.dialects.llvm_text import F32, F64, I16, I32, I64, Operand, Type, Value
+from ptoc.llvm_text import F32, F64, I16, I32, I64, Operand, Type, Value
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.rounding import roundeven
 

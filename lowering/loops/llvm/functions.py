@@ -8,9 +8,9 @@ from xdsl.dialects import func, memref, scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.llvm_text import PTR, VOID, Function, Module, Type, Value
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import programs_of
+from ptoc.llvm_text import PTR, VOID, Function, Module, Type, Value
 from ptoc.lowering.loops.llvm import buffers
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types

@@ -7,7 +7,7 @@ on many processors, and a Python process does not have it.
 from xdsl.dialects.builtin import BFloat16Type, Float16Type
 from xdsl.ir import Attribute
 
-from ptoc.dialects.llvm_text import F32, F64, I16, I32, Type, Value
+from ptoc.llvm_text import F32, F64, I16, I32, Type, Value
 from ptoc.lowering.loops.llvm.features import Features
 
 _HALF = Type("half")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, memref
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.llvm_text import I64, Type, Value
+from ptoc.llvm_text import I64, Type, Value
 from ptoc.lowering.loops.llvm.access import Lanes, stream
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import Buffer

@@ -12,7 +12,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import Float64Type, IndexType, i32
 from xdsl.ir import Attribute
 
-from ptoc.dialects.llvm_text import F32, F64, I32, I64, PTR, VOID, Function, Module, Value
+from ptoc.llvm_text import F32, F64, I32, I64, PTR, VOID, Function, Module, Value
 from ptoc.lowering.loops.llvm import arithmetic, buffers, halves
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.features import Features

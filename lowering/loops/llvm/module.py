@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from ptoc.dialects.llvm_text import Module
 from ptoc.dialects.locations import error_at
+from ptoc.llvm_text import Module
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.functions import Callee, emit_function
 from ptoc.lowering.loops.llvm.launchers import emit_launcher, is_entry

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects import arith, func, memref, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from ptoc.dialects.llvm_text import I32, I64, PTR, VOID, Type, Value
+from ptoc.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
 from ptoc.lowering.loops.llvm.features import Features
 

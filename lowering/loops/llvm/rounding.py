@@ -1,6 +1,6 @@
 """Rounding floats to integral values, without libm on processors that have no instruction for it."""
 
-from ptoc.dialects.llvm_text import Value
+from ptoc.llvm_text import Value
 from ptoc.lowering.loops.llvm.features import Features
 
 

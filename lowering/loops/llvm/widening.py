@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects import arith, memref, scf
 from xdsl.ir import Operation, Region, SSAValue
 
-from ptoc.dialects.llvm_text import I64, Value
+from ptoc.llvm_text import I64, Value
 from ptoc.lowering.loops.llvm import arithmetic
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter

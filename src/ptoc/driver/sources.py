@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.printing import to_text
 from ptoc.dialects.pto import Arch
 from ptoc.driver.build import build
@@ -57,7 +57,7 @@ def _copy_of(source: object) -> ModuleOp:
     from ptoc.dialects.verification import verify
 
     if isinstance(source, ModuleOp):
-        with room_to_nest():
+        with reporting_stack_overflow():
             verify(source)
             return source.clone()
     from ptoc.driver.upstream import from_upstream, is_upstream_module

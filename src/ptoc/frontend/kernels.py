@@ -10,7 +10,7 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
 
 from ptoc import driver
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.driver import Target, choose_target
 from ptoc.driver.loading import load_likely_target
 from ptoc.errors import Note, PtoError
@@ -94,7 +94,7 @@ class JitKernel(Repeating):
     def emit(self, /, *arguments: Any, to: str = "ascendc", arch: str | None = None, **keywords: Any) -> str:
         """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm."""
         definition = self._definition
-        with located_here(), room_to_nest():
+        with located_here(), reporting_stack_overflow():
             call = definition.parameters.bind(arguments, keywords)
             target = Target.named("cpu" if to in _CPU_FORMS else "sim", arch or self._target(call).arch)
             traced, _ = definition.specialisations.trace(call, target)

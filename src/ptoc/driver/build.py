@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.pto import set_arch
 from ptoc.driver.entries import choose_entry, interface_of, keep_only, prepare_entry
 from ptoc.driver.kernel import Kernel
@@ -16,7 +16,7 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
     """The kernel for the function `entry` of a verified module, which is used up."""
     if target.arch is not None:
         set_arch(module, target.arch)
-    with room_to_nest():
+    with reporting_stack_overflow():
         entry = choose_entry(module, entry)
         prepare_entry(module, entry)
         keep_only(module, entry)

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass, PassPipeline
 from xdsl.utils.exceptions import DiagnosticException, ParseError, ShrinkException
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
@@ -83,7 +83,7 @@ class PtoOpt(xDSLOptMain):
         name = "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
         text = decode(sys.stdin.buffer, name) if name == "<stdin>" else read_text(name)
         try:
-            with showing_source(name, text), room_to_nest():
+            with showing_source(name, text), reporting_stack_overflow():
                 output = f"{_SPLIT_MARK}\n".join(self._convert_chunk(chunk, name) for chunk in self._chunks(text))
         except ShrinkException:
             print("Success, can shrink")

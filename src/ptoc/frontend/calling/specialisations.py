@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Final, TypeVar
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import location_of
 from ptoc.driver import Kernel, Target, build
 from ptoc.frontend.calling.captures import Captures
@@ -56,7 +56,7 @@ class Specialisations:
 
     def kernel(self, traced: Traced, target: Target) -> Kernel:
         """Traces that came out alike share one kernel."""
-        with _compiling, room_to_nest():
+        with _compiling, reporting_stack_overflow():
             if target not in traced.kernels:
                 module = traced.module
                 key = target, str(module), tuple(map(location_of, module.walk()))

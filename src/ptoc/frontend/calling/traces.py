@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ptoc.dialects.limits import room_to_nest
+from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.driver import Kernel
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.bytecode import uses
@@ -42,7 +42,7 @@ class Traced:
 def trace_call(function: Callable[..., object], call: Call, types: Sequence[TensorType]) -> Traced:
     inner = inspect.unwrap(function)
     trace = Trace(_identifier(inner.__name__) or "kernel", definition_location(inner.__code__))
-    with trace.activated(), options(), room_to_nest():
+    with trace.activated(), options(), reporting_stack_overflow():
         parameters = [
             _parameter(trace, call, tensor.name, type) for tensor, type in zip(call.tensors, types, strict=True)
         ]
