@@ -49,6 +49,7 @@ class Storage:
         self._buffer: SSAValue | None = None
         self._loaded: tuple[Scope, SSAValue] | None = None
         self._loop_reads: list[_LoopRead] = []
+        self._reads_of_memory: list[tuple[SliceOp, SSAValue]] = []
         self.is_defined = False
         self._unread_write: Location | None = None
         self._early_read: Location | None = None
@@ -188,11 +189,8 @@ class Storage:
             self._buffer = trace.emit(AllocOp(self.element, trace.indices(self._capacity()))).result
             if self._value is not None:
                 trace.emit(StoreOp(self._value, self._buffer, trace.whole(self.valid)))
-        for read in self._loop_reads:
-            if read.outermost is child:
-                load = LoadOp(self._buffer, read.op.window)
-                load.location = read.op.location
-                Rewriter.replace_op(read.op, load)
+        # Values and other tensors still refer to these reads, so they are replaced only when the trace ends.
+        self._reads_of_memory += [(read.op, self._buffer) for read in self._loop_reads if read.outermost is child]
         self._loop_reads = [read for read in self._loop_reads if read.outermost is not child]
         self._value = None
         return self._buffer
@@ -214,6 +212,10 @@ class Storage:
                 f"so write to '{name}' itself, as in `{name}[a:b] = ...`",
                 self._unread_write,
             )
+        for op, buffer in self._reads_of_memory:
+            load = LoadOp(buffer, op.window)
+            load.location = op.location
+            Rewriter.replace_op(op, load)
         for read in self._loop_reads:
             if read.is_whole:
                 Rewriter.replace_op(read.op, [], [read.op.source])
