@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptoc.runtime.launches import ABSENT, Guard, Launch, Read
-from ptoc.runtime.vectorcall import Forwarder, set_vectorcall
 
 if TYPE_CHECKING:
     from ptoc.runtime.cpu.entry import Entry
@@ -19,10 +18,12 @@ if TYPE_CHECKING:
 __all__ = ["ABSENT", "Guard", "Launch", "Read", "Repeating"]
 
 
-class Repeating(Forwarder):
+class Repeating:
     """A callable that runs a remembered call natively, and passes any other on to `checked_call`."""
 
-    __slots__ = ("__dict__", "__weakref__", "_entry")
+    __slots__ = ("__call__", "__dict__", "__weakref__", "_entry")
+    __call__: Callable[..., Any]
+    """As a slot, it is looked up on the instance, so a call reaches native code with no Python frame in between."""
 
     def __init__(self, checked_call: Callable[..., Any]) -> None:
         self.__call__ = checked_call
@@ -48,5 +49,4 @@ class Repeating(Forwarder):
 
             self._entry = Entry(self.__call__, launch.executor.compile)
             self.__call__ = self._entry.function
-            set_vectorcall(self, self._entry.forward)
         self._entry.remember(arguments, keywords, launch, positions or range(len(launch.arguments)), guards)

@@ -28,8 +28,6 @@ class Entry:
         self._by_signature: dict[int, tuple[Any, ...]] = {}
         self._state: list[Any] = [slow_path, _cases([]), self._by_signature, bytes(self._types)]
         self.function: Callable[..., Any] = _new_function(addressof(self._code.method), self._state, None)
-        self.forward = self._code.forward
-        """The address of a `vectorcallfunc` for any `Forwarder`."""
 
     def remember(
         self,
@@ -77,7 +75,6 @@ class SharedCode:
         self.method = _MethodDefinition(b"kernel", self._library.address("entry"), _FASTCALL_WITH_KEYWORDS, None)
         self.describe = PYFUNCTYPE(c_uint8, py_object, c_void_p, c_void_p)(self._library.address("describe"))
         self.signature = PYFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p)(self._library.address("signature"))
-        self.forward = self._library.address("forward")
         pythonapi.Py_IncRef(py_object(self))  # a kernel may be called, or freed, while the interpreter exits
 
     @classmethod

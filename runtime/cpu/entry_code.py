@@ -13,7 +13,6 @@ from ptoc.runtime.cpu.entry_tables import (
 )
 from ptoc.runtime.cpu.matching_code import emit_matching, same
 from ptoc.runtime.cpu.records import Record, word
-from ptoc.runtime.vectorcall import CALLEE_OFFSET
 
 _SLOW_PATH, CASES, _BY_SIGNATURE, ARRAY_TYPES = range(4)
 
@@ -23,7 +22,6 @@ def entry_code() -> str:
     emit_matching(module)
     _emit_run(Function(module, "run", I32, [PTR, PTR]))
     _emit_entry(Function(module, "entry", PTR, [PTR, PTR, I64, PTR]))
-    _emit_forward(Function(module, "forward", PTR, [PTR, PTR, I64, PTR]))
     return str(module)
 
 
@@ -121,16 +119,3 @@ def _cases_like(state: Value, arguments: Value, count: Value, keywords: Value, n
     cases = code.call(PTR, "PyDict_GetItem", _item(state, _BY_SIGNATURE), key)
     code.call(VOID, "Py_DecRef", key)
     return cases
-
-
-def _emit_forward(code: Function) -> None:
-    """forward(forwarder, arguments, count, keywords): a `vectorcallfunc`."""
-    forwarder, *call = code.parameters
-    callee = forwarder.offset(CALLEE_OFFSET).load(PTR)
-    with code.when(callee.eq(0)):
-        code.call(I32, "PyErr_BadArgument")
-        code.ret(callee)
-    code.call(VOID, "Py_IncRef", callee)
-    result = code.call(PTR, "PyObject_Vectorcall", callee, *call)
-    code.call(VOID, "Py_DecRef", callee)
-    code.ret(result)

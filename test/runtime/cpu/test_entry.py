@@ -184,7 +184,6 @@ def test_stages_share_a_workspace_and_a_failure_raises():
 def test_every_way_to_call_reaches_the_entry():
     x, out = arrays()
     function = remembered(x, out, mode=1)
-    assert type(function).__flags__ & 1 << 11, "Py_TPFLAGS_HAVE_VECTORCALL"
     for call in function, function.__call__, copy.copy(function), partial(function), MethodType(function, x):
         leading = () if isinstance(call, MethodType) else (x,)
         assert call(*leading, out, mode=1) is None
@@ -196,9 +195,6 @@ def test_a_call_goes_to_whatever_replaces_the_entry():
     function = remembered(*arrays())
     function.__call__ = lambda *arguments: "replaced"
     assert function(*arrays()) == "replaced"
-    del function.__call__
-    with pytest.raises(TypeError):
-        function(*arrays())
 
 
 def test_a_subclass_keeps_its_own_call():
