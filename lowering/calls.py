@@ -1,19 +1,56 @@
-"""The calls between a module's functions, and how to inline one."""
+"""Inlining: of calls between a module's functions, and of regions that run once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
+from ptoc.dialects import pto
+from ptoc.dialects.building import Builder
 from ptoc.dialects.limits import MAX_NESTING
 from ptoc.dialects.locations import error_at
+from ptoc.lowering.ascend.sections import INLINED, has_own_flags
+from ptoc.lowering.signature import is_tile_function, why_not_launchable
 
-_MAX_INLINED_OPS = 1_000_000
+_MAX_ADDED_OPS: Final = 10_000
+"""A few lines of calls can stand for any number of ops, and each op takes about a millisecond to compile."""
+_TOO_DEEP: Final = f"calls and regions nest deeper than the limit of {MAX_NESTING}"
+
+
+@dataclass(frozen=True)
+class InlineCalls(ModulePass):
+    """Inlines calls, `scf.execute_region` and `pto.section.vector` in tile functions.
+
+    A tile function that was called is then dropped, unless it can also be launched.
+    """
+
+    name = "pto-inline-calls"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        inliner = _Inliner(op, for_chip=False)
+        dropped = {each for each in inliner.functions if each in inliner.called and not _is_entry(each)}
+        inliner.inline_into([each for each in inliner.functions if each not in dropped])
+        for function in dropped:
+            Rewriter.erase_op(function, safe_erase=False)
+
+
+@dataclass(frozen=True)
+class InlineTileCalls(ModulePass):
+    """Inlines calls to tile functions, `scf.execute_region` and `pto.section.vector`. Every function is kept."""
+
+    name = "pto-inline-tile-calls"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        inliner = _Inliner(op, for_chip=True)
+        inliner.inline_into(inliner.functions)
 
 
 def functions_in(module: ModuleOp) -> list[func.FuncOp]:
@@ -34,58 +71,122 @@ def dissolve(op: Operation, block: Block, arguments: Sequence[SSAValue] = ()) ->
 
 
 class _Size(NamedTuple):
+    """Of an op, once the calls in it are inlined."""
+
     ops: int
     depth: int
 
 
-class CallGraph:
-    """Refuses, before anything is copied, what could not be inlined or would be enormous."""
+class _Inliner:
+    """Refuses, before anything is copied, what could not be inlined or would be enormous.
 
-    def __init__(self, *, allows_declarations: bool = False) -> None:
-        self._allows_declarations = allows_declarations
+    `for_chip` leaves the calls that the chip's compiler can make, and keeps a user's flags apart from the compiler's.
+    """
+
+    def __init__(self, module: ModuleOp, *, for_chip: bool) -> None:
+        self._for_chip = for_chip
+        self.functions = [each for each in functions_in(module) if is_tile_function(each)]
         self.called: set[func.FuncOp] = set()
+        self._tile_functions = set(self.functions)
+        self._functions_of, self._has_own_flags = cache(_functions_by_name), cache(has_own_flags)
         self._sizes: dict[func.FuncOp, _Size] = {}
-        self._callers: list[func.FuncOp] = []
-        self._functions_of = cache(_functions_by_name)
+        for function in self.functions:
+            self._size_of(function, callers=())
 
-    def callee(self, call: func.CallOp, scope: Operation | None) -> func.FuncOp:
+    def inline_into(self, functions: Sequence[func.FuncOp]) -> None:
+        added = -sum(1 for function in self._sizes for _ in function.walk())
+        for function in functions:
+            added += self._sizes[function].ops
+            if added > _MAX_ADDED_OPS:
+                raise error_at(
+                    function,
+                    f"inlining the calls of @{function.sym_name.data} would add more than the limit of "
+                    f"{_MAX_ADDED_OPS} ops; repeat the work with a loop instead",
+                )
+        for function in functions:
+            self._flatten(function.body, function)
+
+    def _callee(self, call: func.CallOp, caller: func.FuncOp) -> func.FuncOp | None:
+        """None if it has no body, and the call can stay."""
         name = call.callee.string_value()
-        callee = self._functions_of(scope).get(name)
-        if callee is None or (callee.is_declaration and not self._allows_declarations):
+        callee = self._functions_of(caller.parent_op()).get(name)
+        if callee is None or (callee.is_declaration and not self._for_chip):
             raise error_at(call, f"cannot compile a call to @{name}, which has no body")
-        return callee
+        return None if callee.is_declaration else callee
 
-    def measure(self, function: func.FuncOp) -> _Size:
+    def _size_of(self, function: func.FuncOp, callers: tuple[func.FuncOp, ...]) -> _Size:
         if function not in self._sizes:
-            self._callers.append(function)
-            self._sizes[function] = self._measure(function, function.parent_op())
-            self._callers.pop()
+            self._sizes[function] = self._measure(function, (*callers, function))
         return self._sizes[function]
 
-    def _measure(self, parent: Operation, scope: Operation | None) -> _Size:
+    def _measure(self, op: Operation, callers: tuple[func.FuncOp, ...]) -> _Size:
+        if isinstance(op, func.CallOp) and (callee := self._callee(op, callers[-1])) is not None:
+            if callee in callers:
+                raise error_at(op, f"@{callee.sym_name.data} calls itself, and a kernel cannot be recursive")
+            if len(callers) > MAX_NESTING:
+                raise error_at(op, _TOO_DEEP)
+            self.called.add(callee)
+            return self._size_of(callee, callers)
         ops = depth = 0
-        for region in parent.regions:
+        for region in op.regions:
             if len(region.blocks) > 1:
-                raise error_at(parent, f"unsupported control flow: '{parent.name}' has several blocks; use scf ops")
-            for op in region.ops if region.blocks else ():
-                size = self._call(op, scope) if isinstance(op, func.CallOp) else self._measure(op, scope)
+                raise error_at(op, f"unsupported control flow: '{op.name}' has several blocks; use scf ops")
+            for inner in region.ops if region.blocks else ():
+                size = self._measure(inner, callers)
                 ops, depth = ops + size.ops, max(depth, size.depth)
-                if ops > _MAX_INLINED_OPS:
-                    raise error_at(op, f"inlining the calls would pass the limit of {_MAX_INLINED_OPS} ops")
                 if depth > MAX_NESTING + 1:
-                    raise error_at(op, f"calls and regions nest deeper than the limit of {MAX_NESTING}")
+                    raise error_at(inner, _TOO_DEEP)
         return _Size(ops + 1, depth + 1)
 
-    def _call(self, call: func.CallOp, scope: Operation | None) -> _Size:
-        callee = self.callee(call, scope)
-        if callee in self._callers:
-            raise error_at(call, f"@{callee.sym_name.data} calls itself, and a kernel cannot be recursive")
-        if len(self._callers) > MAX_NESTING:
-            raise error_at(call, f"calls and regions nest deeper than the limit of {MAX_NESTING}")
-        self.called.add(callee)
-        return self.measure(callee)
+    def _flatten(self, body: Region, function: func.FuncOp) -> None:
+        """`body` is that of `function`, or a copy of it."""
+        for op in list(body.walk()):
+            if isinstance(op, func.CallOp):
+                self._inline(op, function)
+            elif isinstance(op, scf.ExecuteRegionOp | pto.SectionVectorOp) and not (
+                self._for_chip and INLINED in op.attributes
+            ):
+                dissolve(op, op.regions[0].block)
+
+    def _inline(self, call: func.CallOp, caller: func.FuncOp) -> None:
+        callee = self._callee(call, caller)
+        if callee is None or (self._for_chip and callee not in self._tile_functions):
+            return
+        body = callee.body.clone()
+        self._flatten(body, callee)
+        if self._for_chip and self._has_own_flags(callee) != self._has_own_flags(caller) and _needs_fence(body):
+            _fence(call, body.block)
+        else:
+            dissolve(call, body.block, call.operands)
 
 
 def _functions_by_name(scope: Operation | None) -> dict[str, func.FuncOp]:
     ops = scope.ops if isinstance(scope, ModuleOp) else ()
     return {op.sym_name.data: op for op in ops if isinstance(op, func.FuncOp)}
+
+
+def _is_entry(function: func.FuncOp) -> bool:
+    is_public = function.sym_visibility != StringAttr("private") or pto.is_marked_entry(function)
+    return is_public and why_not_launchable(function) is None
+
+
+def _needs_fence(body: Region) -> bool:
+    """A single op has nothing to order, so among a user's flags it counts as the user's."""
+    ops = [op for op in body.walk() if isinstance(op, pto.PipeOp | pto.FlagOp)]
+    return len(ops) > 1 or any(op.parent_region() is not body or isinstance(op, pto.FlagOp) for op in ops)
+
+
+def _fence(call: func.CallOp, body: Block) -> None:
+    """Inlines `body` as a marked region, which, unlike a section, can have results."""
+    for argument, operand in zip(body.args, call.operands, strict=True):
+        argument.replace_all_uses_with(operand)
+    *ops, end = body.ops
+    block = Block([*(body.detach_op(op) for op in ops), scf.YieldOp(*end.operands)])
+    Rewriter.erase_op(end)
+    region = Builder(InsertPoint.before(call), call.location).insert(
+        scf.ExecuteRegionOp(call.result_types, Region(block))
+    )
+    region.attributes[INLINED] = UnitAttr()
+    for old, new in zip(call.results, region.results, strict=True):
+        old.replace_all_uses_with(new)
+    Rewriter.erase_op(call)

@@ -2,9 +2,9 @@
 
 from xdsl.passes import ModulePass
 
+from ptoc.lowering.calls import InlineCalls
 from ptoc.lowering.loops.conversion import ConvertToLoops
 from ptoc.lowering.loops.divisions import GuardDivisions
-from ptoc.lowering.loops.inlining import InlineCalls
 
 __all__ = ["PASSES", "ConvertToLoops", "GuardDivisions", "InlineCalls"]
 

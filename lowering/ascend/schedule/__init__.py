@@ -3,11 +3,11 @@
 from xdsl.passes import ModulePass
 
 from ptoc.lowering.ascend.schedule.double_buffer import DoubleBuffer
-from ptoc.lowering.ascend.schedule.inline import InlineTileCalls
 from ptoc.lowering.ascend.schedule.plan_memory import PlanMemory
 from ptoc.lowering.ascend.schedule.renew_tiles import RenewCarriedTiles
 from ptoc.lowering.ascend.schedule.sink_tiles import SinkTiles
 from ptoc.lowering.ascend.schedule.sync import InsertSync
+from ptoc.lowering.calls import InlineTileCalls
 
 PREPARATION: tuple[type[ModulePass], ...] = (InlineTileCalls, RenewCarriedTiles, SinkTiles)
 PASSES: tuple[type[ModulePass], ...] = (DoubleBuffer, PlanMemory, InsertSync)
