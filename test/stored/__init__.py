@@ -1,0 +1,1 @@
+"""IR text that releases wrote."""
