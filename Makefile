@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 MLIR := .cache/mlir
-PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+NEWEST := .cache/newest-python
+PARALLEL := -q -n auto --maxprocesses 8 --dist worksteal
+PYTEST := $(BIN)/pytest $(PARALLEL)
 
-.PHONY: demo test test-emitted test-interop lint bench clean
+.PHONY: demo test test-emitted test-interop test-newest-python lint bench clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py build/swiglu.asc
@@ -17,6 +19,9 @@ test-emitted: $(VENV)/.test
 
 test-interop: $(VENV)/.test $(MLIR)/.ready
 	$(PYTEST) test/interop
+
+test-newest-python: $(NEWEST)/.ready
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -48,4 +53,10 @@ $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
 $(MLIR)/.ready: pyproject.toml
 	test -x $(MLIR)/bin/python || micromamba create -q -y -p $(MLIR) -c conda-forge python=3.12 mlir-python-bindings=19.1.7 pip
 	$(MLIR)/bin/python -m pip install --quiet --editable . pytest
+	touch $@
+
+# The front end reads bytecode and source, which change with each Python.
+$(NEWEST)/.ready: pyproject.toml
+	test -x $(NEWEST)/bin/python || micromamba create -q -y -p $(NEWEST) -c conda-forge python=3.15 pip
+	$(NEWEST)/bin/python -m pip install --quiet --editable '.[test]'
 	touch $@
