@@ -21,7 +21,7 @@ test-interop: $(VENV)/.test $(MLIR)/.ready
 	$(PYTEST) test/interop
 
 test-newest-python: $(NEWEST)/.ready
-	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend --ignore-glob '*torch*'
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -55,8 +55,8 @@ $(MLIR)/.ready: pyproject.toml
 	$(MLIR)/bin/python -m pip install --quiet --editable . pytest
 	touch $@
 
-# The front end reads bytecode and source, which change with each Python.
+# The front end reads bytecode and source, which change with each Python. Our pinned torch has no wheel for this one.
 $(NEWEST)/.ready: pyproject.toml
 	test -x $(NEWEST)/bin/python || micromamba create -q -y -p $(NEWEST) -c conda-forge python=3.15 pip
-	$(NEWEST)/bin/python -m pip install --quiet --editable '.[test]'
+	$(NEWEST)/bin/python -m pip install --quiet --editable . pytest pytest-xdist hypothesis
 	touch $@
