@@ -91,6 +91,7 @@ from ptoc.dialects.pto.cores import (
     SectionVectorOp,
 )
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of
 from ptoc.dialects.pto.masks import COMPARISONS, CompareOp, TCmpOp, TCmpSOp, TSelOp, TSelSOp
 from ptoc.dialects.pto.movement import (
     LoadScalarOp,
@@ -200,7 +201,6 @@ from ptoc.dialects.pto.tiles import (
     TReshapeOp,
 )
 from ptoc.dialects.pto.types import (
-    BLOCK_BYTES,
     BoxLayout,
     Extent,
     Layout,
@@ -211,6 +211,7 @@ from ptoc.dialects.pto.types import (
     Tile,
     TileType,
     ViewType,
+    space_of,
     tile_of,
 )
 from ptoc.dialects.pto.views import (

@@ -1,5 +1,6 @@
 """What passes may ask of an op: its pipe, and the memory that it reads and writes."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import ClassVar, Self
@@ -10,8 +11,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import Pipe
+from ptoc.dialects.pto.hardware import Space, pipe_between
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, print_group
+from ptoc.dialects.pto.types import space_of
 
 
 class PtoOp(IRDLOperation):
@@ -34,11 +38,9 @@ class PtoOp(IRDLOperation):
 class PipeOp(PtoOp):
     """An op that runs on one of a core's pipes and touches memory, through tiles, views or pointers."""
 
-    PIPE: ClassVar[Pipe] = Pipe.V
-
     @property
-    def pipe(self) -> Pipe:
-        return self.PIPE
+    @abstractmethod
+    def pipe(self) -> Pipe: ...
 
     def reads(self) -> tuple[SSAValue, ...]:
         return ()
@@ -82,6 +84,19 @@ class TileOp(PipeOp):
 
     def __init__(self, ins: Sequence[SSAValue], dst: SSAValue, attributes: Mapping[str, Attribute] | None = None):
         super().__init__(operands=[ins, dst], attributes=attributes)
+
+    @property
+    def route(self) -> tuple[Space, Space]:
+        """The spaces of the first source and of the destination. A number counts as being where it goes."""
+        target = space_of(self.dst) or Space.VEC
+        return space_of(self.operands[0]) or target, target
+
+    @property
+    def pipe(self) -> Pipe:
+        source, target = self.route
+        if (pipe := pipe_between(source, target)) is None:
+            raise error_at(self, f"{self.name}: no chip can read from {source} and write to {target} in one op")
+        return pipe
 
     @property
     def form(self) -> tuple[Access, ...]:

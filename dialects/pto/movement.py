@@ -20,14 +20,15 @@ class TransferOp(TileOp):
     """Copies a tile's valid region, bit for bit, from or to the top left of a window."""
 
     FORM: ClassVar = (Access.ELEMENT,)
+    IS_LOAD: ClassVar[bool]
 
     @property
     def tile(self) -> SSAValue:
-        return self.dst if self.pipe is Pipe.MTE2 else self.ins[0]
+        return self.dst if self.IS_LOAD else self.ins[0]
 
     @property
     def window(self) -> SSAValue:
-        return self.ins[0] if self.pipe is Pipe.MTE2 else self.dst
+        return self.ins[0] if self.IS_LOAD else self.dst
 
     def verify_form(self) -> None:
         super().verify_form()
@@ -41,7 +42,7 @@ class TLoadOp(TransferOp):
     """Loads a tile. What lies outside its valid region is undefined afterwards."""
 
     name = "pto.tload"
-    PIPE: ClassVar = Pipe.MTE2
+    IS_LOAD: ClassVar = True
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -58,7 +59,7 @@ class TStoreOp(TransferOp):
     """Stores a tile or, with `atomic_add`, adds it to what is there."""
 
     name = "pto.tstore"
-    PIPE: ClassVar = Pipe.MTE3
+    IS_LOAD: ClassVar = False
 
     atomic_type = opt_attr_def(AtomicTypeAttr, attr_name="atomicType")
 
@@ -103,7 +104,9 @@ class TFillPadOp(TileOp):
 class ScalarAccessOp(PipeOp):
     """Reads or writes the element `offset` of `memory`: of a tile in storage order, or past a pointer."""
 
-    PIPE: ClassVar = Pipe.S
+    @property
+    def pipe(self) -> Pipe:
+        return Pipe.S
 
 
 @irdl_op_definition

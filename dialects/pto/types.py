@@ -16,15 +16,12 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.limits import MAX_RANK
-
-BLOCK_BYTES = 32
-"""The unit in which a chip aligns and moves tile memory."""
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, tile_spaces
 
 Extent = int | None
 """A size, or None where it is known only at run time."""
 
 _MAX_EXTENT = 1 << 31
-_CUBE_LOCATIONS = ("mat", "left", "right", "acc", "bias", "scaling")
 EnumT = TypeVar("EnumT", bound=StrEnum)
 
 
@@ -79,7 +76,7 @@ class PtrType(ParametrizedAttribute, TypeAttribute):
             element = _parse_element(parser)
             if parser.parse_optional_punctuation(",") is not None:
                 start = parser.pos
-                if (space := _parse_word(parser)) != "gm":
+                if (space := _parse_word(parser)) != Space.GM:
                     parser.raise_error(f"unsupported pointer space '{space}': expected gm", start)
         return [element.ir]
 
@@ -165,6 +162,7 @@ class Tile:
     fractal: int = 512
     pad: Pad = Pad.UNSET
     compact: int = 0
+    space: Space = Space.VEC
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -218,7 +216,7 @@ class Tile:
             ("compact", self.compact, 0),
         ]
         stated = "".join(f", {key}={value}" for key, value, default in fields if value != default)
-        return f"vec, {_spell(self.shape)}x{self.element.value}{stated}"
+        return f"{self.space}, {_spell(self.shape)}x{self.element.value}{stated}"
 
 
 @irdl_attr_definition
@@ -251,6 +249,13 @@ def tile_of(value: SSAValue) -> Tile:
     return value.type.data
 
 
+def space_of(value: SSAValue) -> Space | None:
+    """Where the memory of a tile, a view or a pointer is. None for a number."""
+    if isinstance(type := value.type, TileType):
+        return type.data.space
+    return Space.GM if isinstance(type, PtrType | ViewType) else None
+
+
 def _fault_in(tile: Tile) -> str | None:
     if not all(0 < extent < _MAX_EXTENT for extent in tile.shape):
         return f"expected a tile with 1 to 2^31 - 1 rows and columns, found {_spell(tile.shape)}"
@@ -259,13 +264,14 @@ def _fault_in(tile: Tile) -> str | None:
     return None
 
 
-def _parse_location(parser: AttrParser) -> None:
-    start = parser.pos
-    location = _parse_word(parser)
-    if location in _CUBE_LOCATIONS:
-        parser.raise_error(f"unsupported tile location '{location}': ptoc implements the vector core (vec)", start)
-    if location != "vec":
-        parser.raise_error(f"unknown tile location '{location}': expected vec", start)
+def _parse_space(parser: AttrParser) -> Space:
+    start, word, spaces = parser.pos, _parse_word(parser), tile_spaces()
+    if word in spaces:
+        return spaces[spaces.index(word)]
+    known = ", ".join(spaces)
+    if word in list(Space) and word != Space.GM:
+        parser.raise_error(f"unsupported tile location '{word}': ptoc implements the vector core ({known})", start)
+    parser.raise_error(f"unknown tile location '{word}': expected {known}", start)
 
 
 def _word_in(words: type[EnumT]) -> Callable[[AttrParser], EnumT]:
@@ -309,7 +315,7 @@ def _parse_verbose(parser: AttrParser) -> Tile:
         return None if extent == -1 else extent
 
     parser.parse_punctuation("=")
-    _parse_location(parser)
+    space = _parse_space(parser)
     element = field("dtype", _parse_element)
     shape = [field(key, lambda parser: parser.parse_integer(allow_boolean=False)) for key in ("rows", "cols")]
     valid = [field(key, parse_valid) for key in ("v_row", "v_col")]
@@ -318,17 +324,17 @@ def _parse_verbose(parser: AttrParser) -> Tile:
         for key, (name, parse) in _LAYOUT_KEYS.items()
         if key != "compact" or parser.lexer.input.at(parser.pos) == ","
     }
-    return Tile(element, *shape, *valid, **layout)
+    return Tile(element, *shape, *valid, **layout, space=space)
 
 
 def _parse_compact(parser: AttrParser) -> Tile:
-    _parse_location(parser)
+    space = _parse_space(parser)
     parser.parse_punctuation(",")
     rows = parser.parse_shape_dimension(allow_dynamic=False)
     parser.parse_shape_delimiter()
     cols = parser.parse_shape_dimension(allow_dynamic=False)
     parser.parse_shape_delimiter()
-    tile = Tile(_parse_element(parser), rows, cols, rows, cols)
+    tile = Tile(_parse_element(parser), rows, cols, rows, cols, space=space)
     unused = ["valid", *_LAYOUT_KEYS]
     while parser.parse_optional_punctuation(",") is not None:
         start = parser.pos
