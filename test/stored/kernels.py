@@ -72,7 +72,7 @@ def selected_case():
 
 
 def doubled(x, out):
-    total = (x + x)[1::2]
+    total = ptoc.mean(ptoc.reshape((x + x)[1::2], [10, 2]), 1)
     for _ in ptoc.loop(3):
         total = total + total
     out[:] = total
@@ -80,7 +80,7 @@ def doubled(x, out):
 
 def doubled_case():
     x = numbers(40, dtype=ml_dtypes.bfloat16)
-    return [x], (x[1::2] * 16).astype(x.dtype)
+    return [x], (x[1::2].astype(float).reshape(10, 2).sum(1) * 8).astype(x.dtype)
 
 
 CASES = {
