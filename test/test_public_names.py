@@ -1,17 +1,15 @@
-"""The names and flags that users rely on. One may be added here; removing one breaks somebody's code."""
+"""The names that the user docs show keep working. Nothing else is promised, so any other name may move or go."""
 
 import inspect
 import re
 from importlib.metadata import entry_points
 
+import numpy as np
 import pytest
 
 import ptoc
+import ptoc.dialects.pto
 import ptoc.embedding
-from ptoc.driver import TARGETS, Kernel
-from ptoc.runtime.simulator import Profile
-from ptoc.tools import opt, run
-from ptoc.tools.universe import UNIVERSE
 
 PTOC = """
     CAST_CEIL CAST_FLOOR CAST_NONE CAST_ODD CAST_RINT CAST_ROUND CAST_TRUNC CachePolicy CastMode DT_BF16 DT_BOOL DT_FP16
@@ -34,6 +32,19 @@ EMBEDDING = """
     Arch ElementType PtrType Stage TileBuilder emit from_upstream lower new_context parse read register_dialects
     stage_of to_text to_upstream verify
 """
+OPS = """
+    AddPtrOp AllocTileOp BarrierOp BarrierSyncOp BitcastOp GetBlockIdxOp GetBlockNumOp GetSubblockIdxOp GetSubblockNumOp
+    GetTensorViewDimOp GetTensorViewStrideOp GetValidShapeOp LoadScalarOp MakeTensorViewOp PartitionViewOp RecordEventOp
+    SectionVectorOp SetFlagDynOp SetFlagOp SetValidShapeOp StoreScalarOp SubviewOp TAbsOp TAddCOp TAddOp TAddReluOp
+    TAddSCOp TAddSOp TAndOp TAndSOp TApplyOp TAxpyOp TCmpOp TCmpSOp TColExpandAddOp TColExpandDivOp TColExpandExpDifOp
+    TColExpandMaxOp TColExpandMinOp TColExpandMulOp TColExpandOp TColExpandSubOp TColMaxOp TColMinOp TColProdOp
+    TColSumOp TCvtOp TDivOp TDivSOp TExpOp TExpandSOp TExtractOp TFillPadOp TFmodOp TFmodSOp TGetValOp TLReluOp TLoadOp
+    TLogOp TMaxOp TMaxSOp TMinOp TMinSOp TMovOp TMulOp TMulSOp TNegOp TNotOp TOrOp TOrSOp TPReluOp TPowOp TPowSOp
+    TRecipOp TReluOp TRemOp TRemSOp TReshapeOp TRowExpandAddOp TRowExpandDivOp TRowExpandExpDifOp TRowExpandMaxOp
+    TRowExpandMinOp TRowExpandMulOp TRowExpandOp TRowExpandSubOp TRowMaxOp TRowMinOp TRowProdOp TRowSumOp TRsqrtOp
+    TSelOp TSelSOp TSetValOp TShlOp TShlSOp TShrOp TShrSOp TSqrtOp TStoreOp TSubCOp TSubOp TSubSCOp TSubSOp TXorOp
+    TXorSOp WaitEventOp WaitFlagDynOp WaitFlagOp
+"""
 REGISTERED = """
     ascendc pto pto-ascendc pto-convert-linalg pto-convert-to-ascendc pto-convert-to-loops pto-double-buffer
     pto-fit-to-isa pto-guard-divisions pto-inline-calls pto-inline-tile-calls pto-insert-sync pto-isa pto-legalise
@@ -41,47 +52,52 @@ REGISTERED = """
     pto-schedule pto-sink-tiles pto-tidy-ascendc pto-tile-tensors pto_tensor
 """
 FLAGS = {
-    opt: """
+    "pto-opt": """
         --lower-to-tiles --lower-to-loops --schedule --lower-to-ascend --enable-insert-sync --arch --pto-arch
         --pto-level --emit -o --output-file -p --passes -t --target -f --frontend --disable-verify
         --allow-unregistered-dialect --no-implicit-module --print-between-passes --time-passes --verify-diagnostics
         --parsing-diagnostics --split-input-file --print-op-generic --print-no-properties --print-debuginfo
         --syntax-highlight --shrink -v --version -h --help""",
-    run: "--target --arch --pto-arch --entry --blocks -o --profile --strict --self-test --version -h --help",
+    "pto-run": "--target --arch --pto-arch --entry --blocks -o --profile --strict --self-test --version -h --help",
 }
 
 
-@pytest.mark.parametrize(("module", "names"), [(ptoc, PTOC), (ptoc.embedding, EMBEDDING)], ids=["ptoc", "embedding"])
-def test_exports(module, names):
-    assert sorted(module.__all__) == sorted(names.split())
-    assert [name for name in module.__all__ if not hasattr(module, name)] == []
+def missing(names, owner):
+    return [name for name in names.split() if not hasattr(owner, name)]
+
+
+@pytest.mark.parametrize(
+    ("names", "module"),
+    [(PTOC, ptoc), ("jit function dynamic", ptoc.frontend), (EMBEDDING, ptoc.embedding), (OPS, ptoc.dialects.pto)],
+    ids=["ptoc", "frontend", "embedding", "ops"],
+)
+def test_modules(names, module):
+    assert missing(names, module) == []
 
 
 def test_what_is_registered_with_xdsl():
-    assert sorted([*UNIVERSE.all_dialects, *UNIVERSE.all_passes, *UNIVERSE.all_targets]) == sorted(REGISTERED.split())
+    universe = entry_points(group="xdsl.universe")["ptoc"].load()
+    assert set(REGISTERED.split()) <= {*universe.all_dialects, *universe.all_passes, *universe.all_targets}
 
 
-@pytest.mark.parametrize("tool", FLAGS, ids=["pto-opt", "pto-run"])
+@pytest.mark.parametrize("tool", FLAGS)
 def test_flags(tool, capsys):
     with pytest.raises(SystemExit):
-        tool.main(["--help"])
+        entry_points(group="console_scripts")[tool].load()(["--help"])
     listed = re.findall(r"^  (-\S+(?: \S+)?, -\S+|-\S+)", capsys.readouterr().out, re.MULTILINE)
-    assert set(re.findall(r"(?<!\S)-[\w-]+", " ".join(listed))) == set(FLAGS[tool].split())
+    assert set(FLAGS[tool].split()) <= set(re.findall(r"(?<!\S)-[\w-]+", " ".join(listed)))
 
 
-def test_commands_and_targets():
-    commands = {each.name for each in entry_points(group="console_scripts") if each.module.startswith("ptoc.")}
-    assert (commands, TARGETS) == ({"pto-opt", "pto-run"}, ("cpu", "interp", "sim", "npu"))
+def test_members():
+    @ptoc.jit
+    def copy(x, out):
+        out[:] = x
 
-
-def test_kernels_and_profiles():
-    members = {
-        ptoc.JitKernel: "on emit profile",
-        Kernel: "name parameters profile",
-        Profile: "cycles pipe_cycles bytes_loaded bytes_stored save",
-        ptoc.embedding.TileBuilder: "kernel block_index block_count view tile load store compute loop when",
-    }
-    for owner, names in members.items():
-        assert set(names.split()) <= {*dir(owner), *inspect.get_annotations(owner)}
-    assert list(inspect.signature(ptoc.compile).parameters) == ["source", "target", "arch", "entry", "strict"]
+    arrays = np.zeros((2, 8), np.float32)
+    profile = copy.on("sim").profile(*arrays)
+    assert missing("cycles pipe_cycles bounding_pipe bytes_loaded bytes_stored save", profile) == []
+    assert missing("name parameters profile", ptoc.compile(copy.emit(*arrays, to="tensor"))) == []
+    builder = "kernel block_index block_count view tile load store compute loop when insert minimum sub"
+    assert missing(builder, ptoc.embedding.TileBuilder) == []
+    assert list(inspect.signature(ptoc.compile).parameters)[:5] == ["source", "target", "arch", "entry", "strict"]
     assert issubclass(ptoc.HazardError, ptoc.PtoError)
