@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ptoc.dialects.elements import Function, primitives
-from ptoc.dialects.pto import BLOCK_BYTES
-from ptoc.dialects.pto.chips import REPEAT_BYTES
+from ptoc.dialects.pto.hardware import REPEAT_BYTES
+from ptoc.dialects.pto.types import in_blocks
 from ptoc.runtime.simulator.footprint import Footprint
 
 CLOCK_HZ = 1.85e9
@@ -40,12 +40,12 @@ def cost_of(function: Function) -> VectorCost:
 
 
 def row_reduction_cycles(function: Function, rows: int, row_bytes: int) -> float:
-    """Each row's repeats are combined into one, which a whole-repeat reduction then folds."""
+    """Each row's repeats are combined into one, which one more instruction reduces to a number."""
     further_repeats = -(-row_bytes // REPEAT_BYTES) - 1
-    folding = ROW_REDUCTION.start + ROW_REDUCTION.per_repeat * rows + ROW_REDUCTION.end
-    return folding + cost_of(function).per_repeat * rows * further_repeats
+    last_step = ROW_REDUCTION.start + ROW_REDUCTION.per_repeat * rows + ROW_REDUCTION.end
+    return last_step + cost_of(function).per_repeat * rows * further_repeats
 
 
 def copy_cycles(moved: Footprint, bytes_per_cycle: float) -> float:
     """A copy moves whole blocks."""
-    return len(moved.starts) * (moved.length + -moved.length % BLOCK_BYTES) / bytes_per_cycle
+    return len(moved.starts) * in_blocks(moved.length) / bytes_per_cycle

@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES
+from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, Space
 from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.tile_memory import Array
 
@@ -21,7 +21,7 @@ class Buffer:
     data: Array
     """Flat, as unsigned integers: a copy moves bits."""
     address: int
-    """Its real one, so that arguments which overlap do so here too."""
+    """The host address, so that arguments which overlap on the host overlap here too."""
 
     @staticmethod
     def of(name: str, array: Array) -> "Buffer":
@@ -86,7 +86,7 @@ def _lines(op: Operation, origin: Pointer, count: int, length: int, pitch: int) 
             f"which has {len(buffer.data)}",
         )
     array = np.ndarray((count, length), buffer.data.dtype, buffer.data, first * size, (pitch * size, size))
-    return Elements(array, Footprint.of(buffer.address + first * size, length * size, count, pitch * size))
+    return Elements(array, Footprint.of(Space.GM, buffer.address + first * size, length * size, count, pitch * size))
 
 
 class GlobalMemory:
@@ -122,6 +122,6 @@ class GlobalMemory:
         elements.array[...] = values
         self.bytes_stored += values.nbytes
 
-    def name(self, span: range) -> str:
+    def describe(self, span: range) -> str:
         buffer = next(b for b in self._buffers if b.address <= span.start < b.address + b.data.nbytes)
         return f"bytes {span.start - buffer.address}..{span.stop - 1 - buffer.address} of {buffer.name}"

@@ -8,9 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
-from ptoc.dialects.pto import PtrType, arch_of
-from ptoc.dialects.pto.chips import chip_of
-from ptoc.runtime.simulator.core import Core
+from ptoc.dialects.pto import PtrType, core_of
+from ptoc.runtime.simulator.core import BlockTrace, CoreState
 from ptoc.runtime.simulator.global_memory import Buffer, GlobalMemory, Pointer
 from ptoc.runtime.simulator.machine import Machine
 from ptoc.runtime.simulator.movement import scalar_of
@@ -31,7 +30,7 @@ class Simulator:
         self.profile(functions, arguments, blocks)
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
-        return min(at_most, chip_of(arch_of(self._module)).vector_cores)
+        return min(at_most, core_of(self._module).count)
 
     def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Profile:
         """`run`, returning what the model measured."""
@@ -40,16 +39,17 @@ class Simulator:
         memory = self._memory
         with self._lock, memory.holding([value.buffer for value in values if isinstance(value, Pointer)]):
             launches = [self._launch(name, values, blocks) for name in functions]
-            return Profile.of(functions[0], arch_of(entry), launches, memory.bytes_loaded, memory.bytes_stored)
+            return Profile.of(entry, launches, memory.bytes_loaded, memory.bytes_stored)
 
-    def _launch(self, name: str, values: Sequence[Any], blocks: int | None) -> list[Core]:
+    def _launch(self, name: str, values: Sequence[Any], blocks: int | None) -> list[BlockTrace]:
+        entry = self._functions[name]
+        core = core_of(entry)
         if name not in self._machines:
-            self._machines[name] = Machine(self._module, self._functions[name], self._memory, self._strict)
-        machine = self._machines[name]
-        count = blocks or machine.chip.vector_cores
-        cores = [machine.run_block(values, block, count) for block in range(count)]
-        check_between_blocks([core.global_history for core in cores], self._memory.name)
-        return cores
+            self._machines[name] = Machine(self._module, entry, CoreState(core, self._memory), self._strict)
+        count = blocks or core.count
+        traces = [self._machines[name].run_block(values, block, count) for block in range(count)]
+        check_between_blocks([trace.global_accesses for trace in traces], self._memory.describe)
+        return traces
 
 
 def _bound(parameter: BlockArgument, argument: Any) -> Any:

@@ -11,37 +11,41 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Layout, tile_of, view_of
 from ptoc.runtime import scalars
 from ptoc.runtime.simulator import costs
-from ptoc.runtime.simulator.core import Work
-from ptoc.runtime.simulator.global_memory import Elements, GlobalMemory, Pointer, View, element_at, window_elements
-from ptoc.runtime.simulator.races import Kind, Touch
-from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
+from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.global_memory import Elements, Pointer, View, element_at, window_elements
+from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
+from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, to_block_ends
 from ptoc.runtime.simulator.vector import nothing
 
 
-def load(op: pto.TLoadOp, tiles: TileMemory, buffers: GlobalMemory, view: View, region: Region) -> Work:
+def load(op: pto.TLoadOp, state: CoreState, view: View, region: Region) -> Work:
     if not region.rows or not region.cols:
         return nothing(op)
     tile = tile_of(op.tile)
     source = _window(op, view, region)
     # A chip's copy overwrites each row up to the end of its last block.
-    dst, blocks = tiles.cells(op, tile, region), tiles.cells(op, tile, to_block_ends(tile, region))
+    dst, blocks = state.tiles.cells(op, tile, region), state.tiles.cells(op, tile, to_block_ends(tile, region))
 
     def perform() -> None:
         if blocks.values.shape != dst.values.shape:
             blocks.poison()
-        dst.values[...] = buffers.load(source).view(dst.values.dtype)
+        dst.values[...] = state.global_memory.load(source).view(dst.values.dtype)
         dst.undefined[...] = 0
 
     cycles = costs.copy_cycles(source.footprint, costs.LOAD_BYTES_PER_CYCLE)
     return Work(
-        op, perform, cycles, [Touch(op, Kind.WRITE, blocks.footprint)], [Touch(op, Kind.READ, source.footprint)]
+        op,
+        perform,
+        cycles,
+        MemoryAccess(op, AccessKind.WRITE, blocks.footprint),
+        MemoryAccess(op, AccessKind.READ, source.footprint),
     )
 
 
-def store(op: pto.TStoreOp, tiles: TileMemory, buffers: GlobalMemory, region: Region, view: View, strict: bool) -> Work:
+def store(op: pto.TStoreOp, state: CoreState, region: Region, view: View, strict: bool) -> Work:
     if not region.rows or not region.cols:
         return nothing(op)
-    source = tiles.cells(op, tile_of(op.tile), region)
+    source = state.tiles.cells(op, tile_of(op.tile), region)
     dst = _window(op, view, region)
 
     def perform() -> None:
@@ -51,11 +55,11 @@ def store(op: pto.TStoreOp, tiles: TileMemory, buffers: GlobalMemory, region: Re
         values = source.values
         if op.is_atomic:
             values = values + dst.array.view(values.dtype)
-        buffers.store(op, dst, values.view(dst.array.dtype))
+        state.global_memory.store(op, dst, values.view(dst.array.dtype))
 
     cycles = costs.copy_cycles(dst.footprint, costs.STORE_BYTES_PER_CYCLE)
-    written = Touch(op, Kind.ADD if op.is_atomic else Kind.WRITE, dst.footprint)
-    return Work(op, perform, cycles, [Touch(op, Kind.READ, source.footprint)], [written])
+    written = MemoryAccess(op, AccessKind.ADD if op.is_atomic else AccessKind.WRITE, dst.footprint)
+    return Work(op, perform, cycles, MemoryAccess(op, AccessKind.READ, source.footprint), written)
 
 
 def _window(op: pto.TransferOp, view: View, region: Region) -> Elements:
@@ -63,40 +67,40 @@ def _window(op: pto.TransferOp, view: View, region: Region) -> Elements:
     return window_elements(op, view, rank, (region.rows, region.cols), by_rows=by_rows)
 
 
-def load_scalar(op: pto.LoadScalarOp, buffers: GlobalMemory, pointer: Pointer, offset: int) -> Work:
+def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: Pointer, offset: int) -> Work:
     source = element_at(op, Pointer(pointer.buffer, pointer.offset + offset))
     dtype = pto.pointer_of(op.memory).element.numpy
     return Work(
         op,
-        lambda: _as_scalar(op, buffers.load(source).view(dtype)),
+        lambda: _as_scalar(op, state.global_memory.load(source).view(dtype)),
         costs.SCALAR_ACCESS_CYCLES,
-        on_global=[Touch(op, Kind.READ, source.footprint)],
+        MemoryAccess(op, AccessKind.READ, source.footprint),
     )
 
 
-def get_value(op: pto.TGetValOp, tiles: TileMemory, region: Region, offset: int) -> Work:
-    cell = _cell(op, tiles, region, offset)
-    touch = Touch(op, Kind.READ, cell.footprint)
-    return Work(op, lambda: _as_scalar(op, cell.values), costs.SCALAR_ACCESS_CYCLES, [touch])
+def get_value(op: pto.TGetValOp, state: CoreState, region: Region, offset: int) -> Work:
+    cell = _cell(op, state, region, offset)
+    read = MemoryAccess(op, AccessKind.READ, cell.footprint)
+    return Work(op, lambda: _as_scalar(op, cell.values), costs.SCALAR_ACCESS_CYCLES, read)
 
 
-def set_value(op: pto.TSetValOp, tiles: TileMemory, offset: int, value: Any, region: Region) -> Work:
-    cell = _cell(op, tiles, region, offset)
+def set_value(op: pto.TSetValOp, state: CoreState, offset: int, value: Any, region: Region) -> Work:
+    cell = _cell(op, state, region, offset)
 
     def perform() -> None:
         cell.values[...] = np.asarray(value).astype(cell.values.dtype)
         cell.undefined[...] = 0
 
-    return Work(op, perform, costs.SCALAR_ACCESS_CYCLES, [Touch(op, Kind.WRITE, cell.footprint)])
+    return Work(op, perform, costs.SCALAR_ACCESS_CYCLES, MemoryAccess(op, AccessKind.WRITE, cell.footprint))
 
 
-def _cell(op: pto.TGetValOp | pto.TSetValOp, tiles: TileMemory, region: Region, offset: int) -> Cells:
+def _cell(op: pto.TGetValOp | pto.TSetValOp, state: CoreState, region: Region, offset: int) -> Cells:
     tile = tile_of(op.memory)
     lines, length = tile.shape if tile.layout is Layout.ROW_MAJOR else tile.shape[::-1]
     count = (lines - 1) * region.pitch // tile.element.size + length
     if not 0 <= offset < count:
         raise error_at(op, f"{op.name} is out of bounds: it touches element {offset} of a tile that has {count}")
-    return tiles.cells(op, tile, Region(region.address + offset * tile.element.size, 0, 1, 1), aligned=False)
+    return state.tiles.cells(op, tile, Region(region.address + offset * tile.element.size, 0, 1, 1), aligned=False)
 
 
 def _as_scalar(op: pto.TGetValOp | pto.LoadScalarOp, cell: Array) -> Any:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xdsl.dialects.func import FuncOp
+
 from ptoc.dialects.locations import location_of
-from ptoc.dialects.pto import VECTOR_CORE_PIPES, Arch
+from ptoc.dialects.pto import Arch, arch_of, core_of
 from ptoc.errors import PtoError
 from ptoc.files import replacing
-from ptoc.runtime.simulator.core import Core, Span
+from ptoc.runtime.simulator.core import BlockTrace, Span
 from ptoc.runtime.simulator.costs import CLOCK_HZ
 from ptoc.runtime.simulator.timeline import Bar, to_perfetto, to_svg
 
@@ -23,24 +25,26 @@ class Profile:
     blocks: int
     cycles: int
     pipe_cycles: dict[str, int]
-    """How long each of MTE2, V, MTE3 and S was busy."""
+    """How long each pipe was busy, by its short name, such as MTE2."""
     bytes_loaded: int
     bytes_stored: int
     spans: Sequence[Span] = field(repr=False)
 
     @staticmethod
-    def of(kernel: str, arch: Arch, launches: Sequence[Sequence[Core]], loaded: int, stored: int) -> "Profile":
+    def of(entry: FuncOp, launches: Sequence[Sequence[BlockTrace]], loaded: int, stored: int) -> "Profile":
         spans: list[Span] = []
         elapsed = 0.0
-        for cores in launches:
-            slowest = max(cores, key=lambda core: core.cycles)
+        for blocks in launches:
+            slowest = max(blocks, key=lambda block: block.cycles)
             spans += [span._replace(start=span.start + elapsed, end=span.end + elapsed) for span in slowest.spans]
             elapsed += slowest.cycles
         busy = {
-            pipe.name: math.ceil(sum(span.end - span.start for span in spans if span.pipe == number) - 1e-6)
-            for number, pipe in enumerate(VECTOR_CORE_PIPES)
+            pipe.name: math.ceil(sum(span.end - span.start for span in spans if span.pipe is pipe) - 1e-6)
+            for pipe in core_of(entry).pipes
         }
-        return Profile(kernel, arch, len(launches[0]), math.ceil(elapsed), busy, loaded, stored, spans)
+        return Profile(
+            entry.sym_name.data, arch_of(entry), len(launches[0]), math.ceil(elapsed), busy, loaded, stored, spans
+        )
 
     @property
     def bounding_pipe(self) -> str:
@@ -60,13 +64,16 @@ class Profile:
 
     def save(self, path: Path | str) -> None:
         """Writes the slowest core's timeline: a picture for `.svg`, or a Perfetto trace for `.json`."""
-        bars = [Bar(span.op.name, location_of(span.op), span.pipe, span.start, span.end) for span in self.spans]
+        pipes = list(self.pipe_cycles)
+        bars = [
+            Bar(op.name, location_of(op), pipes.index(pipe.name), start, end) for op, pipe, start, end in self.spans
+        ]
         lanes = [f"{pipe} {self.utilisation(pipe):.0%}" for pipe in self.pipe_cycles]
         match Path(path).suffix.lower():
             case ".svg":
                 text = to_svg(self._headline(), lanes, bars, self.cycles)
             case ".json":
-                text = to_perfetto(self._headline(), list(self.pipe_cycles), bars, CLOCK_HZ)
+                text = to_perfetto(self._headline(), pipes, bars, CLOCK_HZ)
             case _:
                 raise PtoError(f"cannot save a timeline as '{path}': expected a name that ends in .svg or .json")
         with replacing(path) as stream:

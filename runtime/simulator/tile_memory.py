@@ -1,5 +1,6 @@
-"""A core's tile memory, and the handles that point into it."""
+"""A core's memories, and the handles that point into them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, Tile
+from ptoc.dialects.pto import BLOCK_BYTES, Memory, Space, Tile
 from ptoc.runtime.simulator.footprint import Footprint
 
 Array = np.ndarray[Any, Any]
@@ -44,26 +45,28 @@ class Cells(NamedTuple):
 
 
 class TileMemory:
-    """The bytes of one core. Cores run one after another, so they can all use the same."""
+    """The bytes of each of a core's memories."""
 
-    def __init__(self, size: int) -> None:
-        self._values = np.empty(size, np.uint8)
-        self._undefined = np.empty(size, np.uint8)
+    def __init__(self, memories: Mapping[Space, Memory]) -> None:
+        self._memories = memories
+        self._bytes = {space: np.empty((2, memory.size), np.uint8) for space, memory in memories.items()}
+        """The values, and the mask of their undefined bits."""
 
     def reset(self) -> None:
-        self._values[...] = self._undefined[...] = POISON
+        for contents in self._bytes.values():
+            contents[...] = POISON
+
+    def describe(self, space: Space, span: range) -> str:
+        return f"bytes {span.start}..{span.stop - 1} of {self._memories[space].name}"
 
     def cells(self, op: Operation, tile: Tile, region: Region, *, aligned: bool = True) -> Cells:
         """The elements of `region`, which is not empty, indexed by row and column."""
-        size = tile.element.size
+        size, memory, contents = tile.element.size, self._memories[tile.space], self._bytes[tile.space]
         lines, length = (region.rows, region.cols) if tile.is_row_major else (region.cols, region.rows)
-        footprint = Footprint.of(region.address, length * size, lines, region.pitch)
-        if footprint.low < 0 or footprint.high > len(self._values):
-            raise error_at(
-                op,
-                f"{op.name} is out of bounds: it touches bytes {footprint.low}..{footprint.high - 1} of tile memory, "
-                f"which has {len(self._values)}",
-            )
+        footprint = Footprint.of(tile.space, region.address, length * size, lines, region.pitch)
+        if footprint.low < 0 or footprint.high > memory.size:
+            where = self.describe(tile.space, range(footprint.low, footprint.high))
+            raise error_at(op, f"{op.name} is out of bounds: it touches {where}, which has {memory.size}")
         if aligned and (region.address % BLOCK_BYTES or (lines > 1 and region.pitch % BLOCK_BYTES)):
             raise error_at(
                 op,
@@ -73,8 +76,8 @@ class TileMemory:
         strides = (region.pitch, size) if tile.is_row_major else (size, region.pitch)
         shape = region.rows, region.cols
         return Cells(
-            np.ndarray(shape, tile.element.numpy, self._values, region.address, strides),
-            np.ndarray(shape, f"u{size}", self._undefined, region.address, strides),
+            np.ndarray(shape, tile.element.numpy, contents, region.address, strides),
+            np.ndarray(shape, f"u{size}", contents, memory.size + region.address, strides),
             footprint,
         )
 

@@ -64,7 +64,7 @@ def to_svg(title: str, lanes: Sequence[str], bars: Sequence[Bar], cycles: int) -
         y = _TOP + lane * _LANE
         parts.append(f'<text x="10" y="{y + 15}">{_text(name)}</text>')
         for number, bar in enumerate(_visible([bar for bar in bars if bar.lane == lane], scale)):
-            parts += _draw(bar, y, scale, _COLOURS[lane][number % 2])
+            parts += _draw(bar, y, scale, _COLOURS[lane % len(_COLOURS)][number % 2])
     return "\n".join([*parts, "</svg>\n"])
 
 

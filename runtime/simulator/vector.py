@@ -10,18 +10,18 @@ from ptoc.dialects.elements import ElementType, Function, primitives
 from ptoc.dialects.elements.evaluation import evaluator
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, Access, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
 from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.footprint import Footprint
-from ptoc.runtime.simulator.races import Kind, Touch
+from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
 from ptoc.runtime.simulator.undefined import undefined_bits, wholly
 
 Reader = Callable[[Array], Array]
 """Turns an operand's cells into an array that broadcasts to the op's region."""
 
-_FOLDS: dict[Function, np.ufunc] = {
+_UFUNCS: dict[Function, np.ufunc] = {
     primitives.Add(): np.add,
     primitives.Mul(): np.multiply,
     primitives.Maximum(): np.maximum,
@@ -54,7 +54,7 @@ class _VectorOp:
         apart += [(cells, other) for cells in scratch for other in (dst, *(source for source, _ in sources))]
         for written, other in apart:
             if (shared := written.footprint.shared_with(other.footprint)) is not None:
-                where = f"bytes {shared.start}..{shared.stop - 1} of tile memory"
+                where = self._memory.describe(written.footprint.space, shared)
                 raise error_at(op, f"{op.name} writes {where}, which overlap another of its operands")
 
         def perform() -> None:
@@ -62,8 +62,9 @@ class _VectorOp:
             for cells in scratch:
                 cells.poison()
 
-        touches = [Touch(op, Kind.READ, source.footprint) for source, _ in sources]
-        return Work(op, perform, cycles, touches + [Touch(op, Kind.WRITE, each.footprint) for each in (dst, *scratch)])
+        reads = [MemoryAccess(op, AccessKind.READ, source.footprint) for source, _ in sources]
+        writes = [MemoryAccess(op, AccessKind.WRITE, each.footprint) for each in (dst, *scratch)]
+        return Work(op, perform, cycles, *reads, *writes)
 
     def _scratch(self, operands: Sequence[Any]) -> list[Cells]:
         if self._scratch_at is None:
@@ -120,7 +121,7 @@ class Elementwise(_VectorOp):
     def _input(self, position: int, access: Access, operand: Any, rows: int, cols: int) -> tuple[Cells, Reader]:
         if access is Access.SCALAR:
             bits = np.frombuffer(operand, f"u{self._element.size}").reshape(())
-            return Cells(bits.view(self._element.numpy), np.zeros_like(bits), Footprint.of(0, 0)), _as_is
+            return Cells(bits.view(self._element.numpy), np.zeros_like(bits), Footprint.of(Space.VEC, 0, 0)), _as_is
         if access is Access.MASK:
             mask = self._mask(position, operand, rows, cols)
             return mask, lambda packed: np.unpackbits(packed, axis=1, count=cols, bitorder="little").view(bool)
@@ -161,7 +162,7 @@ class Reduction(_VectorOp):
         source = self._memory.cells(op, tile_of(op.ins[0]), region)
 
         def compute() -> None:
-            dst.values[...] = _FOLDS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)
+            dst.values[...] = _UFUNCS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)
             if self._strict:
                 dst.undefined[...] = wholly(source.undefined.any(axis, keepdims=True), dst.undefined.dtype)
 
