@@ -16,7 +16,7 @@ from xdsl.passes import ModulePass
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, SCHEDULED, Arch, PtrType, TileType, ViewType, set_arch
-from ptoc.dialects.pto.rules import check_chip_rules
+from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.errors import PtoError
 
 
@@ -109,7 +109,7 @@ def lower(
     with reporting_stack_overflow():
         start = stage_of(module)
         if start is Stage.TILES and PORTABLE not in module.attributes:
-            check_chip_rules(module)
+            check_ptoas_rules(module)
         for step in _route(module, start, goal):
             for definition in passes_of(step):
                 each = definition(**{f.name: options[f.name] for f in fields(definition) if f.name in options})

@@ -11,6 +11,7 @@ from ptoc.dialects.pto import (
     conversion,
     cores,
     former_names,
+    irregular,
     masks,
     movement,
     reductions,
@@ -92,13 +93,12 @@ from ptoc.dialects.pto.cores import (
 )
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of
+from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp, TFillPadOp
 from ptoc.dialects.pto.masks import COMPARISONS, CompareOp, TCmpOp, TCmpSOp, TSelOp, TSelSOp
 from ptoc.dialects.pto.movement import (
     LoadScalarOp,
     ScalarAccessOp,
     StoreScalarOp,
-    TExtractOp,
-    TFillPadOp,
     TGetValOp,
     TLoadOp,
     TransferOp,
@@ -233,6 +233,7 @@ PTO = Dialect(
         conversion,
         cores,
         former_names,
+        irregular,
         masks,
         movement,
         reductions,

@@ -63,7 +63,7 @@ class TApplyOp(ElementwiseOp):
 
         return tuple(access(position, value) for position, value in enumerate(self.ins))
 
-    def verify_form(self) -> None:
+    def verify_(self) -> None:
         if (name := self.function_name.data) not in FUNCTIONS:
             hint = "".join(f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, FUNCTIONS, 1))
             raise VerifyException(f"unknown function '{name}'{hint}")
@@ -72,7 +72,7 @@ class TApplyOp(ElementwiseOp):
             raise VerifyException(f"expected {expected} for {name}, found {len(self.ins)}")
         if self.function.is_predicate and Access.ELEMENT not in self.form:
             raise VerifyException(f"expected a full tile among the inputs of {name}, to give the mask its shape")
-        super().verify_form()
+        super().verify_()
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

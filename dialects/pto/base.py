@@ -3,16 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
-from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import IRDLOperation, operand_def, var_operand_def
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import IRDLOperation, opt_prop_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import VerifyException
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import Pipe
+from ptoc.dialects.pto.effects import ReadsValidShapes, on_contents
+from ptoc.dialects.pto.expectations import mismatch
 from ptoc.dialects.pto.hardware import Space, pipe_between
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, print_group
 from ptoc.dialects.pto.types import space_of
@@ -21,22 +24,22 @@ from ptoc.dialects.pto.types import space_of
 class PtoOp(IRDLOperation):
     """An op of the pto dialect."""
 
-    def verify_(self) -> None:
-        from ptoc.dialects.pto.rules import check_structure  # which is written in terms of the ops
-
-        self.verify_form()
-        check_structure(self)
-
-    def verify_form(self) -> None:
-        """Checks the counts and kinds of operands and attributes, on which the op's accessors rely."""
-
     def with_attributes(self, attributes: Mapping[str, Attribute]) -> Self:
         self.attributes.update(attributes)
         return self
 
 
+class _AccessesContents(MemoryEffect):
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        op = cast(PipeOp, op)
+        return on_contents(MemoryEffectKind.READ, op.reads()) | on_contents(MemoryEffectKind.WRITE, op.writes())
+
+
 class PipeOp(PtoOp):
     """An op that runs on one of a core's pipes and touches memory, through tiles, views or pointers."""
+
+    traits = traits_def(_AccessesContents())
 
     @property
     @abstractmethod
@@ -61,9 +64,10 @@ class PipeOp(PtoOp):
 
 
 class Access(Enum):
-    """Which part of an operand goes into element (i, j) of the result."""
+    """Which part of an operand an op touches for element (i, j) of its result."""
 
     ELEMENT = "a[i, j]"
+    ANY = "any element, inside the valid region or not"
     SCALAR = "a number"
     PER_ROW = "a[i, 0]"
     ROW_BLOCK = "a[i, j % (32 / element size)]"
@@ -74,16 +78,49 @@ class Access(Enum):
 
 
 class TileOp(PipeOp):
-    """An op of the form `ins(…) outs(dst)`."""
+    """An op of the form `ins(…) outs(…)`. The roles of its operands give its effects."""
 
-    ins = var_operand_def()
-    dst = operand_def()
+    ins_and_outs = var_operand_def()
+    out_count = opt_prop_def(IntegerAttr)
+    """How many of the operands are `outs`. It is left out for one."""
+    traits = traits_def(ReadsValidShapes())
 
     FORM: ClassVar[tuple[Access, ...]]
     """The role of each operand in `ins`. A scratch tile may be left out."""
+    OUT_FORM: ClassVar[tuple[Access, ...]] = (Access.ANY,)
+    """The same for `outs`."""
 
-    def __init__(self, ins: Sequence[SSAValue], dst: SSAValue, attributes: Mapping[str, Attribute] | None = None):
-        super().__init__(operands=[ins, dst], attributes=attributes)
+    def __init__(
+        self,
+        ins: Sequence[SSAValue],
+        dst: SSAValue,
+        attributes: Mapping[str, Attribute] | None = None,
+        other_outs: Sequence[SSAValue] = (),
+    ) -> None:
+        super().__init__(operands=[[]], attributes=attributes)
+        self.set_operands(ins, [dst, *other_outs])
+
+    def set_operands(self, ins: Sequence[SSAValue], outs: Sequence[SSAValue]) -> None:
+        self.operands = [*ins, *outs]
+        self.out_count = None if len(outs) == 1 else IntegerAttr(len(outs), i64)
+
+    @property
+    def _first_out(self) -> int:
+        """Counted from the end of the operands."""
+        return -1 if (count := self.out_count) is None else -count.value.data
+
+    @property
+    def ins(self) -> Sequence[SSAValue]:
+        return self.operands[: self._first_out]
+
+    @property
+    def outs(self) -> Sequence[SSAValue]:
+        return self.operands[self._first_out :]
+
+    @property
+    def dst(self) -> SSAValue:
+        """The first of `outs`."""
+        return self.operands[self._first_out]
 
     @property
     def route(self) -> tuple[Space, Space]:
@@ -101,9 +138,12 @@ class TileOp(PipeOp):
     @property
     def form(self) -> tuple[Access, ...]:
         """`FORM`, for the operands that are present."""
-        if len(self.operands) - 1 == len(self.FORM):
-            return self.FORM
-        return tuple(role for role in self.FORM if role is not Access.SCRATCH)
+        return _present(self.FORM, len(self.operands) + self._first_out)
+
+    @property
+    def out_form(self) -> tuple[Access, ...]:
+        """`OUT_FORM`, for the operands that are present."""
+        return _present(self.OUT_FORM, -self._first_out)
 
     @property
     def sources(self) -> tuple[SSAValue, ...]:
@@ -112,44 +152,64 @@ class TileOp(PipeOp):
 
     @property
     def scratch(self) -> SSAValue | None:
-        form = self.form
-        return self.ins[form.index(Access.SCRATCH)] if Access.SCRATCH in form else None
+        roles = self.form + self.out_form
+        return self.operands[roles.index(Access.SCRATCH)] if Access.SCRATCH in roles else None
 
-    def set_scratch(self, tile: SSAValue) -> None:
-        """Adds or replaces the scratch tile, in its place among the operands."""
+    def set_scratch(self, tile: SSAValue | None) -> None:
+        """Adds, replaces or removes the scratch tile, in its place among the operands."""
         ins = list(self.sources)
-        ins.insert(self.FORM.index(Access.SCRATCH), tile)
-        self.operands = [*ins, self.dst]
+        outs = [value for value, role in zip(self.outs, self.out_form, strict=True) if role is not Access.SCRATCH]
+        if tile is not None:
+            group, form = (ins, self.FORM) if Access.SCRATCH in self.FORM else (outs, self.OUT_FORM)
+            group.insert(form.index(Access.SCRATCH), tile)
+        self.set_operands(ins, outs)
+
+    @property
+    def keeps_to_valid_regions(self) -> bool:
+        """Whether the op neither reads nor writes the rest of any tile."""
+        return Access.ANY not in self.form + self.out_form
 
     def reads(self) -> tuple[SSAValue, ...]:
         pairs = zip(self.ins, self.form, strict=True)
         return tuple(value for value, role in pairs if role not in (Access.SCALAR, Access.SCRATCH))
 
     def writes(self) -> tuple[SSAValue, ...]:
-        return (self.dst,) if (scratch := self.scratch) is None else (self.dst, scratch)
+        pairs = zip(self.outs, self.out_form, strict=True)
+        outs = tuple(value for value, role in pairs if role not in (Access.SCALAR, Access.SCRATCH))
+        return outs if (scratch := self.scratch) is None else (*outs, scratch)
 
     @property
     def has_attributes_in_ins(self) -> bool:
         return False
 
-    def verify_form(self) -> None:
+    def verify_(self) -> None:
+        if not 0 < -self._first_out <= len(self.operands):
+            raise mismatch(f"{-self._first_out} of its operands to be destinations", f"{len(self.operands)} operands")
         if len(self.ins) != len(self.form):
-            optional = " and an optional scratch tile" * (Access.SCRATCH in self.FORM)
-            required = sum(role is not Access.SCRATCH for role in self.FORM)
-            raise VerifyException(f"expected {required} input{'s' * (required != 1)}{optional}, found {len(self.ins)}")
+            raise mismatch(_counted(self.FORM, "input"), len(self.ins))
+        if len(self.outs) != len(self.out_form):
+            raise mismatch(_counted(self.OUT_FORM, "destination"), len(self.outs))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         ins, attributes = parse_group(parser, "ins")
-        start = parser.pos
         outs, _ = parse_group(parser, "outs")
-        if len(outs) != 1:
-            parser.raise_error(f"expected 1 destination, found {len(outs)}", start)
-        return cls.create(operands=[*ins, *outs], attributes=attributes | parser.parse_optional_attr_dict())
+        op = cls.create(attributes=attributes | parser.parse_optional_attr_dict())
+        op.set_operands(ins, outs)
+        return op
 
     def print(self, printer: Printer) -> None:
         inside = self.has_attributes_in_ins
         print_group(printer, "ins", self.ins, attributes_of(printer, self) if inside else "")
-        print_group(printer, "outs", [self.dst])
+        print_group(printer, "outs", self.outs)
         if not inside:
             printer.print_op_attributes(self.attributes)
+
+
+def _present(form: tuple[Access, ...], count: int) -> tuple[Access, ...]:
+    return form if count == len(form) else tuple(role for role in form if role is not Access.SCRATCH)
+
+
+def _counted(form: tuple[Access, ...], noun: str) -> str:
+    required = sum(role is not Access.SCRATCH for role in form)
+    return f"{required} {noun}{'s' * (required != 1)}{' and an optional scratch tile' * (Access.SCRATCH in form)}"

@@ -1,6 +1,7 @@
 """Builds tile kernels without spelling out their types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 from xdsl.dialects import arith, func
@@ -12,8 +13,8 @@ from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
-from ptoc.dialects.pto.movement import TLoadOp, TStoreOp
-from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SetValidShapeOp
+from ptoc.dialects.pto.movement import TGetValOp, TLoadOp, TSetValOp, TStoreOp
+from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SetValidShapeOp, SubviewOp
 from ptoc.dialects.pto.types import Layout, Tile, TileType, tile_of
 from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
 
@@ -86,7 +87,8 @@ class TileBuilder(Builder):
         self.insert(op(operands, dst, attributes))
         return dst
 
-    def _window(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> SSAValue:
+    def valid_shape(self, tile: SSAValue) -> tuple[Index, Index]:
+        """The valid rows and columns that `tile` has at this point."""
         made, static = tile.owner, tile_of(tile).valid
         if None not in static:
             dynamic = (None, None)
@@ -94,8 +96,47 @@ class TileBuilder(Builder):
             dynamic = made.valid_row, made.valid_col
         else:
             dynamic = self.insert(GetValidShapeOp(tile)).results
-        valid = [(known or 0) if extent is None else extent for known, extent in zip(static, dynamic, strict=True)]
-        sizes = [*[1] * len(offsets), *valid][-len(offsets) :]
+        rows, cols = ((known or 0) if extent is None else extent for known, extent in zip(static, dynamic, strict=True))
+        return rows, cols
+
+    def subview(
+        self,
+        tile: SSAValue,
+        origin: tuple[Index, Index],
+        shape: tuple[int, int],
+        valid: tuple[Index, Index] | None = None,
+    ) -> SSAValue:
+        """A window of `tile`, all of which is valid by default."""
+        rows, cols = map(constant_of, valid or shape)
+        type = tile_of(tile).replace(rows=shape[0], cols=shape[1], valid_rows=rows, valid_cols=cols).type
+        extents = [*map(self.index, valid)] if valid is not None and None in (rows, cols) else []
+        return self.insert(SubviewOp(tile, self.index(origin[0]), self.index(origin[1]), type, extents)).result
+
+    @contextmanager
+    def positions(self, rows: Index, cols: Index) -> Generator[tuple[SSAValue, SSAValue]]:
+        """Builds the body of two loops, which visit a rectangle row by row."""
+        with self.loop(0, rows) as row, self.loop(0, cols) as col:
+            yield row, col
+
+    def get(self, tile: SSAValue, row: Index, col: Index) -> SSAValue:
+        """One element of a tile of any layout and pitch. An integer is signless."""
+        return self.insert(TGetValOp(*self._element(tile, row, col))).result
+
+    def set(self, tile: SSAValue, row: Index, col: Index, value: SSAValue) -> None:
+        memory, offset = self._element(tile, row, col)
+        self.insert(TSetValOp(offset, value, memory))
+
+    def _element(self, tile: SSAValue, row: Index, col: Index) -> tuple[SSAValue, SSAValue]:
+        type = tile_of(tile)
+        if isinstance(tile.owner, AllocTileOp):
+            return tile, self.index(self.add(*map(self.mul, (row, col), type.strides)))
+        # Any other handle may have a pitch that its type does not show. Within one line that does not matter.
+        if type.is_row_major:
+            return self.subview(tile, (row, 0), (1, type.cols)), self.index(col)
+        return self.subview(tile, (0, col), (type.rows, 1)), self.index(row)
+
+    def _window(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> SSAValue:
+        sizes = [*[1] * len(offsets), *self.valid_shape(tile)][-len(offsets) :]
         return self.insert(PartitionViewOp(view, [*map(self.index, offsets)], [*map(self.index, sizes)])).result
 
 

@@ -46,7 +46,7 @@ class TCvtOp(ElementwiseOp):
     def has_attributes_in_ins(self) -> bool:
         return True
 
-    def verify_form(self) -> None:
-        super().verify_form()
+    def verify_(self) -> None:
+        super().verify_()
         if self.satmode is not None and self.sat_mode is not None:
             raise VerifyException("expected satmode or sat_mode, found both")

@@ -10,6 +10,13 @@ from xdsl.utils.exceptions import VerifyException
 from ptoc.dialects.elements import ElementType, Expr, Function, applied
 from ptoc.dialects.pto.attributes import Precision, PrecisionAttr
 from ptoc.dialects.pto.base import Access, TileOp
+from ptoc.dialects.pto.expectations import (
+    called,
+    exceeds,
+    expect_element,
+    mismatch,
+    spell,
+)
 from ptoc.dialects.pto.types import tile_of
 
 
@@ -28,6 +35,7 @@ class ElementwiseOp(TileOp):
 
     FUNCTION: ClassVar[Function]
     IN_PLACE: ClassVar[bool] = True
+    OUT_FORM: ClassVar = (Access.ELEMENT,)
 
     precision = opt_attr_def(PrecisionAttr, attr_name="precisionType")
 
@@ -74,8 +82,8 @@ class ElementwiseOp(TileOp):
     def may_overlap_source(self) -> bool:
         return self.IN_PLACE and not self.writes_mask
 
-    def verify_form(self) -> None:
-        super().verify_form()
+    def verify_(self) -> None:
+        super().verify_()
         tile_of(self.dst)
         for value, role in zip(self.ins, self.form, strict=True):
             if role is not Access.SCALAR:
@@ -85,3 +93,28 @@ class ElementwiseOp(TileOp):
         if self.element not in self.function.types:
             expected = ", ".join(str(type) for type in ElementType if type in self.function.types)
             raise VerifyException(f"expected elements of type {expected}, found {self.element}")
+        self.verify_elements()
+
+    def verify_elements(self) -> None:
+        """Checks that the tiles agree on their element type."""
+        element = self.element
+        for value, access in self.inputs():
+            if access is Access.MASK:
+                self._verify_mask(value)
+            elif access is not Access.SCALAR:
+                expect_element(value, element)
+        if self.writes_mask:
+            self._verify_mask(self.dst)
+        else:
+            expect_element(self.dst, self.function.result_type(element), "dst")
+
+    def _verify_mask(self, value: SSAValue) -> None:
+        mask = tile_of(value)
+        if not mask.element.is_integer or not mask.is_row_major:
+            raise mismatch(f"{called(value, 'the mask')} to be a row_major tile of integers, as a mask is", f"<{mask}>")
+        if self.element is ElementType.BOOL:
+            return
+        rows, cols = tile_of(self.region).valid
+        bits = mask.cols * mask.element.bits
+        if exceeds(rows, mask.rows) or exceeds(cols, bits):
+            raise mismatch(f"a mask with room for {spell((rows, cols))} bits", spell((mask.rows, bits)))

@@ -7,7 +7,7 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.pto.base import PtoOp
-from ptoc.dialects.pto.movement import TFillPadOp
+from ptoc.dialects.pto.irregular import TFillPadOp
 from ptoc.dialects.pto.tiles import SubviewOp
 
 

@@ -7,10 +7,13 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_attr_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, Pipe
 from ptoc.dialects.pto.base import Access, PipeOp, TileOp
+from ptoc.dialects.pto.expectations import (
+    expect_scalar,
+    mismatch,
+)
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, parse_index, parse_tail, print_group, show
 from ptoc.dialects.pto.types import PartitionViewType, PtrType, TileType, tile_of
 from ptoc.dialects.pto.views import pointer_of
@@ -20,7 +23,13 @@ class TransferOp(TileOp):
     """Copies a tile's valid region, bit for bit, from or to the top left of a window."""
 
     FORM: ClassVar = (Access.ELEMENT,)
+    OUT_FORM: ClassVar = (Access.ELEMENT,)
     IS_LOAD: ClassVar[bool]
+
+    @property
+    def is_atomic(self) -> bool:
+        """Whether it adds to what is there."""
+        return False
 
     @property
     def tile(self) -> SSAValue:
@@ -30,11 +39,13 @@ class TransferOp(TileOp):
     def window(self) -> SSAValue:
         return self.ins[0] if self.IS_LOAD else self.dst
 
-    def verify_form(self) -> None:
-        super().verify_form()
-        tile_of(self.tile)
+    def verify_(self) -> None:
+        super().verify_()
+        element = tile_of(self.tile).element
         if not isinstance(self.window.type, PartitionViewType):
-            raise VerifyException(f"expected a !{PartitionViewType.name}, found {self.window.type}")
+            raise mismatch(f"a !{PartitionViewType.name}", self.window.type)
+        if (found := self.window.type.element).size != element.size:
+            raise mismatch(f"a window with {element.size}-byte elements, like the tile's {element}", found)
 
 
 @irdl_op_definition
@@ -68,39 +79,6 @@ class TStoreOp(TransferOp):
         return self.atomic_type is not None and self.atomic_type.data is AtomicType.ADD
 
 
-@irdl_op_definition
-class TExtractOp(TileOp):
-    """dst[r, c] = a[i + r, j + c], over the valid region of dst."""
-
-    name = "pto.textract"
-    FORM: ClassVar = (Access.ELEMENT, Access.SCALAR, Access.SCALAR)
-
-    def verify_form(self) -> None:
-        super().verify_form()
-        tile_of(self.ins[0])
-        tile_of(self.dst)
-        for offset in self.ins[1:]:
-            if not isinstance(offset.type, IndexType):
-                raise VerifyException(f"expected an index as offset, found {offset.type}")
-
-
-@irdl_op_definition
-class TFillPadOp(TileOp):
-    """Copies the valid region of a, and fills all the rest of dst with dst's pad value."""
-
-    name = "pto.tfillpad"
-    FORM: ClassVar = (Access.ELEMENT,)
-
-    @property
-    def may_overlap_source(self) -> bool:
-        return True
-
-    def verify_form(self) -> None:
-        super().verify_form()
-        tile_of(self.ins[0])
-        tile_of(self.dst)
-
-
 class ScalarAccessOp(PipeOp):
     """Reads or writes the element `offset` of `memory`: of a tile in storage order, or past a pointer."""
 
@@ -121,6 +99,9 @@ class TGetValOp(ScalarAccessOp):
 
     def __init__(self, tile: SSAValue, offset: SSAValue, type: Attribute | None = None) -> None:
         super().__init__(operands=[tile, offset], result_types=[type or tile_of(tile).element.signless])
+
+    def verify_(self) -> None:
+        expect_scalar(self.result.type, tile_of(self.memory).element)
 
     def reads(self) -> tuple[SSAValue, ...]:
         return (self.memory,)
@@ -151,6 +132,9 @@ class TSetValOp(ScalarAccessOp):
 
     def __init__(self, offset: SSAValue, value: SSAValue, tile: SSAValue) -> None:
         super().__init__(operands=[offset, value, tile])
+
+    def verify_(self) -> None:
+        expect_scalar(self.value.type, tile_of(self.memory).element)
 
     def writes(self) -> tuple[SSAValue, ...]:
         return (self.memory,)
@@ -189,6 +173,9 @@ class LoadScalarOp(ScalarAccessOp):
     def __init__(self, pointer: SSAValue, offset: SSAValue, type: Attribute | None = None) -> None:
         super().__init__(operands=[pointer, offset], result_types=[type or pointer_of(pointer).element.signless])
 
+    def verify_(self) -> None:
+        expect_scalar(self.result.type, pointer_of(self.memory).element)
+
     def reads(self) -> tuple[SSAValue, ...]:
         return (self.memory,)
 
@@ -215,6 +202,9 @@ class StoreScalarOp(ScalarAccessOp):
 
     def __init__(self, value: SSAValue, pointer: SSAValue, offset: SSAValue) -> None:
         super().__init__(operands=[pointer, offset, value])
+
+    def verify_(self) -> None:
+        expect_scalar(self.value.type, pointer_of(self.memory).element)
 
     def writes(self) -> tuple[SSAValue, ...]:
         return (self.memory,)

@@ -1,4 +1,4 @@
-"""Ops that fold the rows, or the columns, of a tile."""
+"""Ops that reduce the rows, or the columns, of a tile."""
 
 from typing import ClassVar
 
@@ -8,14 +8,18 @@ from xdsl.irdl import irdl_op_definition, opt_attr_def
 
 from ptoc.dialects.elements import Function, primitives
 from ptoc.dialects.pto.base import Access, TileOp
+from ptoc.dialects.pto.expectations import (
+    expect_element,
+)
 from ptoc.dialects.pto.types import tile_of
 
 
 class ReductionOp(TileOp):
-    """Folds the source's valid region along `axis`, in any order. Half types are folded in f32 and rounded once."""
+    """Reduces the source's valid region along `axis`, in any order. Half types work in f32 and round once."""
 
     FUNCTION: ClassVar[Function]
     AXIS: ClassVar[int]
+    OUT_FORM: ClassVar = (Access.ELEMENT,)
 
     @property
     def function(self) -> Function:
@@ -30,10 +34,11 @@ class ReductionOp(TileOp):
     def source(self) -> SSAValue:
         return self.ins[0]
 
-    def verify_form(self) -> None:
-        super().verify_form()
+    def verify_(self) -> None:
+        super().verify_()
         for operand in self.operands:
             tile_of(operand)
+        expect_element(self.dst, tile_of(self.source).element, "dst")
 
 
 class RowReductionOp(ReductionOp):

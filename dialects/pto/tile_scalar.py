@@ -6,8 +6,12 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from ptoc.dialects.elements import Expr, Operand, arithmetic, primitives
+from ptoc.dialects.elements.types import F16, F32
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
+from ptoc.dialects.pto.expectations import (
+    expect_element,
+)
 from ptoc.dialects.pto.types import TileType, tile_of
 
 
@@ -192,6 +196,10 @@ class TAxpyOp(TileScalarOp):
 
     def reads(self) -> tuple[SSAValue, ...]:
         return (*super().reads(), self.dst)
+
+    def verify_elements(self) -> None:
+        if (self.element, tile_of(self.dst).element) != (F16, F32):
+            expect_element(self.dst, self.element, "dst")
 
     def expression(self) -> Expr:
         wide = tile_of(self.dst).element

@@ -11,14 +11,20 @@ from xdsl.irdl import (
     operand_def,
     opt_operand_def,
     result_def,
+    traits_def,
     var_operand_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto.base import PtoOp
+from ptoc.dialects.pto.effects import AllocatesTile, AllocatesValidShape, ReadsValidShapes, WritesValidShape
+from ptoc.dialects.pto.expectations import (
+    differ,
+    mismatch,
+    spell,
+)
 from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_indices, parse_tail, parse_type, show
 from ptoc.dialects.pto.types import TileType, tile_of
 
@@ -33,6 +39,7 @@ class AllocTileOp(PtoOp):
     valid_row = opt_operand_def(IndexType)
     valid_col = opt_operand_def(IndexType)
     result = result_def(TileType)
+    traits = traits_def(AllocatesTile(), AllocatesValidShape())
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def __init__(
@@ -43,6 +50,14 @@ class AllocTileOp(PtoOp):
         addr: SSAValue | None = None,
     ) -> None:
         super().__init__(operands=[addr, valid_row, valid_col], result_types=[type])
+
+    def verify_(self) -> None:
+        valid, given = tile_of(self.result).valid, (self.valid_row, self.valid_col)
+        for clause, operand, extent in zip(("valid_row", "valid_col"), given, valid, strict=True):
+            if extent is None and operand is None:
+                raise mismatch(f"a {clause} for the valid shape {spell(valid)}", "none")
+            if extent is not None and operand is not None:
+                raise mismatch(f"no {clause} for the valid shape {spell(valid)}", "one")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -73,9 +88,18 @@ class SetValidShapeOp(PtoOp):
     tile = operand_def(TileType)
     valid_row = operand_def(IndexType)
     valid_col = operand_def(IndexType)
+    traits = traits_def(WritesValidShape())
 
     def __init__(self, tile: SSAValue, valid_row: SSAValue, valid_col: SSAValue) -> None:
         super().__init__(operands=[tile, valid_row, valid_col])
+
+    def verify_(self) -> None:
+        valid = tile_of(self.tile).valid
+        if None not in valid:
+            raise mismatch("a tile with a dynamic valid shape", spell(valid))
+        given = constant_of(self.valid_row), constant_of(self.valid_col)
+        if any(map(differ, valid, given)):
+            raise mismatch(f"extents that keep the valid shape {spell(valid)}", spell(given))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -100,6 +124,7 @@ class GetValidShapeOp(PtoOp):
     tile = operand_def(TileType)
     valid_row = result_def(IndexType)
     valid_col = result_def(IndexType)
+    traits = traits_def(ReadsValidShapes())
 
     def __init__(self, tile: SSAValue) -> None:
         super().__init__(operands=[tile], result_types=[IndexType(), IndexType()])
@@ -117,6 +142,7 @@ class TileAliasOp(PtoOp):
     """A new handle to some or all of the bytes of `source`."""
 
     result = result_def(TileType)
+    traits = traits_def(AllocatesValidShape())
 
     @property
     def source(self) -> SSAValue:
@@ -140,9 +166,20 @@ class SubviewOp(TileAliasOp):
     ) -> None:
         super().__init__(operands=[source, row, col, valid], result_types=[type])
 
-    def verify_form(self) -> None:
+    def verify_(self) -> None:
         if len(self.valid) not in (0, 2):
-            raise VerifyException(f"expected 2 valid extents or none, found {len(self.valid)}")
+            raise mismatch("2 valid extents or none", len(self.valid))
+        parent, window = tile_of(self.source), tile_of(self.result)
+        expected = parent.replace(
+            rows=window.rows, cols=window.cols, valid_rows=window.valid_rows, valid_cols=window.valid_cols
+        )
+        if window != expected:
+            raise mismatch(f"the parent's element type and layout, as in <{expected}>", f"<{window}>")
+        if not self.valid and None in window.valid:
+            raise mismatch("a static valid shape, since there is no valid clause", spell(window.valid))
+        given = [constant_of(extent) for extent in self.valid]
+        if any(stated not in (None, value) for value, stated in zip(given, window.valid, strict=False)):
+            raise mismatch(f"a result with the valid shape {spell(given)}", spell(window.valid))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -194,9 +231,22 @@ class TReshapeOp(ReinterpretOp):
 
     name = "pto.treshape"
 
+    def verify_(self) -> None:
+        source, result = tile_of(self.source), tile_of(self.result)
+        if result.bytes != source.bytes:
+            raise mismatch(f"a result of the source's {source.bytes} bytes", result.bytes)
+
 
 @irdl_op_definition
 class BitcastOp(ReinterpretOp):
     """The same bytes with another element type."""
 
     name = "pto.bitcast"
+
+    def verify_(self) -> None:
+        source, result = tile_of(self.source), tile_of(self.result)
+        expected = source.replace(element=result.element, valid_rows=result.valid_rows, valid_cols=result.valid_cols)
+        if result != expected:
+            raise mismatch(f"only the element type to change from <{source}>", f"<{result}>")
+        if result.bytes > source.bytes:
+            raise mismatch(f"a result of at most the source's {source.bytes} bytes", result.bytes)

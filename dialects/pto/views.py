@@ -20,8 +20,10 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.building import constant_of
+from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.attributes import ViewLayoutAttr
 from ptoc.dialects.pto.base import PtoOp
+from ptoc.dialects.pto.expectations import differ, mismatch, spell
 from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_named_indices, parse_tail, parse_type, show
 from ptoc.dialects.pto.types import PartitionViewType, PtrType, TensorViewType, ViewType
 
@@ -38,6 +40,11 @@ def pointer_of(value: SSAValue) -> PtrType:
     if not isinstance(value.type, PtrType):
         raise VerifyException(f"expected a pointer, found {value.type}")
     return value.type
+
+
+def _expect_kept(source: ElementType, result: ElementType) -> None:
+    if result is not source:
+        raise mismatch(f"a result with elements of type {source}", result)
 
 
 def _parse_pair(parser: Parser, first: str, second: str) -> tuple[list[SSAValue], list[SSAValue]]:
@@ -61,6 +68,9 @@ class AddPtrOp(PtoOp):
 
     def __init__(self, pointer: SSAValue, offset: SSAValue, type: PtrType | None = None) -> None:
         super().__init__(operands=[pointer, offset], result_types=[type or pointer.type])
+
+    def verify_(self) -> None:
+        _expect_kept(pointer_of(self.pointer).element, pointer_of(self.result).element)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -100,6 +110,12 @@ class MakeTensorViewOp(PtoOp):
         type = type or TensorViewType.of([None] * len(shape), pointer_of(pointer).element)
         super().__init__(operands=[pointer, shape, strides], result_types=[type])
 
+    def verify_(self) -> None:
+        view = view_of(self.result)
+        _expect_kept(pointer_of(self.pointer).element, view.element)
+        if len(self.shape) != (rank := len(view.shape)):
+            raise mismatch(f"a size and a stride for each of the view's {rank} dimensions", len(self.shape))
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operand = parser.parse_unresolved_operand()
@@ -138,6 +154,15 @@ class PartitionViewOp(PtoOp):
         type = type or PartitionViewType.of([constant_of(size) for size in sizes], view_of(source).element)
         super().__init__(operands=[source, offsets, sizes], result_types=[type])
 
+    def verify_(self) -> None:
+        source, window = view_of(self.source), view_of(self.result)
+        _expect_kept(source.element, window.element)
+        if len(self.sizes) != (rank := len(source.shape)):
+            raise mismatch(f"an offset and a size for each of the source's {rank} dimensions", len(self.sizes))
+        sizes = [constant_of(size) for size in self.sizes]
+        if len(sizes) == len(window.shape) and any(map(differ, sizes, window.shape)):
+            raise mismatch(f"a result of the sizes {spell(sizes)}", spell(window.shape))
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operand = parser.parse_unresolved_operand()
@@ -171,6 +196,11 @@ class ViewQueryOp(PtoOp):
 
     def __init__(self, view: SSAValue, dimension: SSAValue) -> None:
         super().__init__(operands=[view, dimension], result_types=[IndexType()])
+
+    def verify_(self) -> None:
+        rank = len(view_of(self.view).shape)
+        if (dimension := constant_of(self.dimension)) is not None and not 0 <= dimension < rank:
+            raise mismatch(f"a dimension from 0 to {rank - 1}", dimension)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

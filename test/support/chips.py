@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import UnitAttr
 
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.pto import PORTABLE, Arch
-from ptoc.dialects.pto.rules import check_chip_rules
+from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.dialects.verification import verify
 from ptoc.driver.entries import choose_entry, interface_of, keep_only
 from ptoc.driver.kernel import Kernel
@@ -28,7 +28,7 @@ def scheduled(text, arch, entry=None, *, is_portable=False):
     keep_only(module, entry)
     lower(module, "scheduled", arch)
     verify(module)
-    check_chip_rules(module)
+    check_ptoas_rules(module)
     return module, entry
 
 

@@ -15,7 +15,7 @@ from ptoc.dialects.pto import tile_tile as v
 from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp
-from ptoc.dialects.pto.rules.expectations import mismatch
+from ptoc.dialects.pto.expectations import mismatch
 from ptoc.dialects.pto.types import tile_of
 
 Types = frozenset[ElementType]

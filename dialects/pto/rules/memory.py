@@ -8,8 +8,9 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto.arch import Arch
-from ptoc.dialects.pto.movement import TExtractOp, TFillPadOp, TLoadOp, TStoreOp
-from ptoc.dialects.pto.rules.expectations import called, exceeds, mismatch, spell
+from ptoc.dialects.pto.expectations import called, exceeds, mismatch, spell
+from ptoc.dialects.pto.irregular import TExtractOp, TFillPadOp
+from ptoc.dialects.pto.movement import TLoadOp, TStoreOp
 from ptoc.dialects.pto.tiles import AllocTileOp, SetValidShapeOp, SubviewOp
 from ptoc.dialects.pto.types import BLOCK_BYTES, BoxLayout, Extent, tile_of
 from ptoc.dialects.pto.views import PartitionViewOp, view_of
@@ -17,7 +18,7 @@ from ptoc.dialects.pto.views import PartitionViewOp, view_of
 _MAX_LOAD_ROWS = 4095
 
 
-def check_alloc(op: AllocTileOp, level: int | None) -> None:
+def check_alloc(op: AllocTileOp, arch: Arch, level: int | None) -> None:
     tile = tile_of(op.result)
     line, length = ("row", tile.cols) if tile.is_row_major else ("column", tile.rows)
     if tile.box is BoxLayout.NONE_BOX and length * tile.element.size % BLOCK_BYTES:
@@ -31,13 +32,13 @@ def check_alloc(op: AllocTileOp, level: int | None) -> None:
         raise mismatch(f"an addr that is a multiple of {BLOCK_BYTES}, from 0 up", address)
 
 
-def check_set_valid_shape(op: SetValidShapeOp) -> None:
+def check_set_valid_shape(op: SetValidShapeOp, arch: Arch, level: int | None) -> None:
     if isinstance(op.tile, BlockArgument) and isinstance(op.tile.block.parent_op(), FuncOp):
         raise mismatch("a tile of this function's own", f"{called(op.tile, 'one')}, which is an argument")
     _check_valid_extents(op.tile, (op.valid_row, op.valid_col))
 
 
-def check_subview(op: SubviewOp) -> None:
+def check_subview(op: SubviewOp, arch: Arch, level: int | None) -> None:
     _check_offsets((op.row, op.col))
     given, stated = tuple(constant_of(extent) for extent in op.valid), tile_of(op.result).valid
     if given and given != stated:
@@ -45,30 +46,30 @@ def check_subview(op: SubviewOp) -> None:
         raise mismatch(f"a result with the valid shape {spell(given)}", spell(stated))
 
 
-def check_partition_view(op: PartitionViewOp) -> None:
+def check_partition_view(op: PartitionViewOp, arch: Arch, level: int | None) -> None:
     sizes = [constant_of(size) for size in op.sizes]
     if any(size is not None and size <= 0 for size in sizes):
         raise mismatch("sizes of at least 1", spell(sizes))
     _check_window(op.offsets, sizes, view_of(op.source).shape)
 
 
-def check_extract(op: TExtractOp) -> None:
+def check_extract(op: TExtractOp, arch: Arch, level: int | None) -> None:
     _check_window(op.ins[1:], tile_of(op.dst).valid, tile_of(op.ins[0]).shape)
 
 
-def check_fill_pad(op: TFillPadOp) -> None:
+def check_fill_pad(op: TFillPadOp, arch: Arch, level: int | None) -> None:
     source, dst = tile_of(op.ins[0]).shape, tile_of(op.dst).shape
     if any(map(exceeds, source, dst)):
         raise mismatch(f"a dst of at least the source's physical shape {spell(source)}", spell(dst))
 
 
-def check_load(op: TLoadOp, arch: Arch) -> None:
+def check_load(op: TLoadOp, arch: Arch, level: int | None) -> None:
     tile = tile_of(op.tile)
     if arch is not Arch.A5 and tile.is_row_major and exceeds(tile.valid_rows, _MAX_LOAD_ROWS):
         raise mismatch(f"at most {_MAX_LOAD_ROWS} rows on {arch}", tile.valid_rows)
 
 
-def check_store(op: TStoreOp) -> None:
+def check_store(op: TStoreOp, arch: Arch, level: int | None) -> None:
     valid, window = tile_of(op.tile).valid, view_of(op.window).shape
     stored, room = (math.prod(extent or 0 for extent in shape) for shape in (valid, window))
     if stored and room and stored != room:

@@ -15,8 +15,7 @@ from ptoc.dialects.pto.attributes import PRECISION_ATTRS
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.conversion import TCvtOp
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp
-from ptoc.dialects.pto.reductions import ReductionOp
-from ptoc.dialects.pto.rules.expectations import (
+from ptoc.dialects.pto.expectations import (
     called,
     expect_row_major,
     expect_scalar,
@@ -26,6 +25,7 @@ from ptoc.dialects.pto.rules.expectations import (
     mismatch,
     spell,
 )
+from ptoc.dialects.pto.reductions import ReductionOp
 from ptoc.dialects.pto.types import BLOCK_BYTES, tile_of
 
 _ANY_LAYOUT = (v.TMovOp, TCvtOp)

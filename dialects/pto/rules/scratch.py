@@ -10,9 +10,7 @@ from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.broadcasts import RowBroadcastOp, TRowExpandDivOp
 from ptoc.dialects.pto.conversion import TCvtOp
-from ptoc.dialects.pto.masks import TSelOp, TSelSOp
-from ptoc.dialects.pto.reductions import RowReductionOp, TColSumOp
-from ptoc.dialects.pto.rules.expectations import (
+from ptoc.dialects.pto.expectations import (
     exceeds,
     expect_element,
     expect_row_major,
@@ -20,6 +18,8 @@ from ptoc.dialects.pto.rules.expectations import (
     mismatch,
     spell,
 )
+from ptoc.dialects.pto.masks import TSelOp, TSelSOp
+from ptoc.dialects.pto.reductions import RowReductionOp, TColSumOp
 from ptoc.dialects.pto.tile_scalar import TPowSOp, TRemSOp, TXorSOp
 from ptoc.dialects.pto.tile_tile import TPowOp, TPReluOp, TRemOp, TRsqrtOp, TXorOp
 from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, Tile, in_blocks, tile_of

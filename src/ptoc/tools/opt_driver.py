@@ -19,7 +19,7 @@ from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
-from ptoc.dialects.pto.rules import check_chip_rules
+from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.errors import Note, PtoError, showing_source
 from ptoc.files import replacing
 from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower, stage_of
@@ -122,7 +122,7 @@ class PtoOpt(xDSLOptMain):
         if not self.args.disable_verify:
             verify(module)
             if PORTABLE not in module.attributes and stage_of(module) is not Stage.LINALG:
-                check_chip_rules(module, self.args.pto_level and int(self.args.pto_level[-1]))
+                check_ptoas_rules(module, self.args.pto_level and int(self.args.pto_level[-1]))
         return module
 
     def _read_with_frontend(self, stream: IO[bytes]) -> ModuleOp:
