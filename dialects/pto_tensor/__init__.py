@@ -10,12 +10,12 @@ from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, Fu
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.syntax import TensorOp
-from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window
+from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp
 
 __all__ = [
     "FUNCTION_OPS", "MAX_RANK", "AllocOp", "ArangeOp", "BroadcastOp", "CarryOp", "CastOp", "ConcatOp", "DimOp",
     "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "ReshapeOp", "SliceOp", "StoreOp",
-    "TensorOp", "TransposeOp", "Window", "element_of", "elementwise", "shape_of",
+    "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
 
 PtoTensor = Dialect(

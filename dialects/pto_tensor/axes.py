@@ -87,7 +87,7 @@ class DimOp(AxisOp):
 
 @irdl_op_definition
 class ReduceOp(AxisOp):
-    """Folds an axis in any order: `pto_tensor.reduce add %a axis 1 keepdim : tensor<4x8xf32>`.
+    """Reduces an axis in any order: `pto_tensor.reduce add %a axis 1 keepdim : tensor<4x8xf32>`.
 
     Half types accumulate in f32, and integers wrap. An empty axis gives the function's identity.
     """

@@ -29,7 +29,7 @@ from ptoc.dialects.pto.equal_sizes import FIXED, EqualSizes
 from ptoc.dialects.pto_tensor import Window, element_of, shape_of
 from ptoc.dialects.pto_tensor.deduction import static_shape
 from ptoc.lowering.linalg.formulas import Formulas
-from ptoc.lowering.linalg.nests import Axes, Nest, nest_of
+from ptoc.lowering.linalg.nests import Axes, LinalgNest, nest_of
 
 _MOST_LISTED: Final = 64
 """Elements of a constant that are not all equal. Each becomes an op."""
@@ -178,7 +178,7 @@ class _Converter:
             sizes = [*map(self._agreed, sizes, self._sizes_of(each))]
         return self._stretched(result, sizes)
 
-    def _structured(self, op: Operation, nest: Nest, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
+    def _structured(self, op: Operation, nest: LinalgNest, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
         """The body runs once, on whole tensors with an axis for each loop."""
         pairs = list(zip(operands, nest.axes, strict=True))
         found: dict[int, Index] = {}

@@ -17,7 +17,7 @@ Axes = tuple[int | None, ...]
 """For each axis of an operand, the loop that runs along it, or None if only its first element is used."""
 
 
-class Nest(NamedTuple):
+class LinalgNest(NamedTuple):
     loops: int
     axes: Sequence[Axes]
     """Of each operand. The outputs come last."""
@@ -25,14 +25,14 @@ class Nest(NamedTuple):
     body: Block
 
 
-def nest_of(op: Operation) -> Nest:
+def nest_of(op: Operation) -> LinalgNest:
     if isinstance(op, MapOp | linalg.BroadcastOp):
         every = tuple(range(_rank(op.operands[-1])))
         added = op.dimensions.get_values() if isinstance(op, linalg.BroadcastOp) else ()
         axes = [*[tuple(axis for axis in every if axis not in added)] * (len(op.operands) - 1), every]
-        nest = Nest(len(every), axes, 1, op.regions[0].block)
+        nest = LinalgNest(len(every), axes, 1, op.regions[0].block)
     elif isinstance(op, LinalgStructuredOperation) and _is_parallel(op):
-        nest = Nest(
+        nest = LinalgNest(
             op.get_num_loops(), [_axes(each.data) for each in op.get_indexing_maps()], len(op.outputs), op.body.block
         )
     else:

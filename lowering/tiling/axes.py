@@ -79,9 +79,9 @@ def _columns(steps: dict[Axes, list[Index]], lengths: dict[Axes, float], machine
         # The first access is a write, and scattering costs more than gathering.
         is_outer = all(axis.serial >= 0 for axis in group)
         leads = not _has_inner(steps) and is_outer and magnitudes[:1] == [1]
-        # A fold may go over what it reads several times, so that settles a tie, given enough to fill vectors.
-        suits_fold = _has_inner(steps) and magnitudes[-1:] == [1] and lengths[group] >= _MANY_COLUMNS
-        return leads, magnitudes.count(1), -min(magnitudes, default=inf), suits_fold
+        # A reduction may go over what it reads several times, so that settles a tie, given enough to fill vectors.
+        suits_reduction = _has_inner(steps) and magnitudes[-1:] == [1] and lengths[group] >= _MANY_COLUMNS
+        return leads, magnitudes.count(1), -min(magnitudes, default=inf), suits_reduction
 
     return max(reversed(steps), key=fitness, default=Axes())
 

@@ -12,7 +12,7 @@ from ptoc.dialects.elements.primitives import Convert
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.tiling.axes import Orientation
-from ptoc.lowering.tiling.graph import Fold, Map, Node, Ramp, Read, Scalar
+from ptoc.lowering.tiling.graph import Map, Ramp, Read, Reduce, Scalar, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
 
@@ -59,16 +59,16 @@ class Capacity:
 def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine, *, tight: bool = False) -> Capacity:
     """On a chip, copies have two buffers and ops all their scratch. A `tight` tile does without both."""
     if machine.chip is None:
-        # Elementwise tiles become one loop and take no memory. Those that a fold goes over twice should stay in cache.
+        # Elementwise tiles become one loop and take no memory. Those that a reduction reads twice should stay in cache.
         return Capacity(_CACHED_ELEMENTS if kernel.inner else _STREAMED_ELEMENTS)
-    memory = _Memory(kernel, orientation, machine.chip)
+    memory = _MemoryNeeds(kernel, orientation, machine.chip)
     needs = memory.tight() if tight else memory.generous()
     per_row = needs[True, False]
     room = machine.chip.budget_bytes - _RESERVE - _STRIP_SCRATCH * tight - needs[False, False] - 8 * per_row
     return Capacity(room, needs[True, True], needs[False, True], per_row, kernel.column_unit, _MOST_ROWS)
 
 
-class _Memory:
+class _MemoryNeeds:
     """The bytes that a kernel needs for each element of a tile of each form."""
 
     def __init__(self, kernel: Kernel, orientation: Orientation, chip: Chip) -> None:
@@ -103,19 +103,19 @@ class _Memory:
             needs[kind[0]] += max(_live_bytes(loads_first, size, outliving=self._written))
         return needs
 
-    def _form(self, node: Node) -> _Form:
+    def _form(self, node: TileNode) -> _Form:
         return not node.axes.isdisjoint(self._orientation.rows), not node.axes.isdisjoint(self._orientation.columns)
 
-    def _size(self, node: Node) -> float:
+    def _size(self, node: TileNode) -> float:
         # A value of a column takes a whole block once it is broadcast.
         return node.type.size if self._form(node)[1] else BLOCK_BYTES
 
-    def _sizer(self, counts: Callable[[Node], bool]) -> Callable[[Node], float]:
+    def _sizer(self, counts: Callable[[TileNode], bool]) -> Callable[[TileNode], float]:
         return lambda node: self._size(node) if counts(node) else 0
 
-    def _scratch(self, node: Node, form: _Form) -> float:
+    def _scratch(self, node: TileNode, form: _Form) -> float:
         """What the op of `node` needs in tiles of `form` while it runs."""
-        if isinstance(node, Fold) and self._form(node.operands[0]) == form:
+        if isinstance(node, Reduce) and self._form(node.operands[0]) == form:
             size = node.type.size / 2
         elif isinstance(node, Map) and self._form(node) == form:
             size = _expansion_bytes(node.function, node.operands[-1].type, self._chip)

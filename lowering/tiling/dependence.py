@@ -8,17 +8,17 @@ from typing import Final
 
 from ptoc.lowering.tiling.bounds import may_hold
 from ptoc.lowering.tiling.indices import ZERO, Atom, Axis, Counter, Index, Symbol, Variable
-from ptoc.lowering.tiling.source import Buffer, Shape
+from ptoc.lowering.tiling.source import GlobalBuffer, Shape
 
 _PRIMED: Final = 1 << 40
 """Added to a serial number to name the same variable at another time."""
 
 
 @dataclass(frozen=True)
-class Access:
+class GlobalAccess:
     """The element of `buffer` that a kernel touches at each point of its axes."""
 
-    buffer: Buffer
+    buffer: GlobalBuffer
     index: Shape
     overflows: bool = False
     """The index may run past the end of one axis of the buffer into the next, so only the address has a meaning."""
@@ -28,7 +28,7 @@ class Access:
         return sum((i * stride for i, stride in zip(self.index, self.buffer.strides, strict=True)), ZERO)
 
 
-def may_meet(a: Access, b: Access, apart_after: float = inf) -> bool:
+def may_meet(a: GlobalAccess, b: GlobalAccess, apart_after: float = inf) -> bool:
     """Whether any element of `a` may be one of `b`.
 
     Loops and integers that are defined after the position `apart_after` take their values independently in the two.
@@ -36,13 +36,13 @@ def may_meet(a: Access, b: Access, apart_after: float = inf) -> bool:
     return a.buffer is b.buffer and _may_equal(a, b, _priming(apart_after))
 
 
-def may_meet_later(a: Access, b: Access, counter: Counter) -> bool:
+def may_meet_later(a: GlobalAccess, b: GlobalAccess, counter: Counter) -> bool:
     """Whether `a` in one iteration of a loop may touch what `b` touches in a later one."""
     later = Index.of(counter) + 1 + Symbol(counter.serial + _PRIMED, 0)
     return a.buffer is b.buffer and _may_equal(a, b, _priming(counter.serial, {counter: later}))
 
 
-def _may_equal(a: Access, b: Access, prime: Callable[[Atom], Index]) -> bool:
+def _may_equal(a: GlobalAccess, b: GlobalAccess, prime: Callable[[Atom], Index]) -> bool:
     pairs = [(a.address, b.address)] if a.overflows or b.overflows else zip(a.index, b.index, strict=True)
     gaps = [lhs - rhs.map_atoms(prime) for lhs, rhs in pairs]
     if any(gap.low > 0 or gap.high < 0 for gap in gaps):

@@ -21,9 +21,9 @@ from ptoc.lowering.tiling.kernels import Kernel, kernels_of
 from ptoc.lowering.tiling.layout import Layout, layouts_of
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.names import named
-from ptoc.lowering.tiling.scalars import Scalars
+from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.sizes import ceiling, to_size
-from ptoc.lowering.tiling.source import Buffer, Scope, Source
+from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, stages_of
 from ptoc.lowering.tiling.tile_loops import Team, TileLoops
 from ptoc.lowering.tiling.tiles import Tiles
@@ -49,7 +49,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     stages = stages_of(kernels_of(source), machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
-    workspaces: dict[Buffer, _Allocation] = {}
+    workspaces: dict[GlobalBuffer, _Allocation] = {}
     for task in tasks:
         everything.add(task.footprint)
         for buffer in task.footprint.buffers:
@@ -60,7 +60,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
 
     name = source.function.sym_name.data
     names = [name] if len(stages) == 1 else [_unused(f"{name}_stage{n}", taken) for n in range(len(stages))]
-    functions = [_Stage(source, machine, workspaces).build(*pair) for pair in zip(names, stages, strict=True)]
+    functions = [_StageBuilder(source, machine, workspaces).build(*pair) for pair in zip(names, stages, strict=True)]
     reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
     blocks = least(greatest(1, *(task.blocks for task in tasks)), _MOST_BLOCKS)
     return functions, Program(
@@ -76,7 +76,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     )
 
 
-def _elements(buffer: Buffer, source: Source) -> Index:
+def _elements(buffer: GlobalBuffer, source: Source) -> Index:
     bounds = [bound for extent in buffer.shape if (bound := ceiling(extent)) is not None]
     if len(bounds) < len(buffer.shape):
         message = "a temporary tensor needs memory, but its size cannot be bounded by the sizes of the arguments"
@@ -109,8 +109,8 @@ def _dynamic_names(source: Source) -> list[str]:
     ]
 
 
-class _Stage:
-    def __init__(self, source: Source, machine: Machine, workspaces: dict[Buffer, _Allocation]) -> None:
+class _StageBuilder:
+    def __init__(self, source: Source, machine: Machine, workspaces: dict[GlobalBuffer, _Allocation]) -> None:
         self._source, self._machine, self._workspaces = source, machine, workspaces
         parameters: list[tuple[str, Attribute]] = [
             *((p.name, pto.PtrType(_in_memory(p.element_type)) if p.is_array else p.type) for p in source.parameters),
@@ -122,7 +122,7 @@ class _Stage:
             argument.name_hint = name
         end.location = source.function.location
         self._builder = Builder(InsertPoint.before(end), source.function.location)
-        self._scalars = Scalars(source, self._builder, self._block.args)
+        self._scalars = ScalarEmitter(source, self._builder, self._block.args)
 
     def build(self, name: str, tasks: Sequence[Task]) -> func.FuncOp:
         function = func.FuncOp(name, (self._block.arg_types, ()), Region(self._block))
@@ -197,7 +197,7 @@ class _Stage:
             else:
                 self._emit_kernel(kernel, team, others)
 
-    def _base_of(self, buffer: Buffer) -> tuple[SSAValue, Index]:
+    def _base_of(self, buffer: GlobalBuffer) -> tuple[SSAValue, Index]:
         """The pointer to a buffer, and how far past it the first element lies."""
         if buffer.parameter is not None:
             return self._block.args[buffer.parameter], buffer.origin

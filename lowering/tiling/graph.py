@@ -13,76 +13,76 @@ from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
-from ptoc.lowering.tiling.dependence import Access
+from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.source import Place
 
 INNER: Final = -1
-"""The serial number of an inner axis: one that a single block goes along, because a fold needs all of it."""
+"""The serial number of an inner axis: one that a single block goes along, because a reduction needs all of it."""
 
 Axes = frozenset[Axis]
 
 
 @dataclass(eq=False)
-class Node:
+class TileNode:
     """An element that varies along `axes`. A bool is a mask here, and a byte in memory."""
 
     type: ElementType
     axes: Axes
     op: Operation
-    operands: tuple[Node, ...] = field(default=(), kw_only=True)
+    operands: tuple[TileNode, ...] = field(default=(), kw_only=True)
     height: int = field(init=False)
     phase: int = field(init=False)
-    """How many folds must finish, one after the other, before this is known."""
+    """How many reductions must finish, one after the other, before this is known."""
 
     def __post_init__(self) -> None:
         self.height = 1 + max((operand.height for operand in self.operands), default=0)
-        self.phase = isinstance(self, Fold) + max((operand.phase for operand in self.operands), default=0)
+        self.phase = isinstance(self, Reduce) + max((operand.phase for operand in self.operands), default=0)
 
 
 @dataclass(eq=False)
-class Scalar(Node):
+class Scalar(TileNode):
     """A number, or a scalar of the function."""
 
     value: int | float | SSAValue
 
 
 @dataclass(eq=False)
-class Ramp(Node):
+class Ramp(TileNode):
     index: Index
 
 
 @dataclass(eq=False)
-class Read(Node):
+class Read(TileNode):
     """An element of memory as it was at `place`."""
 
-    access: Access
+    access: GlobalAccess
     place: Place
     loads: dict[SSAValue, None] = field(default_factory=dict[SSAValue, None])
 
 
 @dataclass(eq=False)
-class Map(Node):
+class Map(TileNode):
     function: Function
     scalar_pipe: bool = False
 
 
 @dataclass(eq=False)
-class Fold(Node):
+class Reduce(TileNode):
     function: Function
     axis: Axis
 
 
-_N = TypeVar("_N", bound=Node)
+_N = TypeVar("_N", bound=TileNode)
 
 
 class Graph:
     """Makes each distinct node once, and keeps bf16 in f32 and bools in masks on the way."""
 
     def __init__(self) -> None:
-        self._nodes: dict[Hashable, Node] = {}
+        self._nodes: dict[Hashable, TileNode] = {}
 
-    def scalar(self, value: float | SSAValue, type: ElementType, op: Operation) -> Node:
+    def scalar(self, value: float | SSAValue, type: ElementType, op: Operation) -> TileNode:
         if isinstance(value, SSAValue):
             node = self._unique((value, type), Scalar(type, Axes(), op, value))
             return self.carried(node)
@@ -90,17 +90,19 @@ class Graph:
         key = constant.type, constant.array.tobytes()
         return self._unique(key, Scalar(constant.type, Axes(), op, constant.value))
 
-    def ramp(self, index: Index, type: ElementType, op: Operation) -> Node:
+    def ramp(self, index: Index, type: ElementType, op: Operation) -> TileNode:
         if index.constant is not None:
             return self.scalar(index.constant, type, op)
         return self._unique((index, type), Ramp(type, index.axes, op, index))
 
-    def read(self, access: Access, place: Place, load: SSAValue, op: Operation) -> Node:
+    def read(self, access: GlobalAccess, place: Place, load: SSAValue, op: Operation) -> TileNode:
         node = self._read(access, place, op)
         node.loads[load] = None
         return self._mask(node) if access.buffer.element is BOOL else self.carried(node)
 
-    def apply(self, function: Function, operands: Iterable[Node], op: Operation, scalar_pipe: bool = False) -> Node:
+    def apply(
+        self, function: Function, operands: Iterable[TileNode], op: Operation, scalar_pipe: bool = False
+    ) -> TileNode:
         """`function` of operands that have the types it takes."""
         operands = tuple(operands)
         axes = Axes().union(*(operand.axes for operand in operands))
@@ -113,7 +115,7 @@ class Graph:
             operands = (self.spread(operands[0], axes), *operands[1:])
         return self._map(function, operands, axes, op, scalar_pipe)
 
-    def cast(self, function: Cast, x: Node, source: ElementType, op: Operation) -> Node:
+    def cast(self, function: Cast, x: TileNode, source: ElementType, op: Operation) -> TileNode:
         """Casts `x`, which carries a value of the type `source`."""
         if source is BOOL and function.to is not BOOL:  # a mask holds bits, which no conversion reads
             to = carried_type(function.to)
@@ -125,29 +127,29 @@ class Graph:
             x = self.apply(function, [x], op)
         return self.carried(x)
 
-    def fold(self, function: Function, x: Node, axis: Axis, op: Operation) -> Node:
+    def reduce(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
         if axis.extent.constant == 0:
             return self.scalar(identity_of(function, x.type), x.type, op)
         if axis.extent.constant == 1:
             return x
         wide = self.spread(self.apply(Convert(F32), [x], op) if x.type.is_half else x, x.axes | {axis})
-        node = self._fold(function, wide, axis, op)
+        node = self._reduction(function, wide, axis, op)
         return self.apply(Convert(x.type), [node], op) if x.type.is_half else node
 
-    def stored(self, x: Node, element: ElementType, axes: Axes) -> Node:
+    def stored(self, x: TileNode, element: ElementType, axes: Axes) -> TileNode:
         """`x` as it goes to a buffer of `element`, at every point of `axes`."""
         return self.spread(self._bytes(x) if element is BOOL else self._rounded(x) if element is BF16 else x, axes)
 
-    def carried(self, x: Node) -> Node:
+    def carried(self, x: TileNode) -> TileNode:
         return self.apply(Convert(F32), [x], x.op) if x.type is BF16 else x
 
-    def spread(self, x: Node, axes: Axes) -> Node:
+    def spread(self, x: TileNode, axes: Axes) -> TileNode:
         return self._map(Identity(), (x,), axes, x.op) if _lacks(x, axes) else x
 
-    def relabelled(self, root: Node, names: Mapping[Axis, Axis]) -> Node:
-        """`root`, which has no fold, over other axes."""
+    def relabelled(self, root: TileNode, names: Mapping[Axis, Axis]) -> TileNode:
+        """`root`, which has no reduction, over other axes."""
         values = {old: Index.of(new) for old, new in names.items()}
-        new: dict[Node, Node] = {}
+        new: dict[TileNode, TileNode] = {}
         for node in ordered([root]):
             match node:
                 case Read():
@@ -162,43 +164,43 @@ class Graph:
                     new[node] = node
         return new[root]
 
-    def _rounded(self, x: Node) -> Node:
+    def _rounded(self, x: TileNode) -> TileNode:
         if isinstance(x, Map) and x.function == Convert(F32) and x.operands[0].type is BF16:
             return x.operands[0]
         return self.apply(Convert(BF16), [x], x.op)
 
-    def _mask(self, x: Node) -> Node:
+    def _mask(self, x: TileNode) -> TileNode:
         return self._map(Ne(), (x, self.scalar(0, U8, x.op)), x.axes, x.op)
 
-    def _bytes(self, x: Node) -> Node:
+    def _bytes(self, x: TileNode) -> TileNode:
         if isinstance(x, Scalar):
             return self._unique((x, U8), replace(x, type=U8))
         if isinstance(x, Map) and isinstance(x.function, Ne) and x is self._mask_of_bools(x.operands[0]):
             return x.operands[0]
         return self._map(Where(), (x, self.scalar(1, U8, x.op), self.scalar(0, U8, x.op)), x.axes, x.op)
 
-    def _mask_of_bools(self, x: Node) -> Node | None:
+    def _mask_of_bools(self, x: TileNode) -> TileNode | None:
         return self._mask(x) if isinstance(x, Read) and x.access.buffer.element is BOOL else None
 
-    def _read(self, access: Access, place: Place, op: Operation) -> Read:
+    def _read(self, access: GlobalAccess, place: Place, op: Operation) -> Read:
         element = access.buffer.element
         node = Read(U8 if element is BOOL else element, access.address.axes, op, access, place)
         return self._unique((access, place), node)
 
     def _map(
-        self, function: Function, operands: tuple[Node, ...], axes: Axes, op: Operation, scalar_pipe: bool = False
-    ) -> Node:
+        self, function: Function, operands: tuple[TileNode, ...], axes: Axes, op: Operation, scalar_pipe: bool = False
+    ) -> TileNode:
         node = Map(function.result_type(operands[-1].type), axes, op, function, scalar_pipe, operands=operands)
         return self._unique((function, operands, axes, scalar_pipe), node)
 
-    def _fold(self, function: Function, x: Node, axis: Axis, op: Operation) -> Node:
-        return self._unique((function, x, axis), Fold(x.type, x.axes - {axis}, op, function, axis, operands=(x,)))
+    def _reduction(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
+        return self._unique((function, x, axis), Reduce(x.type, x.axes - {axis}, op, function, axis, operands=(x,)))
 
     def _unique(self, key: Hashable, node: _N) -> _N:
         return cast(_N, self._nodes.setdefault(key, node))
 
 
-def _lacks(x: Node, axes: Axes) -> bool:
+def _lacks(x: TileNode, axes: Axes) -> bool:
     """Whether `x` is anything but a tile over `axes`."""
     return x.axes != axes or isinstance(x, Scalar)
 
@@ -207,14 +209,14 @@ def carried_type(type: ElementType) -> ElementType:
     return F32 if type is BF16 else type
 
 
-def moved(access: Access, values: Mapping[Axis, Index]) -> Access:
+def moved(access: GlobalAccess, values: Mapping[Axis, Index]) -> GlobalAccess:
     return replace(access, index=tuple(index.replace(values) for index in access.index))
 
 
-def ordered(roots: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+def ordered(roots: Iterable[TileNode], known: Container[TileNode] = ()) -> list[TileNode]:
     """Each node under `roots` once, operands first. The tallest operand leads, which keeps few values alive."""
-    order: list[Node] = []
-    seen: set[Node] = set()
+    order: list[TileNode] = []
+    seen: set[TileNode] = set()
     pending = [(root, False) for root in roots][::-1]
     while pending:
         node, operands_done = pending.pop()

@@ -1,4 +1,4 @@
-"""Groups writes into kernels, and keeps every load a snapshot of its moment.
+"""Groups writes into kernels, and makes sure that no load sees a later store.
 
 A kernel works tile by tile, in any order, and reads a tile's inputs before it writes its outputs. So it may hold a
 read and a write of one buffer only if they are of the same element, or never meet. A load that is overwritten before
@@ -19,9 +19,9 @@ from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.lowering.tiling.dependence import may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
-from ptoc.lowering.tiling.graph import INNER, Fold, Graph, Node, Read, Scalar, moved, ordered
+from ptoc.lowering.tiling.graph import INNER, Graph, Read, Reduce, Scalar, TileNode, moved, ordered
 from ptoc.lowering.tiling.indices import Axis, Index
-from ptoc.lowering.tiling.source import Buffer, Scope, Source
+from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 
 _MOST_WRITES: Final = 8
 """All the results of a kernel are alive at once."""
@@ -43,7 +43,7 @@ class Kernel:
         return self.writes[0].outer
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[TileNode]:
         return ordered(write.value for write in self.writes)
 
     @cached_property
@@ -62,9 +62,9 @@ class Kernel:
 
     @cached_property
     def inner(self) -> tuple[Axis, ...]:
-        folded = (node.axis for node in self.nodes if isinstance(node, Fold))
+        reduced = (node.axis for node in self.nodes if isinstance(node, Reduce))
         written = (axis for write in self.writes for axis in write.axes if axis.serial == INNER)
-        return tuple(dict.fromkeys([*folded, *written]))
+        return tuple(dict.fromkeys([*reduced, *written]))
 
 
 def kernels_of(source: Source) -> list[Kernel]:
@@ -126,7 +126,7 @@ def _aligned(plain: Kernel, other: Kernel, graph: Graph) -> Kernel:
 
 
 def _overwritten_reads(kernels: Sequence[Kernel]) -> Iterator[Read]:
-    history: dict[Buffer, list[tuple[int, Write]]] = {}
+    history: dict[GlobalBuffer, list[tuple[int, Write]]] = {}
     for number, kernel in enumerate(kernels):
         for write in kernel.writes:
             history.setdefault(write.access.buffer, []).append((number, write))

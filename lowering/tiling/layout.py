@@ -100,7 +100,7 @@ class _Sizer:
         return self._elementwise(rows, columns, max(share / _TILES_IN_FLIGHT, self.machine.grain))
 
     def _along_rows(self, rows: float, columns: float, share: float) -> tuple[int, int]:
-        """A fold of each row: the whole row if it fits."""
+        """A reduction of each row: the whole row if it fits."""
         capacity = self.capacity
         if not self.machine.is_chip and columns == inf:
             return int(min(rows, _FEW_ROWS)), capacity.widest(1)
@@ -109,11 +109,11 @@ class _Sizer:
         longest = max(capacity.widest(1), tight.widest(1) if self.kernel.sweeps > 1 else 0)
         fits = columns <= (longest if self.machine.is_chip else _LONGEST_CACHED_ROW)
         width = int(columns) if fits else capacity.widest(1)
-        tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.folded // width, 1)
+        tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.reduced // width, 1)
         return int(min(rows, tallest, max(share, self.machine.grain / columns, 1))), width
 
     def _along_columns(self, rows: float, columns: float, share: float) -> tuple[int, int]:
-        """A fold of each column: the whole column if that leaves the tile wide enough."""
+        """A reduction of each column: the whole column if that leaves the tile wide enough."""
         capacity, narrowest = self.capacity, self.machine.narrowest
         columns = min(columns, max(share, self.machine.grain / rows, narrowest))
         fits = rows <= capacity.tallest(int(min(columns, narrowest)))

@@ -16,8 +16,8 @@ class Machine:
     """How many blocks there should be work for, when there is enough."""
     narrowest: int
     """The fewest columns to which a tile is cut to make work for more blocks."""
-    folded: int = 1 << 11
-    """How many elements of whole rows a CPU folds at once: its first cache holds them and the next tile's too."""
+    reduced: int = 1 << 11
+    """How many elements of whole rows a CPU reduces at once: its first cache holds them and the next tile's too."""
     crossed: int = 64
     """The most columns of a tile with a transposed operand: the lines of one row are still cached for the next."""
     colliding: int = 16
@@ -30,7 +30,7 @@ class Machine:
     @staticmethod
     def interpreter() -> "Machine":
         """Each op on a tile is a call of NumPy's, whose cost only large tiles hide."""
-        return Machine(None, grain=1 << 16, blocks=1, narrowest=256, folded=1 << 16, crossed=256, colliding=256)
+        return Machine(None, grain=1 << 16, blocks=1, narrowest=256, reduced=1 << 16, crossed=256, colliding=256)
 
     @staticmethod
     def ascend(arch: Arch) -> "Machine":

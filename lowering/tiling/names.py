@@ -6,9 +6,9 @@ from typing import Final
 from ptoc.dialects import building
 from ptoc.dialects.elements.primitives import Conversion
 from ptoc.dialects.elements.types import BOOL
-from ptoc.lowering.tiling.graph import Fold, Map, Node, Read
+from ptoc.lowering.tiling.graph import Map, Read, Reduce, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
-from ptoc.lowering.tiling.source import Buffer
+from ptoc.lowering.tiling.source import GlobalBuffer
 
 _RESULTS: Final = {"add": "sum", "sub": "difference", "mul": "product", "div": "quotient", "identity": "spread"}
 
@@ -19,7 +19,7 @@ def named(value: building.Index, name: str) -> building.Index:
     return value
 
 
-def tile_names(kernel: Kernel, name_of: Callable[[Buffer], str | None]) -> dict[Node, str]:
+def tile_names(kernel: Kernel, name_of: Callable[[GlobalBuffer], str | None]) -> dict[TileNode, str]:
     """After the user's variable if there is one, else after the memory that a tile is a copy of, or its function."""
     names = {node: _after_function(node) for node in kernel.nodes}
     names |= {write.value: f"{name_of(write.access.buffer)}_tile" for write in kernel.writes}
@@ -31,8 +31,8 @@ def tile_names(kernel: Kernel, name_of: Callable[[Buffer], str | None]) -> dict[
     return names
 
 
-def _after_function(node: Node) -> str:
-    if not isinstance(node, Map | Fold):
+def _after_function(node: TileNode) -> str:
+    if not isinstance(node, Map | Reduce):
         return "tile" if isinstance(node, Read) else "positions"
     if isinstance(node.function, Conversion):
         return f"as_{node.type}"

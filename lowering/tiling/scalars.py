@@ -18,7 +18,7 @@ from ptoc.lowering.tiling.indices import Atom, Extremum, Index, Symbol
 from ptoc.lowering.tiling.source import Source
 
 
-class Scalars:
+class ScalarEmitter:
     """Builds each value once, where it is first needed, and forgets it at the end of that region."""
 
     def __init__(self, source: Source, builder: Builder, arguments: Sequence[SSAValue]) -> None:

@@ -1,30 +1,25 @@
-"""Reads a tensor function: its buffers, loops, branches and stores, and the symbolic shape of every value."""
+"""A tensor function as tiling sees it: its buffers, loops, branches and stores, and the shape of every value."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
-from math import inf
-from typing import Final, cast
+from typing import Final
 
-from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, ModuleOp, StridedLayoutAttr, TensorType
-from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.traits import is_side_effect_free
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto_tensor
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.program import Parameter, dynamic_axes
-from ptoc.dialects.pto_tensor import element_of, shape_of
+from ptoc.dialects.pto.program import Parameter
+from ptoc.dialects.pto_tensor import shape_of
 from ptoc.lowering.tiling.indices import ONE, ZERO, Counter, Index, Symbol, greatest, least, product
 
 LONGEST_ROW_STRIDE: Final = 1 << 28
 """A chip's copy holds the gap between rows, in bytes, in 32 bits."""
 
-_MOST_TERMS: Final = 32
-_DEEPEST_INDEX: Final = 24
 
 Shape = tuple[Index, ...]
 
@@ -72,7 +67,7 @@ class Place:
 
 
 @dataclass(eq=False)
-class Buffer:
+class GlobalBuffer:
     """Global memory: the array of a parameter, or a workspace that lives as long as `scope`."""
 
     element: ElementType
@@ -82,8 +77,8 @@ class Buffer:
     parameter: int | None = None
 
     @staticmethod
-    def dense(element: ElementType, shape: Shape, scope: Scope, parameter: int | None = None) -> Buffer:
-        return Buffer(element, shape, dense_strides(shape), scope, parameter)
+    def dense(element: ElementType, shape: Shape, scope: Scope, parameter: int | None = None) -> GlobalBuffer:
+        return GlobalBuffer(element, shape, dense_strides(shape), scope, parameter)
 
     @property
     def origin(self) -> Index:
@@ -98,8 +93,8 @@ class Window:
     steps: tuple[int, ...]
 
     @staticmethod
-    def at(offsets: Iterable[Index], sizes: Shape) -> Window:
-        return Window(tuple(offsets), sizes, (1,) * len(sizes))
+    def whole(sizes: Shape) -> Window:
+        return Window((ZERO,) * len(sizes), sizes, (1,) * len(sizes))
 
     def locate(self, index: Shape) -> Shape:
         """Where the window's element `index` lies in its source."""
@@ -107,10 +102,10 @@ class Window:
 
 
 @dataclass(eq=False)
-class Store:
+class TensorStore:
     op: Operation
     value: SSAValue
-    buffer: Buffer
+    buffer: GlobalBuffer
     window: Window
     place: Place
 
@@ -126,8 +121,8 @@ class Source:
     """The position of each integer among the flat arguments."""
     opaque: dict[Symbol, SSAValue] = field(default_factory=dict[Symbol, SSAValue])
     """The integers whose definitions have no symbolic form."""
-    stores: list[Store] = field(default_factory=list[Store])
-    buffers: dict[SSAValue, Buffer] = field(default_factory=dict[SSAValue, Buffer])
+    stores: list[TensorStore] = field(default_factory=list[TensorStore])
+    buffers: dict[SSAValue, GlobalBuffer] = field(default_factory=dict[SSAValue, GlobalBuffer])
     indices: dict[SSAValue, Index] = field(default_factory=dict[SSAValue, Index])
     shapes: dict[SSAValue, Shape] = field(default_factory=dict[SSAValue, Shape])
     windows: dict[Operation, Window] = field(default_factory=dict[Operation, Window])
@@ -135,8 +130,36 @@ class Source:
     """Where each tensor is defined. Loads that see the same contents of a buffer share the place of the first."""
     depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
     """The longest chain of ops that leads to each value."""
-    fold_depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
+    reduction_depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
     """The same for a tensor, counting only reductions."""
+    meetings: list[tuple[Operation, Shape]] = field(default_factory=list[tuple[Operation, Shape]])
+    """The extents that an op takes for one and the same, where they are not spelled alike."""
+    windowed: dict[Operation, Shape] = field(default_factory=dict[Operation, Shape])
+    """The shape that each window has to lie in."""
+
+    def symbolic(self, values: Iterable[int | SSAValue]) -> Shape:
+        return tuple(Index.of(value) if isinstance(value, int) else self.indices[value] for value in values)
+
+    def read_window(self, op: pto_tensor.WindowOp, shape: Shape) -> Window:
+        """Records the window of `op`, which lies in something of `shape`."""
+        window = op.window
+        self.windows[op] = Window(self.symbolic(window.offsets), self.symbolic(window.sizes), window.steps)
+        self.windowed[op] = shape
+        return self.windows[op]
+
+    def meet(self, op: Operation, extents: Iterable[Index]) -> Index:
+        """The extent that `op` works on. Those that meet are equal, except that a clipped one may be less."""
+        if len(distinct := tuple(dict.fromkeys(extents))) > 1:
+            self.meetings.append((op, distinct))
+        return least(*distinct)
+
+    def broadcast(self, op: Operation, values: Sequence[SSAValue], shape: Sequence[Index | None]) -> Shape:
+        """The shape that `values` stretch to in `op`, which states the extents in `shape`."""
+        columns = [[] if extent is None else [extent] for extent in shape]
+        for value in values:
+            for axis, declared in enumerate(shape_of(value), -len(self.shapes[value])):
+                columns[axis] += [self.shapes[value][axis]] * (declared != 1)
+        return tuple(self.meet(op, extents) if extents else ONE for extents in columns)
 
 
 def tensor_functions(module: ModuleOp) -> list[func.FuncOp]:
@@ -151,235 +174,3 @@ def tensor_functions(module: ModuleOp) -> list[func.FuncOp]:
 
 def dense_strides(shape: Sequence[Index]) -> Shape:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
-
-
-def read_function(function: func.FuncOp, *, for_chip: bool = False) -> Source:
-    """With `for_chip`, an array that may not lie in rows is asked to, and the runtime packs one that does not."""
-    if function.function_type.outputs or len(function.body.blocks) != 1:
-        raise error_at(function, "a tensor function has one block and no results: store them in a memref parameter")
-    reader = _Reader(function)
-    reader.read_parameters(for_chip)
-    reader.read_block(function.body.block, reader.source.body)
-    return reader.source
-
-
-class _Reader:
-    def __init__(self, function: func.FuncOp) -> None:
-        self.source = Source(function, Scope(function, 0))
-        self._position = 0
-        self._contents: dict[Buffer, dict[Scope, Place]] = {}
-
-    def read_parameters(self, for_chip: bool) -> None:
-        source, values = self.source, self.source.function.body.block.args
-        next_position = len(values)
-
-        def argument(position: int, low: float = -inf) -> Index:
-            symbol = Symbol(-1 - position, low)
-            source.arguments[symbol] = position
-            return Index.of(symbol)
-
-        def extents(known: Sequence[int | None], low: float) -> Shape:
-            nonlocal next_position
-            dynamic = {axis: argument(next_position + n, low) for n, axis in enumerate(dynamic_axes(known))}
-            next_position += len(dynamic)
-            return tuple(dynamic[axis] if extent is None else Index.of(extent) for axis, extent in enumerate(known))
-
-        for position, value in enumerate(values):
-            parameter = self._parameter(value, position, for_chip)
-            source.parameters.append(parameter)
-            if parameter.is_array:
-                shape, known = extents(parameter.shape, 0), parameter.strides
-                strides = dense_strides(shape) if known is None else extents(known, -inf)
-                source.buffers[value] = Buffer(parameter.element_type, shape, strides, source.body, position)
-            elif isinstance(value.type, IndexType):
-                source.indices[value] = argument(position)
-
-    def _parameter(self, value: SSAValue, position: int, for_chip: bool) -> Parameter:
-        parameter = Parameter(value.name_hint or f"arg{position}", value.type)
-        memref = cast(MemRefType, value.type)
-        element = memref.element_type if parameter.is_array else value.type
-        if ElementType.find(element) is None and not isinstance(value.type, IndexType):
-            message = f"parameter '{parameter.name}' of a tensor function must be a number or a memref of numbers"
-            raise error_at(self.source.function, f"{message}, but is {value.type}")
-        if not parameter.is_array or (strides := parameter.strides) is None:
-            return parameter
-        if len(strides) != len(parameter.shape):
-            raise error_at(self.source.function, f"parameter '{parameter.name}' needs one stride for each axis")
-        if for_chip and not _are_rows(parameter.shape, strides):
-            layout = StridedLayoutAttr([*[None] * (len(strides) - 1), 1])
-            return replace(parameter, type=MemRefType(memref.element_type, memref.shape, layout))
-        return parameter
-
-    def read_block(self, block: Block, scope: Scope) -> None:
-        for op in block.ops:
-            self._position += 4
-            if isinstance(op, pto_tensor.TensorOp):
-                self._read_tensor_op(op, Place(self._position, scope))
-            elif isinstance(op, scf.ForOp) and not op.results and isinstance(op.lb.type, IndexType):
-                self._read_loop(op, scope)
-            elif isinstance(op, scf.IfOp) and not op.results:
-                for region, taken_if in ((op.true_region, True), (op.false_region, False)):
-                    self._read_region(region, Scope(op, self._position, scope, None, op.cond, taken_if))
-            elif not isinstance(op, scf.YieldOp | func.ReturnOp):
-                self._read_scalar_op(op)
-        scope.end = self._position + 3
-
-    def _read_region(self, region: Region, scope: Scope) -> None:
-        for block in region.blocks:
-            self.read_block(block, scope)
-
-    def _read_loop(self, op: scf.ForOp, scope: Scope) -> None:
-        start, stop, step = self._indices((op.lb, op.ub, op.step))
-        if step.high <= 0:
-            raise error_at(op, "the step of a loop must be positive")
-        counter = Counter(self._position, greatest(stop - start, 0).ceil_div(greatest(step, 1)))
-        self.source.indices[op.body.block.args[0]] = start + step * counter
-        self._read_region(op.body, Scope(op, self._position, scope, counter))
-
-    def _read_scalar_op(self, op: Operation) -> None:
-        shaped = any(isinstance(value.type, TensorType | MemRefType) for value in (*op.operands, *op.results))
-        if (
-            shaped
-            or op.regions
-            or len(op.results) != 1
-            or not (is_side_effect_free(op) or op.dialect_name() == "arith")
-        ):
-            allowed = "pto_tensor ops, scalar arithmetic, and scf.for or scf.if on index values with no results"
-            raise error_at(op, f"cannot tile {op.name}: a tensor function holds only {allowed}")
-        source, result = self.source, op.results[0]
-        if not isinstance(result.type, IndexType):
-            return
-        operands = tuple(source.indices[value] for value in op.operands if value in source.indices)
-        index = _symbolic(op, operands)
-        depth = max((source.depths.get(value, 0) for value in op.operands), default=0)
-        depth += not isinstance(op, arith.AddiOp | arith.SubiOp)
-        if index is not None and index.constant is not None:
-            depth = 0
-        elif depth > _DEEPEST_INDEX:
-            index, depth = self._opaque(result, Symbol(self._position)), 0
-        elif index is None or len(index.terms) > _MOST_TERMS:
-            index = self._opaque(result, _approximation(op, operands, self._position))
-        source.indices[result], source.depths[result] = index, depth
-
-    def _opaque(self, value: SSAValue, symbol: Symbol) -> Index:
-        self.source.opaque[symbol] = value
-        return Index.of(symbol)
-
-    def _read_tensor_op(self, op: pto_tensor.TensorOp, place: Place) -> None:
-        source = self.source
-        match op:
-            case pto_tensor.DimOp():
-                source.indices[op.result] = source.buffers[op.source].shape[op.axis]
-            case pto_tensor.AllocOp():
-                source.buffers[op.result] = Buffer.dense(element_of(op.result), self._indices(op.sizes), place.scope)
-            case pto_tensor.StoreOp():
-                window, buffer = self._window(op.window), source.buffers[op.buffer]
-                source.windows[op] = window = replace(window, sizes=self._stretched(op.value, window.sizes))
-                source.stores.append(Store(op, op.value, buffer, window, place))
-                self._contents.pop(buffer, None)
-            case _:
-                if isinstance(op, pto_tensor.LoadOp):
-                    place = self._contents.setdefault(source.buffers[op.source], {}).setdefault(place.scope, place)
-                result = op.results[0]
-                source.shapes[result], source.places[result] = self._shape(op), place
-                tensors = [value for value in op.operands if value in source.shapes]
-                source.depths[result] = 1 + max((source.depths[value] for value in tensors), default=0)
-                folds = max((source.fold_depths[value] for value in tensors), default=0)
-                source.fold_depths[result] = folds + isinstance(op, pto_tensor.ReduceOp)
-
-    def _shape(self, op: pto_tensor.TensorOp) -> Shape:
-        shapes = self.source.shapes
-        match op:
-            case pto_tensor.LoadOp() | pto_tensor.SliceOp():
-                window = self.source.windows[op] = self._window(op.window)
-                return window.sizes
-            case pto_tensor.FullOp() | pto_tensor.ArangeOp() | pto_tensor.ReshapeOp():
-                return self._indices(op.sizes)
-            case pto_tensor.BroadcastOp():
-                return self._stretched(op.source, self._indices(op.sizes))
-            case pto_tensor.TransposeOp():
-                return tuple(shapes[op.source][axis] for axis in op.permutation)
-            case pto_tensor.ReduceOp():
-                shape = shapes[op.source]
-                return (*shape[: op.axis], *[ONE] * (op.keepdim is not None), *shape[op.axis + 1 :])
-            case pto_tensor.ConcatOp():
-                columns = enumerate(zip(*(shapes[value] for value in op.inputs), strict=True))
-                return tuple(sum(sizes, ZERO) if axis == op.axis else least(*sizes) for axis, sizes in columns)
-            case _:
-                return self._broadcast(op.operands, len(shape_of(op.results[0])))
-
-    def _broadcast(self, values: Sequence[SSAValue], rank: int) -> Shape:
-        met: list[dict[Index, None]] = [{} for _ in range(rank)]
-        for value in values:
-            for axis, extent in self._rigid_extents(value):
-                met[axis][extent] = None
-        return tuple(least(*extents) if extents else ONE for extents in met)
-
-    def _stretched(self, value: SSAValue, shape: Shape) -> Shape:
-        extents = list(shape)
-        for axis, extent in self._rigid_extents(value):
-            extents[axis] = least(extents[axis], extent)
-        return tuple(extents)
-
-    def _rigid_extents(self, value: SSAValue) -> Iterator[tuple[int, Index]]:
-        """The extents of `value` that do not stretch, with their axes counted from the end."""
-        shape, declared = self.source.shapes[value], shape_of(value)
-        return ((axis, shape[axis]) for axis in range(-len(shape), 0) if declared[axis] != 1)
-
-    def _window(self, window: pto_tensor.Window) -> Window:
-        return Window(self._indices(window.offsets), self._indices(window.sizes), window.steps)
-
-    def _indices(self, values: Iterable[int | SSAValue]) -> Shape:
-        return tuple(Index.of(value) if isinstance(value, int) else self.source.indices[value] for value in values)
-
-
-def _are_rows(shape: Sequence[int | None], strides: Sequence[int | None]) -> bool:
-    """Whether an array is sure to lie in rows of adjacent elements, each a short way past the one before."""
-    reach = 1
-    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
-        if (
-            size is None
-            or stride is None
-            or not reach <= stride < (2 if reach == 1 and size > 1 else LONGEST_ROW_STRIDE)
-        ):
-            return False
-        reach += max(size - 1, 0) * stride
-    return True
-
-
-def _symbolic(op: Operation, operands: Shape) -> Index | None:
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-        return Index.of(op.value.value.data)
-    if len(operands) != 2:
-        return None
-    a, b = operands
-    is_natural = a.low >= 0 and b.low > 0
-    match op:
-        case arith.AddiOp():
-            return a + b
-        case arith.SubiOp():
-            return a - b
-        case arith.MuliOp():
-            return a * b
-        case arith.MinSIOp():
-            return least(a, b)
-        case arith.MaxSIOp():
-            return greatest(a, b)
-        case arith.DivSIOp() | arith.DivUIOp() | arith.FloorDivSIOp() if is_natural:
-            return a // b
-        case arith.CeilDivSIOp() | arith.CeilDivUIOp() if is_natural:
-            return a.ceil_div(b)
-        case arith.RemSIOp() | arith.RemUIOp() if is_natural:
-            return a - a // b * b
-        case _:
-            return None
-
-
-def _approximation(op: Operation, operands: Shape, serial: int) -> Symbol:
-    match op:
-        case arith.SelectOp():
-            return Symbol(serial, min(x.low for x in operands), max(x.high for x in operands), operands)
-        case arith.DivSIOp() | arith.FloorDivSIOp() | arith.CeilDivSIOp() | arith.RemSIOp():
-            return Symbol(serial, within=operands[:1])
-        case _:
-            return Symbol(serial)

@@ -10,25 +10,25 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Final, TypeAlias, cast
 
-from ptoc.lowering.tiling.dependence import Access, may_meet, may_meet_later
+from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet, may_meet_later
 from ptoc.lowering.tiling.indices import ONE, ZERO, Counter, Index, greatest, least, product
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.sizes import ceiling
-from ptoc.lowering.tiling.source import Buffer, Scope
+from ptoc.lowering.tiling.source import GlobalBuffer, Scope
 
 _MOST_TESTS_IN_SEQUENCE: Final = 128
 _MOST_TESTS_IN_LOOP: Final = 2048
 _PLENTY: Final = Index.of(1 << 40)
 
-_Use: TypeAlias = tuple[Access, Scope]
+_Use: TypeAlias = tuple[GlobalAccess, Scope]
 
 
 @dataclass
 class Footprint:
     """The global memory that some work touches."""
 
-    reads: dict[Buffer, list[_Use]] = field(default_factory=dict[Buffer, list[_Use]])
-    writes: dict[Buffer, list[_Use]] = field(default_factory=dict[Buffer, list[_Use]])
+    reads: dict[GlobalBuffer, list[_Use]] = field(default_factory=dict[GlobalBuffer, list[_Use]])
+    writes: dict[GlobalBuffer, list[_Use]] = field(default_factory=dict[GlobalBuffer, list[_Use]])
 
     @staticmethod
     def of(kernel: Kernel) -> Footprint:
@@ -44,7 +44,7 @@ class Footprint:
                 mine.setdefault(buffer, []).extend(uses)
 
     def conflicts(
-        self, later: Footprint, buffers: Iterable[Buffer], meet: Callable[[_Use, _Use], bool], most_tests: int
+        self, later: Footprint, buffers: Iterable[GlobalBuffer], meet: Callable[[_Use, _Use], bool], most_tests: int
     ) -> bool:
         for buffer in buffers:
             for first, second in ((self.writes, later.writes), (self.writes, later.reads), (self.reads, later.writes)):
@@ -54,7 +54,7 @@ class Footprint:
         return False
 
     @property
-    def buffers(self) -> list[Buffer]:
+    def buffers(self) -> list[GlobalBuffer]:
         return list(self.reads | self.writes)
 
 
@@ -170,8 +170,8 @@ def in_place_pairs(tasks: Iterable[Task]) -> frozenset[tuple[int, int]]:
     return frozenset(pairs)
 
 
-def _is_same(write: Access, read: Access) -> bool:
-    return len(read.index) == len(write.index) and Access(write.buffer, read.index).address == write.address
+def _is_same(write: GlobalAccess, read: GlobalAccess) -> bool:
+    return len(read.index) == len(write.index) and GlobalAccess(write.buffer, read.index).address == write.address
 
 
 def _kernels_run_once(tasks: Iterable[Task]) -> Iterator[Kernel]:

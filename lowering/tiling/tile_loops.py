@@ -9,12 +9,12 @@ from typing import Final, TypeVar
 
 from ptoc.dialects import building
 from ptoc.lowering.tiling.bounds import is_positive
-from ptoc.lowering.tiling.graph import INNER, Axes, Fold, Node, Scalar
+from ptoc.lowering.tiling.graph import INNER, Axes, Reduce, Scalar, TileNode
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
 from ptoc.lowering.tiling.names import named
-from ptoc.lowering.tiling.scalars import Scalars
+from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.tiles import Cursor, Tiles
 
 _TILE_COUNTER: Final = 1 << 32
@@ -52,7 +52,7 @@ class Team:
 
 
 class TileLoops:
-    def __init__(self, kernel: Kernel, layout: Layout, scalars: Scalars, tiles: Tiles, *, hoists: bool) -> None:
+    def __init__(self, kernel: Kernel, layout: Layout, scalars: ScalarEmitter, tiles: Tiles, *, hoists: bool) -> None:
         self._kernel, self._layout, self._scalars, self._tiles = kernel, layout, scalars, tiles
         self._hoists = hoists
 
@@ -103,7 +103,7 @@ class TileLoops:
                     with self._tile_loop(first, last, {fastest: run}, outer) as here:
                         self._emit_tile(here, resident)
 
-    def _invariant(self, axes: Axes) -> list[Node]:
+    def _invariant(self, axes: Axes) -> list[TileNode]:
         """The nodes that stay the same along `axes` and are needed by one that does not."""
         if not self._hoists or not axes:
             return []
@@ -117,7 +117,7 @@ class TileLoops:
             return None
         steps, swept = self._layout.steps, moving - Axes(axes)
 
-        def traffic(nodes: Iterable[Node]) -> int:
+        def traffic(nodes: Iterable[TileNode]) -> int:
             return sum(node.type.size * prod(steps.get(axis, 1) for axis in node.axes) for node in nodes)
 
         reads = [read for read in self._kernel.reads if not read.axes.isdisjoint(moving)]
@@ -130,15 +130,15 @@ class TileLoops:
         if resident:
             tiles.store(kernel.writes, cursor)
             return
-        # Each generation of folds sweeps the inner axis, working out its operands anew. Stores come last.
+        # Each generation of reductions sweeps the inner axis, working out its operands anew. Stores come last.
         per_point = _grouped((node.phase, node) for node in kernel.nodes if _inner_axis(node.axes) is None)
         for _, nodes in sorted(per_point.items()):
-            for axis, folds in _grouped((node.axis, node) for node in nodes if isinstance(node, Fold)).items():
-                totals = {fold: tiles.start_fold(fold, cursor) for fold in folds}
+            for axis, reductions in _grouped((node.axis, node) for node in nodes if isinstance(node, Reduce)).items():
+                totals = {reduction: tiles.start_reduction(reduction, cursor) for reduction in reductions}
                 with self._sweep(axis, cursor) as here:
-                    tiles.compute((fold.operands[0] for fold in folds), here)
-                    for fold, total in totals.items():
-                        tiles.continue_fold(fold, total, here)
+                    tiles.compute((reduction.operands[0] for reduction in reductions), here)
+                    for reduction, total in totals.items():
+                        tiles.continue_reduction(reduction, total, here)
                 cursor.values.update(totals.items())
             tiles.compute(nodes, cursor)
         for axis, writes in _grouped((_inner_axis(write.value.axes), write) for write in kernel.writes).items():

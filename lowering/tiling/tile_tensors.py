@@ -12,9 +12,10 @@ from xdsl.rewriter import Rewriter
 from ptoc.dialects.pto import PORTABLE, arch_of
 from ptoc.dialects.pto.program import Program, add_programs
 from ptoc.lowering.tiling.functions import tile_function
-from ptoc.lowering.tiling.long_folds import split_long_folds
+from ptoc.lowering.tiling.long_reductions import split_long_reductions
 from ptoc.lowering.tiling.machines import Machine
-from ptoc.lowering.tiling.source import read_function, tensor_functions
+from ptoc.lowering.tiling.reader import read_function
+from ptoc.lowering.tiling.source import tensor_functions
 
 _HOSTS = {"cpu": Machine.cpu(), "interp": Machine.interpreter()}
 
@@ -36,7 +37,7 @@ class TileTensors(ModulePass):
         programs: list[Program] = []
         for function in functions:
             machine = Machine.ascend(arch_of(function)) if self.machine == "ascend" else _HOSTS[self.machine]
-            split_long_folds(function, machine)
+            split_long_reductions(function, machine)
             source = read_function(function, for_chip=machine.is_chip)
             stages, program = tile_function(source, machine, taken)
             Rewriter.replace_op(function, stages)

@@ -14,15 +14,15 @@ from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Add, Mul
 from ptoc.dialects.elements.types import BOOL, U8
-from ptoc.lowering.tiling.dependence import Access
+from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write
-from ptoc.lowering.tiling.graph import Axes, Fold, Map, Node, Ramp, Read, Scalar, ordered
+from ptoc.lowering.tiling.graph import Axes, Map, Ramp, Read, Reduce, Scalar, TileNode, ordered
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
 from ptoc.lowering.tiling.names import named, tile_names
-from ptoc.lowering.tiling.scalars import Scalars
-from ptoc.lowering.tiling.source import Buffer
+from ptoc.lowering.tiling.scalars import ScalarEmitter
+from ptoc.lowering.tiling.source import GlobalBuffer
 
 _MOST_LOADS_AHEAD: Final = 32
 
@@ -40,7 +40,7 @@ class Cursor:
 
     starts: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
     lengths: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
-    values: dict[Node, SSAValue] = field(default_factory=dict[Node, SSAValue])
+    values: dict[TileNode, SSAValue] = field(default_factory=dict[TileNode, SSAValue])
 
     def along(self, axis: Axis, start: Index, length: Index) -> "Cursor":
         return Cursor(self.starts | {axis: start}, self.lengths | {axis: length}, self.values)
@@ -56,10 +56,10 @@ class Cursor:
 class Tiles:
     def __init__(
         self,
-        scalars: Scalars,
+        scalars: ScalarEmitter,
         layout: Layout,
         kernel: Kernel,
-        base_of: Callable[[Buffer], tuple[SSAValue, Index]],
+        base_of: Callable[[GlobalBuffer], tuple[SSAValue, Index]],
         *,
         for_chip: bool,
     ) -> None:
@@ -83,8 +83,8 @@ class Tiles:
                     with b.loop(0, steps[axis]) as i:
                         b.insert(pto.TSetValOp(b.index(b.mul(i, stride)), self._integer(i, ramp.type), tile))
 
-    def compute(self, roots: Iterable[Node], cursor: Cursor) -> None:
-        """Makes `roots` known. A fold among what they need must have its whole axis in the tile."""
+    def compute(self, roots: Iterable[TileNode], cursor: Cursor) -> None:
+        """Makes `roots` known. A reduction among what they need must have its whole axis in the tile."""
         nodes = ordered(roots, cursor.values)
         # Loads that stand together share one flag.
         if sum(isinstance(node, Read) for node in nodes) <= _MOST_LOADS_AHEAD:
@@ -100,21 +100,23 @@ class Tiles:
             with self._builder.at(write.store.op.location):
                 self._builder.insert(pto.TStoreOp([tile], self._window(write.access, write.value.axes, cursor)))
 
-    def start_fold(self, fold: Fold, cursor: Cursor) -> SSAValue:
-        with self._builder.at(fold.op.location):
-            identity = self._builder.constant(identity_of(fold.function, fold.type), fold.type.signless)
-            return self._named(self._apply(Identity(), [identity], self._allocate(fold.type, fold.axes, cursor)), fold)
+    def start_reduction(self, reduction: Reduce, cursor: Cursor) -> SSAValue:
+        with self._builder.at(reduction.op.location):
+            identity = self._builder.constant(identity_of(reduction.function, reduction.type), reduction.type.signless)
+            return self._named(
+                self._apply(Identity(), [identity], self._allocate(reduction.type, reduction.axes, cursor)), reduction
+            )
 
-    def continue_fold(self, fold: Fold, total: SSAValue, cursor: Cursor) -> None:
-        with self._builder.at(fold.op.location):
-            self._apply(fold.function, [total, self._fold(fold, cursor)], total)
+    def continue_reduction(self, reduction: Reduce, total: SSAValue, cursor: Cursor) -> None:
+        with self._builder.at(reduction.op.location):
+            self._apply(reduction.function, [total, self._reduction(reduction, cursor)], total)
 
-    def _named(self, value: SSAValue, node: Node) -> SSAValue:
+    def _named(self, value: SSAValue, node: TileNode) -> SSAValue:
         if not isinstance(node, Scalar):
             value.name_hint = value.name_hint or self._names[node]
         return value
 
-    def _emit(self, node: Node, cursor: Cursor) -> SSAValue:
+    def _emit(self, node: TileNode, cursor: Cursor) -> SSAValue:
         match node:
             case Map():
                 return self._map(node, cursor)
@@ -124,8 +126,8 @@ class Tiles:
                 )
                 self._builder.insert(pto.TLoadOp([self._window(node.access, node.axes, cursor)], tile))
                 return tile
-            case Fold():
-                return self._fold(node, cursor)
+            case Reduce():
+                return self._reduction(node, cursor)
             case Ramp():
                 return self._ramp(node, cursor)
             case _:
@@ -155,7 +157,7 @@ class Tiles:
             self._builder.insert(pto.elementwise(node.function, inputs, result))
         return result
 
-    def _access(self, operand: Node, sides: tuple[Axis | None, Axis | None]) -> pto.Access:
+    def _access(self, operand: TileNode, sides: tuple[Axis | None, Axis | None]) -> pto.Access:
         if isinstance(operand, Scalar):
             return pto.Access.SCALAR
         rows, columns = self._sides(operand.axes)
@@ -167,7 +169,7 @@ class Tiles:
         self._builder.insert(pto.elementwise(function, list(map(pto.Input, values, forms)), result))
         return result
 
-    def _fold(self, node: Fold, cursor: Cursor) -> SSAValue:
+    def _reduction(self, node: Reduce, cursor: Cursor) -> SSAValue:
         (operand,) = node.operands
         sides = self._sides(operand.axes)
         if node.axis not in sides:
@@ -211,12 +213,12 @@ class Tiles:
         with self._builder.at(write.store.op.location):
             return self._apply(Identity(), [tile], self._allocate(node.type, node.axes, cursor, row_major=True))
 
-    def _is_scattered(self, access: Access, axes: Axes) -> bool:
+    def _is_scattered(self, access: GlobalAccess, axes: Axes) -> bool:
         """Whether a chip must copy this tile row by row, even if it has one column."""
         rows, _ = self._sides(axes)
         return self._for_chip and rows is not None and access.address.coefficient(rows) != ONE
 
-    def _window(self, access: Access, axes: Axes, cursor: Cursor) -> SSAValue:
+    def _window(self, access: GlobalAccess, axes: Axes, cursor: Cursor) -> SSAValue:
         b, value = self._builder, self._scalars.value
         pointer, origin = self._base_of(access.buffer)
         if (offset := origin + cursor.at_start(access.address)) != ZERO:

@@ -1,4 +1,4 @@
-"""Seeded random tensor functions, with arguments: views, folds, concats, loops, branches and overlapping stores.
+"""Seeded random tensor functions, with arguments: views, reductions, concats, loops, branches and overlapping stores.
 
 Elements are small integers, so that every result is exact in any order.
 """
@@ -281,7 +281,7 @@ class RandomProgram:
     def _cast(self, element, shape, depth):
         return self._apply(Cast(element), self._value(self.random.choice([*ELEMENTS, BOOL]), shape, depth))
 
-    def _fold(self, value, axis, keepdim):
+    def _reduced(self, value, axis, keepdim):
         names = ["add", "add", "maximum", "minimum", *["mul"] * t.element_of(value).is_integer]
         return self._insert(t.ReduceOp(FUNCTIONS[self.random.choice(names)], value, axis, keepdim))
 
@@ -293,13 +293,15 @@ class RandomProgram:
         size = self.random.choice([size, *known[:2]])
         axis = self.random.randint(0, len(shape))
         keepdim = shape[axis : axis + 1] == (ONE,) and self._chance(0.7)
-        return self._fold(self._value(element, (*shape[:axis], size, *shape[axis + keepdim :]), depth), axis, keepdim)
+        return self._reduced(
+            self._value(element, (*shape[:axis], size, *shape[axis + keepdim :]), depth), axis, keepdim
+        )
 
     def _normalise(self, element, shape, depth):
         value = self._value(element, shape, depth)
         if not shape:
             return value
-        return self._apply("sub", value, self._fold(value, self.random.randrange(len(shape)), True))
+        return self._apply("sub", value, self._reduced(value, self.random.randrange(len(shape)), True))
 
     def _broadcast(self, element, shape, depth):
         return self._insert(t.BroadcastOp(self._stretchable(element, shape, depth, 1), indices(shape)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from ptoc.lowering.tiling import long_folds
+from ptoc.lowering.tiling import long_reductions
 from ptoc.lowering.tiling.machines import Machine
 from support.random_tensor_programs import RandomProgram
 from support.targets import TARGETS
@@ -19,12 +19,12 @@ def shrink_machines(monkeypatch):
 
     def shrunk(machine):
         chip = machine.chip and replace(machine.chip, budget_bytes=24 << 10)
-        return replace(machine, chip=chip, grain=16, blocks=4, narrowest=8, folded=32)
+        return replace(machine, chip=chip, grain=16, blocks=4, narrowest=8, reduced=32)
 
     monkeypatch.setattr(Machine, "cpu", lambda: shrunk(cpu()))
     monkeypatch.setattr(Machine, "ascend", lambda arch: shrunk(ascend(arch)))
-    monkeypatch.setattr(long_folds, "LONG_ROW", 60)
-    monkeypatch.setattr(long_folds, "_LONG_COLUMN", 16)
+    monkeypatch.setattr(long_reductions, "LONG_ROW", 60)
+    monkeypatch.setattr(long_reductions, "_LONG_COLUMN", 16)
 
 
 @pytest.mark.parametrize("seed", [*range(40), 48, 92, 168])

@@ -24,7 +24,7 @@ _LONG_COLUMN: Final = 1 << 12
 _ALIGNMENT: Final = 64
 
 
-def split_long_folds(function: func.FuncOp, machine: Machine) -> None:
+def split_long_reductions(function: func.FuncOp, machine: Machine) -> None:
     """Those inside loops stay whole: the loop is what the blocks share."""
     for op in list(function.body.ops) if len(function.body.blocks) == 1 else ():
         if isinstance(op, ReduceOp) and (parts := _parts(shape_of(op.source), op.axis, machine)) > 1:
@@ -43,7 +43,7 @@ def _parts(shape: Sequence[int], axis: int, machine: Machine) -> int:
 
 
 def _split(op: ReduceOp, parts: int) -> None:
-    """Folds `parts` equal runs, then their results, and then whatever the runs left over."""
+    """Reduces `parts` equal runs, then their results, and then whatever the runs left over."""
     builder, axis, shape, keepdim = Builder.before(op), op.axis, shape_of(op.source), op.keepdim is not None
 
     def emit(new: pto_tensor.TensorOp) -> SSAValue:

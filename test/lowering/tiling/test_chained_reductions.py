@@ -1,4 +1,4 @@
-"""Folds that each need the one before."""
+"""Reductions that each need the one before."""
 
 import numpy as np
 
