@@ -90,6 +90,7 @@ from ptoc.dialects.pto.cores import (
     GetSubblockIdxOp,
     GetSubblockNumOp,
     SectionVectorOp,
+    SubblockQueryOp,
 )
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of

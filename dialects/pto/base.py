@@ -63,6 +63,12 @@ class PipeOp(PtoOp):
         return False
 
 
+def writes_global_memory(root: Operation) -> bool:
+    """Whether `root`, or an op inside it, does."""
+    written = (value for op in root.walk() if isinstance(op, PipeOp) for value in op.writes())
+    return any(space_of(value) is Space.GM for value in written)
+
+
 class Access(Enum):
     """Which part of an operand an op touches for element (i, j) of its result."""
 

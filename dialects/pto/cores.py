@@ -1,6 +1,6 @@
 """Ops about the core that runs a kernel. A kernel runs once for each block, with its own tile memory."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Region
@@ -41,18 +41,25 @@ class GetBlockNumOp(CoreQueryOp):
     name = "pto.get_block_num"
 
 
+class SubblockQueryOp(CoreQueryOp):
+    VALUE: ClassVar[int]
+    """The answer in a kernel that has no cube part."""
+
+
 @irdl_op_definition
-class GetSubblockIdxOp(CoreQueryOp):
-    """Which of its block's vector cores this is: 0, in a kernel that has no cube part."""
+class GetSubblockIdxOp(SubblockQueryOp):
+    """Which of its block's vector cores this is."""
 
     name = "pto.get_subblock_idx"
+    VALUE: ClassVar = 0
 
 
 @irdl_op_definition
-class GetSubblockNumOp(CoreQueryOp):
-    """How many vector cores a block has: 1, in a kernel that has no cube part."""
+class GetSubblockNumOp(SubblockQueryOp):
+    """How many vector cores a block has."""
 
     name = "pto.get_subblock_num"
+    VALUE: ClassVar = 1
 
 
 @irdl_op_definition

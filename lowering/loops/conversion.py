@@ -14,12 +14,15 @@ from ptoc.dialects.checks import checks_of, set_checks
 from ptoc.dialects.pto.program import programs_of
 from ptoc.errors import Note
 from ptoc.lowering.calls import functions_in
+from ptoc.lowering.expansion import expand_irregular_ops
+from ptoc.lowering.loops.divisions import guard_divisions
 from ptoc.lowering.loops.functions import FunctionConverter
 from ptoc.lowering.loops.fusion import plan_nests
 from ptoc.lowering.loops.graph import GraphBuilder
 from ptoc.lowering.loops.nests import NestWriter
 from ptoc.lowering.loops.numbering import is_arithmetic
 from ptoc.lowering.loops.statements import Dataflow, find_dataflow
+from ptoc.lowering.loops.tile_ops import StatementReader
 from ptoc.lowering.signature import is_tile_function, parameters_of, record_parameters, why_not_launchable
 
 
@@ -51,6 +54,7 @@ class ConvertToLoops(ModulePass):
         set_checks(op, messages)
 
     def _convert(self, old: func.FuncOp, same_views: list[tuple[int, int]], messages: list[Note]) -> func.FuncOp:
+        guard_divisions(old, expand_irregular_ops(old, StatementReader.has_entry))
         converter = FunctionConverter(old, messages, self.checks)
         converter.convert(same_views)
         dataflow = find_dataflow(list(converter.runs)) if self.fuse else Dataflow({}, set())

@@ -1,10 +1,12 @@
 """Keeps a kernel's own scalar divisions from raising a signal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
@@ -28,10 +30,14 @@ class GuardDivisions(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in filter(is_tile_function, functions_in(op)):
-            builder = Builder(InsertPoint.at_start(function.body.block))
-            for division in [inner for inner in function.walk() if _may_trap(inner)]:
-                with builder.at(division.location):
-                    _guard(division, builder)
+            guard_divisions(function, function.walk())
+
+
+def guard_divisions(function: FuncOp, ops: Iterable[Operation]) -> None:
+    builder = Builder(InsertPoint.at_start(function.body.block))
+    for division in [op for op in ops if _may_trap(op)]:
+        with builder.at(division.location):
+            _guard(division, builder)
 
 
 def _may_trap(op: Operation) -> bool:

@@ -69,7 +69,7 @@ class FunctionConverter:
             returned = self._convert_block(function.body.block)
             return [self._values.scalar(value) for value in returned if not is_handle(value)]
 
-        has_atomics = any(isinstance(op, pto.TStoreOp) and op.is_atomic for op in function.walk())
+        has_atomics = any(isinstance(op, pto.TransferOp) and op.is_atomic for op in function.walk())
         if has_atomics and not function.function_type.outputs.data:
             # Block 0 does the work of all, in order, so that plain additions are atomic and sums are repeatable.
             count = b.index(b.select(b.compare("eq", block, 0), blocks, 0))
@@ -161,8 +161,8 @@ class FunctionConverter:
         values.scalars.update(zip(op.results, b.insert(op.clone(outside)).results, strict=True))
 
     def _core_query(self, op: pto.CoreQueryOp) -> SSAValue:
-        if isinstance(op, pto.GetSubblockIdxOp | pto.GetSubblockNumOp):
-            return self.builder.constant(isinstance(op, pto.GetSubblockNumOp), i64)
+        if isinstance(op, pto.SubblockQueryOp):
+            return self.builder.constant(op.VALUE, i64)
         index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self.entry.args[-1]
         return self.builder.insert(arith.IndexCastOp(self.builder.index(index), i64)).result
 

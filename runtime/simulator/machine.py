@@ -1,10 +1,9 @@
 """Walks scheduled IR for one block at a time, and issues its ops to a core."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -14,18 +13,14 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
 from ptoc.dialects.pto.chips import Places, why_not_native
 from ptoc.runtime.control_flow import Evaluator, Step
-from ptoc.runtime.scalars import dtype_of
 from ptoc.runtime.simulator import handles, movement
-from ptoc.runtime.simulator.core import BlockTrace, CoreState, Flag, Work
-from ptoc.runtime.simulator.tile_memory import Region, TileHandle
-from ptoc.runtime.simulator.vector import Elementwise, Reduction
+from ptoc.runtime.simulator.core import BlockTrace, CoreState, Flag
+from ptoc.runtime.simulator.instructions import model_of
+from ptoc.runtime.simulator.tile_memory import TileHandle
 
-_BINDINGS_KEPT = 64
 _CORE_QUERIES: dict[type[pto.CoreQueryOp], Callable[[CoreState], int]] = {
     pto.GetBlockIdxOp: lambda state: state.block,
     pto.GetBlockNumOp: lambda state: state.blocks,
-    pto.GetSubblockIdxOp: lambda _: 0,
-    pto.GetSubblockNumOp: lambda _: 1,
 }
 
 
@@ -60,6 +55,8 @@ class Machine(Evaluator):
                 return partial(self._state.drain, self._checked(op, op.pipe))
             case UnrealizedConversionCastOp(outputs=[result]):
                 return partial(movement.scalar_of, type=result.type)
+            case pto.SubblockQueryOp():
+                return lambda: op.VALUE
             case pto.CoreQueryOp():
                 return partial(_CORE_QUERIES[type(op)], self._state)
             case _:
@@ -68,31 +65,12 @@ class Machine(Evaluator):
     def _issuer(self, op: pto.PipeOp) -> Callable[..., Any]:
         if (reason := why_not_native(op, self._arch, self._places)) is not None:
             raise error_at(op, f"{op.name} cannot run on the chip: {reason}")
-        pipe, bind = self._checked(op, op.pipe), self._binder(op)
+        pipe, bind = self._checked(op, op.pipe), model_of(op, self._state, self._strict)
 
         def issue(*operands: Any) -> Any:
             return self._state.run(pipe, bind(*[x.region if isinstance(x, TileHandle) else x for x in operands]))
 
         return issue
-
-    def _binder(self, op: pto.PipeOp) -> Callable[..., Work]:
-        match op:
-            case pto.ElementwiseOp():
-                return _cached(op, Elementwise(op, self._state.tiles, self._strict).bind)
-            case pto.ReductionOp():
-                return _cached(op, Reduction(op, self._state.tiles, self._strict).bind)
-            case pto.TLoadOp():
-                return partial(movement.load, op, self._state)
-            case pto.TStoreOp():
-                return partial(movement.store, op, self._state, strict=self._strict)
-            case pto.LoadScalarOp():
-                return partial(movement.load_scalar, op, self._state)
-            case pto.TGetValOp():
-                return partial(movement.get_value, op, self._state)
-            case pto.TSetValOp():
-                return partial(movement.set_value, op, self._state)
-            case _:
-                raise error_at(op, f"the simulator has no model of {op.name}")
 
     def _flag(self, op: pto.FlagOp) -> Callable[..., None]:
         source, target = self._checked(op, op.source), self._checked(op, op.target)
@@ -111,16 +89,3 @@ class Machine(Evaluator):
         if pipe not in (pipes := self._state.core.pipes):
             raise error_at(op, f"{op.name} cannot use {pipe}: a vector core has {', '.join(pipes)}")
         return pipe
-
-
-def _cached(op: pto.TileOp, bind: Callable[[Sequence[Any]], Work]) -> Callable[..., Work]:
-    """A loop gives a vector op the same few operands again and again, so binding them once pays."""
-    cached = lru_cache(_BINDINGS_KEPT)(bind)
-    if not any(role is pto.Access.SCALAR for role in op.form):
-        return lambda *operands: cached(operands)
-    dtype = dtype_of(next(value.type for value in op.ins if not isinstance(value.type, pto.TileType)))
-
-    def key(operand: Any) -> Hashable:
-        return operand if isinstance(operand, Region) else np.asarray(operand, dtype).tobytes()  # -0 is not 0
-
-    return lambda *operands: cached(tuple(map(key, operands)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatchmethod
 from typing import Final
 
 from xdsl.context import Context
@@ -20,6 +21,7 @@ from ptoc.dialects.building import Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of, tile_of
+from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import Places, why_not_native
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Range, Ranges
 from ptoc.lowering.ascend.ownership import device_functions
@@ -35,6 +37,7 @@ _KNOWN_RANGES: Final[Mapping[type[Operation], Range]] = {
     pto.GetBlockIdxOp: BLOCK_INDICES,
     pto.GetBlockNumOp: BLOCK_COUNTS,
 }
+_BLOCK_QUERIES: Final = {pto.GetBlockIdxOp: control.GetBlockIdxOp, pto.GetBlockNumOp: control.GetBlockNumOp}
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class ConvertToAscendC(ModulePass):
         for function in functions:
             is_kernel = is_launchable(function) and function.sym_name.data not in called
             if not function.is_declaration:
-                _FunctionLowering(function, flow, is_kernel).run()
+                FunctionLowering(function, flow, is_kernel).run()
             if is_kernel:
                 function.attributes[KERNEL] = UnitAttr()
             function.function_type = _signature(function, flow)
@@ -69,7 +72,7 @@ def _signature(function: func.FuncOp, flow: TileFlow) -> FunctionType:
     return FunctionType.from_lists(inputs, outputs)
 
 
-class _FunctionLowering:
+class FunctionLowering:
     """Lowers in program order. Replaced ops stay until the end, since later ones still ask about their operands."""
 
     def __init__(self, function: func.FuncOp, flow: TileFlow, is_kernel: bool) -> None:
@@ -121,7 +124,7 @@ class _FunctionLowering:
         else:
             self._expand_arguments(self._entry)
         for op in ops:
-            self._may_be_stale = self._may_be_stale or any(isinstance(each, pto.TStoreOp) for each in op.walk())
+            self._may_be_stale = self._may_be_stale or writes_global_memory(op)
             self._lower(op)
         if self._is_kernel:
             b.point, b.location = InsertPoint.before(ops[-1]), ops[-1].location
@@ -149,7 +152,7 @@ class _FunctionLowering:
         b = self._b
         b.point, b.location = InsertPoint.before(op), op.location
         if isinstance(op, pto.PtoOp):
-            for old, new in zip(op.results, self._lower_pto(op), strict=False):
+            for old, new in zip(op.results, self.lower_op(op) or (), strict=False):
                 value = b.index(new)
                 if value.name_hint is None and not isinstance(value.owner, arith.ConstantOp | Block):
                     value.name_hint = old.name_hint
@@ -168,36 +171,49 @@ class _FunctionLowering:
                 for each in ops:
                     self._lower(each)
 
-    def _lower_pto(self, op: pto.PtoOp) -> Sequence[Index]:
-        """Gives what replaces the op's scalar results."""
-        b, handles = self._b, self._handles
-        match op:
-            case pto.ElementwiseOp():
-                lower_elementwise(b, handles, op)
-            case pto.SyncOp():
-                self._events.lower(op)
-            case pto.TransferOp():
-                lower_transfer(b, handles, op)
-            case pto.ReductionOp():
-                lower_reduction(b, handles, op)
-            case pto.ScalarAccessOp():
-                return lower_scalar_access(b, handles, op, self._may_be_stale)
-            case pto.GetBlockIdxOp() | pto.GetBlockNumOp():
-                query = control.GetBlockIdxOp() if isinstance(op, pto.GetBlockIdxOp) else control.GetBlockNumOp()
-                b.ranges.assume(query.result, b.ranges.of(op.result))
-                return b.insert(query).results
-            case pto.CoreQueryOp():
-                return [b.constant(isinstance(op, pto.GetSubblockNumOp), i64)]
-            case pto.SectionVectorOp():
-                ops = list(op.body.ops)
-                Rewriter.inline_block(op.body.block, InsertPoint.before(op))
-                for each in ops:
-                    self._lower(each)
-            case _:
-                if (results := handles.lower(op)) is None:
-                    raise error_at(op, f"{op.name} has no counterpart in Ascend C")
-                return results
-        return ()
+    @singledispatchmethod
+    def lower_op(self, op: pto.PtoOp) -> Sequence[Index] | None:
+        """Gives what replaces the op's scalar results, if it has any."""
+        if (results := self._handles.lower(op)) is None:
+            raise error_at(op, f"{op.name} has no counterpart in Ascend C")
+        return results
+
+    @lower_op.register
+    def _elementwise(self, op: pto.ElementwiseOp) -> None:
+        lower_elementwise(self._b, self._handles, op)
+
+    @lower_op.register
+    def _reduction(self, op: pto.ReductionOp) -> None:
+        lower_reduction(self._b, self._handles, op)
+
+    @lower_op.register
+    def _transfer(self, op: pto.TransferOp) -> None:
+        lower_transfer(self._b, self._handles, op)
+
+    @lower_op.register
+    def _scalar_access(self, op: pto.ScalarAccessOp) -> Sequence[Index]:
+        return lower_scalar_access(self._b, self._handles, op, self._may_be_stale)
+
+    @lower_op.register
+    def _sync(self, op: pto.SyncOp) -> None:
+        self._events.lower(op)
+
+    @lower_op.register
+    def _block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> Sequence[Index]:
+        query = _BLOCK_QUERIES[type(op)]()
+        self._b.ranges.assume(query.result, self._b.ranges.of(op.result))
+        return self._b.insert(query).results
+
+    @lower_op.register
+    def _subblock_query(self, op: pto.SubblockQueryOp) -> Sequence[Index]:
+        return [self._b.constant(op.VALUE, i64)]
+
+    @lower_op.register
+    def _section(self, op: pto.SectionVectorOp) -> None:
+        ops = list(op.body.ops)
+        Rewriter.inline_block(op.body.block, InsertPoint.before(op))
+        for each in ops:
+            self._lower(each)
 
     def _expand(self, op: Operation) -> None:
         """Rebuilds an op that passes handles on, to pass the values that stand for them."""

@@ -8,7 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
-from xdsl.traits import Pure
+from xdsl.traits import is_side_effect_free
+from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from ptoc.dialects.ascendc.control import PipeBarrierOp
 from ptoc.lowering.ascend.ownership import device_functions
@@ -31,7 +32,7 @@ def _tidy(block: Block) -> None:
     values: list[Operation] = []
     """The pure ops since `previous`."""
     for op in list(block.ops):
-        if _is_value(op):
+        if _is_movable(op):
             values.append(op)
         elif isinstance(op, PipeBarrierOp) and isinstance(previous, PipeBarrierOp) and op.pipe == previous.pipe:
             Rewriter.erase_op(op)
@@ -47,12 +48,12 @@ def _tidy(block: Block) -> None:
         for region in op.regions:
             for inner in region.blocks:
                 _tidy(inner)
-        if _is_value(op) and all(result.first_use is None for result in op.results):
+        if not op.regions and is_trivially_dead(op):
             Rewriter.erase_op(op)
 
 
-def _is_value(op: Operation) -> bool:
-    return bool(op.results) and not op.regions and (op.dialect_name() == "arith" or op.has_trait(Pure))
+def _is_movable(op: Operation) -> bool:
+    return bool(op.results) and not op.regions and is_side_effect_free(op)
 
 
 def _same_guard(first: Operation, second: Operation) -> Operation | None:

@@ -1,0 +1,50 @@
+"""Replaces the irregular ops that a back end has nothing faster for by their expansions."""
+
+from collections.abc import Callable
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoc.dialects import pto
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import TileType, tile_of
+from ptoc.dialects.pto.builder import TileBuilder
+from ptoc.dialects.pto.chips.placement import Overlap, Places, overlap
+
+
+def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp], bool]) -> list[Operation]:
+    """Expands until only ops that `is_kept` are left, and gives the ops that are new."""
+    old = list(function.walk())
+    ops, places = old, Places()
+    while pending := [op for op in ops if isinstance(op, pto.IrregularOp) and not is_kept(op)]:
+        for op in pending:
+            b = TileBuilder(InsertPoint.before(op), op.location)
+            _copy_overlapping_sources(b, op, places)
+            op.expand(b)
+            Rewriter.erase_op(op)
+        ops = list(function.walk())
+    known = set(old)
+    return [op for op in ops if op not in known]
+
+
+def _copy_overlapping_sources(b: TileBuilder, op: pto.IrregularOp, places: Places) -> None:
+    """An op reads all of its sources before it writes, but its expansion goes element by element."""
+    written = [places.of(out) for out in op.outs if isinstance(out.type, TileType)]
+    for position, (source, role) in enumerate(zip(op.ins, op.form, strict=True)):
+        if role is pto.Access.SCRATCH or not isinstance(source.type, TileType):
+            continue
+        if any(overlap(out, places.of(source)) is not Overlap.NONE for out in written):
+            op.operands[position] = _copy_of(b, op, source, places)
+
+
+def _copy_of(b: TileBuilder, op: Operation, source: SSAValue, places: Places) -> SSAValue:
+    """The copy keeps the pitch, since some ops count elements in storage order."""
+    tile, (pitch, *other_pitches) = tile_of(source), {place.pitch for place in places.of(source)}
+    length = pitch // tile.element.size
+    rows, cols = (tile.rows, length) if tile.is_row_major else (length, tile.cols)
+    if other_pitches or rows < tile.rows or cols < tile.cols:
+        raise error_at(op, f"{op.name} may overwrite one of its inputs; give it a destination of its own")
+    whole = tile.replace(rows=rows, cols=cols, valid_rows=rows, valid_cols=cols, compact=0)
+    copy = b.insert(pto.AllocTileOp(whole.type)).result
+    b.compute(pto.TExtractOp, [source, b.index(0), b.index(0)], b.subview(copy, (0, 0), tile.shape))
+    return b.subview(copy, (0, 0), tile.shape, b.valid_shape(source))

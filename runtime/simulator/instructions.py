@@ -1,0 +1,73 @@
+"""The simulator's model of each op that runs on a pipe."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache, partial, singledispatch
+from typing import Any
+
+import numpy as np
+
+from ptoc.dialects import pto
+from ptoc.dialects.locations import error_at
+from ptoc.runtime.scalars import dtype_of
+from ptoc.runtime.simulator import movement
+from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.tile_memory import Region
+from ptoc.runtime.simulator.vector import Elementwise, Reduction
+
+Model = Callable[..., Work]
+"""From the values of an op's operands to its work."""
+
+_BINDINGS_KEPT = 64
+
+
+@singledispatch
+def model_of(op: pto.PipeOp, state: CoreState, strict: bool) -> Model:
+    raise error_at(op, f"the simulator has no model of {op.name}")
+
+
+@model_of.register
+def _elementwise(op: pto.ElementwiseOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, Elementwise(op, state.tiles, strict).bind)
+
+
+@model_of.register
+def _reduction(op: pto.ReductionOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, Reduction(op, state.tiles, strict).bind)
+
+
+@model_of.register
+def _load(op: pto.TLoadOp, state: CoreState, strict: bool) -> Model:
+    return partial(movement.load, op, state)
+
+
+@model_of.register
+def _store(op: pto.TStoreOp, state: CoreState, strict: bool) -> Model:
+    return partial(movement.store, op, state, strict=strict)
+
+
+@model_of.register
+def _load_scalar(op: pto.LoadScalarOp, state: CoreState, strict: bool) -> Model:
+    return partial(movement.load_scalar, op, state)
+
+
+@model_of.register
+def _get_value(op: pto.TGetValOp, state: CoreState, strict: bool) -> Model:
+    return partial(movement.get_value, op, state)
+
+
+@model_of.register
+def _set_value(op: pto.TSetValOp, state: CoreState, strict: bool) -> Model:
+    return partial(movement.set_value, op, state)
+
+
+def _cached(op: pto.TileOp, bind: Callable[[Sequence[Any]], Work]) -> Model:
+    """A loop gives a vector op the same few operands again and again, so binding them once pays."""
+    cached = lru_cache(_BINDINGS_KEPT)(bind)
+    if not any(role is pto.Access.SCALAR for role in op.form):
+        return lambda *operands: cached(operands)
+    dtype = dtype_of(next(value.type for value in op.ins if not isinstance(value.type, pto.TileType)))
+
+    def key(operand: Any) -> Hashable:
+        return operand if isinstance(operand, Region) else np.asarray(operand, dtype).tobytes()  # -0 is not 0
+
+    return lambda *operands: cached(tuple(map(key, operands)))
