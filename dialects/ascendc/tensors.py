@@ -185,8 +185,8 @@ def check_element(tensor: SSAValue, element: ElementType) -> None:
         raise VerifyException(f"expected elements of type {element}, found {found}")
 
 
-def check_aligned(tensor: SSAValue) -> None:
-    """Checks that a local tensor starts on a block, if constant offsets are all that lead to it."""
+def check_aligned(tensor: SSAValue, unit: int = BLOCK) -> None:
+    """Checks that a local tensor starts on a multiple of `unit` bytes, if constant offsets are all that lead to it."""
     start = 0
     while isinstance(op := tensor.owner, OffsetOp | ReinterpretCastOp):
         if isinstance(op, OffsetOp):
@@ -194,8 +194,9 @@ def check_aligned(tensor: SSAValue) -> None:
                 return
             start += offset * element_of(tensor).size
         tensor = op.tensor
-    if start % BLOCK:
-        raise VerifyException(f"expected an operand that starts on a block, found one {start % BLOCK} bytes into it")
+    if start % unit:
+        boundary = "a block" if unit == BLOCK else f"a group of {unit} bytes"
+        raise VerifyException(f"expected an operand that starts on {boundary}, found one {start % unit} bytes into it")
 
 
 def _check_type(value: SSAValue, expected: Attribute) -> None:

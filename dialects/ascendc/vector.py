@@ -19,6 +19,10 @@ from ptoc.dialects.pto.arch import Arch, arch_of
 
 _Types = frozenset[ElementType]
 
+ONE_ULP: Final = "PRECISION_1ULP_FTZ_FALSE"
+ZERO_ULP: Final = "PRECISION_0ULP_FTZ_FALSE"
+ONLY_VALUE: Final = "ORDER_ONLY_VALUE"
+
 _FLOATS: Final = frozenset({F16, F32})
 _ARITHMETIC: Final = _FLOATS | {I16, I32}
 _WORDS: Final = frozenset({I16, U16, I32, U32})
@@ -46,12 +50,16 @@ class WithScalarOp(VectorOp):
 class FlushingOp(VectorOp):
     """On A5 it flushes subnormals to zero, unless its mode names an algorithm that does not."""
 
+    ROUNDS_CORRECTLY: ClassVar[bool] = False
+    """Whether it has a 0 ULP algorithm, which is for f32 only."""
+
     def modes(self, arch: Arch) -> Collection[str | None]:
-        return (None, self.exact_mode(self.element)) if arch is Arch.A5 and self.element.is_float else (None,)
+        return (None, *self.precisions(self.element)) if arch is Arch.A5 and self.element.is_float else (None,)
 
     @classmethod
-    def exact_mode(cls, element: ElementType) -> str:
-        return "PRECISION_1ULP_FTZ_FALSE"
+    def precisions(cls, element: ElementType) -> tuple[str, ...]:
+        """The algorithms that keep subnormals, the most accurate last."""
+        return (ONE_ULP, ZERO_ULP) if cls.ROUNDS_CORRECTLY and element is F32 else (ONE_ULP,)
 
 
 @irdl_op_definition
@@ -87,10 +95,7 @@ class DivOp(BinaryOp, FlushingOp):
     CALL: ClassVar = "Div"
     A2_TYPES: ClassVar[_Types] = _FLOATS
     A5_TYPES: ClassVar[_Types] = NUMBERS - {I8, U8, BF16}
-
-    @classmethod
-    def exact_mode(cls, element: ElementType) -> str:
-        return "PRECISION_0ULP_FTZ_FALSE" if element is F32 else super().exact_mode(element)
+    ROUNDS_CORRECTLY: ClassVar[bool] = True
 
 
 @irdl_op_definition
@@ -200,10 +205,11 @@ class LnOp(UnaryOp, FlushingOp):
 
 @irdl_op_definition
 class SqrtOp(UnaryOp, FlushingOp):
-    """The square root of a. A5's 0 ULP algorithm is left out: it gives 0 for large operands."""
+    """The square root of a. A5's 0 ULP algorithm gives 0 for a finite a above 2^126."""
 
     name = "ascendc.sqrt"
     CALL: ClassVar = "Sqrt"
+    ROUNDS_CORRECTLY: ClassVar[bool] = True
 
 
 @irdl_op_definition
@@ -370,8 +376,10 @@ class SelectScalarOp(SelectionOp):
 
 
 class WholeReduceOp(UnaryOp):
-    """Folds each repeat into one element. The destination needs no alignment, and its repeat stride counts elements."""
+    """Folds each repeat into one element. The repeat stride of the destination counts elements."""
 
+    ALIGNMENT: ClassVar[int] = 1
+    """The destination starts at a multiple of this many elements."""
     A5_TYPES: ClassVar[_Types] = _FLOATS | _WORDS
     MAX_REPEAT_STRIDE: ClassVar[int] = MAX_WIDE_STRIDE
 
@@ -381,6 +389,23 @@ class WholeReduceOp(UnaryOp):
 
     def verify_alignment(self) -> None:
         check_aligned(self.operands[1])
+
+
+class WholeReduceExtremeOp(WholeReduceOp):
+    """The vendor's checker wants room for a value and its index, even in the order that writes only values.
+
+    IR may leave the order out. It then means the same, but is held only to the manual, which asks for no alignment.
+    """
+
+    ALIGNMENT: ClassVar[int] = 2
+
+    def modes(self, arch: Arch) -> Collection[str | None]:
+        return None, ONLY_VALUE
+
+    def verify_alignment(self) -> None:
+        super().verify_alignment()
+        if self.mode is not None:
+            check_aligned(self.operands[0], self.ALIGNMENT * self.element.size)
 
 
 @irdl_op_definition
@@ -393,7 +418,7 @@ class WholeReduceSumOp(WholeReduceOp):
 
 
 @irdl_op_definition
-class WholeReduceMaxOp(WholeReduceOp):
+class WholeReduceMaxOp(WholeReduceExtremeOp):
     """The maximum of each repeat."""
 
     name = "ascendc.whole_reduce_max"
@@ -401,7 +426,7 @@ class WholeReduceMaxOp(WholeReduceOp):
 
 
 @irdl_op_definition
-class WholeReduceMinOp(WholeReduceOp):
+class WholeReduceMinOp(WholeReduceExtremeOp):
     """The minimum of each repeat."""
 
     name = "ascendc.whole_reduce_min"

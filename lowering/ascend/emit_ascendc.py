@@ -30,7 +30,11 @@ def emit(module: ModuleOp) -> str:
     chips, npu_arch = ("A5", "dav-3510") if arch_of(module) is Arch.A5 else ("A2 and A3", "dav-2201")
     heading = [_PREAMBLE.format(chips=chips, npu_arch=npu_arch)]
     if printer.configs:
-        heading.append("\n".join(["// By default these calls flush subnormals to zero.", *sorted(printer.configs)]))
+        heading.append(
+            "\n".join(
+                ["// By default these calls flush subnormals to zero, and may be 1 ULP off.", *sorted(printer.configs)]
+            )
+        )
     return "\n\n".join([*heading, *paragraphs]) + "\n"
 
 
@@ -109,7 +113,7 @@ class _AscendCPrinter(CppPrinter):
             self.configs.add(f"constexpr {name}Config {config}{{{name}Algo::{op.mode.data}}};")
             sets_mask = "" if isinstance(op.extent, Count) else "true, "
             name += f"<{type_name(element)}, {sets_mask}{config}>"
-        elif op.mode is not None:
+        elif op.mode is not None and not isinstance(op, vector.WholeReduceOp):
             arguments.append(f"{'RoundMode' if isinstance(op, vector.CastOp) else 'CMPMODE'}::{op.mode.data}")
         if isinstance(extent := op.extent, Count):
             return call(name, *arguments, self.code(extent.elements))
@@ -176,7 +180,7 @@ def _strides(op: VectorOp, extent: Repeats) -> list[Code | str | int]:
         case vector.WholeReduceSumOp():
             return [repeats[0], blocks[1], repeats[1]]
         case vector.WholeReduceOp():
-            return [repeats[0], blocks[1], repeats[1], "ReduceOrder::ORDER_ONLY_VALUE"]
+            return [repeats[0], blocks[1], repeats[1], f"ReduceOrder::{vector.ONLY_VALUE}"]
         case _:
             kind = "Copy" if isinstance(op, vector.CopyOp) else "Binary" if len(blocks) == 3 else "Unary"
             return [call(f"{kind}RepeatParams", *blocks, *repeats)]

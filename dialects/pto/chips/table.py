@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Cast, ElementType, Function, RoundMode
-from ptoc.dialects.elements.primitives import Eq, Ne
+from ptoc.dialects.elements.primitives import Div, Eq, Ne, Sqrt
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, NUMBERS, U8, U16, U32
 from ptoc.dialects.pto import Access, Arch
 
@@ -125,6 +125,8 @@ class Chip:
     vector_cores: int
     """On the largest part; a device is asked for its own count."""
     instructions: Mapping[type[pto.PipeOp], Types]
+    inexact: Set[tuple[Function, ElementType]]
+    """What has an instruction, but none that is correctly rounded for every operand. It is expanded."""
     conversions: Conversions
     orders_integers: bool
     """Whether integers can be compared for more than equality."""
@@ -141,7 +143,7 @@ class Chip:
             return last is Access.ELEMENT and function in self.casts(element, function.to)
         leading = (Access.MASK,) * function.conditions + (Access.ELEMENT,) * (function.arity - function.conditions - 1)
         op = pto.ptoas_op(function, (*leading, Access.PER_ROW if last is Access.ROW_BLOCK else last))
-        if op is None or not self.lists(op, element):
+        if op is None or not self.lists(op, element) or (function, element) in self.inexact:
             return False
         return not function.is_predicate or self.compares(function, element)
 
@@ -169,6 +171,7 @@ _A3 = Chip(
     budget_bytes=184 << 10,
     vector_cores=48,
     instructions={op: types for op, (types, _) in _INSTRUCTIONS.items()},
+    inexact=frozenset(),
     conversions=_A3_CONVERSIONS,
     orders_integers=False,
     compares_in_one_shape=False,
@@ -181,6 +184,7 @@ _A5 = Chip(
     budget_bytes=248 << 10,
     vector_cores=72,
     instructions={op: types for op, (_, types) in _INSTRUCTIONS.items()},
+    inexact={(Div(), F16), (Sqrt(), F16), (Sqrt(), F32)},
     conversions={source: {**targets, **_A5_ADDS.get(source, {})} for source, targets in _A3_CONVERSIONS.items()},
     orders_integers=True,
     compares_in_one_shape=True,

@@ -11,18 +11,24 @@ from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import BitOr
 from ptoc.dialects.elements.types import BOOL, F16, I32, U8, U16
 from ptoc.dialects.pto import Access, Tile
+from ptoc.dialects.pto.attributes import PRECISION_ATTRS, Precision
 from ptoc.dialects.pto.chips.conditions import scratch_for
 from ptoc.lowering.ascend.legalise.scalar_loops import Value
+from ptoc.lowering.ascend.legalise.sequences.floats import BoundedSqrt
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.views import View
 
-_MODES = {function: pto.CmpModeAttr(mode) for mode, function in pto.COMPARISONS.items()}
+_OWN_OPS: dict[type[Function], type[pto.ElementwiseOp]] = {Cast: pto.TCvtOp, BoundedSqrt: pto.TSqrtOp}
+_ATTRIBUTES: dict[Function, dict[str, Attribute]] = {
+    **{function: {"cmpMode": pto.CmpModeAttr(mode)} for mode, function in pto.COMPARISONS.items()},
+    BoundedSqrt(): {"precisionType": PRECISION_ATTRS["sqrt"](Precision.HIGH)},
+}
 
 
 def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Access]], dst: View) -> pto.TileOp:
     """Inserts the op for `function`, still without its scratch tile."""
     form = tuple(Access.PER_ROW if access is Access.ROW_BLOCK else access for _, access in inputs)
-    kind = pto.TCvtOp if isinstance(function, Cast) else pto.ptoas_op(function, form)
+    kind = _OWN_OPS.get(type(function)) or pto.ptoas_op(function, form)
     assert kind is not None, "selection leaves only instructions"
     shape = None
     if kind in (pto.TCvtOp, pto.TMovOp) or (kind is pto.TCmpOp and site.chip.compares_in_one_shape):
@@ -36,8 +42,7 @@ def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Ac
     result = site.handle(dst, shape)
     if isinstance(function, Cast):
         return site.builder.insert(pto.TCvtOp.of(function, operands[0], result))
-    attributes: dict[str, Attribute] = {"cmpMode": _MODES[function]} if function in _MODES else {}
-    return site.builder.insert(kind(operands, result, attributes))
+    return site.builder.insert(kind(operands, result, _ATTRIBUTES.get(function, {})))
 
 
 def give_scratch(site: Site, op: pto.TileOp) -> None:

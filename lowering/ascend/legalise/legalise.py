@@ -120,6 +120,8 @@ class _FunctionLegaliser:
         handles = self._handles
         if isinstance(op, pto.ReductionOp) and 0 in handles.known_valid(op.dst):
             return False
+        if isinstance(op, pto.ElementwiseOp) and (op.function, op.element) in self._chip.inexact:
+            return False
         if not is_instruction(op, self._chip, handles.places):
             return False
         if isinstance(op, pto.TransferOp):

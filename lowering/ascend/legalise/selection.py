@@ -10,6 +10,7 @@ from ptoc.dialects.elements.types import ALL_TYPES, BOOL, F16
 from ptoc.dialects.pto import Access
 from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.ascend.legalise.sequences import vector_sequence
+from ptoc.lowering.ascend.legalise.sequences.floats import BoundedSqrt
 from ptoc.lowering.ascend.legalise.simplification import simplified
 
 ON_WORDS: dict[Function, Function] = {
@@ -131,7 +132,7 @@ class Selection:
 
     def _has_instruction(self, node: Apply) -> bool:
         function, element, last = node.function, node.element, node.operands[-1]
-        if isinstance(function, p.Bitcast):
+        if isinstance(function, p.Bitcast | BoundedSqrt):
             return True
         if function in ON_WORDS:
             return element.bits < 64 or all(self.access(node, x) is Access.ELEMENT for x in node.operands)

@@ -190,7 +190,7 @@ class _Fitting:
             self._instruction(b, op, dst, sources, cols)
 
         has_one_pitch = len({self._flow.pitch(value) for value in full}) == 1
-        if has_one_pitch or by_row or size[0] == 1 or isinstance(op, pto.TCvtOp):
+        if (has_one_pitch and not _flushes(op)) or by_row or size[0] == 1 or isinstance(op, pto.TCvtOp):
             issue(None)
         else:
             with b.loop(0, region[0]) as row:
@@ -207,7 +207,7 @@ class _Fitting:
             return
         if isinstance(op, pto.TSelSOp) and not is_a5:
             _hand_over(b, Pipe.V, Pipe.S)  # TSELS writes its scratch tile from the scalar pipe, without waiting
-        rebuilt = b.insert(type(op)(sources, dst, op.attributes))
+        rebuilt = b.insert((pto.TColExpandDivOp if _flushes(op) else type(op))(sources, dst, op.attributes))
         if op.scratch is not None and isinstance(op, pto.TSelOp | pto.TSelSOp):
             rebuilt.set_scratch(op.scratch)
 
@@ -263,6 +263,11 @@ class _Fitting:
             return False
         tests = [b.truth(b.compare("sgt", n, 0)) for n in dict.fromkeys(region) if self._ranges.of(n).low <= 0]
         return True if not tests else tests[0] if len(tests) == 1 else b.insert(arith.AndIOp(tests[0], tests[1])).result
+
+
+def _flushes(op: pto.ElementwiseOp) -> bool:
+    """Even A5's precise TDIV flushes subnormal f32s to zero. TCOLEXPANDDIV does not, and on one row is the same."""
+    return isinstance(op, pto.TDivOp) and op.element is ElementType.F32 and arch_of(op) is Arch.A5
 
 
 def _at_most(extent: Index, most: int) -> Index:

@@ -30,6 +30,8 @@ _PREAMBLE: Final = """\
 #include <cstdint>
 
 #include <pto/pto-inst.hpp>
+// The host pass of the build gets no tile types from the header above.
+#include <pto/common/pto_tile.hpp>
 
 using namespace pto;"""
 

@@ -83,7 +83,8 @@ def _choose(op: pto.ElementwiseOp, arch: Arch) -> tuple[type[VectorOp], str | No
     if isinstance(op, pto.CompareOp):
         return chosen, op.mode.upper()
     if arch is Arch.A5 and issubclass(chosen, vector.FlushingOp):
-        return chosen, chosen.exact_mode(op.element)
+        is_bounded = chosen is not vector.SqrtOp or op.is_high_precision
+        return chosen, chosen.precisions(op.element)[-1] if is_bounded else vector.ONE_ULP
     return chosen, None
 
 

@@ -1,6 +1,7 @@
 """Row and column reductions."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Final
 
 from xdsl.ir import SSAValue
@@ -44,7 +45,7 @@ def lower_reduction(b: CoreBuilder, handles: Handles, op: pto.ReductionOp) -> No
         return
     with b.unless_empty(folded), b.unless_idle(kept):
         if op.axis == 1:
-            _fold_rows(b, _WHOLE_REDUCE[op.function], results, rows, kept, folded)
+            _fold_rows(b, op.function, results, rows, kept, folded)
         else:
             _fold_columns(b, op.function, results, rows, folded, kept)
 
@@ -57,52 +58,85 @@ def _fold_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, r
             sweep(b, Call(ON_TENSORS[function], [dst, dst, Rows(source.at(b, row, 0), 0)]), _ONE, cols)
 
 
-def _fold_rows(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
+def _fold_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     """One call folds at most a repeat. A longer row leaves a result for each, and those are folded in turn."""
+    op, element = _WHOLE_REDUCE[function], element_of(source.tensor)
     lanes, per_block = REPEAT // source.size, BLOCK // source.size
-    pitches: list[int] = []
-    width = cols.most
-    while width > lanes:
-        width = -(-width // lanes)
-        pitches.append(-(-width // per_block) * per_block)
-    has_strides = source.stride is not None and isinstance(dst.pitch, int)
-    at_once = min(MAX_REPEATS, WORKSPACE_BYTES // source.size // max(sum(pitches), 1)) if has_strides else 1
+    widths = [cols.most]
+    # Rows with no known stride go one at a time, so their results too wait where a call may put them.
+    while widths[-1] > lanes or (source.stride is None and rows.most > 1 and len(widths) == 1):
+        widths.append(_partial_results(op, widths[-1], lanes))
+    pitches = [width + -width % per_block for width in widths[1:]]
+    at_once = min(MAX_REPEATS, WORKSPACE_BYTES // source.size // max(sum(pitches), 1))
+    at_once = max(at_once - at_once % op.ALIGNMENT, 1) if isinstance(dst.pitch, int) else 1
 
     with b.chunks("first", rows, at_once) as (first, count):
         current, used = Rows(source.at(b, first, 0), source.pitch), 0
-        for pitch in pitches:
-            partial = Rows(b.offset(b.workspace(element_of(source.tensor)), used), pitch)
-            _fold_repeats(b, op, partial, current, count, cols)
+        for width, pitch in zip(widths[1:], pitches, strict=True):
+            partial = Rows(b.offset(b.workspace(element), used), pitch)
+            if op.ALIGNMENT > 1:  # The results will have gaps between them.
+                identity = b.constant(identity_of(function, element), element.signless)
+                sweep(b, Call(vector.DuplicateOp, [partial, identity]), count, Size(pitch, pitch))
+                b.vector_barrier()
+            with _rows_with_a_stride(b, current, count) as (row, height):
+                _fold_repeats(b, op, _from_row(b, partial, row), _from_row(b, current, row), height, cols)
             b.vector_barrier()
-            current, cols, used = partial, b.whole_units(cols, lanes), used + count.most * pitch
-        _reduce(b, op, Rows(dst.at(b, first, 0), dst.pitch), current, 0, cols.value, count.value)
+            cols = Size(width, width) if op.ALIGNMENT > 1 else b.whole_units(cols, lanes)
+            current, used = partial, used + count.most * pitch
+        _reduce(b, op, _from_row(b, dst, first), current, 0, 0, cols.value, count.value)
         if pitches:
             b.vector_barrier()
 
 
+def _rows_with_a_stride(b: CoreBuilder, source: Rows, rows: Size) -> AbstractContextManager[tuple[Index, Size]]:
+    return b.chunks("row", rows, 1 if source.stride is None else rows.most)
+
+
+def _from_row(b: CoreBuilder, rows: Rows, row: Index) -> Rows:
+    return Rows(rows.at(b, row, 0), rows.pitch)
+
+
+def _spacing(op: _Reduce, width: int, lanes: int) -> int:
+    """How far apart the results of a row's repeats lie. They are packed if they would not fit in one repeat."""
+    return op.ALIGNMENT if width // lanes * op.ALIGNMENT < lanes else 1
+
+
+def _partial_results(op: _Reduce, width: int, lanes: int) -> int:
+    """How many elements it takes to hold a result for each repeat of a row."""
+    if op.ALIGNMENT == 1:
+        return -(-width // lanes)
+    whole = width // lanes * _spacing(op, width, lanes)
+    return whole + -whole % op.ALIGNMENT + 1
+
+
 def _fold_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
-    """dst[i, k] is the fold of repeat k of row i. The calls go down the rows or along them, whichever takes fewer."""
+    """Folds each repeat of a row into that row of dst. Calls go down the rows or along them, whichever takes fewer."""
     lanes = REPEAT // source.size
-    whole, rest = b.divided(cols, lanes)
-    if whole.most <= rows.most:
-        with b.chunks("strip", whole, 1) as (strip, count), b.unless_empty(count):
-            _reduce(b, op, dst, source, strip, lanes, rows.value)
+    (whole, rest), spacing = b.divided(cols, lanes), _spacing(op, cols.most, lanes)
+    if whole.most <= rows.most and spacing == op.ALIGNMENT:
+        if whole.most > 0:
+            with b.chunks("strip", whole, 1) as (strip, count), b.unless_empty(count):
+                _reduce(b, op, dst, source, b.mul(strip, spacing), strip, lanes, rows.value)
     else:
         with (
             b.unless_idle(whole),
             b.chunks("row", rows, 1) as (row, count),
             b.unless_empty(count),
-            b.chunks("strip", whole, MAX_REPEATS) as (strip, times),
+            b.chunks("strip", whole, MAX_REPEATS - MAX_REPEATS % op.ALIGNMENT) as (strip, times),
         ):
-            results, repeats = dst.at(b, row, strip), source.at(b, row, b.mul(strip, lanes))
-            _reduce(b, op, Rows(results, 1), Rows(repeats, lanes), 0, lanes, times.value)
+            results, repeats = dst.at(b, row, b.mul(strip, spacing)), source.at(b, row, b.mul(strip, lanes))
+            _reduce(b, op, Rows(results, spacing), Rows(repeats, lanes), 0, 0, lanes, times.value)
     if rest.most > 0:
+        last = whole.value if op.ALIGNMENT == 1 else _partial_results(op, cols.most, lanes) - 1
         with b.unless_empty(rest):
-            _reduce(b, op, dst, source, whole.value, rest.value, rows.value)
+            _reduce(b, op, dst, source, last, whole.value, rest.value, rows.value)
 
 
-def _reduce(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, strip: Index, mask: Index, rows: Index) -> None:
-    """Folds the first `mask` lanes of one repeat of each row. A pitch that is not a constant comes with one row."""
-    arguments: list[SSAValue] = [dst.at(b, 0, strip), source.at(b, 0, b.mul(strip, REPEAT // source.size))]
+def _reduce(
+    b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, column: Index, strip: Index, mask: Index, rows: Index
+) -> None:
+    """Folds `mask` lanes of a repeat of each row into a column of dst. A pitch that varies comes with one row."""
+    arguments: list[SSAValue] = [dst.at(b, 0, column), source.at(b, 0, b.mul(strip, REPEAT // source.size))]
     strides = [dst.pitch if isinstance(dst.pitch, int) else 1, source.stride or 0]
-    b.insert(op.of(arguments, Repeats(b.index(mask), b.index(rows), [1, 1], strides)))
+    order = vector.ONLY_VALUE if issubclass(op, vector.WholeReduceExtremeOp) else None
+    b.insert(op.of(arguments, Repeats(b.index(mask), b.index(rows), [1, 1], strides), order))

@@ -99,6 +99,16 @@ func.func @an_address_off_a_block() {
 
 // -----
 
+func.func @a_maximum_at_an_odd_element(%t: !ascendc.local<f32>, %n: index) {
+  %c3 = arith.constant 3 : index
+  // CHECK: expected an operand that starts on a group of 8 bytes, found one 4 bytes into it
+  %u = ascendc.offset %t[%c3] : !ascendc.local<f32> -> !ascendc.local<f32>
+  ascendc.whole_reduce_max %u, %t ORDER_ONLY_VALUE mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
+  return
+}
+
+// -----
+
 func.func @an_operand_off_a_block(%t: !ascendc.local<f32>, %n: index) {
   %c3 = arith.constant 3 : index
   // CHECK: expected an operand that starts on a block, found one 12 bytes into it

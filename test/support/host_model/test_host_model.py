@@ -53,6 +53,8 @@ FAULTS = [
     ("a3", kernel("Cast(yi, x, RoundMode::CAST_NONE, 8);"), "rounding mode"),
     ("a3", kernel("Cast(bytes, x, RoundMode::CAST_RINT, 8);"), "float to uint8_t is not supported"),
     ("a3", kernel("Exp(y[1], x, 8);"), "not aligned"),
+    ("a3", kernel("WholeReduceMax(y[1], x, 8, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);"), "a pair of elements"),
+    ("a5", kernel("WholeReduceMin(y[3], x, 8, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);"), "a pair of elements"),
     ("a3", kernel("LocalTensor<float> t(TPosition::VECIN, 16, 8);"), "not aligned"),
     ("a3", kernel("LocalTensor<float> t(TPosition::VECIN, 192 * 1024 - 32, 16);"), "element count"),
     ("a3", kernel("Exp(y, x, 513);"), "outside the tensor"),

@@ -1,11 +1,11 @@
-"""Float primitives that neither chip has: the roundings, an exact remainder, and an accurate power."""
+"""Float primitives that a chip lacks: the roundings, an exact remainder and square root, and an accurate power."""
 
 import math
 
 from ptoc.dialects.elements import Apply, Cast, Constant, Expr, Function, RoundMode
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.primitives import bitcast, convert, eq, exp, log, maximum, minimum, where
-from ptoc.dialects.elements.types import F32, I32
+from ptoc.dialects.elements.types import F16, F32, I32
 from ptoc.lowering.ascend.legalise.sequences.integers import power_of_two, repeated_product
 from ptoc.lowering.ascend.legalise.sequences.trigonometry import cosine, polynomial, sine
 
@@ -20,6 +20,10 @@ _LN2_HEAD = 0.693145751953125
 """ln 2 to 15 bits, so that its product with any exponent is exact."""
 
 
+class BoundedSqrt(p.Sqrt):
+    """The root of an f32 that is at most 2^126, or infinite. Only there is A5's algorithm correctly rounded."""
+
+
 def float_sequence(node: Apply) -> Expr | None:
     function, operands = node.function, node.operands
     match function:
@@ -29,6 +33,8 @@ def float_sequence(node: Apply) -> Expr | None:
             return operands[0] * -1
         case _ if node.element is not F32:
             return None
+        case p.Sqrt():
+            return _square_root(*operands)
         case p.Sin():
             return sine(*operands)
         case p.Cos():
@@ -53,6 +59,14 @@ def _to_i32(x: Expr, mode: RoundMode = RoundMode.RINT) -> Expr:
 def _with_sign(x: Expr, finite: Expr) -> Expr:
     """`x` with its sign bit set if that of `finite` is."""
     return bitcast(bitcast(x, I32) | bitcast(finite * 0, I32), F32)
+
+
+def _square_root(x: Expr) -> Expr:
+    if isinstance(x, Apply) and isinstance(x.function, p.Convert) and x.element is F16:
+        return BoundedSqrt()(x)
+    is_huge = x > 2.0**126
+    root = BoundedSqrt()(where(is_huge, x * 0.25, x))
+    return where(is_huge, root * 2, root)
 
 
 def _fmod(a: Expr, b: Expr) -> Expr:

@@ -17,6 +17,8 @@ from support.tile_text import function
 def test_every_instruction_is_called_by_its_name(arch):
     cases = {case.instruction: case for case in instruction_cases(arch)}
     assert len(cases) == len(chip_of(Arch(arch)).instructions) + 1  # and TCVT
+    if arch == "a5":
+        cases["TCOLEXPANDDIV"] = cases.pop("TDIV")  # which would flush subnormals
     missing = [
         name for name, case in cases.items() if not re.search(rf"\b{name}[<(]", emit(case.module, "pto-isa", arch))
     ]

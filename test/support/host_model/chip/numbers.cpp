@@ -73,11 +73,19 @@ double Flush(Type type, double value) {
     return fabs(value) < ldexp(1.0, FormatOf(type).least_exponent) ? copysign(0.0, value) : value;
 }
 
+// A result that is only within 1 ULP, so that a kernel which needs more shows it.
+double Chop(Type type, double value) {
+    if (!isnormal(value)) return value;
+    const int spare = ilogb(value) - (type == F16 ? 10 : 23);
+    return ldexp(trunc(ldexp(value, -spare)), spare);
+}
+
 double Transcend(Op op, Type type, double a, double b, Precision precision) {
     const bool flushes = is_a5 && precision == Precision::Flushing;
     if (flushes) a = Flush(type, a), b = Flush(type, b);
-    if (op == Op::Sqrt && precision == Precision::ZeroUlp && a > 0x1.000002p126) return 0;
-    const double result = op == Op::Div ? a / b : op == Op::Exp ? exp(a) : op == Op::Ln ? log(a) : sqrt(a);
+    if (op == Op::Sqrt && precision == Precision::ZeroUlp && a > 0x1.000002p126 && !isinf(a)) return 0;
+    double result = op == Op::Div ? a / b : op == Op::Exp ? exp(a) : op == Op::Ln ? log(a) : sqrt(a);
+    if (is_a5 && precision != Precision::ZeroUlp && (op == Op::Div || op == Op::Sqrt)) result = Chop(type, result);
     return flushes ? Flush(type, result) : result;
 }
 

@@ -188,6 +188,10 @@ void Execute(const Call& call) {
     Issue(NameOf(call.op), PIPE_V);
     CheckDocumented(call);
     if (call.op < Op::WholeReduceSum) CheckAligned("the destination", *call.dst);
+    // The vendor's API checker wants this, and the manual does not.
+    if (call.op > Op::WholeReduceSum && call.dst->start % (2 * SizeOf(call.dst->type)) && !getenv("HOST_MODEL_MANUAL_ONLY")) {
+        Fault("the destination at %ld is not aligned to a pair of elements", call.dst->start);
+    }
     if (call.src0) CheckAligned("the first source", *call.src0);
     if (call.src1) CheckAligned("the second source", *call.src1);
     if (call.selector) CheckAligned("the selector", *call.selector);

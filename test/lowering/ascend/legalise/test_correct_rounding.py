@@ -1,0 +1,49 @@
+"""Division and the square root are correctly rounded, although the host model's 1 ULP algorithms are not."""
+
+import re
+
+import numpy as np
+import pytest
+
+from ptoc.embedding import emit, parse
+from support.chips import on_both_archs, on_both_models
+from support.tile_text import function
+
+DTYPES = {"f32": np.float32, "f16": np.float16}
+
+
+def root_and_quotient(element):
+    tile, pointer = f"!T<16x128x{element}>", f"!pto.ptr<{element}>"
+    body = f"""
+      %a = pto.alloc_tile : {tile}
+      %b = pto.alloc_tile : {tile}
+      load %a, %x
+      load %b, %y
+      tdiv %a, %b -> %b
+      tsqrt %a -> %a
+      store %a, %x
+      store %b, %y"""
+    return function(f"%x: {pointer}, %y: {pointer}", body)
+
+
+@on_both_archs
+@pytest.mark.parametrize("element", DTYPES)
+def test_operands_of_every_size(element, arch):
+    dtype, limits = DTYPES[element], np.finfo(DTYPES[element])
+    operands = np.random.default_rng(0).integers(0, 256, (2, 2048 * limits.bits // 8), np.uint8).view(dtype)
+    edges = [0, -0.0, np.inf, limits.max, limits.max / 3, limits.max / 4, limits.tiny, limits.smallest_subnormal]
+    operands[0, : len(edges)] = edges
+    with np.errstate(all="ignore"):
+        expected = np.sqrt(operands[0]), operands[0] / operands[1]
+    for kernel in on_both_models([root_and_quotient(element)], arch)[0]:
+        kernel(*(found := operands.copy()))
+        np.testing.assert_array_equal(found, expected)
+        assert np.signbit(found[0, 1])
+
+
+@pytest.mark.parametrize("element", DTYPES)
+def test_pto_isa_calls_the_forms_that_keep_subnormals(element):
+    source = emit(parse(root_and_quotient(element)), "pto-isa", "a5")
+    calls = re.findall(r"(T\w*(?:DIV|SQRT))<\w+::HIGH_PRECISION>\((\w+)", source)
+    assert [name for name, _ in calls] == ["TCOLEXPANDDIV", "TSQRT"]
+    assert all(re.search(rf"TileF32_\w+ {dst}\(", source) for _, dst in calls)
