@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 import numbers
 import sys
 from abc import ABC, abstractmethod
@@ -16,15 +17,19 @@ from xdsl.ir import Attribute
 
 from ptoc.dialects.elements.types import BF16, ElementType
 from ptoc.errors import PtoError
+from ptoc.runtime.memory import allocating
 
 _OVERLAP_EFFORT = 100_000
 """How hard NumPy tries to prove that two interleaved arrays are apart, before we take them to overlap."""
+_COPY = "the copy of an argument that the kernel cannot use where it lies"
 
 
 class Array(ABC):
     """A caller's array, not copied."""
 
     device: ClassVar[str]
+    tensor: Any = None
+    """The torch tensor that it is, if any."""
 
     def __init__(
         self, element: ElementType, shape: Sequence[int], strides: Sequence[int] | None, writable: bool
@@ -44,6 +49,16 @@ class Array(ABC):
     def is_dense(self) -> bool:
         return self.is_addressable and self.strides == dense_strides(self.shape)
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.element.size
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether most of the memory from its lowest element to its highest is not its own, as for a column."""
+        reach = sum(abs(stride) * (size - 1) for stride, size in zip(self.strides, self.shape, strict=True))
+        return 0 < 2 * math.prod(self.shape) < reach
+
     @abstractmethod
     def geometry(self) -> NDArray[Any]:
         """A NumPy array at the same addresses. Its elements must not be touched: they may be on a device."""
@@ -57,12 +72,21 @@ class Array(ABC):
         """A dense row-major copy."""
 
     @abstractmethod
+    def compacted(self) -> Array:
+        """A copy with no gaps between its elements, and its axes in the same order in memory."""
+
+    @abstractmethod
     def duplicate(self) -> Array:
         """A copy with the same strides."""
 
     @abstractmethod
     def assign(self, packed: Any) -> None:
         """Takes the values of a copy that `packed` made."""
+
+    def mark_written(self) -> None:
+        """Moves a torch tensor's version, by which autograd sees that a value which it saved has changed."""
+        if self.tensor is not None:
+            sys.modules["torch"].autograd.graph.increment_version(self.tensor)
 
     def overlaps(self, other: Array) -> bool:
         if self.device != other.device:
@@ -95,14 +119,14 @@ class Array(ABC):
 class HostArray(Array):
     device = "cpu"
 
-    def __init__(self, data: NDArray[Any], element: ElementType) -> None:
+    def __init__(self, data: NDArray[Any], element: ElementType, tensor: Any = None) -> None:
         whole = all(
             stride % data.itemsize == 0 or size < 2 for stride, size in zip(data.strides, data.shape, strict=True)
         )
         addressable = data.dtype.isnative and whole and data.flags.aligned
         strides = [stride // data.itemsize for stride in data.strides] if addressable else None
         super().__init__(element, data.shape, strides, data.flags.writeable)
-        self.data = data
+        self.data, self.tensor = data, tensor
 
     def geometry(self) -> NDArray[Any]:
         return self.data
@@ -111,13 +135,25 @@ class HostArray(Array):
         return span_of(self.data)
 
     def packed(self) -> HostArray:
-        return HostArray(np.array(self.data, self.element.numpy, order="C"), self.element)
+        with allocating(self.nbytes, _COPY):
+            return HostArray(np.array(self.data, self.element.numpy, order="C"), self.element)
+
+    def compacted(self) -> HostArray:
+        distinct = _without_broadcast(self.data, self.strides)
+        with allocating(distinct.nbytes, _COPY):
+            copy = distinct.copy(order="K")
+        return HostArray(copy if copy.shape == self.shape else np.broadcast_to(copy, self.shape), self.element)
 
     def duplicate(self) -> HostArray:
-        data = self.data
+        data, span = self.data, self.span()
         start = -sum(min(0, stride * (size - 1)) for stride, size in zip(data.strides, data.shape, strict=True))
-        copy = self.span().copy().view(np.uint8)
-        return HostArray(np.ndarray(data.shape, data.dtype, copy, start, data.strides), self.element)
+        with allocating(min(span.nbytes, self.nbytes), _COPY):
+            # Of a fresh mapping, only the pages that hold an element take memory.
+            memory = mmap.mmap(-1, span.nbytes) if self.is_scattered else span.copy().view(np.uint8)
+        copy = np.ndarray(data.shape, data.dtype, memory, start, data.strides)
+        if self.is_scattered:
+            copy[...] = data
+        return HostArray(copy, self.element)
 
     def assign(self, packed: HostArray) -> None:
         self.data[...] = packed.data
@@ -149,6 +185,9 @@ class DeviceArray(Array):
     def packed(self) -> DeviceArray:
         return DeviceArray(self.tensor.new_empty(self.shape).copy_(self.tensor), self.element)
 
+    def compacted(self) -> DeviceArray:
+        return DeviceArray(_without_broadcast(self.tensor, self.strides).clone().expand(self.shape), self.element)
+
     def duplicate(self) -> DeviceArray:
         return DeviceArray(self.span().clone().as_strided(self.shape, self.strides), self.element)
 
@@ -167,6 +206,10 @@ def span_of(array: NDArray[Any]) -> NDArray[Any]:
     # The array interface, which `as_strided` goes through, cannot name bf16.
     words = ascending.view(f"u{array.itemsize}")
     return np.lib.stride_tricks.as_strided(words, (last // array.itemsize + 1,), (array.itemsize,)).view(array.dtype)
+
+
+def _without_broadcast(array: Any, strides: Sequence[int]) -> Any:
+    return array[(*(slice(None if stride else 1) for stride in strides), ...)]
 
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
@@ -234,6 +277,14 @@ def _is_torch_tensor(value: object) -> bool:
 
 def _from_torch(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or torch.nn.parameter.is_lazy(tensor):
+        raise PtoError(
+            f"argument '{name}' is a {type(tensor).__name__}, whose values a kernel cannot read; pass a plain tensor"
+        )
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or torch._is_functional_tensor(tensor):
+        raise PtoError(f"argument '{name}' belongs to a transform such as torch.vmap; call the kernel outside it")
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise PtoError(f"argument '{name}' has a tangent, and a kernel records no gradient; pass it with .detach()")
     if tensor.requires_grad and torch.is_grad_enabled():
         raise PtoError(
             f"argument '{name}' requires grad, and a kernel records no gradient; "
@@ -246,13 +297,16 @@ def _from_torch(tensor: Any, name: str) -> Array:
         raise _unsupported_type(name, tensor.dtype)
     if tensor.is_neg():
         raise PtoError(f"argument '{name}' is a lazily negated tensor; pass it with .resolve_neg()")
-    tensor = tensor.detach()
+    if tensor._is_zerotensor():
+        raise PtoError(f"argument '{name}' is a tensor of zeros that has no memory; pass its .clone()")
     if tensor.device.type == DeviceArray.device:
-        return DeviceArray(tensor, element)
+        return DeviceArray(tensor.detach(), element)
     if tensor.device.type != HostArray.device:
         raise PtoError(f"argument '{name}' is on the device '{tensor.device}'; a kernel takes cpu and npu tensors")
-    data = tensor.view(torch.int16).numpy().view(BF16.numpy) if element is BF16 else tensor.numpy()
-    return HostArray(data, element)
+    with torch._C.DisableTorchFunctionSubclass():  # a subclass might answer with a copy
+        plain = torch.Tensor.detach(tensor)
+        data = plain.view(torch.int16).numpy().view(BF16.numpy) if element is BF16 else plain.numpy()
+    return HostArray(data, element, tensor)
 
 
 def _unsupported_type(name: str, found: object) -> PtoError:

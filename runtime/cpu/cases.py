@@ -68,6 +68,7 @@ class RememberedCall:
         self._set("scalars", tables.ScalarRow, scalars)
         own_guards = self._argument_guards({row.position for row in scalars})
         self._set("guards", tables.GuardRow, [*own_guards, *(self._guard(*guard) for guard in guards)])
+        self._set("written_tensors", tables.WrittenTensorRow, self._written_tensors())
         self._set("workspaces", tables.WorkspaceRow, self._workspaces())
         self._set("frame", c_int64, memoryview(pack_frame(launch.arguments)).cast("q"))
         self._set("stages", c_int64, [launch.executor.address(function) for function in launch.functions])
@@ -137,6 +138,9 @@ class RememberedCall:
             elif not isinstance(value, np.ndarray):
                 torch = sys.modules["torch"]
                 yield self._guard(Read.CALL, None, torch.Tensor.is_neg, False, position)
+                if torch.autograd.forward_ad._current_level >= 0:
+                    raise NotRepeatable  # the next tensor may have a tangent
+                yield self._guard(Read.ATTRIBUTE, torch.autograd.forward_ad, "_current_level", -1)
                 if value.requires_grad:
                     yield self._guard(Read.CALL, torch.is_grad_enabled, call, torch.is_grad_enabled())
                 else:
@@ -149,6 +153,13 @@ class RememberedCall:
         if (peek := _peek(read, holder, key, expected)) is not None:
             row.peek, row.peeked = c_void_p.from_buffer(getattr(pythonapi, peek[0])).value, self._keep(peek[1])
         return row
+
+    def _written_tensors(self) -> Iterable[tables.WrittenTensorRow]:
+        for index, position in self._positions.items():
+            if self._launch.is_written[index] and not isinstance(self._values[position], np.ndarray):
+                # The public function is a wrapper in Python, which `torch.compile` would try to capture.
+                self.case.increment_version = self._keep(sys.modules["torch"]._C._increment_version)
+                yield tables.WrittenTensorRow(position)
 
     def _workspaces(self) -> Iterable[tables.WorkspaceRow]:
         for index, argument in enumerate(self._launch.arguments):

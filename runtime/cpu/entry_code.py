@@ -6,11 +6,7 @@ call's shapes. Cases are a tuple of the addresses of `Case`s, as bytes, and then
 """
 
 from ptoc.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
-from ptoc.runtime.cpu.entry_tables import (
-    MAX_FRAME_WORDS,
-    Case,
-    WorkspaceRow,
-)
+from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, Case, WorkspaceRow, WrittenTensorRow
 from ptoc.runtime.cpu.matching_code import emit_matching, same
 from ptoc.runtime.cpu.records import Record, word
 
@@ -73,7 +69,9 @@ def _emit_entry(code: Function) -> None:
     code.ret(code.call(PTR, "PyObject_Vectorcall", _item(state, _SLOW_PATH), arguments, count, keywords))
 
     case = Record(Case, *code.enter(found))
-    allocated = code.block("allocated", [PTR])
+    allocated, finished = code.block("allocated", [PTR]), code.block("finished", [PTR])
+    with case.rows("written_tensors", WrittenTensorRow) as row:
+        _increment_version(case, word(arguments, row["position"]).load(PTR), finished)
     code.leave_if(case["workspaces_count"].eq(0), allocated, code.constant(0, PTR))
     memory = code.call(PTR, "malloc", case["workspace_bytes"])
     code.leave_if(memory.eq(0), slow)
@@ -85,7 +83,6 @@ def _emit_entry(code: Function) -> None:
     with code.when(memory.ne(0)):
         code.call(VOID, "free", memory)
 
-    finished = code.block("finished", [PTR])
     with code.when(status.ne(0)):
         number = code.call(PTR, "PyLong_FromLongLong", status.resize(I64, signed=True))
         code.leave_if(number.eq(0), finished, number)
@@ -98,6 +95,18 @@ def _emit_entry(code: Function) -> None:
     (result,) = code.enter(finished)
     code.call(VOID, "Py_DecRef", cases)
     code.ret(result)
+
+
+def _increment_version(case: Record, tensor: Value, raised: Block) -> None:
+    code = tensor.code
+    tensors = code.call(PTR, "PyTuple_New", code.index(1))
+    code.leave_if(tensors.eq(0), raised, tensors)
+    code.call(VOID, "Py_IncRef", tensor)
+    code.call(I32, "PyTuple_SetItem", tensors, code.index(0), tensor)
+    result = code.call(PTR, "PyObject_CallOneArg", case["increment_version"], tensors)
+    code.call(VOID, "Py_DecRef", tensors)
+    code.leave_if(result.eq(0), raised, result)
+    code.call(VOID, "Py_DecRef", result)
 
 
 def _item(state: Value, index: int) -> Value:

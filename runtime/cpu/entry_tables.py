@@ -66,6 +66,12 @@ class PairRow(Structure):
     _fields_ = [(name, c_int64) for name in ("first", "first_bytes", "second", "second_bytes", "distance")]
 
 
+class WrittenTensorRow(Structure):
+    """The argument at `position` is a torch tensor, whose version each call moves."""
+
+    _fields_ = [("position", c_int64)]
+
+
 class WorkspaceRow(Structure):
     _fields_ = [("word", c_int64), ("offset", c_int64)]
 
@@ -78,7 +84,7 @@ class Case(Structure):
         ("keywords", c_void_p),
         *(
             field
-            for table in ("arrays", "scalars", "guards", "pairs", "workspaces", "frame", "stages")
+            for table in ("arrays", "scalars", "guards", "pairs", "written_tensors", "workspaces", "frame", "stages")
             for field in ((table, c_void_p), (f"{table}_count", c_int64))
         ),
         ("workspace_bytes", c_int64),
@@ -88,4 +94,5 @@ class Case(Structure):
         ("pool_launch", c_void_p),
         ("pool_state", c_void_p),
         ("fail", c_void_p),
+        ("increment_version", c_void_p),
     ]

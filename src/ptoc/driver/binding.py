@@ -13,6 +13,7 @@ from ptoc.dialects.pto.program import Parameter, Program, dynamic_axes, evaluate
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
 from ptoc.runtime.arguments import Array, as_array, as_scalar
+from ptoc.runtime.memory import allocating
 
 
 class ArgumentError(PtoError):
@@ -65,7 +66,14 @@ class Binding:
             if parameter.is_array and interface.takes_tensors:
                 flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
                 flat += (array.strides[axis] for axis in dynamic_axes(parameter.strides or ()))
-        return flat + [np.empty(max(evaluate(w.elements, flat), 0), w.element_type.numpy) for w in program.workspaces]
+        workspaces = [(max(evaluate(w.elements, flat), 0), w.element_type) for w in program.workspaces]
+        with allocating(sum(count * element.size for count, element in workspaces), "the kernel's local tensors"):
+            return flat + [np.empty(count, element.numpy) for count, element in workspaces]
+
+    def mark_written(self, parameters: Sequence[Parameter]) -> None:
+        for position, parameter in enumerate(parameters):
+            if parameter.written:
+                self.originals.get(position, self.values[position]).mark_written()
 
     def copy_back(self, parameters: Sequence[Parameter]) -> None:
         for position, original in self.originals.items():
@@ -90,6 +98,13 @@ def bind(interface: Interface, target: Target, arguments: Sequence[Any]) -> Bind
         if parameters[written].written and arrays[written].overlaps(arrays[other]):
             _separate(interface.program, binding, written, other)
     return binding
+
+
+def copy_for(parameter: Parameter, array: Array) -> Array:
+    """A copy that can stand in for `array`, without its gaps if the parameter's type leaves those open."""
+    if array.is_scattered and None in (parameter.strides or ()) and _has_strides(parameter, copy := array.compacted()):
+        return copy
+    return array.duplicate()
 
 
 def _checked(interface: Interface, target: Target, parameter: Parameter, value: Any) -> Any:
@@ -159,4 +174,4 @@ def _separate(program: Program, binding: Binding, written: int, other: int) -> N
     if written in binding.originals or other in binding.originals or not program.parameters[other].read:
         return
     if (written, other) not in program.in_place or not binding.values[written].is_same_view(binding.values[other]):
-        binding.substitute(other, binding.values[other].duplicate())
+        binding.substitute(other, copy_for(program.parameters[other], binding.values[other]))

@@ -26,10 +26,10 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         lower(module, Stage.TILES, machine="ascend" if target.is_chip else "interp")
         loops = lower(module.clone(), Stage.LOOPS, machine="interp", strict=True)
         kernel = _build(module, target, entry)
-    from ptoc.driver.strict import Rehearsal
+    from ptoc.driver.strict import ZeroDivisorCheck
     from ptoc.runtime.interpreter import Interpreter
 
-    return replace(kernel, rehearsal=Rehearsal(kernel.interface, Interpreter(loops, strict=True)))
+    return replace(kernel, check_divisors=ZeroDivisorCheck(kernel.interface, Interpreter(loops, strict=True)))
 
 
 def _build(module: ModuleOp, target: Target, entry: str) -> Kernel:

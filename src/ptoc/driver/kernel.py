@@ -12,6 +12,7 @@ from ptoc.errors import PtoError
 from ptoc.runtime.arguments import scalar_range
 from ptoc.runtime.executor import Executor, Profiler
 from ptoc.runtime.repeating import Launch, Repeating
+from ptoc.runtime.torch_compile import uncaptured
 
 if TYPE_CHECKING:
     from ptoc.runtime.cpu import NativeExecutor
@@ -40,7 +41,7 @@ class Kernel(Repeating):
     interface: Interface
     target: Target
     executor: Executor
-    rehearsal: Callable[[Binding, int], None] | None = None
+    check_divisors: Callable[[Binding, int], None] | None = None
     """Checks a call on copies before it is made."""
     sources: Mapping[str, str] = field(default_factory=dict[str, str])
     """The text that errors quote, for a source that is not on disk."""
@@ -74,12 +75,14 @@ class Kernel(Repeating):
             scalars = {index: None for index in scalars if scalars[index] is None}  # a size may depend on an integer
         return Launch(executor, program.stages, run.arguments, run.blocks, is_written, scalars, self.sources)
 
+    @uncaptured
     def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
         """Runs on the simulator, and returns its modelled figures."""
         if not isinstance(self.executor, Profiler):
             raise PtoError(f"only the sim target can profile, and this kernel is on {self.target.name}")
         return self._launch(self.executor.profile, arguments, blocks)[1]
 
+    @uncaptured
     def _checked_call(self, *arguments: Any, **keywords: Any) -> None:
         if unknown := keywords.keys() - {"blocks"}:
             raise ArgumentError(f"unknown keyword '{min(unknown)}': pass the arguments of {self.interface} in order")
@@ -93,8 +96,9 @@ class Kernel(Repeating):
             binding = bind(self.interface, self.target, arguments)
             flat = binding.flat_arguments(self.interface)
             count = self._block_count(blocks, flat)
-            if self.rehearsal is not None:
-                self.rehearsal(binding, count)
+            if self.check_divisors is not None:
+                self.check_divisors(binding, count)
+            binding.mark_written(program.parameters)  # first, since a run that fails may have written
             result = start(program.stages, flat, count)
         except PtoError as error:
             error.sources = {**self.sources, **error.sources}

@@ -15,11 +15,13 @@ from ptoc.driver.targets import Target
 from ptoc.errors import PtoError, showing_source
 from ptoc.lowering import pipelines
 from ptoc.lowering.pipelines import EMITTERS, Stage, lower
+from ptoc.runtime.torch_compile import uncaptured
 
 _LEVELS: Final = (Stage.TENSOR, Stage.TILES, Stage.LOOPS, Stage.SCHEDULED)
 _TEXT_NAME: Final = "<input>"
 
 
+@uncaptured
 def compile(
     source: Any, target: str = "cpu", arch: Arch | str | None = None, entry: str | None = None, *, strict: bool = False
 ) -> Kernel:

@@ -1,4 +1,4 @@
-"""Strict execution: a rehearsal on copies that stops at the first zero divisor, and names its element."""
+"""Strict execution: a first run on copies that stops at the first zero divisor, and names its element."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ptoc.driver.binding import Binding, Interface
+from ptoc.driver.binding import Binding, Interface, copy_for
 from ptoc.errors import Note
 from ptoc.runtime.arguments import Array
 from ptoc.runtime.interpreter import Interpreter, ZeroDivisorError
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class ZeroDivisorCheck:
     """Divisors are judged on the user's own ops. Once they are expanded for a chip, harmless zeros occur too."""
 
     interface: Interface
@@ -22,11 +22,11 @@ class Rehearsal:
     def __call__(self, binding: Binding, blocks: int) -> None:
         program = self.interface.program
         pairs = zip(program.parameters, binding.values, strict=True)
-        copies = Binding([value.duplicate() if parameter.written else value for parameter, value in pairs])
+        copies = Binding([copy_for(parameter, value) if parameter.written else value for parameter, value in pairs])
         try:
             self.interpreter.run(program.stages, copies.flat_arguments(self.interface), blocks)
         except ZeroDivisorError as error:
-            error.notes += tuple(self._origin(error, binding.values))
+            error.notes += tuple(self._origin(error, copies.values))
             raise
 
     def _origin(self, error: ZeroDivisorError, values: Sequence[Any]) -> list[Note]:

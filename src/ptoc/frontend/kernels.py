@@ -25,6 +25,7 @@ from ptoc.frontend.language.options import RUN_MODE, SETTINGS
 from ptoc.frontend.tracing.positions import error, located_here, user_frame, user_location
 from ptoc.frontend.tracing.trace import active_trace
 from ptoc.runtime.repeating import ABSENT, Guard, Read, Repeating
+from ptoc.runtime.torch_compile import uncaptured
 
 if TYPE_CHECKING:
     from ptoc.runtime.simulator import Profile
@@ -85,12 +86,14 @@ class JitKernel(Repeating):
             target.arch,
         )
 
+    @uncaptured
     def on(self, target: str, arch: str | None = None, *, strict: bool = False) -> JitKernel:
         """The same kernel, pinned to `target`. With `strict`, `interp` and `sim` stop at a zero divisor."""
         with located_here():
             chosen = Target.named(target, arch, strict)
         return self._definition.kernels.get(chosen) or JitKernel(self._definition, chosen)
 
+    @uncaptured
     def emit(self, /, *arguments: Any, to: str = "ascendc", arch: str | None = None, **keywords: Any) -> str:
         """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm."""
         definition = self._definition
@@ -100,6 +103,7 @@ class JitKernel(Repeating):
             traced, _ = definition.specialisations.trace(call, target)
             return driver.emit(traced.module.clone(), to, target.arch)
 
+    @uncaptured
     def profile(self, /, *arguments: Any, **keywords: Any) -> Profile:
         """Runs on the simulator, and returns its modelled figures."""
         with located_here():
@@ -108,6 +112,7 @@ class JitKernel(Repeating):
                 raise error("there is nothing to profile: with these empty tensors, the kernel does nothing")
             return kernel.profile(*(tensor.array for tensor in call.tensors))
 
+    @uncaptured
     def _checked_call(self, /, *arguments: Any, **keywords: Any) -> Any:
         if active_trace() is not None:  # one kernel calls another as a helper
             return converted(self._definition.function)(*arguments, **keywords)

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
@@ -46,12 +46,14 @@ class TensorArgument:
     given: object
     array: Array
     axes: tuple[Axis, ...]
+    may_be_compacted: bool = False
+    """Its strides are left open, so that a copy which ends an overlap needs no room for the gaps."""
 
     def type_on(self, target: Target) -> TensorType:
         array = self.array
         if array.is_dense or not target.can_address(array):  # the runtime packs what a target cannot address
             return TensorType(array.element, self.axes, None)
-        is_dynamic = any(isinstance(axis, str) for axis in self.axes)
+        is_dynamic = self.may_be_compacted or any(isinstance(axis, str) for axis in self.axes)
         return TensorType(
             array.element, self.axes, tuple(None if is_dynamic and n not in (0, 1) else n for n in array.strides)
         )
@@ -126,6 +128,10 @@ class Parameters:
                 raise self._broken(
                     name, declaration, f"is of type {type(value).__name__}: pass a NumPy array or a torch tensor"
                 )
+        for at, tensor in enumerate(call.tensors):
+            others = (other.array for other in call.tensors if not other.array.is_same_view(tensor.array))
+            if tensor.array.is_scattered and any(map(tensor.array.overlaps, others)):
+                call.tensors[at] = replace(tensor, may_be_compacted=True)
         return call
 
     def _add(self, call: Call, name: str, given: object, declaration: Declaration | None) -> None:

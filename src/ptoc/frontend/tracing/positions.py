@@ -10,7 +10,7 @@ from typing import Any
 
 from ptoc.errors import Location, Note, PtoError
 
-_PASSED_OVER = ("ptoc.", "contextlib.", "functools.", "importlib.")
+_PASSED_OVER = ("ptoc.", "contextlib.", "functools.", "importlib.", "torch._dynamo.")
 
 
 def user_frame() -> FrameType | None:
