@@ -76,20 +76,16 @@ def _parameter(trace: Trace, call: Call, name: str, type: TensorType) -> Storage
 
 
 def _check_rebinding(code: CodeType, unwritten: set[str | None], *, writes_nothing: bool) -> None:
-    """Refuses `out = x + y` and `out += x`, which give a parameter's name a value that nothing then reads."""
-    instructions = list(dis.get_instructions(code))
-    found = [use for use in uses(instructions) if use.name in unwritten]
+    """Refuses `out = x + y`, which gives a parameter's name a value that nothing then reads."""
+    found = [use for use in uses(dis.get_instructions(code)) if use.name in unwritten]
     for name, last in {use.name: use for use in found}.items():
         if last.is_read or name in code.co_cellvars:
             continue
-        previous = instructions[instructions.index(last.instruction) - 1]
-        is_augmented = previous.opname == "BINARY_OP" and previous.argrepr.endswith("=")
-        if writes_nothing or is_augmented or not any(use.is_read for use in found if use.name == name):
+        if writes_nothing or not any(use.is_read for use in found if use.name == name):
             line, _, column, _ = last.instruction.positions or dis.Positions()
-            example = f"{name}[:] {previous.argrepr if is_augmented else '='} ..."
             raise PtoError(
                 f"{'the kernel writes nothing: ' * writes_nothing}this gives the name '{name}' a new value, and leaves "
-                f"the caller's tensor as it was; write `{example}`",
+                f"the caller's tensor as it was; write `{name}[:] = ...`",
                 location_in(code.co_filename, line or code.co_firstlineno, column or 0),
             )
 

@@ -17,6 +17,9 @@ R = TypeVar("R")
 _DEPTH = ContextVar("depth", default=0)
 """How many functions of the language are running, one inside another."""
 
+BUILTINS: dict[str, Callable[..., Any]] = {}
+"""The functions of the language by name. A tensor's operators and methods are these."""
+
 
 def builtin(**aliases: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declares a function of the language. `aliases` maps other keywords that PyPTO has used to its parameters."""
@@ -39,6 +42,7 @@ def builtin(**aliases: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 _name(result)
             return result
 
+        BUILTINS[function.__name__] = checked
         return checked
 
     return declare

@@ -9,7 +9,7 @@ from ptoc.dialects.pto_tensor import ArangeOp
 from ptoc.frontend.containers import items_of
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType, element_type
-from ptoc.frontend.language.operands import converted, filled, is_float, plain_number
+from ptoc.frontend.language.operands import converted, filled, fits, is_float, plain_number
 from ptoc.frontend.language.shapes import valid_within
 from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
@@ -32,7 +32,8 @@ def full(
     """A tensor with `fill_value` in each place."""
     shape = as_shape(size, "the size")
     valid = valid_within(shape, valid_shape)
-    return Tensor.of(Value(filled(fill_value, element_type(dtype), "full", valid).ssa, shape, valid))
+    value = filled(fill_value, element_type(dtype), "full", valid)
+    return Tensor.of(Value(value.ssa, shape, valid).padded(), is_array=True)
 
 
 def _constant(value: int, size: Sequence[Any], dtype: DataType | None) -> Tensor:
@@ -67,8 +68,8 @@ def arange(start: Scalar, end: Scalar | None = None, step: Scalar = 1) -> Tensor
             raise error("an arange of floats needs finite constants; scale an arange of integers instead")
         count, element = max(math.ceil((numbers[1] - numbers[0]) / numbers[2]), 0), F32
     else:
-        count = _count(*(as_size(_unwrapped(bound), "a bound of arange") for bound in (start, end, step)))
-        element = I32 if all(I32.lowest <= number <= I32.highest for number in numbers) else I64
+        bounds = [as_size(_unwrapped(bound), "a bound of arange") for bound in (start, end, step)]
+        count, element = _count(*bounds), I32 if all(fits(bound, I32) for bound in bounds) else I64
     counter = ArangeOp(I64 if element is I64 else I32, current_trace().index(count))
     result = Tensor.of(converted(emitted(counter, [count], [count]), element))
     result = result if plain_number(step) == 1 else result * step

@@ -8,15 +8,17 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ptoc.dialects.elements import FUNCTIONS, Cast, ElementType, RoundMode
-from ptoc.dialects.elements.types import BOOL, F32, I64
+from ptoc.dialects.elements.types import BOOL, F16, F32, I64
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import CastMode, DataType, Element, PrecisionType, SaturationMode, element_type
 from ptoc.frontend.language.operands import (
     apply,
+    beside_f16,
     common_element,
     converted,
     filled,
     is_float,
+    may_exceed_f16,
     narrowed,
     plain_number,
     promoted,
@@ -147,7 +149,7 @@ floor_div = _binary("floor_div")
 fmod = _binary("fmod")
 gcd = _binary("gcd")
 ge = _binary("ge")
-greater = gt = _binary("gt")
+gt = _binary("gt")
 hypot = _binary("hypot")
 isfinite = _unary("isfinite")
 isnan = _unary("isnan")
@@ -179,6 +181,12 @@ tanh = _unary("tanh")
 trunc = _unary("trunc")
 
 
+@builtin()
+def greater(input: Operand, other: Operand) -> Tensor:
+    """Another name for `gt`."""
+    return gt(input, other)
+
+
 def _scaled(operand: Operand, alpha: Scalar) -> Operand:
     factor, number = plain_number(alpha), plain_number(operand)
     if factor == 1:
@@ -186,16 +194,23 @@ def _scaled(operand: Operand, alpha: Scalar) -> Operand:
     return (operand if number is None else number) * (alpha if factor is None else factor)  # type: ignore
 
 
+def _with_alpha(name: str, input: Operand, other: Operand, alpha: Scalar, scalar_pipe: bool) -> Tensor:
+    if isinstance(other, Tensor) and common_element([input, other], name) is F16 and may_exceed_f16(alpha):
+        wide = [beside_f16(operand, name) for operand in (input, other, alpha)]
+        return narrowed(apply(FUNCTIONS[name], wide[0], wide[1] * wide[2], scalar_pipe=scalar_pipe), other)
+    return apply(FUNCTIONS[name], input, _scaled(other, alpha), scalar_pipe=scalar_pipe)
+
+
 @builtin(input_tensor="input")
 def add(input: Operand, other: Operand, *, alpha: Scalar = 1, scalar_pipe: bool = False) -> Tensor:
     """input + other * alpha."""
-    return apply(FUNCTIONS["add"], input, _scaled(other, alpha), scalar_pipe=scalar_pipe)
+    return _with_alpha("add", input, other, alpha, scalar_pipe)
 
 
 @builtin(input_tensor="input")
 def sub(input: Operand, other: Operand, *, alpha: Scalar = 1, scalar_pipe: bool = False) -> Tensor:
     """input - other * alpha."""
-    return apply(FUNCTIONS["sub"], input, _scaled(other, alpha), scalar_pipe=scalar_pipe)
+    return _with_alpha("sub", input, other, alpha, scalar_pipe)
 
 
 @builtin()

@@ -1,14 +1,15 @@
 """Reads and writes of a part of a tensor: subscripts, `view` and `assemble`. All are clipped at the tensor's edge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from types import EllipsisType
 from typing import Any
 
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType
 from ptoc.frontend.language.operands import as_value, storage_of, value_of
-from ptoc.frontend.language.shapes import derived, reshaped, valid_within
+from ptoc.frontend.language.shapes import derived, valid_within
 from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
@@ -34,15 +35,21 @@ class _Span:
     is_index: bool = False
     is_open_ended: bool = False
     """It has a start and no stop, so a value that is written to it decides its size."""
+    is_fixed: bool = True
+    """Its start, as it was given, depends on no loop index."""
 
 
 def _box(spans: Sequence[_Span], extents: Sequence[Size]) -> Box:
     return Box(tuple(span.start for span in spans), tuple(extents), tuple(span.step for span in spans))
 
 
+def _parts(key: object) -> list[object]:
+    return list(key) if isinstance(key, tuple) else [key]  # type: ignore
+
+
 def _subscripts(key: object, rank: int) -> list[object]:
     """One subscript for each axis, with a None for each new axis among them."""
-    parts: list[object] = list(key) if isinstance(key, tuple) else [key]  # type: ignore
+    parts = _parts(key)
     for part in parts:
         bounds: list[Any] = _bounds(part) or [part]
         if any(isinstance(bound, Tensor | list | bool) for bound in bounds):
@@ -73,7 +80,7 @@ def _spans(storage: Storage, subscripts: Sequence[object]) -> list[_Span]:
     storage.check_visible()
     parts = [part for part in subscripts if part is not None]
     return [
-        _slice(part, length, extent) if isinstance(part, slice) else _index(part, axis, length, extent)  # type: ignore
+        _slice(part, length, extent) if isinstance(part, slice) else _index(part, axis, extent)  # type: ignore
         for axis, (part, length, extent) in enumerate(zip(parts, storage.shape, storage.valid, strict=True))
     ]
 
@@ -84,9 +91,9 @@ def _from_start(position: Size, length: Size) -> Size:
     return position if current_trace().holds(is_positive) else algebra.select(is_positive, position, position + length)
 
 
-def _index(part: object, axis: int, length: Size, extent: Size) -> _Span:
+def _index(part: object, axis: int, extent: Size) -> _Span:
     trace, asked = current_trace(), as_size(part, "an index")
-    index = _from_start(asked, length)
+    index = _from_start(asked, extent)
     fits = algebra.both(algebra.at_least(index, 0), algebra.at_least(extent, index + 1))
     if not trace.holds(fits):
         values = trace.counterexample(fits)
@@ -105,7 +112,7 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
         if given is None:
             return default
         asked = as_size(given, "a slice's bound")
-        position = _from_start(asked, length)
+        position = _from_start(asked, extent)
         return position if position == asked else facts.maximum(position, 0 if step > 0 else -1)
 
     def count(distance: Size) -> Size:
@@ -119,31 +126,43 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
     is_tile = algebra.depth_of(start) > 0 or algebra.depth_of(stop) > 0
     size = count(stop - start if is_tile else facts.minimum(stop - start, length - start))
     clipped = count(extent - start if part.stop is None else facts.minimum(stop - start, extent - start))
-    return _Span(start, size, clipped, step, is_open_ended=part.start is not None and part.stop is None)
+    if part.start is None or part.stop is not None:
+        return _Span(start, size, clipped, step)
+    is_fixed = algebra.depth_of(as_size(part.start, "a slice's bound")) == 0
+    return _Span(start, size, clipped, step, is_open_ended=True, is_fixed=is_fixed)
 
 
 @builtin()
-def read(tensor: Tensor, key: object) -> Tensor:
+def getitem(tensor: Tensor, key: object) -> Tensor:
     storage = tensor.storage
     subscripts = _subscripts(key, len(storage.shape))
     spans = _spans(storage, subscripts)
-    value = storage.read_box(_box(spans, [span.extent for span in spans]), tuple(span.size for span in spans))
+    box = _box(spans, [span.extent for span in spans])
     remaining = iter(spans)
     axes = [_Span(0, 1, 1) if part is None else next(remaining) for part in subscripts]
     kept = [span for span in axes if not span.is_index]
-    return derived(reshaped(value, [span.size for span in kept], [span.extent for span in kept]), tensor)
+    value = storage.read_box(box, tuple(span.size for span in spans))
+    value = value.reshaped([span.size for span in kept], [span.extent for span in kept])
+    if not kept and not any(part is ... for part in _parts(key)):  # NumPy copies a single element
+        return Tensor.of(value)
+    result = derived(value, tensor)
+    result.place = storage, box
+    return result
 
 
 @builtin()
-def write(tensor: Tensor, key: object, operand: object) -> None:
+def setitem(tensor: Tensor, key: object, operand: object) -> None:
     storage = tensor.prepare_for(operand)
     subscripts = _subscripts(key, len(storage.shape))
+    if isinstance(operand, Tensor):
+        _note_write_back(operand, storage, subscripts)
     value = as_value(operand, storage.element, "this write")
     if all(map(_is_everything, subscripts)):
         storage.assign(value)
         return
     if any(part is None for part in subscripts):
         raise error("cannot write through None in a subscript; reshape the value instead")
+    storage.widen()
     spans = _spans(storage, subscripts)
     aligned, missing = _aligned(value, spans)
     extents = [_extent_written(aligned, axis, span, axis in missing) for axis, span in enumerate(spans)]
@@ -151,8 +170,37 @@ def write(tensor: Tensor, key: object, operand: object) -> None:
         trace = current_trace()
         part = trace.describe([span.size for span in spans if not span.is_index])
         raise error(f"cannot write a value of shape {trace.describe(value.shape)} to a slice of shape {part}")
+    _check_open_ends(aligned, spans, missing)
     sources, targets = zip(*filter(None, extents), strict=True)
     storage.write(aligned.cropped(sources), _box(spans, targets))
+
+
+def _note_write_back(operand: Tensor, storage: Storage, subscripts: Sequence[object]) -> None:
+    """Recognises `t[key] += v`, which Python runs as a read, an augmented assignment to what it read, and a write."""
+    if operand.update is not None and (change := operand.update[1]) is current_trace().last_event:
+        spans = _spans(storage, subscripts)
+        change.is_written_back = operand.update[0].place == (storage, _box(spans, [span.extent for span in spans]))
+
+
+def _check_open_ends(value: Value, spans: Sequence[_Span], missing: set[int]) -> None:
+    """In `out[1:] = v`, NumPy fills the slice and PyPTO heeds only its start. Refuses it where they differ."""
+    trace = current_trace()
+    given = [(axis, value.valid[axis], span) for axis, span in enumerate(spans) if axis not in missing]
+    fits = (algebra.either(algebra.equal(size, 1), algebra.equal(size, span.extent)) for _, size, span in given)
+    is_broadcast = reduce(algebra.both, fits, 1)
+    for axis, size, span in given:
+        if not (span.is_open_ended and span.is_fixed):
+            continue
+        is_stretched = reduce(algebra.both, [algebra.equal(size, 1), algebra.at_least(span.extent, 2), is_broadcast])
+        if not trace.holds(algebra.at_least(span.extent, size)):
+            problem = "is longer than the slice, which NumPy would refuse and PyPTO would clip"
+            advice = "slice the value to fit, or write ptoc.assemble(v, offsets, out) to clip it"
+        elif not trace.holds(algebra.negation(is_stretched)):
+            problem = "has one element, which NumPy would repeat along the slice and PyPTO would write once"
+            advice = "give the slice a stop to fill it, as in `out[1:n] = v`, or write ptoc.assemble(v, offsets, out)"
+        else:
+            continue
+        raise error(f"along axis {axis} the value {problem}; {advice}")
 
 
 def _aligned(value: Value, spans: Sequence[_Span]) -> tuple[Value, set[int]]:
@@ -168,7 +216,7 @@ def _aligned(value: Value, spans: Sequence[_Span]) -> tuple[Value, set[int]]:
     shape, valid = (
         [sizes[places[i]] if i in places else 1 for i in range(len(spans))] for sizes in (value.shape, value.valid)
     )
-    return reshaped(value, shape, valid), set(range(len(spans))) - places.keys()
+    return value.reshaped(shape, valid), set(range(len(spans))) - places.keys()
 
 
 def _extent_written(value: Value, axis: int, span: _Span, is_missing: bool) -> tuple[Size, Size] | None:
@@ -176,11 +224,16 @@ def _extent_written(value: Value, axis: int, span: _Span, is_missing: bool) -> t
     trace, size, extent = current_trace(), value.shape[axis], value.valid[axis]
     if is_missing:
         return 1, span.extent
+    if not span.is_open_ended:
+        value.check_not_stretched(axis, span.extent)
     if not span.is_open_ended and not trace.agree(size, span.size):
         if algebra.depth_of(size) == 0 and not trace.facts.at_least(1, span.size) and _is_one(size):
             return stretchable(value, axis), span.extent
         if not trace.holds(algebra.at_least(span.size, extent)):
             return None
+        replace(value, shape=(*value.shape[:axis], span.size, *value.shape[axis + 1 :])).check_not_stretched(
+            axis, span.extent
+        )
     return _clipped(extent, span.extent)
 
 
@@ -224,7 +277,7 @@ def view(
     sizes = as_shape(shape, "the shape of a view", rank=len(storage.shape))
     starts, room = _room(storage, offsets)
     valid = tuple(map(current_trace().facts.minimum, valid_within(sizes, valid_shape), room))
-    return derived(storage.read_box(Box(starts, valid, (1,) * len(valid)), sizes), input)
+    return derived(storage.read_box(Box(starts, valid, (1,) * len(valid)), sizes).padded(), input)
 
 
 @builtin(input="src", inputs="src", srcs="src", out="dst")
@@ -245,6 +298,7 @@ def assemble(
     if len(value.shape) != len(storage.shape):
         shapes = f"{trace.describe(value.shape)} into one of shape {trace.describe(storage.shape)}"
         raise error(f"cannot assemble a tensor of shape {shapes}: their ranks differ")
+    storage.widen()
     starts, room = _room(storage, offsets)
     pairs = list(map(_clipped, value.valid, room))
     box = Box(starts, tuple(written for _, written in pairs), (1,) * len(starts))

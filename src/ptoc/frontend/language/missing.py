@@ -47,6 +47,8 @@ _SYNONYMS = {
     "bfloat16": "DT_BF16",
     "int32": "DT_INT32",
     "copy": "clone",
+    "max": "amax",
+    "min": "amin",
 }
 
 

@@ -11,7 +11,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, f32, i64
 
 from ptoc.dialects.elements import FUNCTIONS, Cast, Constant, ElementType, Function
-from ptoc.dialects.elements.types import BF16, BOOL, F32
+from ptoc.dialects.elements.types import BF16, BOOL, F16, F32
 from ptoc.dialects.pto_tensor import CarryOp, FullOp
 from ptoc.frontend.language.constants import Element, element_type
 from ptoc.frontend.language.counters import settled
@@ -19,6 +19,7 @@ from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicSca
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
@@ -78,6 +79,42 @@ def _fitted(number: float, element: ElementType, what: str) -> float:
     return int(number)
 
 
+def fits(size: Size, element: ElementType) -> bool:
+    """Whether `size` is a value of the integer type `element` each time that this call gets here."""
+    trace = current_trace()
+    excesses = [size - int(element.highest)] if element.bits < 64 else []
+    excesses += [int(element.lowest) - size] if element.lowest > -(2**63) else []
+    for excess in excesses:
+        most = trace.facts.ceiling(excess)  # which spares going through every iteration
+        if not any(bound is not None and trace.holds(algebra.at_least(0, bound)) for bound in (most, excess)):
+            return False
+    return True
+
+
+def may_exceed_f16(operand: object) -> bool:
+    """Whether `operand` is a finite number that f16 would turn into infinity or zero, or a symbolic one that may be."""
+    if isinstance(operand, SymbolicScalar):
+        at_least, limit = current_trace().facts.at_least, int(F16.highest)
+        return not (at_least(limit, operand.size) and at_least(operand.size, -limit))
+    if (number := plain_number(operand)) is None:
+        return isinstance(operand, Symbolic)
+    return 0 < abs(number) < math.inf and abs(Constant(_fitted(number, F16, "f16"), F16).value) in (0, math.inf)
+
+
+def beside_f16(operand: object, what: str) -> Tensor:
+    """An operand of f16 arithmetic that is done in f32. A number is rounded to f16 if that can hold it."""
+    if isinstance(operand, Tensor):
+        return widened(operand, what)
+    if not may_exceed_f16(operand):
+        return Tensor.of(converted(filled(operand, F16, what), F32))
+    number = Tensor.of(filled(operand, F32, what))
+    if not isinstance(operand, Symbolic):
+        return number
+    rounded = widened(Tensor.of(converted(number.storage.read(), F16)), what)
+    is_held = apply(FUNCTIONS["logical_and"], apply(FUNCTIONS["isfinite"], rounded), rounded != 0)
+    return apply(FUNCTIONS["where"], is_held, rounded, number)
+
+
 def is_float(operand: object) -> bool:
     return isinstance(operand, SymbolicFloat) or isinstance(plain_number(operand), float)
 
@@ -110,6 +147,8 @@ def _symbolic(operand: Symbolic, element: ElementType, what: str, valid: Shape) 
         value = applied(FUNCTIONS["mul"], [value, filled(1, F32, what, valid)]) if valid else value
         return converted(value, element)
     assert isinstance(operand, SymbolicScalar)
+    if element.is_integer and not fits(operand.size, element):
+        raise error(f"{what} got {operand}, which does not always fit {element}: cast the tensor to a wider type")
     if element is BOOL:
         number = trace.condition(algebra.truth(operand.size))
     else:
@@ -124,18 +163,22 @@ def converted(value: Value, element: ElementType) -> Value:
     return value if value.element is element else applied(Cast(element), [value])
 
 
+def _carried(value: Value) -> Value:
+    return emitted(CarryOp(value.ssa), value.shape, value.valid, value)
+
+
 def widened(tensor: object, what: str) -> Tensor:
     """`tensor` in f32, for a composite to work in. A bf16 result that has not been rounded yet stays so."""
     value = value_of(tensor, what)
     is_carried = value.element is BF16
-    return Tensor.of(emitted(CarryOp(value.ssa), value.shape, value.valid) if is_carried else converted(value, F32))
+    return Tensor.of(_carried(value) if is_carried else converted(value, F32))
 
 
 def narrowed(result: Tensor, like: Tensor) -> Tensor:
     """The f32 result of a composite in the type of its operand `like`, if that is a float type."""
     value, element = result.storage.read(), like.storage.element
     if element is BF16:
-        return Tensor.of(emitted(CarryOp(value.ssa), value.shape, value.valid))
+        return Tensor.of(_carried(value))
     return Tensor.of(converted(value, element)) if element.is_float else result
 
 
@@ -158,6 +201,10 @@ def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> T
         for operand in filter(is_fraction, operands):
             filled(operand, element, name)  # refuses it
         operands, element = promoted(operands), F32
+    conditions, values = operands[: function.conditions], operands[function.conditions :]
+    if element is F16 and any(map(may_exceed_f16, values)):
+        result = apply(function, *conditions, *(beside_f16(x, name) for x in values), scalar_pipe=scalar_pipe)
+        return Tensor.of(converted(result.storage.read(), function.result_type(F16)))
     pairs = zip(operands, function.operand_types(element), strict=True)
     return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
 

@@ -1,14 +1,15 @@
 """Reductions along axes, and the normalisations that are built on them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ptoc.dialects.elements import FUNCTIONS
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto_tensor import ReduceOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.elementwise import exp, ne, reciprocal, rsqrt
-from ptoc.frontend.language.operands import converted, narrowed, value_of, widened
-from ptoc.frontend.language.symbolic import SymInt, as_axis, scalar
+from ptoc.frontend.language.operands import converted, narrowed, plain_number, value_of, widened
+from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_axis, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing.algebra import product
 from ptoc.frontend.tracing.positions import error
@@ -44,7 +45,7 @@ def _reduce(function: str, what: str, input: Tensor, dim: Axes, keepdim: bool) -
         shape, valid = (
             (*sizes[:axis], *[1] * bool(keepdim), *sizes[axis + 1 :]) for sizes in (value.shape, value.valid)
         )
-        value = emitted(ReduceOp(FUNCTIONS[function], value.ssa, axis, bool(keepdim)), shape, valid)
+        value = emitted(ReduceOp(FUNCTIONS[function], value.ssa, axis, bool(keepdim)), shape, valid, value)
     return Tensor.of(value)
 
 
@@ -87,7 +88,9 @@ def var(input: Tensor, dim: Axes = None, correction: Scalar = 1, keepdim: bool =
     """The sum of squared distances from the mean along `dim`, over their count less `correction`."""
     x, axes = widened(input, "var"), dim if dim not in ([], ()) else None
     centred = x - mean(x, axes, keepdim=True)
-    return narrowed(sum(centred * centred, axes, keepdim) / (_count(x, axes) - correction), input)  # type: ignore
+    freedom: Any = _count(x, axes) - (correction if (number := plain_number(correction)) is None else number)  # type: ignore
+    freedom = freedom.max(0) if isinstance(freedom, Symbolic) else max(freedom, 0)
+    return narrowed(sum(centred * centred, axes, keepdim) / freedom, input)
 
 
 @builtin()

@@ -1,18 +1,20 @@
-"""Functions that rearrange a tensor's elements. Each gives a new value, never a second name for the same memory."""
+"""Functions that rearrange a tensor's elements. Each gives a new value, except `reshape(inplace=True)`."""
 
 from collections.abc import Sequence
 from functools import reduce
 
-from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, ReshapeOp, TransposeOp
+from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, TransposeOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.operands import common_element, storage_of, value_of
 from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_sizes
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size, product
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.reshaped import ReshapedStorage
+from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
-from ptoc.frontend.tracing.values import Shape, Value, emitted, stretched_to
+from ptoc.frontend.tracing.values import Shape, Value, emitted, matches, stretched_to
 
 __all__ = ["clone", "concat", "expand_clone", "permute", "reshape", "squeeze", "transpose", "unsqueeze"]
 
@@ -20,7 +22,7 @@ __all__ = ["clone", "concat", "expand_clone", "permute", "reshape", "squeeze", "
 def derived(value: Value, source: Tensor) -> Tensor:
     """A tensor that NumPy would make a view of `source`, so that a write which is meant for `source` is caught."""
     result = Tensor.of(value)
-    result.storage.part_of = source.storage.part_of
+    current_trace().record(aliases.Made(result.storage, base=source.storage.owner))
     return result
 
 
@@ -31,63 +33,76 @@ def valid_within(limits: Shape, valid_shape: Sequence[SymInt] | None) -> Shape:
     return tuple(current_trace().facts.clamp(size, 0, limit) for size, limit in zip(asked, limits, strict=True))
 
 
-def reshaped(value: Value, shape: Sequence[Size], valid: Sequence[Size]) -> Value:
-    if tuple(valid) == value.valid:
-        return Value(value.ssa, tuple(shape), value.valid)
-    return emitted(ReshapeOp(value.ssa, current_trace().indices(valid)), shape, valid)
-
-
 @builtin()
 def clone(input: Tensor) -> Tensor:
     """A copy, which can be written without changing `input`."""
-    return Tensor.of(value_of(input, "clone"))
+    return Tensor.of(value_of(input, "clone"), is_array=True)
 
 
 @builtin()
 def reshape(
     input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequence[SymInt] | None = None, inplace: bool = False
 ) -> Tensor:
-    """The same elements in row-major order. One size may be -1. No reshape copies, but its result is a value."""
-    trace, value = current_trace(), value_of(input, "reshape")
-    asked = as_sizes(shape, "the shape")
-    new = _completed(asked, product(value.shape))
-    if new is None or not trace.agree(product(new), product(value.shape)):
-        raise error(f"cannot reshape {trace.describe(value.shape)} to {trace.describe(asked)}: the counts differ")
-    valid = _valid_after_reshape(value, new)
-    if valid is None and valid_shape is not None:
-        valid = valid_within(new, valid_shape)
-    if valid is None or not trace.agree(product(valid), product(value.valid)):
-        raise error(
-            f"cannot reshape {trace.describe(value.shape)} to {trace.describe(new)} while only "
-            f"{trace.describe(value.valid)} of it is valid: the valid elements would not form a box"
-        )
-    result = derived(reshaped(value, new, valid).cropped(valid_within(valid, valid_shape)), input)
-    if inplace:
-        result.storage.refusal = "a reshape cannot be written through; reshape the value, and write that to the tensor"
+    """The same elements in row-major order. One size may be -1.
+
+    The result is a value. With `inplace` it is a second name, which sees later writes and can be written.
+    """
+    trace, storage, asked = current_trace(), storage_of(input, "reshape"), as_sizes(shape, "the shape")
+    storage.check_visible()
+    new, valid = _new_shape(storage, asked, valid_shape)
+    if inplace and all(map(trace.agree, storage.shape, storage.valid)):
+        return Tensor.of(ReshapedStorage(storage, new, valid_within(new, valid_shape)))
+    value = storage.read().reshaped(new, valid)
+    if valid_shape is not None:
+        value = value.cropped(valid_within(valid, valid_shape)).padded()
+    result = derived(value, input)
+    if inplace:  # it cannot follow the tensor, so a change to either is refused where the other would show it
+        trace.record(aliases.Bound([(result.storage, storage.owner)]))
     return result
 
 
+def _new_shape(storage: Storage, asked: Shape, valid_shape: Sequence[SymInt] | None) -> tuple[Shape, Shape]:
+    """The shape and the valid shape of a reshape. Where NumPy can reshape a clipped slice, the result is NumPy's."""
+    trace = current_trace()
+    new = _completed(asked, product(storage.shape))
+    valid = None if new is None else _valid_after_reshape(storage, new)
+    if new is not None and valid is None and valid_shape is not None:
+        valid = valid_within(new, valid_shape)
+    is_box = valid is not None and trace.agree(product(valid), product(storage.valid))
+    is_clipped = storage.sizes != storage.shape and valid_shape is None
+    if is_clipped and (exact := _completed(asked, product(storage.valid))) and not (is_box and valid == exact):
+        return exact, exact
+    if new is None:
+        raise error(f"cannot reshape {trace.describe(storage.sizes)} to {trace.describe(asked)}: the counts differ")
+    if valid is None or not is_box:
+        raise error(
+            f"cannot reshape {trace.describe(storage.shape)} to {trace.describe(new)} while only "
+            f"{trace.describe(storage.valid)} of it is valid: the valid elements would not form a box"
+        )
+    return new, valid
+
+
 def _completed(sizes: Shape, count: Size) -> Shape | None:
-    """`sizes` with a -1 replaced by what is left of `count`."""
+    """`sizes` with a -1 replaced by what is left of `count`. None if they cannot hold `count` elements."""
     trace, given = current_trace(), [size for size in sizes if size != -1]
     if len(sizes) - len(given) > 1 or not all(trace.holds(algebra.at_least(size, 0)) for size in given):
         raise error(f"a shape can have one -1 and no other negative size, but got {trace.describe(sizes)}")
     if len(given) == len(sizes):
-        return sizes
+        return sizes if trace.agree(product(sizes), count) else None
     rest = algebra.exact_quotient(count, product(given))
     if rest is None and not trace.holds(algebra.at_least(product(given), 1)):
         return None
     rest = algebra.quotient(count, product(given)) if rest is None else rest
-    return tuple(rest if size == -1 else size for size in sizes)
+    return _completed(tuple(rest if size == -1 else size for size in sizes), count)
 
 
-def _valid_after_reshape(value: Value, new: Shape) -> Shape | None:
+def _valid_after_reshape(storage: Storage, new: Shape) -> Shape | None:
     """Carries each clipped axis over to the new axis that starts at the same place."""
     trace, valid = current_trace(), list(new)
-    for axis, (size, extent) in enumerate(zip(value.shape, value.valid, strict=True)):
+    for axis, (size, extent) in enumerate(zip(storage.shape, storage.valid, strict=True)):
         if size == extent:
             continue
-        outer = product(value.shape[:axis])
+        outer = product(storage.shape[:axis])
         heirs = [at for at in range(len(new)) if product(new[:at]) == outer and valid[at] == new[at]]
         if not heirs:
             return None
@@ -107,7 +122,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     value = value_of(input, "unsqueeze")
     axis = as_axis(dim, len(value.shape) + 1)
     shape, valid = ((*sizes[:axis], 1, *sizes[axis:]) for sizes in (value.shape, value.valid))
-    return derived(reshaped(value, shape, valid), input)
+    return derived(value.reshaped(shape, valid), input)
 
 
 @builtin()
@@ -117,7 +132,7 @@ def squeeze(input: Tensor, dim: int) -> Tensor:
     axis = as_axis(dim, len(shape))
     if not trace.agree(shape[axis], 1):
         raise error(f"cannot squeeze axis {dim} of {trace.describe(shape)}: its size is not 1")
-    return input[(*[slice(None)] * axis, 0)]
+    return input[(*[slice(None)] * axis, 0, ...)]
 
 
 @builtin(input_tensor="input", perm="dims")
@@ -127,7 +142,7 @@ def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     rank = len(value.shape)
     order = [as_axis(axis, rank) for axis in as_sizes(dims, "the permutation", rank=rank)]
     shape, valid = ([sizes[axis] for axis in order] for sizes in (value.shape, value.valid))
-    return derived(emitted(TransposeOp(value.ssa, order), shape, valid), input)
+    return derived(emitted(TransposeOp(value.ssa, order), shape, valid, value), input)
 
 
 @builtin()
@@ -146,8 +161,8 @@ def expand_clone(input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequenc
     if (fit := stretched_to(value, target)) is None:
         raise error(f"expand_clone cannot broadcast {trace.describe(value.shape)} to {trace.describe(target)}")
     value, valid = fit
-    whole = emitted(BroadcastOp(value.ssa, trace.indices(valid)), target, valid)
-    return Tensor.of(whole.cropped(valid_within(valid, valid_shape)))
+    whole = emitted(BroadcastOp(value.ssa, trace.indices(valid)), target, valid, value)
+    return Tensor.of(whole if valid_shape is None else whole.cropped(valid_within(valid, valid_shape)).padded())
 
 
 @builtin()
@@ -161,7 +176,7 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     axis = as_axis(dim, len(first.shape))
     others = [at for at in range(len(first.shape)) if at != axis]
     for value in values[1:]:
-        if len(value.shape) != len(first.shape) or not all(trace.agree(first.shape[i], value.shape[i]) for i in others):
+        if len(value.shape) != len(first.shape) or not all(matches(first, value, at) for at in others):
             shapes = f"{trace.describe(first.shape)} and {trace.describe(value.shape)}"
             raise error(f"concat cannot join the shapes {shapes} along axis {axis}: the other axes must agree")
     shape, valid = list(first.shape), list(first.valid)
@@ -170,4 +185,4 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
             valid[at] = reduce(trace.facts.minimum, (value.valid[at] for value in values))
             values = [value.cropped((*value.valid[:at], valid[at], *value.valid[at + 1 :])) for value in values]
     shape[axis], valid[axis] = sum(value.shape[axis] for value in values), sum(value.valid[axis] for value in values)
-    return Tensor.of(emitted(ConcatOp([value.ssa for value in values], axis), shape, valid))
+    return Tensor.of(emitted(ConcatOp([value.ssa for value in values], axis), shape, valid, *values))

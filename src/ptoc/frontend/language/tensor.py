@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from types import EllipsisType
 from typing import Any, NoReturn, TypeAlias
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.frontend.containers import items_of
+from ptoc.frontend.language.calls import BUILTINS
 from ptoc.frontend.language.constants import CachePolicy, DataType, Element, StatusType, TileOpFormat, element_type
+from ptoc.frontend.language.missing import unknown_name
 from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_shape, scalar
-from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing import aliases
+from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
-from ptoc.frontend.tracing.values import Value
+from ptoc.frontend.tracing.values import Box, Value
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,30 @@ class _Shape(list[Any]):
 
 
 def _language(name: str) -> Callable[..., Any]:
-    """A function of the language. They are written in terms of this module, so it finds them late."""
-    return getattr(import_module("ptoc.frontend"), name)
+    if name not in BUILTINS:
+        raise unknown_name(name, BUILTINS)
+    return BUILTINS[name]
 
 
 def _operator(name: str) -> Callable[..., Tensor]:
     return lambda *operands: _language(name)(*operands)
 
 
-def _reflected(name: str) -> Callable[[Tensor, Operand], Tensor]:
-    return lambda self, other: _language(name)(other, self)
+def _arithmetic(name: str, operator: str) -> tuple[Callable[[Tensor, Operand], Tensor], ...]:
+    """The methods for `tensor + other`, `other + tensor` and `tensor += other`."""
+
+    def reflected(self: Tensor, other: Operand) -> Tensor:
+        return _language(name)(other, self)
+
+    def augmented(self: Tensor, other: Operand) -> Tensor:
+        if (parameter := self.storage.parameter) is not None:
+            raise aliases.augmented_argument_error(parameter, operator, user_location(), is_part=False)
+        result: Tensor = _language(name)(self, other)
+        result.update = self, aliases.Changed(self.storage.owner, user_location(), result.storage, operator)
+        current_trace().record(result.update[1])
+        return result
+
+    return _operator(name), reflected, augmented
 
 
 class Tensor:
@@ -64,6 +80,11 @@ class Tensor:
     """
 
     __array_priority__ = 200  # a NumPy scalar on the left leaves the operation to us
+
+    place: tuple[Storage, Box] | None = None
+    """Where it was read from, if a subscript gave it."""
+    update: tuple[Tensor, aliases.Changed] | None = None
+    """The left operand and the statement, if an augmented assignment gave it."""
 
     def __init__(
         self,
@@ -88,9 +109,12 @@ class Tensor:
         return cls(axes if listed is None else listed, dtype)
 
     @staticmethod
-    def of(contents: Storage | Value) -> Tensor:
+    def of(contents: Storage | Value, *, is_array: bool = False) -> Tensor:
+        """NumPy's results of rank 0 are scalars, which nothing can change, unless `is_array`."""
         tensor = Tensor()
         tensor._storage = contents if isinstance(contents, Storage) else Storage.holding(contents)
+        if isinstance(contents, Value) and not contents.shape and not is_array:
+            current_trace().record(aliases.Made(tensor._storage, is_scalar=True))
         return tensor
 
     @property
@@ -126,7 +150,7 @@ class Tensor:
     def prepare_for(self, value: object) -> Storage:
         """Its storage, about to take `value`. A tensor that was declared with no shape takes that of `value`."""
         if self._storage is None and not self.declaration.axes and isinstance(value, Tensor):
-            self._declare(value.shape, self.declaration.element or value.storage.element)
+            self._declare([*map(scalar, value.storage.shape)], self.declaration.element or value.storage.element)
         return self.storage
 
     def suggest_name(self, name: str) -> None:
@@ -145,7 +169,7 @@ class Tensor:
 
     @property
     def shape(self) -> list[Any]:
-        return _Shape(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.shape))
+        return _Shape(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.sizes))
 
     @property
     def valid_shape(self) -> list[SymInt]:
@@ -170,10 +194,10 @@ class Tensor:
         return str(Declaration(self._storage.shape, self._storage.element))
 
     def __getitem__(self, key: object) -> Tensor:
-        return import_module("ptoc.frontend.language.indexing").read(self, key)
+        return _language("getitem")(self, key)
 
     def __setitem__(self, key: object, value: Operand) -> None:
-        import_module("ptoc.frontend.language.indexing").write(self, key, value)
+        _language("setitem")(self, key, value)
 
     def move(self, other: Operand) -> None:
         """`self[:] = other`."""
@@ -194,25 +218,29 @@ class Tensor:
             raise AttributeError(name)
         return partial(_language(name), self)
 
-    __add__, __radd__ = _operator("add"), _reflected("add")
-    __sub__, __rsub__ = _operator("sub"), _reflected("sub")
-    __mul__, __rmul__ = _operator("mul"), _reflected("mul")
-    __truediv__, __rtruediv__ = _operator("div"), _reflected("div")
-    __floordiv__, __rfloordiv__ = _operator("floor_div"), _reflected("floor_div")
-    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _operator("pow"), _reflected("pow")
-    __matmul__, __rmatmul__ = _operator("matmul"), _reflected("matmul")
-    __and__, __rand__ = _operator("bitwise_and"), _reflected("bitwise_and")
-    __or__, __ror__ = _operator("bitwise_or"), _reflected("bitwise_or")
-    __xor__, __rxor__ = _operator("bitwise_xor"), _reflected("bitwise_xor")
-    __lshift__, __rlshift__ = _operator("bitwise_left_shift"), _reflected("bitwise_left_shift")
-    __rshift__, __rrshift__ = _operator("bitwise_right_shift"), _reflected("bitwise_right_shift")
+    __add__, __radd__, __iadd__ = _arithmetic("add", "+")
+    __sub__, __rsub__, __isub__ = _arithmetic("sub", "-")
+    __mul__, __rmul__, __imul__ = _arithmetic("mul", "*")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("div", "/")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_div", "//")
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder", "%")
+    __pow__, __rpow__, __ipow__ = _arithmetic("pow", "**")
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul", "@")
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and", "&")
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or", "|")
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "^")
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic("bitwise_left_shift", "<<")
+    __rshift__, __rrshift__, __irshift__ = _arithmetic("bitwise_right_shift", ">>")
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # pyright: ignore[reportAssignmentType]
     __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
     __floor__, __ceil__, __trunc__ = _operator("floor"), _operator("ceil"), _operator("trunc")
-    __round__, __pos__ = _operator("round"), _operator("clone")
+    __round__ = _operator("round")
+    __pos__ = __copy__ = _operator("clone")
     __hash__ = object.__hash__
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return +self
 
     def __divmod__(self, other: Operand) -> tuple[Tensor, Tensor]:
         return self // other, self % other

@@ -9,13 +9,14 @@ from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.elements import Cast, ElementType
 from ptoc.dialects.elements.types import BF16
-from ptoc.dialects.pto_tensor import AllocOp, BroadcastOp, LoadOp, SliceOp, StoreOp
+from ptoc.dialects.pto_tensor import LoadOp, SliceOp, StoreOp
 from ptoc.errors import Location, Note, PtoError
-from ptoc.frontend.tracing.algebra import Size
+from ptoc.frontend.tracing import aliases
+from ptoc.frontend.tracing.buffers import LocalBuffer
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.trace import current_trace
-from ptoc.frontend.tracing.values import Box, Shape, Value, applied, emitted, stretched_to
+from ptoc.frontend.tracing.values import Box, Shape, Value, applied, stretched_to
 
 
 @dataclass(frozen=True)
@@ -37,36 +38,53 @@ class Storage:
     def __init__(self, element: ElementType, shape: Shape, valid: Shape) -> None:
         self._trace = current_trace()
         self.element, self.shape, self.valid = element, shape, valid
+        self.is_padded = False
+        """As in `Value`."""
         self.scope = self._trace.scope
         self.parameter: str | None = None
-        self.part_of: str | None = None
-        """The parameter that it is a copy of a part of. A write to it does not reach that parameter."""
         self.refusal: str | None = None
         """Why it may not be written."""
+        self.unreadable: PtoError | None = None
+        """Why it may not be used at all."""
         self.first_write: Location | None = None
         self.last_read_in: Scope | None = None
-        self._value: SSAValue | None = None
-        self._buffer: SSAValue | None = None
-        self._loaded: tuple[Scope, SSAValue] | None = None
-        self._loop_reads: list[_LoopRead] = []
-        self._reads_of_memory: list[tuple[SliceOp, SSAValue]] = []
         self.is_defined = False
-        self._unread_write: Location | None = None
+        self.takes_valid_shape = True
+        """Whether a first write of the whole tensor decides how much of it is valid."""
+        self._is_narrowed = False
+        self._value: SSAValue | None = None
+        self._memref: SSAValue | None = None
+        self._local: LocalBuffer | None = None
+        self._loaded: tuple[Scope, int, SSAValue] | None = None
+        self._loop_reads: list[_LoopRead] = []
         self._early_read: Location | None = None
         self._trace.finishers.append(self._finish)
+        self._trace.record(aliases.Made(self))
 
     @staticmethod
     def holding(value: Value) -> Storage:
         storage = Storage(value.element, value.shape, value.valid)
-        storage._value, storage.is_defined = value.ssa, True
+        storage._value, storage.is_padded = value.ssa, value.is_padded
+        storage.is_defined, storage.takes_valid_shape = True, False
         return storage
 
     @staticmethod
-    def of_parameter(name: str, buffer: SSAValue, element: ElementType, shape: Shape) -> Storage:
+    def of_parameter(name: str, memref: SSAValue, element: ElementType, shape: Shape) -> Storage:
         storage = Storage(element, shape, shape)
-        storage.parameter = storage.part_of = name
-        storage._buffer, storage.is_defined = buffer, True
+        storage.parameter, storage._memref = name, memref
+        storage.is_defined, storage.takes_valid_shape = True, False
+        storage._trace.record(aliases.Made(storage, parameter=name))
         return storage
+
+    @property
+    def owner(self) -> Storage:
+        """The tensor that its elements belong to: itself, unless it is a second name."""
+        return self
+
+    @property
+    def sizes(self) -> Shape:
+        """The shape that the kernel's code sees."""
+        return self.shape if self.is_padded else self.valid
 
     def suggest_name(self, name: str) -> None:
         if (
@@ -89,15 +107,20 @@ class Storage:
             )
 
     def read(self) -> Value:
-        return Value(self._read(Box.whole(self.valid), is_whole=True), self.shape, self.valid)
+        return self.read_box(Box.whole(self.valid), self.shape)
 
     def read_box(self, box: Box, shape: Shape) -> Value:
-        return Value(self._read(box, is_whole=box == Box.whole(self.valid)), shape, box.sizes)
+        self.check_visible()
+        if (fault := self.unreadable) is not None:
+            raise PtoError(fault.message, fault.location, [Note("it is used here", user_location())])
+        self.last_read_in = self._trace.scope
+        self._trace.record(aliases.Read(self.owner, user_location()))
+        result = self._read(box, is_whole=box == Box.whole(self.valid))
+        self._trace.extents[result] = box.sizes
+        return Value(result, shape, box.sizes, self.is_padded)
 
     def _read(self, box: Box, *, is_whole: bool) -> SSAValue:
-        self.check_visible()
         trace = self._trace
-        self.last_read_in, self._unread_write = trace.scope, None
         if self._value is None:
             return self._load(box, is_whole=is_whole)
         is_in_loop = trace.scope.loops > self.scope.loops
@@ -110,13 +133,17 @@ class Storage:
 
     def _load(self, box: Box, *, is_whole: bool) -> SSAValue:
         trace = self._trace
-        if is_whole and self._loaded is not None and self._loaded[0] is trace.scope:
-            return self._loaded[1]
+        # Two parameters may be one array, so a write to any of them ends what was loaded from another.
+        moment = trace.scope, 0 if self.parameter is None else trace.parameter_writes
+        if is_whole and self._loaded is not None and self._loaded[:2] == moment:
+            return self._loaded[2]
         if not self.is_defined:
-            self._early_read = self._early_read or user_location()
-        result = trace.emit(LoadOp(self._memory(), box.window())).result
+            self._early_read, self.takes_valid_shape = self._early_read or user_location(), False
+        result = trace.emit(LoadOp(self.memory(), box.window())).result
+        if self._local is not None:
+            self._local.note_read(result, box, self.valid)
         if is_whole:
-            self._loaded = trace.scope, result
+            self._loaded = *moment, result
         return result
 
     def _open_child(self) -> Scope:
@@ -128,94 +155,104 @@ class Storage:
     def copy(self) -> Storage:
         """A tensor of the current scope that starts with these contents."""
         self.check_visible()
-        copy = Storage.holding(self.read()) if self.is_defined else Storage(self.element, self.shape, self.valid)
-        copy.part_of = self.part_of
-        return copy
+        return Storage.holding(self.read()) if self.is_defined else Storage(self.element, self.shape, self.valid)
 
     def assign(self, value: Value) -> None:
         """Writes the whole tensor, or as much of it as the valid shape of `value` covers."""
         self.check_visible()
         trace = self._trace
-        if (fit := stretched_to(value, self.shape)) is None:
+        if (fit := stretched_to(value, self.shape) or stretched_to(value, self.sizes)) is None:
             raise error(
                 f"cannot write a value of shape {trace.describe(value.shape)} to {self._name()} of shape "
                 f"{trace.describe(self.shape)}: it must broadcast to it; to write a part, give a slice or use assemble"
             )
         value, filled = fit
-        if self.parameter is None and trace.scope is self.scope:
-            self._replace(value, filled)
-            return
-        is_blank = not self.is_defined and self._early_read is None
-        self.write(value, Box.whole(filled))
-        if self.parameter is None:
-            sizes = filled if is_blank else map(trace.facts.maximum, self.valid, filled)
-            self.valid = tuple(s if self.scope.sees(s) else whole for s, whole in zip(sizes, self.shape, strict=True))
+        if self.takes_valid_shape:
+            valid = filled
+        else:
+            for axis in range(-len(value.shape), 0):
+                value.check_not_stretched(axis, self.valid[axis])
+            valid = tuple(map(trace.facts.maximum, self.valid, filled)) if self.is_padded else self.valid
+            if self.valid != self.shape:
+                filled = tuple(map(trace.facts.minimum, filled, valid))
+                value = value.spread(fit[1]).cropped(filled) if filled != fit[1] else value
+        self._note_write(value, is_whole=filled == valid and self.owner is self)
+        self._is_narrowed |= self.takes_valid_shape
+        if self.parameter is None and self.owner is self and trace.scope is self.scope and filled == valid:
+            self._replace(value.spread(filled))
+        else:
+            self.store(value, Box.whole(filled))
+        self.valid = tuple(s if self.scope.sees(s) else whole for s, whole in zip(valid, self.shape, strict=True))
+        self.is_padded |= self._is_narrowed and self.valid != self.shape
 
-    def _replace(self, value: Value, filled: Shape) -> None:
-        self._note_write(value)
-        if value.valid != filled:
-            value = emitted(BroadcastOp(value.ssa, self._trace.indices(filled)), self.shape, filled)
+    def _replace(self, value: Value) -> None:
         if self.element is BF16:  # rounds, as a store would
             value = applied(Cast(BF16), [value])
-        self._value, self._buffer, self.valid = value.ssa, None, filled
+        self._value, self._memref, self._local = value.ssa, None, None
+        self.is_defined, self.takes_valid_shape = True, False
+
+    def widen(self) -> None:
+        """Makes all of a declared tensor valid again, so that a write to a part of it is not clipped."""
+        if self._is_narrowed and self.valid != self.shape:
+            self.memory()
+            self.valid, self._loaded = self.shape, None
 
     def write(self, value: Value, box: Box) -> None:
         self.check_visible()
         self._note_write(value)
-        self._trace.emit(StoreOp(value.ssa, self._memory(), box.window()))
+        self.store(value, box)
 
-    def _note_write(self, value: Value) -> None:
-        if self.refusal is not None:
-            raise error(self.refusal)
+    def _note_write(self, value: Value, *, is_whole: bool = False) -> None:
+        if (refusal := self.refusal or self.owner.refusal) is not None:
+            raise error(refusal)
         if value.element is not self.element:
             raise error(
                 f"cannot write {value.element} to {self._name()} of {self.element}: convert the value with ptoc.cast"
             )
-        location = user_location()
-        self.first_write = self.first_write or location
-        self.is_defined, self._loaded = True, None
-        # In a loop, a read that came earlier in the body sees this write in the next iteration.
-        is_read_again = self._trace.scope.loops > self.scope.loops and self.last_read_in is not None
-        self._unread_write = None if is_read_again else location
+        self.first_write = self.first_write or user_location()
+        self._trace.record(aliases.Changed(self.owner, user_location(), is_whole=is_whole))
+
+    def store(self, value: Value, box: Box) -> None:
+        """Puts `value` in memory. Unlike `write`, it is no statement of the kernel's, so nothing refuses it."""
+        trace = self._trace
+        trace.emit(StoreOp(value.ssa, self.memory(), box.window()))
+        if self._local is not None:
+            self._local.note_write(box)
+        trace.parameter_writes += self.parameter is not None
+        self.first_write = self.first_write or user_location()
+        self.is_defined, self.takes_valid_shape, self._loaded = True, False, None
+
+    def note_written(self) -> None:
+        """Says that the stores so far have filled its valid part on every path."""
+        if self._local is not None:
+            self._local.note_write(Box.whole(self.valid))
 
     def _name(self) -> str:
         return "a tensor" if self.parameter is None else f"'{self.parameter}'"
 
-    def _memory(self) -> SSAValue:
-        if self._buffer is not None:
-            return self._buffer
+    def memory(self) -> SSAValue:
+        """The memref that holds it from here on."""
+        if self._memref is not None:
+            return self._memref
         trace, child = self._trace, self._open_child()
         with trace.inside(self.scope):
-            self._buffer = trace.emit(AllocOp(self.element, trace.indices(self._capacity()))).result
+            self._local = LocalBuffer(self.element, self.shape)
+            self._memref = self._local.memref
             if self._value is not None:
-                trace.emit(StoreOp(self._value, self._buffer, trace.whole(self.valid)))
-        # Values and other tensors still refer to these reads, so they are replaced only when the trace ends.
-        self._reads_of_memory += [(read.op, self._buffer) for read in self._loop_reads if read.outermost is child]
+                trace.emit(StoreOp(self._value, self._memref, trace.whole(self.valid)))
+                self.note_written()
+        for read in self._loop_reads:
+            if read.outermost is child:
+                load = LoadOp(self._memref, read.op.window)
+                load.location, trace.extents[load.result] = read.op.location, trace.extents[read.op.result]
+                Rewriter.replace_op(read.op, load)
         self._loop_reads = [read for read in self._loop_reads if read.outermost is not child]
-        self._value = None
-        return self._buffer
-
-    def _capacity(self) -> list[Size]:
-        sizes = [self.scope.facts.ceiling(size) for size in self.shape]
-        if None in sizes:
-            shape = self._trace.describe(self.shape)
-            raise error(f"a local tensor of shape {shape} needs memory, but its size has no bound; cap it with min()")
-        return [self._trace.root.facts.maximum(size, 0) for size in sizes if size is not None]
+        self._value = self._loaded = None
+        return self._memref
 
     def _finish(self) -> None:
         if self._early_read is not None and not self.is_defined:
             raise PtoError("this tensor is read but never written; make it with zeros() or full()", self._early_read)
-        if self._unread_write is not None and self.parameter is None and self.part_of is not None:
-            name = self.part_of
-            raise PtoError(
-                f"this writes to a copy of '{name}' that nothing reads: a slice, a view or a reshape is a value, "
-                f"so write to '{name}' itself, as in `{name}[a:b] = ...`",
-                self._unread_write,
-            )
-        for op, buffer in self._reads_of_memory:
-            load = LoadOp(buffer, op.window)
-            load.location = op.location
-            Rewriter.replace_op(op, load)
         for read in self._loop_reads:
             if read.is_whole:
                 Rewriter.replace_op(read.op, [], [read.op.source])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +16,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from ptoc.dialects.locations import to_attribute
 from ptoc.dialects.pto_tensor import DimOp, Index, Window
 from ptoc.errors import Location, PtoError
-from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.assumptions import Assumption, Range
 from ptoc.frontend.tracing.bounds import Facts
@@ -51,6 +52,10 @@ class Trace:
         """Run once the kernel's code has returned."""
         self.rewritten: set[CodeType] = set()
         """The code that reports its own branches and assignments."""
+        self.extents: dict[SSAValue, tuple[Size, ...]] = {}
+        """The valid shape of each tensor in the IR."""
+        self.parameter_writes = 0
+        self._events: defaultdict[Scope, list[aliases.Event]] = defaultdict(list)
         self._indices = Indices()
         self._dimensions: dict[Size, SSAValue] = {}
         self._equalities: list[tuple[Size, Size]] = []
@@ -85,6 +90,13 @@ class Trace:
 
     def emit(self, op: OpT, scope: Scope | None = None) -> OpT:
         return (scope or self.scope).builder().insert(op)
+
+    def record(self, event: aliases.Event) -> None:
+        self._events[self.scope].append(event)
+
+    @property
+    def last_event(self) -> aliases.Event | None:
+        return events[-1] if (events := self._events[self.scope]) else None
 
     def index(self, size: Size) -> Index:
         return self._indices.index(size, self.scope)
@@ -168,6 +180,7 @@ class Trace:
         self.scope = outer
         bounds = [outer.builder().index(index) for index in self.indices([loop.start, loop.stop, loop.step])]
         self.emit(scf.ForOp(bounds[0], bounds[1], bounds[2], [], body.block))
+        self.record(aliases.Loop(self._events.pop(body, [])))
 
     def branch(self, condition: Size) -> Scope:
         """A new scope inside the current one that runs only if `condition` holds."""
@@ -179,6 +192,7 @@ class Trace:
         for scope in (then, otherwise):
             self.emit(scf.YieldOp(), scope)
         self.emit(scf.IfOp(self.condition(condition), [], Region(then.block), Region(otherwise.block)))
+        self.record(aliases.Branch([self._events.pop(scope, []) for scope in (then, otherwise)]))
 
     def expect(self, scope: Scope) -> None:
         """Checks that every loop that began inside `scope` has ended."""
@@ -191,6 +205,7 @@ class Trace:
 
     def finish(self) -> ModuleOp:
         self.expect(self.root)
+        aliases.check_aliases(self._events[self.root])
         for finisher in self.finishers:
             finisher()
         self._merge_equal_dimensions()

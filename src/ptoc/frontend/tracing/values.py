@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import permutations
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import ElementType, Function
-from ptoc.dialects.pto_tensor import SliceOp, Window, element_of, elementwise, shape_of
+from ptoc.dialects.pto_tensor import BroadcastOp, ReshapeOp, SliceOp, Window, element_of, elementwise, shape_of
+from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
@@ -28,6 +30,8 @@ class Value:
     ssa: SSAValue
     shape: Shape
     valid: Shape
+    is_padded: bool = False
+    """Whether it comes from a `view` or a `valid_shape`. Otherwise the kernel's code sees `valid`, as in NumPy."""
 
     @property
     def element(self) -> ElementType:
@@ -37,8 +41,33 @@ class Value:
         """Its first `valid` elements along each axis."""
         if tuple(valid) == self.valid:
             return self
-        trace = current_trace()
-        return Value(trace.emit(SliceOp(self.ssa, trace.whole(valid))).result, self.shape, tuple(valid))
+        return emitted(SliceOp(self.ssa, current_trace().whole(valid)), self.shape, valid, self)
+
+    def padded(self) -> Value:
+        return replace(self, is_padded=self.is_padded or self.valid != self.shape)
+
+    def reshaped(self, shape: Sequence[Size], valid: Sequence[Size]) -> Value:
+        if tuple(valid) == self.valid:
+            return replace(self, shape=tuple(shape))
+        return emitted(ReshapeOp(self.ssa, current_trace().indices(valid)), shape, valid, self)
+
+    def spread(self, extents: Shape) -> Value:
+        """It broadcast to `extents`, which are also the result's shape."""
+        if extents == self.valid:
+            return replace(self, shape=extents)
+        return emitted(BroadcastOp(self.ssa, current_trace().indices(extents)), extents, extents, self)
+
+    def check_not_stretched(self, axis: int, extent: Size) -> None:
+        """Refuses a slice that is clipped to one element where it meets `extent` of them, which NumPy would fill."""
+        own = self.valid[axis]
+        if self.is_padded or own in (extent, self.shape[axis]) or extent == 1:
+            return
+        if not current_trace().holds(algebra.either(algebra.truth(own - 1), algebra.at_least(1, extent))):
+            raise error(
+                f"a slice that is clipped to one element meets a longer tensor along axis {axis % len(self.shape)}, "
+                "which NumPy would broadcast and PyPTO would not; slice the longer one alike, or take the tile "
+                "with ptoc.view(x, shape, offsets)"
+            )
 
 
 @dataclass(frozen=True)
@@ -58,18 +87,20 @@ class Box:
         return Window(trace.indices(self.offsets), trace.indices(self.sizes), self.steps)
 
 
-def emitted(op: Operation, shape: Sequence[Size], valid: Sequence[Size]) -> Value:
-    """Adds `op` to the trace. An extent that only the trace knows to be constant is made static."""
+def emitted(op: Operation, shape: Sequence[Size], valid: Sequence[Size], *sources: Value) -> Value:
+    """Adds `op`, which computes from `sources`. An extent that only the trace knows to be constant is made static."""
     trace = current_trace()
     result = trace.emit(op).results[0]
     if any(isinstance(size, int) and have == DYNAMIC_INDEX for size, have in zip(valid, shape_of(result), strict=True)):
         result = trace.emit(SliceOp(result, trace.whole(valid))).result
-    return Value(result, tuple(shape), tuple(valid))
+    trace.extents[result] = tuple(valid)
+    return Value(result, tuple(shape), tuple(valid), any(source.is_padded for source in sources))
 
 
 def applied(function: Function, operands: Sequence[Value], *, scalar_pipe: bool = False) -> Value:
     shape, valid, fitted = broadcast(function.name, operands)
-    return emitted(elementwise(function, [value.ssa for value in fitted], scalar_pipe=scalar_pipe), shape, valid)
+    op = elementwise(function, [value.ssa for value in fitted], scalar_pipe=scalar_pipe)
+    return emitted(op, shape, valid, *operands)
 
 
 def broadcast(what: str, operands: Sequence[Value]) -> tuple[Shape, Shape, list[Value]]:
@@ -87,6 +118,8 @@ def broadcast(what: str, operands: Sequence[Value]) -> tuple[Shape, Shape, list[
             raise error(f"{what} cannot broadcast the shapes {shapes}: along each axis they must agree, or one be 1")
         spanning = [index for index in present if _spans(operands[index], axis, size)]
         extent = _common_extent([operands[index] for index in spanning], axis, size)
+        for index, other in permutations(spanning, 2):
+            operands[index].check_not_stretched(axis, operands[other].valid[axis])
         for index in present:
             extents[index][axis] = extents[index][axis] if index in spanning else stretchable(operands[index], axis)
         # The IR takes the smaller of two extents by itself only if the result is dynamic, and stretches any static 1.
@@ -102,7 +135,7 @@ def _common_size(operands: Sequence[Value], axis: int) -> Size | None:
     trace = current_trace()
     first, *others = [value for value in operands if value.shape[axis] != 1] or operands
     for other in others:
-        if _matches(first, other, axis) or trace.agree(other.shape[axis], 1):
+        if matches(first, other, axis) or trace.agree(other.shape[axis], 1):
             continue
         if not trace.agree(first.shape[axis], 1):
             return None
@@ -110,7 +143,7 @@ def _common_size(operands: Sequence[Value], axis: int) -> Size | None:
     return first.shape[axis]
 
 
-def _matches(first: Value, second: Value, axis: int) -> bool:
+def matches(first: Value, second: Value, axis: int) -> bool:
     """Whether two tensors have one size along `axis`, counting a tile at an edge as of either of its sizes."""
     trace = current_trace()
     return trace.agree(first.shape[axis], second.shape[axis]) or (

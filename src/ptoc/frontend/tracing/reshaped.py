@@ -1,0 +1,122 @@
+"""A second name for a tensor's elements, in another shape."""
+
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from xdsl.ir import SSAValue
+
+from ptoc.dialects.pto_tensor import SliceOp
+from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.algebra import Size, product
+from ptoc.frontend.tracing.storage import Storage
+from ptoc.frontend.tracing.values import Box, Shape, Value, emitted
+
+
+class ReshapedStorage(Storage):
+    """Each read and write goes to `base`, all of which is valid. It does so in row-major order, whatever the strides.
+
+    The axes at either end that the two shapes share keep their part of a box. Those between are the `middle`.
+    """
+
+    def __init__(self, base: Storage, shape: Shape, valid: Shape) -> None:
+        super().__init__(base.element, shape, valid)
+        self._base, self.parameter, self.is_padded = base, base.parameter, valid != shape
+        self.is_defined = True
+        self.takes_valid_shape = base.takes_valid_shape = False
+        if all(map(base.scope.sees, (*shape, *valid))):  # PyPTO's kernels make it in a loop, and use it afterwards
+            self.scope = base.scope
+        tail = _shared(shape[::-1], base.shape[::-1])
+        head = _shared(shape[: len(shape) - tail], base.shape[: len(base.shape) - tail])
+        self._middle, self._base_middle = slice(head, len(shape) - tail), base.shape[head : len(base.shape) - tail]
+
+    @property
+    def owner(self) -> Storage:
+        return self._base.owner
+
+    def _read(self, box: Box, *, is_whole: bool) -> SSAValue:
+        if (run := self._in_base(box)) is not None:
+            return self._base.read_box(run, run.sizes).reshaped(box.sizes, box.sizes).ssa
+        return self._part(self._base.read().reshaped(self.shape, self.shape), box).ssa
+
+    def store(self, value: Value, box: Box) -> None:
+        if 0 in box.sizes:
+            self._base.first_write = self._base.first_write or self.first_write
+            return
+        value = value.spread(box.sizes)
+        if (run := self._in_base(box)) is not None:
+            self._base.store(value.reshaped(run.sizes, run.sizes), run)
+        else:
+            self._store_by_rows(value, box)
+
+    def _in_base(self, box: Box) -> Box | None:
+        """The box of `base` that has the same elements, if they are whole slices of its first middle axis."""
+        middle, inner = self._middle, self._base_middle[1:]
+        offsets, sizes, shape = box.offsets[middle], box.sizes[middle], self.shape[middle]
+        if not self._base_middle:
+            return self._with_middle(box, (), ()) if sizes == shape else None
+        first = next((axis for axis, size in enumerate(sizes) if size != 1), len(sizes))
+        if sizes[first + 1 :] != shape[first + 1 :] or any(step != 1 for step in box.steps[middle]):
+            return None
+        if sizes == shape:
+            return self._with_middle(box, [0] * len(self._base_middle), self._base_middle)
+        start, count = (algebra.exact_quotient(n, product(inner)) for n in (_flat(offsets, shape), product(sizes)))
+        if start is None or count is None:
+            return None
+        return self._with_middle(box, [start, *[0] * len(inner)], [count, *inner])
+
+    def _with_middle(self, box: Box, offsets: Sequence[Size], sizes: Sequence[Size]) -> Box:
+        head, tail = slice(self._middle.start), slice(self._middle.stop, None)
+        return Box(
+            (*box.offsets[head], *offsets, *box.offsets[tail]),
+            (*box.sizes[head], *sizes, *box.sizes[tail]),
+            (*box.steps[head], *[1] * len(sizes), *box.steps[tail]),
+        )
+
+    def _store_by_rows(self, value: Value, box: Box) -> None:
+        """Loops over the runs of neighbouring elements in `box`, and over the rows of `base` that each run crosses."""
+        facts, axes = self._trace.facts, range(len(self.shape))[self._middle]
+        looped = axes[:-1] if axes and self._base_middle and box.steps[axes[-1]] == 1 else axes
+        with ExitStack() as loops:
+            at = [loops.enter_context(self._loop(0, box.sizes[axis])) if axis in looped else 0 for axis in axes]
+            indices = [box.offsets[axis] + i * box.steps[axis] for axis, i in zip(axes, at, strict=True)]
+            first, length = _flat(indices, self.shape[self._middle]), 1 if looped == axes else box.sizes[axes[-1]]
+            *outer, width = self._base_middle or (1,)
+            row = algebra.quotient(first, width)
+            if length == 1:
+                column, count = algebra.remainder(first, width), 1
+            else:
+                row = loops.enter_context(self._loop(row, algebra.ceil_quotient(first + length, width)))
+                column = facts.maximum(first - row * width, 0)
+                count = facts.maximum(facts.minimum(first + length - row * width, width) - column, 0)
+                at[-1] = facts.maximum(row * width - first, 0)
+            source = self._with_middle(Box.whole(box.sizes), at, [*[1] * (len(axes) - 1), count][: len(axes)])
+            rank = len(self._base_middle)
+            target = self._with_middle(box, [*_digits(row, outer), column][:rank], [*[1] * len(outer), count][:rank])
+            self._base.store(self._part(value, source).reshaped(target.sizes, target.sizes), target)
+
+    def _part(self, value: Value, box: Box) -> Value:
+        return emitted(SliceOp(value.ssa, box.window()), box.sizes, box.sizes)
+
+    @contextmanager
+    def _loop(self, start: Size, stop: Size) -> Generator[Size]:
+        if stop - start == 1:
+            yield start
+            return
+        index = self._trace.open_loop("row", start, stop, 1)
+        yield index
+        self._trace.close_loop(self._trace.scope)
+
+
+def _shared(a: Shape, b: Shape) -> int:
+    """How many sizes the two begin with."""
+    return next((at for at, (m, n) in enumerate(zip(a, b, strict=False)) if m != n), min(len(a), len(b)))
+
+
+def _flat(index: Sequence[Size], shape: Shape) -> Size:
+    return sum(i * product(shape[axis + 1 :]) for axis, i in enumerate(index))
+
+
+def _digits(flat: Size, shape: Sequence[Size]) -> list[Size]:
+    """The index in `shape` that `_flat` takes to `flat`."""
+    quotients = [algebra.quotient(flat, product(shape[axis + 1 :])) for axis in range(len(shape))]
+    return [*quotients[:1], *map(algebra.remainder, quotients[1:], shape[1:])]
