@@ -60,6 +60,8 @@ class RememberedCall:
             is_brief=launch.executor.is_brief(launch.arguments, launch.blocks),
             blocks=launch.blocks,
             threads=thread_count(),
+            pool_launch=launch.executor.launcher(launch.blocks),
+            pool_state=launch.executor.pool.state,
             fail=self._keep(partial(launch.executor.fail, sources=launch.sources)),
         )
         self._set("arrays", tables.ArrayRow, [self._array(*each) for each in self._positions.items()])
@@ -72,9 +74,6 @@ class RememberedCall:
         self._set("workspaces", tables.WorkspaceRow, self._workspaces())
         self._set("frame", c_int64, memoryview(pack_frame(launch.arguments)).cast("q"))
         self._set("stages", c_int64, [launch.executor.address(function) for function in launch.functions])
-        if launch.blocks != 1:
-            function, self.case.pool_state = launch.executor.pool()
-            self.case.pool_launch = c_void_p.from_buffer(function)
         del self._values, self._launch
 
     def _keep(self, value: object) -> int:

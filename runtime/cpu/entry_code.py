@@ -7,6 +7,7 @@ call's shapes. Cases are a tuple of the addresses of `Case`s, as bytes, and then
 
 from ptoc.llvm_text import I1, I32, I64, PTR, VOID, Block, Function, Module, Value
 from ptoc.runtime.cpu.entry_tables import MAX_FRAME_WORDS, Case, WorkspaceRow, WrittenTensorRow
+from ptoc.runtime.cpu.interrupts import INTERRUPTED
 from ptoc.runtime.cpu.matching_code import emit_matching, same
 from ptoc.runtime.cpu.records import Record, word
 
@@ -84,6 +85,7 @@ def _emit_entry(code: Function) -> None:
         code.call(VOID, "free", memory)
 
     with code.when(status.ne(0)):
+        code.leave_if(status.eq(INTERRUPTED), finished, code.constant(0, PTR))
         number = code.call(PTR, "PyLong_FromLongLong", status.resize(I64, signed=True))
         code.leave_if(number.eq(0), finished, number)
         raised = code.call(PTR, "PyObject_CallOneArg", case["fail"], number)

@@ -2,15 +2,14 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64
 from typing import Any
 
 from ptoc.errors import Note, PtoError
+from ptoc.runtime.cpu.interrupts import POLL
 from ptoc.runtime.cpu.machine import Library, Machine
 from ptoc.runtime.cpu.pool import Pool, thread_count
 from ptoc.runtime.executor import failure
 
-_Launcher = CFUNCTYPE(c_int32, c_char_p, c_int64, c_int64)
 _OUT_OF_MEMORY = -1
 
 _BYTES_PER_BLOCK = 256 << 10
@@ -36,26 +35,21 @@ class NativeExecutor:
         is_bounded: bool = False,
         is_unordered: bool = False,
     ):
-        self._library, self._checks, self._is_bounded = Library(code), checks, is_bounded
+        self.compile = compile or Machine.host().compile
+        self.pool = Pool.shared(self.compile)
+        self._library, self._checks, self._is_bounded = Library(code, {POLL: self.pool.poll}), checks, is_bounded
         self._is_unordered = is_unordered
         self._addresses: dict[str, int] = {}
-        self.compile = compile or Machine.host().compile
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> None:
         frame = pack_frame(arguments)
         for function in functions:
-            if blocks == 1:
-                status = _Launcher(self.address(function))(frame, 0, 1)
-            else:
-                launch, state = self.pool()
-                status = launch(state, self.address(function), frame, blocks, thread_count())
-            if status != 0:
+            if status := self.pool.run(self.launcher(blocks), self.address(function), frame, blocks):
                 self.fail(status)
 
-    def pool(self) -> tuple[Any, int]:
-        """The native function that runs several blocks, and its first argument."""
-        pool = Pool.shared(self.compile)
-        return pool.alternate if self._is_unordered else pool.launch, pool.state
+    def launcher(self, blocks: int) -> int:
+        """The pool's function that runs so many blocks."""
+        return self.pool.alternate if self._is_unordered and blocks > 1 else self.pool.launch
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
         threads, shares = thread_count(), min(_bytes_of(arguments) // _BYTES_PER_BLOCK, at_most)

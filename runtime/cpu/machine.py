@@ -4,6 +4,7 @@
 # pyright: basic
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -46,11 +47,13 @@ class Library:
 
     _names = itertools.count()
 
-    def __init__(self, code: bytes):
+    def __init__(self, code: bytes, imports: Mapping[str, int] | None = None):
+        """`imports` gives the addresses of symbols that the process does not export."""
         self._name = f"ptoc{next(self._names)}"
-        self._trackers = [
-            binding.JITLibraryBuilder().add_object_img(code).add_current_process().link(_jit(), self._name)
-        ]
+        builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for symbol, address in (imports or {}).items():
+            builder.import_symbol(symbol, address)
+        self._trackers = [builder.link(_jit(), self._name)]
 
     def address(self, symbol: str) -> int:
         self._trackers.append(_jit().lookup(self._name, symbol))

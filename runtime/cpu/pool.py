@@ -11,11 +11,24 @@ pass in the same direction would evict that too before reaching it. So launches 
 
 import os
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, Structure, addressof, c_int32, c_int64, c_void_p, memset, py_object, pythonapi, sizeof
+from ctypes import (
+    PYFUNCTYPE,
+    Structure,
+    addressof,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_void_p,
+    memset,
+    py_object,
+    pythonapi,
+    sizeof,
+)
 from functools import cache
 
 from ptoc.errors import PtoError
 from ptoc.llvm_text import I32, I64, PTR, VOID, Function, Module, Value, symbol
+from ptoc.runtime.cpu.interrupts import INTERRUPTED, POLL, STATE, Interrupts, emit_poll, interrupts_in
 from ptoc.runtime.cpu.machine import Library, Machine
 from ptoc.runtime.cpu.records import Record
 
@@ -27,7 +40,10 @@ _SPINS_PER_YIELD = 256
 _NO_FAILURE = -1
 _UNOPTIMISED = "noinline optnone"
 """It compiles in half the time, and waits for its atomics either way."""
-_Launch = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_int64, c_int64)
+_BLOCKS_PER_POLL = 16
+"""A block that takes long polls by itself."""
+_WithoutGil = PYFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_char_p, c_int64, c_int64)
+"""Unlike a `CFUNCTYPE`, it raises the exception that a signal handler left."""
 
 
 @cache
@@ -83,18 +99,26 @@ class Pool:
     """`launch(state, function, frame, blocks, threads)` returns the status of the lowest block that failed, or 0.
 
     `alternate` is the same, but goes through each thread's blocks in the opposite order to the time before.
+    Both are addresses, which Python calls through `run`.
     """
 
     _shared: "Pool | None" = None
 
     def __init__(self, compile: Callable[[str], bytes]):
-        self._library, self._state = Library(compile(pool_code(Machine.host().triple))), _State()
-        self.state, self.address = addressof(self._state), self._library.address("launch")
-        self.launch, self.alternate = _Launch(self.address), _Launch(self._library.address("alternate"))
+        self._state, self._interrupts = _State(), Interrupts()
+        self._interrupts.reset()
+        self._library = Library(compile(pool_code(Machine.host().triple)), {STATE: addressof(self._interrupts)})
+        self.state = addressof(self._state)
+        self.launch, self.alternate, self.poll = map(self._library.address, ("launch", "alternate", POLL))
+        self._without_gil = _WithoutGil(self._library.address("without_gil"))
         # Workers outlive the interpreter, and so must their code and state.
         pythonapi.Py_IncRef(py_object(self))
         # A child has none of the threads, and starts its own when it needs them.
         os.register_at_fork(after_in_child=lambda: memset(self.state, 0, sizeof(_State)))
+        os.register_at_fork(after_in_child=self._interrupts.reset)
+
+    def run(self, launch: int, function: int, frame: bytes, blocks: int) -> int:
+        return self._without_gil(launch, self.state, function, frame, blocks, thread_count())
 
     @classmethod
     def shared(cls, compile: Callable[[str], bytes]) -> "Pool":
@@ -105,6 +129,7 @@ class Pool:
 
 def pool_code(triple: str) -> str:
     module = Module()
+    emit_poll(module)
     _emit_drain(Function(module, "drain", VOID, [PTR, I64], _UNOPTIMISED))
     _emit_worker(Function(module, "work", PTR, [PTR], _UNOPTIMISED), triple)
     parameters = [PTR, PTR, PTR, I64, I64]
@@ -115,6 +140,11 @@ def pool_code(triple: str) -> str:
     code.ret(
         code.call(I32, "sweep", *code.parameters, Record(_State, code.parameters[0]).atomic("add", "turns", 1) & 1)
     )
+    code = Function(module, "without_gil", I32, [PTR, *parameters], _UNOPTIMISED)
+    thread = code.call(PTR, "PyEval_SaveThread")
+    status = code.call(I32, *code.parameters)
+    code.call(VOID, "PyEval_RestoreThread", thread)
+    code.ret(status)
     return str(module)
 
 
@@ -128,13 +158,30 @@ def _emit_drain(code: Function) -> None:
     code.leave_if(unclaimed.eq(0), done)
     code.leave_if(~pool.compare_exchange("unclaimed", unclaimed, unclaimed - 1), claim)
     block = _take_block(pool, code.parameters[1])
-    status = code.call(I32, pool["function"], pool["frame"], block, pool["blocks"])
-    with code.when(status.ne(0)):
-        pool.atomic("umin", "failure", block << 32 | status.resize(I64))
+    with code.when(interrupts_in(code).atomic_load("is_cancelled").eq(0)):
+        status = _run_block(pool["function"], pool["frame"], block, pool["blocks"])
+        with code.when(status.ne(0)):
+            pool.atomic("umin", "failure", block << 32 | status.resize(I64))
+            _cancel_if_interrupted(status)
     pool.atomic("sub", "unfinished", 1)
     code.jump(claim)
     code.enter(done)
     code.ret()
+
+
+def _run_block(function: Value, frame: Value, block: Value, blocks: Value) -> Value:
+    code = function.code
+    finished = code.block("finished", [I32])
+    with code.when((block & _BLOCKS_PER_POLL - 1).eq(_BLOCKS_PER_POLL - 1)):
+        status = code.call(I32, POLL)
+        code.leave_if(status.ne(0), finished, status)
+    code.jump(finished, code.call(I32, function, frame, block, blocks))
+    return code.enter(finished)[0]
+
+
+def _cancel_if_interrupted(status: Value) -> None:
+    with status.code.when(status.eq(INTERRUPTED)):
+        interrupts_in(status.code).atomic("xchg", "is_cancelled", 1)
 
 
 def _take_block(pool: Record, number: Value) -> Value:
@@ -193,16 +240,19 @@ def _emit_sweep(code: Function, triple: str) -> None:
         _pause(code, triple)
         with code.when(waiting.index > _SPINS):
             code.call(I32, "sched_yield")
+            with code.when(interrupts_in(code).atomic_load("is_cancelled").eq(0)):
+                _cancel_if_interrupted(code.call(I32, POLL))
     code.jump(finished)
     code.enter(finished)
-    failure = pool["failure"]
+    failure, was_cancelled = pool["failure"], interrupts_in(code).atomic("xchg", "is_cancelled", 0).ne(0)
     pool.atomic("xchg", "busy", 0)
+    code.leave_if(was_cancelled, done, code.constant(INTERRUPTED, I32))
     code.jump(done, failure.eq(_NO_FAILURE).select(0, failure.resize(I32)))
 
     code.enter(alone)
     with code.loop(0, blocks, carried=[code.constant(0, I32)]) as loop:
-        status = code.call(I32, function, frame, backwards.ne(0).select(blocks - 1 - loop.index, loop.index), blocks)
-        code.leave_if(status.ne(0) & backwards.eq(0), done, status)
+        status = _run_block(function, frame, backwards.ne(0).select(blocks - 1 - loop.index, loop.index), blocks)
+        code.leave_if(status.ne(0) & backwards.eq(0) | status.eq(INTERRUPTED), done, status)
         loop.carried = [status.ne(0).select(status, *loop.carried)]
     code.jump(done, *loop.carried)
     code.ret(*code.enter(done))

@@ -119,6 +119,9 @@ class BlockEmitter:
     def emit_other(self, op: Operation) -> None:
         raise error_at(op, f"the cpu target cannot run '{op.name}'")
 
+    def after_iteration(self, loop: Operation) -> None:
+        """Is called at the end of the body of each sequential loop."""
+
     def emit_arithmetic(self, op: Operation) -> None:
         operands = self.flatten(op.operands, op)
         if self._blocks_ended >= _BLOCKS_OF_HOISTED_CONSTANTS:
@@ -149,6 +152,7 @@ class BlockEmitter:
         with self.code.loop(self.value(op.lb), self.value(op.ub), self.value(op.step), initial) as loop:
             self.bind(op.body.block.args, [loop.index, *loop.carried], op)
             loop.carried = self.emit_block(op.body.block)
+            self.after_iteration(op)
         self.bind(op.results, loop.carried, op)
 
     def _emit_if(self, op: scf.IfOp) -> None:
@@ -170,7 +174,9 @@ class BlockEmitter:
         code.branch(condition, body, done)
         code.enter(body)
         self.bind(after.args, forwarded, op)
-        code.jump(head, *self.emit_block(after))
+        carried = self.emit_block(after)
+        self.after_iteration(op)
+        code.jump(head, *carried)
         code.enter(done)
         self.bind(op.results, forwarded, op)
 

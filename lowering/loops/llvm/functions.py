@@ -17,6 +17,7 @@ from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
 from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.lanes import Bulk
+from ptoc.lowering.loops.llvm.polling import Polling
 from ptoc.lowering.loops.llvm.prefetching import PrefetchPlanner
 from ptoc.lowering.loops.llvm.widening import Body, WideLoop
 
@@ -33,21 +34,23 @@ class Callee:
     scratch_bytes: int
 
 
-def emit_function(op: func.FuncOp, module: Module, features: Features, callees: Mapping[str, Callee]) -> Callee:
+def emit_function(
+    op: func.FuncOp, module: Module, features: Features, callees: Mapping[str, Callee], poll: str | None
+) -> Callee:
     if len(op.body.blocks) != 1:
         raise error_at(op, "the cpu target needs functions of one block")
     results = flat_types(op.function_type.outputs, op)
     result = VOID if not results else results[0] if len(results) == 1 else Type(f"{{{', '.join(map(str, results))}}}")
     code = Function(module, f"kernel.{op.sym_name.data}", result, [PTR, *flat_types(op.function_type.inputs, op)])
-    emitter = _FunctionEmitter(code, features, callees)
+    emitter = _FunctionEmitter(code, features, callees, None if poll is None else Polling(code, poll))
     emitter.emit_body(op)
     return Callee(code.name, result, emitter.scratch_bytes)
 
 
 class _FunctionEmitter(BlockEmitter):
-    def __init__(self, code: Function, features: Features, callees: Mapping[str, Callee]):
+    def __init__(self, code: Function, features: Features, callees: Mapping[str, Callee], polling: Polling | None):
         super().__init__(code, features, {})
-        self.callees = callees
+        self.callees, self._polling = callees, polling
         self.scratch_bytes = 0
         self._planner = PrefetchPlanner(features)
         self._bulk: Bulk | None = None
@@ -95,6 +98,10 @@ class _FunctionEmitter(BlockEmitter):
                 self._emit_call(op)
             case _:
                 super().emit_other(op)
+
+    def after_iteration(self, loop: Operation) -> None:
+        if self._polling is not None and self._bulk is None:
+            self._polling.after_iteration(loop)
 
     def _emit_nest(self, op: scf.ParallelOp) -> None:
         """Widens the last axis that has more than one iteration."""

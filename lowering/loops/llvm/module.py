@@ -13,12 +13,15 @@ from ptoc.lowering.loops.llvm.functions import Callee, emit_function
 from ptoc.lowering.loops.llvm.launchers import emit_launcher, is_entry
 
 
-def emit(module: ModuleOp, triple: str = "", features: str = "") -> str:
-    """LLVM IR for the processor that LLVM's `triple` and `features` describe; by default, for any 64-bit one."""
+def emit(module: ModuleOp, triple: str = "", features: str = "", poll: str | None = None) -> str:
+    """LLVM IR for the processor that LLVM's `triple` and `features` describe; by default, for any 64-bit one.
+
+    `poll` names a function that the loops of entries call now and then. They return its result if that is not 0.
+    """
     output, target = Module(), Features.of(triple, features)
     callees: dict[str, Callee] = {}
     for op in _callees_first(module):
-        callee = callees[op.sym_name.data] = emit_function(op, output, target, callees)
+        callee = callees[op.sym_name.data] = emit_function(op, output, target, callees, poll if is_entry(op) else None)
         if is_entry(op):
             emit_launcher(op, callee, output, target)
     return str(output)

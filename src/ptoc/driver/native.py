@@ -16,6 +16,7 @@ from ptoc.driver.targets import Target
 from ptoc.lowering.pipelines import Stage, lower
 from ptoc.runtime.cpu import Machine, NativeExecutor
 from ptoc.runtime.cpu.entry import SharedCode
+from ptoc.runtime.cpu.interrupts import POLL
 from ptoc.runtime.cpu.pool import Pool
 
 
@@ -35,7 +36,7 @@ def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
     lower(module, Stage.LOOPS)
     interface = interface_of(module, entry)
     is_bounded = not any(isinstance(op, scf.ForOp | scf.WhileOp) for op in module.walk())
-    code = machine.compile(emit(module, machine.triple, machine.features))
+    code = machine.compile(emit(module, machine.triple, machine.features, POLL))
     return pickle.dumps((interface, checks_of(module), is_bounded, code))
 
 
