@@ -124,7 +124,9 @@ class RememberedCall:
             if self._launch.is_written[first] or self._launch.is_written[second]:
                 a, b = self._launch.arguments[first], self._launch.arguments[second]
                 distance = b.ctypes.data - a.ctypes.data
-                yield tables.PairRow(self._words[first], a.nbytes, self._words[second], b.nbytes, distance)
+                # The code for one array that is passed twice suits no other call, however far apart its arrays lie.
+                reach = (a.nbytes, b.nbytes) if distance else (sys.maxsize, sys.maxsize)
+                yield tables.PairRow(self._words[first], reach[0], self._words[second], reach[1], distance)
 
     def _argument_guards(self, scalars: Container[int]) -> Iterable[tables.GuardRow]:
         """What the tables of arrays leave out: other arguments, and the flags of torch that DLPack does not carry."""
