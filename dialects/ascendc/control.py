@@ -1,6 +1,6 @@
 """Flags, barriers, the core's control state, and which block it runs."""
 
-from typing import ClassVar, Final
+from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i64
 from xdsl.ir import SSAValue
@@ -8,11 +8,9 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, 
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import EVENTS, check_range
+from ptoc.dialects.ascendc.limits import check_range
 from ptoc.dialects.pto.attributes import Pipe, PipeAttr
-
-EVENT_PIPES: Final = (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3)
-BARRIER_PIPES: Final = (Pipe.V, Pipe.MTE2, Pipe.MTE3, Pipe.ALL)
+from ptoc.dialects.pto.hardware import core_of
 
 
 class FlagOp(IRDLOperation):
@@ -27,10 +25,10 @@ class FlagOp(IRDLOperation):
         super().__init__(operands=[event], properties={"source": PipeAttr(source), "target": PipeAttr(target)})
 
     def verify_(self) -> None:
-        source, target = self.source.data, self.target.data
-        if source is target or source not in EVENT_PIPES or target not in EVENT_PIPES:
+        source, target, core = self.source.data, self.target.data, core_of(self)
+        if (source, target) not in core.events:
             raise VerifyException(f"a vector core has no event from {source} to {target}")
-        check_range("an event id", self.event, 0, EVENTS - 1)
+        check_range("an event id", self.event, 0, core.event_ids - 1)
 
 
 @irdl_op_definition
@@ -62,7 +60,7 @@ class PipeBarrierOp(IRDLOperation):
         super().__init__(properties={"pipe": PipeAttr(pipe)})
 
     def verify_(self) -> None:
-        if self.pipe.data not in BARRIER_PIPES:
+        if self.pipe.data is Pipe.S or self.pipe.data not in (*core_of(self).pipes, Pipe.ALL):
             raise VerifyException(f"a vector core has no barrier for {self.pipe.data}")
 
 

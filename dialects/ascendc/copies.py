@@ -12,6 +12,7 @@ from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, element_of
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements.types import FLOATS, I8, I16, I32
+from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 
 _ATOMIC_TYPES: Final = FLOATS | {I8, I16, I32}
 _SHAPE: Final = "`rows` `(` $rows `)` `bytes` `(` $row_bytes `)` `gaps` `(` $global_gap `,` $local_gap `)`"
@@ -36,9 +37,9 @@ class DataCopyPadOp(IRDLOperation):
         element = element_of(self.memory)
         check_element(self.local, element)
         check_aligned(self.local)
-        limits.check_range("a row count", self.rows, 0, limits.MAX_COPY_ROWS)
+        limits.check_range("a row count", self.rows, 0, MAX_COPY_ROWS)
         limits.check_range("a row length", self.row_bytes, 0, limits.MAX_COPY_ROW_BYTES)
-        limits.check_range("a global gap", self.global_gap, 0, limits.MAX_GLOBAL_GAP)
+        limits.check_range("a global gap", self.global_gap, 0, MAX_COPY_GAP_BYTES)
         limits.check_range("a local gap", self.local_gap, 0, limits.MAX_WIDE_STRIDE)
         if (row_bytes := constant_of(self.row_bytes) or 0) % element.size:
             raise VerifyException(f"expected a whole number of {element} elements, found {row_bytes} bytes")

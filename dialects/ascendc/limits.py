@@ -1,4 +1,4 @@
-"""The sizes of the vector core, and the ranges of the fields of its instructions."""
+"""The ranges of the fields of Ascend C's calls. Strides count blocks."""
 
 from typing import Final
 
@@ -6,28 +6,12 @@ from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.building import constant_of
-from ptoc.dialects.pto.arch import Arch
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_GAP_BYTES, REPEAT_BYTES
 
-BLOCK: Final = 32
-"""Bytes. Operands start on a block, and strides count blocks."""
-REPEAT: Final = 256
-"""The bytes that one repeat of a vector instruction covers."""
-
-MAX_REPEATS: Final = 255
+BLOCK, REPEAT, MAX_GLOBAL_GAP = BLOCK_BYTES, REPEAT_BYTES, MAX_COPY_GAP_BYTES
 MAX_STRIDE: Final = 255
 MAX_WIDE_STRIDE: Final = 65535
-MAX_COPY_ROWS: Final = 4095
 MAX_COPY_ROW_BYTES: Final = (1 << 21) - 1
-MAX_GLOBAL_GAP: Final = (1 << 32) - 1
-EVENTS: Final = 6
-"""Ids 6 and 7 belong to the vendor's library."""
-
-RESERVED_BYTES: Final = 8 << 10
-
-
-def reserved_address(arch: Arch) -> int:
-    """Where the part of the unified buffer starts that the vendor's library keeps as scratch. It is the last part."""
-    return (248 if arch is Arch.A5 else 184) << 10
 
 
 def check_range(what: str, value: SSAValue | int, low: int, high: int) -> None:

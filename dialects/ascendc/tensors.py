@@ -6,11 +6,11 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import BLOCK, RESERVED_BYTES, check_range, reserved_address
+from ptoc.dialects.ascendc.limits import BLOCK, check_range
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.pto.arch import arch_of
+from ptoc.dialects.pto.hardware import Space, core_of
 
 
 @irdl_op_definition
@@ -29,7 +29,7 @@ class LocalTensorOp(IRDLOperation):
         super().__init__(operands=[address, size], result_types=[LocalTensorType.of(element)])
 
     def verify_(self) -> None:
-        capacity, element = reserved_address(arch_of(self)) + RESERVED_BYTES, self.result.type.element
+        capacity, element = core_of(self).memories[Space.VEC].size, self.result.type.element
         address, size = constant_of(self.address) or 0, constant_of(self.size) or 0
         check_range("an address", address, 0, capacity)
         check_range("a size", self.size, 1, (capacity - address) // element.size)

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import MAX_REPEATS, MAX_WIDE_STRIDE, REPEAT, check_range
+from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE, REPEAT, check_range
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Role, VectorOp
@@ -16,6 +16,8 @@ from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, INTEGERS, NUMBERS, SIGNED, U8, U16, U32
 from ptoc.dialects.pto.arch import Arch, arch_of
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.hardware import MAX_REPEATS
 
 _Types = frozenset[ElementType]
 
@@ -54,7 +56,11 @@ class FlushingOp(VectorOp):
     """Whether it has a 0 ULP algorithm, which is for f32 only."""
 
     def modes(self, arch: Arch) -> Collection[str | None]:
-        return (None, *self.precisions(self.element)) if arch is Arch.A5 and self.element.is_float else (None,)
+        return (
+            (None, *self.precisions(self.element))
+            if chip_of(arch).flushes_subnormals and self.element.is_float
+            else (None,)
+        )
 
     @classmethod
     def precisions(cls, element: ElementType) -> tuple[str, ...]:
@@ -325,7 +331,9 @@ class ComparisonOp(MaskOp):
     A5_TYPES: ClassVar[_Types] = NUMBERS
 
     def modes(self, arch: Arch) -> Collection[str | None]:
-        return ("EQ", "NE", "LT", "LE", "GT", "GE") if arch is Arch.A5 or self.element.is_float else ("EQ",)
+        return (
+            ("EQ", "NE", "LT", "LE", "GT", "GE") if chip_of(arch).orders_integers or self.element.is_float else ("EQ",)
+        )
 
     def verify_(self) -> None:
         super().verify_()
@@ -454,4 +462,4 @@ class BrcbOp(IRDLOperation):
             raise VerifyException(f"{arch} has no Brcb for {element}")
         check_aligned(self.dst)
         check_aligned(self.source)
-        check_range("a repeat count", self.times, int(arch is Arch.A5), MAX_REPEATS)
+        check_range("a repeat count", self.times, int(not chip_of(arch).ignores_empty_calls), MAX_REPEATS)

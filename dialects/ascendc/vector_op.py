@@ -11,11 +11,13 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import MAX_REPEATS, MAX_STRIDE, REPEAT, check_range
+from ptoc.dialects.ascendc.limits import MAX_STRIDE, REPEAT, check_range
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.arch import Arch, arch_of
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.hardware import MAX_REPEATS
 
 
 class Role(Enum):
@@ -108,7 +110,7 @@ class VectorOp(IRDLOperation):
             expected = ", ".join(each or "no mode" for each in modes)
             raise VerifyException(f"expected {expected} for these types on {arch}, found {mode or 'no mode'}")
         self.verify_alignment()
-        least = int(arch is Arch.A5)  # A5 does not promise that an empty call does nothing.
+        least = int(not chip_of(arch).ignores_empty_calls)
         if isinstance(extent := self.extent, Repeats):
             self._verify_repeats(extent, least)
         elif self.has_count_form(arch):

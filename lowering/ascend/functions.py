@@ -1,14 +1,16 @@
-"""The base of the passes that work on one tile function at a time."""
+"""Finds tile functions and their tiles, for the passes that work on one function at a time."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ptoc.dialects.pto import arch_of
+from ptoc.dialects.pto import AllocTileOp, arch_of
 from ptoc.dialects.pto.chips import Chip, chip_of
 from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
@@ -17,6 +19,15 @@ from ptoc.lowering.signature import is_tile_function
 def tile_functions(module: ModuleOp) -> list[FuncOp]:
     """Those with a body. A host compiler's other functions are left alone."""
     return [each for each in functions_in(module) if not each.is_declaration and is_tile_function(each)]
+
+
+def allocations(ops: Iterable[Operation]) -> list[AllocTileOp]:
+    return [op for op in ops if isinstance(op, AllocTileOp)]
+
+
+def allocation_of(tile: SSAValue) -> AllocTileOp | None:
+    """The op that allocates `tile`. None if it is a parameter or an alias."""
+    return tile.owner if isinstance(tile.owner, AllocTileOp) else None
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,27 @@
-"""When each piece of a function's tile memory is in use. Time counts ops in the order in which they are printed."""
+"""The live range of each tile of a function. Time counts ops in the order in which they are printed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from xdsl.dialects import func, scf
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.pto import Pipe, tile_of
-from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto import Core, Pipe, Space, tile_of
+from ptoc.dialects.pto.chips import Places
 from ptoc.dialects.pto.chips.placement import span_of
-from ptoc.dialects.pto.types import in_blocks
-from ptoc.lowering.ascend.overlapping import Overlapping, loop_around
+from ptoc.lowering.ascend.functions import allocation_of
+from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
 from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
+from ptoc.lowering.ascend.workspace import reserved_bytes
 
 Interval = tuple[int, int]
 """The first and the last moment."""
 
 
 @dataclass(eq=False)
-class Buffer:
+class Allocation:
     """The memory of a tile that has no address, or of all tiles whose given addresses overlap."""
 
     tiles: list[pto.AllocTileOp]
@@ -36,25 +37,33 @@ class Buffer:
 
 
 class Lifetimes:
-    """The buffers of one function. A tile whose address nothing bounds is taken to end by `ceiling`."""
+    """The allocations of a function in one space. A tile with an unbounded address is assumed to end by `ceiling`."""
 
-    def __init__(self, function: func.FuncOp, places: Places, chip: Chip, ceiling: int | None = None) -> None:
-        self.function, self.places, self._chip = function, places, chip
-        self._ceiling = chip.memory_bytes if ceiling is None else ceiling
+    def __init__(
+        self, function: func.FuncOp, places: Places, core: Core, space: Space, ceiling: int | None = None
+    ) -> None:
+        self.function, self.places, self.space = function, places, space
+        self.memory, self._copy_pipes = core.memories[space], core.copy_pipes
+        self._ceiling = self.memory.size if ceiling is None else ceiling
         self.unbounded: list[pto.AllocTileOp] = []
         self.ops = list(function.walk())
         self.time = {op: moment for moment, op in enumerate(self.ops)}
-        self._has_own_flags, self._overlapping = cache(has_own_flags), Overlapping()
-        self.by_tile: dict[pto.AllocTileOp, Buffer] = {}
+        self._has_own_flags, self._pipelining = cache(has_own_flags), Pipelining()
+        self.by_tile: dict[pto.AllocTileOp, Allocation] = {}
         for op in self.ops:
-            for handle in _touched(op):
+            for handle in _touched(op, space):
                 for place in places.of(handle):
-                    if isinstance(place.root, OpResult) and isinstance(tile := place.root.op, pto.AllocTileOp):
-                        self._note(tile, op, place.is_carried)
+                    if (tile := allocation_of(place.root)) is not None:
+                        self._add_use(tile, op, place.is_carried)
         for tile, buffer in self.by_tile.items():
-            self._keep_from_reuse(tile, buffer)
+            self._prevent_reuse(tile, buffer)
         self.planned = [buffer for buffer in self.by_tile.values() if buffer.address is None]
         self.fixed = _merged([buffer for buffer in self.by_tile.values() if buffer.address is not None])
+
+    @cached_property
+    def usable_bytes(self) -> int:
+        """The budget, less the room for the workspace."""
+        return self.memory.budget - (reserved_bytes(self.ops) if self.space is Space.VEC else 0)
 
     def interval(self, op: Operation) -> Interval:
         last = op
@@ -62,54 +71,55 @@ class Lifetimes:
             last = inner[-1]
         return self.time[op], self.time[last]
 
-    def gains_from_second_buffer(self, buffer: Buffer) -> bool:
+    def gains_from_double_buffering(self, buffer: Allocation) -> bool:
         """Whether a copy could fill or empty it while another pipe works on it for another iteration."""
-        tile, is_copied = buffer.tiles[0], not buffer.pipes.isdisjoint((Pipe.MTE2, Pipe.MTE3))
-        if buffer.is_carried or len(buffer.pipes) < 2 or not is_copied or (loop := loop_around(tile)) is None:
+        tile, is_copied = buffer.tiles[0], not buffer.pipes.isdisjoint(self._copy_pipes)
+        if buffer.is_carried or len(buffer.pipes) < 2 or not is_copied or (loop := enclosing_loop(tile)) is None:
             return False
-        return not self._has_own_flags(scope_of(tile)) and self._overlapping.overlaps(loop)
+        return not self._has_own_flags(scope_of(tile)) and self._pipelining.can_pipeline(loop)
 
-    def undisturbed(self, buffer: Buffer) -> Interval:
-        """A longer lifetime, with which sharing its memory makes no pipe wait for another."""
+    def stall_free_range(self, buffer: Allocation) -> Interval:
+        """A live range that is so long that reusing its memory makes no pipe wait for another."""
         if buffer.address is not None:
             return self.interval(self.function)
         tile = buffer.tiles[0]
         if buffer.pipes == {Pipe.V}:
             return buffer.live
-        loop = loop_around(tile)
-        first, last = self.interval(loop if loop and self._overlapping.overlaps(loop) else tile.parent_op() or tile)
+        loop = enclosing_loop(tile)
+        first, last = self.interval(loop if loop and self._pipelining.can_pipeline(loop) else tile.parent_op() or tile)
         return min(first, buffer.live[0]), max(last, buffer.live[1])
 
-    def _note(self, tile: pto.AllocTileOp, user: Operation, is_carried: bool) -> None:
+    def _add_use(self, tile: pto.AllocTileOp, user: Operation, is_carried: bool) -> None:
         if tile not in self.by_tile:
-            self.by_tile[tile] = self._buffer(tile, self.time[user])
+            self.by_tile[tile] = self._allocate(tile, self.time[user])
         buffer = self.by_tile[tile]
         buffer.pipes.add(user.pipe if isinstance(user, pto.PipeOp) else Pipe.ALL)
         buffer.is_carried |= is_carried
-        # Contents last from one iteration to the next, unless the tile is made anew in each. An inlined callee may
+        # Contents last from one iteration to the next, unless the tile is allocated in each. An inlined callee may
         # have flags of its own, which would not order two of the caller's tiles that shared memory.
-        outlasts = is_carried or tile.addr is not None
+        is_loop_carried = is_carried or tile.addr is not None
         widest: Operation = user
         around = user.parent_op()
-        while around is not None and (outlasts or around is not tile.parent_op()):
+        while around is not None and (is_loop_carried or around is not tile.parent_op()):
             if isinstance(around, scf.ForOp | scf.WhileOp) or INLINED in around.attributes:
                 widest = around
             around = around.parent_op()
         buffer.cover(self.interval(widest))
 
-    def _buffer(self, tile: pto.AllocTileOp, moment: int) -> Buffer:
-        size = in_blocks(tile_of(tile.result).bytes)
+    def _allocate(self, tile: pto.AllocTileOp, moment: int) -> Allocation:
+        size, alignment = tile_of(tile.result).bytes, self.memory.alignment
+        size += -size % alignment
         if tile.addr is None:
-            return Buffer([tile], size, (moment, moment))
+            return Allocation([tile], size, (moment, moment))
         low, high, _ = span_of(tile.addr)
         start = int(max(low, 0))
-        if low == high or high + size <= self._chip.memory_bytes:
-            return Buffer([tile], int(high) + size - start, (moment, moment), start)
+        if low == high or high + size <= self.memory.size:
+            return Allocation([tile], int(high) + size - start, (moment, moment), start)
         self.unbounded.append(tile)
-        return Buffer([tile], max(self._ceiling - start, size), (moment, moment), start)
+        return Allocation([tile], max(self._ceiling - start, size), (moment, moment), start)
 
-    def _keep_from_reuse(self, tile: pto.AllocTileOp, buffer: Buffer) -> None:
-        """A user's flags know nothing of shared memory. Only the scratch of expanded vector ops orders itself."""
+    def _prevent_reuse(self, tile: pto.AllocTileOp, buffer: Allocation) -> None:
+        """A user's flags do not allow for reused memory. Only the scratch of expanded vector ops may be reused."""
         scope = scope_of(tile)
         if not self._has_own_flags(scope):
             return
@@ -120,14 +130,14 @@ class Lifetimes:
             buffer.cover(self.interval(scope))
 
 
-def _touched(op: Operation) -> Iterator[SSAValue]:
+def _touched(op: Operation, space: Space) -> Iterator[SSAValue]:
     if isinstance(op, pto.PipeOp | func.CallOp | func.ReturnOp):
-        yield from (operand for operand in op.operands if isinstance(operand.type, pto.TileType))
+        yield from (operand for operand in op.operands if pto.space_of(operand) == space)
 
 
-def _merged(buffers: list[Buffer]) -> list[Buffer]:
-    """Tiles that share bytes pass data on through them, so they live and die together."""
-    merged: list[Buffer] = []
+def _merged(buffers: list[Allocation]) -> list[Allocation]:
+    """Tiles that share bytes pass data on through them, so they share one live range."""
+    merged: list[Allocation] = []
     for buffer in sorted(buffers, key=lambda each: each.address or 0):
         start, previous_start = buffer.address or 0, (merged[-1].address or 0) if merged else 0
         if merged and start < previous_start + merged[-1].size:

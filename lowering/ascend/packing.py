@@ -21,7 +21,7 @@ def pack(pieces: Sequence[Piece], budget: int) -> dict[Piece, int] | None:
         return {piece: piece.address or 0 for piece in pieces}
     if peak([piece for piece in pieces if piece.address is None])[0] > budget:
         return None
-    neighbours = _neighbours(pieces)
+    interfering = _interference(pieces)
     free = [piece for piece in pieces if piece.address is None]
     orders = (
         sorted(free, key=lambda piece: (-piece.size, piece.live[0])),
@@ -31,7 +31,7 @@ def pack(pieces: Sequence[Piece], budget: int) -> dict[Piece, int] | None:
     for order in orders:
         placed = {piece: piece.address for piece in pieces if piece.address is not None}
         for piece in order:
-            taken = ((placed[other], other.size) for other in neighbours[piece] if other in placed)
+            taken = ((placed[other], other.size) for other in interfering[piece] if other in placed)
             placed[piece] = lowest_gap(taken, piece.size)
             if placed[piece] + piece.size > budget:
                 break
@@ -59,14 +59,14 @@ def peak(pieces: Sequence[Piece]) -> tuple[int, int]:
     return max(totals, key=lambda pair: pair[0], default=(0, 0))
 
 
-def _neighbours(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
-    neighbours: dict[Piece, list[Piece]] = {piece: [] for piece in pieces}
+def _interference(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
+    interfering: dict[Piece, list[Piece]] = {piece: [] for piece in pieces}
     live: list[tuple[int, int, Piece]] = []
     for number, piece in enumerate(sorted(pieces, key=lambda each: each.live[0])):
         while live and live[0][0] < piece.live[0]:
             heappop(live)
         for _, _, other in live:
-            neighbours[piece].append(other)
-            neighbours[other].append(piece)
+            interfering[piece].append(other)
+            interfering[other].append(piece)
         heappush(live, (piece.live[1], number, piece))
-    return neighbours
+    return interfering

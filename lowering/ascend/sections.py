@@ -1,7 +1,7 @@
 """Who synchronises what. A function with flags of its own keeps exactly those; in any other the compiler adds them.
 
-Where the two meet, a region with one of the marks below holds the part that differs. The pass that inserts
-synchronisation dissolves these regions.
+Where a function mixes the two, a region with one of the marks below holds the part that differs. The pass that inserts
+synchronisation then inlines these regions.
 """
 
 from typing import Final

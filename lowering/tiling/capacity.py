@@ -11,6 +11,7 @@ from ptoc.dialects.elements import Apply, ElementType, Function, applied, expand
 from ptoc.dialects.elements.primitives import Convert
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.hardware import Space
 from ptoc.lowering.tiling.axes import Orientation
 from ptoc.lowering.tiling.graph import Map, Ramp, Read, Reduce, Scalar, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
@@ -64,7 +65,8 @@ def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine, *, t
     memory = _MemoryNeeds(kernel, orientation, machine.chip)
     needs = memory.tight() if tight else memory.generous()
     per_row = needs[True, False]
-    room = machine.chip.budget_bytes - _RESERVE - _STRIP_SCRATCH * tight - needs[False, False] - 8 * per_row
+    budget = machine.chip.vector_core.memories[Space.VEC].budget
+    room = budget - _RESERVE - _STRIP_SCRATCH * tight - needs[False, False] - 8 * per_row
     return Capacity(room, needs[True, True], needs[False, True], per_row, kernel.column_unit, _MOST_ROWS)
 
 

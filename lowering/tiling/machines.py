@@ -34,7 +34,7 @@ class Machine:
 
     @staticmethod
     def ascend(arch: Arch) -> "Machine":
-        return Machine(chip := chip_of(arch), grain=1 << 12, blocks=chip.vector_cores, narrowest=64)
+        return Machine(chip := chip_of(arch), grain=1 << 12, blocks=chip.vector_core.count, narrowest=64)
 
     @property
     def is_chip(self) -> bool:

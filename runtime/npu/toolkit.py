@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Final
 
 from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.errors import Note, PtoError
 
 WITHOUT_A_DEVICE: Final = Note("without an NPU, use the cpu target for values, or sim for a model of the chip")
@@ -77,8 +78,8 @@ class Toolkit:
 
     def compile(self, source: str, arch: Arch) -> bytes:
         """The shared library that bisheng makes of Ascend C. If it fails, the source stays on disk."""
-        chip = "dav-3510" if arch is Arch.A5 else "dav-2201"
-        command = [str(self.bisheng), "-shared", "-fPIC", f"--npu-arch={chip}", "kernel.asc", "-o", "kernel.so"]
+        flags = chip_of(arch).toolchain.ascendc_flags
+        command = [str(self.bisheng), "-shared", "-fPIC", flags, "kernel.asc", "-o", "kernel.so"]
         try:
             with tempfile.TemporaryDirectory(prefix="ptoc-build-") as folder:
                 Path(folder, "kernel.asc").write_text(source, encoding="utf-8")

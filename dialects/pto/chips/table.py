@@ -7,19 +7,14 @@ reciprocal), integer `tdiv` (a zero divisor is undefined) and `tcvt` from f32 to
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Cast, ElementType, Function, RoundMode
 from ptoc.dialects.elements.primitives import Div, Eq, Ne, Sqrt
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, NUMBERS, U8, U16, U32
-from ptoc.dialects.pto import Access, Arch
-
-REPEAT_BYTES = 256
-"""What a vector instruction works on at once."""
-MAX_COPY_ROWS = 4095
-"""Of the tile of one load or store."""
-MAX_COPY_GAP_BYTES = 2**32 - 1
-"""From the end of one row to the start of the next, in global memory. The gap cannot be negative."""
+from ptoc.dialects.pto import Access, Arch, Core, KernelKind
+from ptoc.dialects.pto.hardware import CORES, MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES  # noqa
 
 Types = Set[ElementType]
 
@@ -113,17 +108,20 @@ _A5_ADDS: Conversions = {
 }
 
 
+class Toolchain(NamedTuple):
+    """How bisheng is told which chip to build for."""
+
+    title: str
+    ascendc_flags: str
+    isa_flags: str
+
+
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """One generation's vector core."""
+    """One generation of chips. Passes, emitters and the simulator learn every difference from a field of this."""
 
     name: str
-    memory_bytes: int
-    """All of a core's tile memory."""
-    budget_bytes: int
-    """How much of that a kernel may plan. The vendor's libraries use the 8 KiB above it."""
-    vector_cores: int
-    """On the largest part; a device is asked for its own count."""
+    cores: Mapping[KernelKind, Core]
     instructions: Mapping[type[pto.PipeOp], Types]
     inexact: Set[tuple[Function, ElementType]]
     """What has an instruction, but none that is correctly rounded for every operand. It is expanded."""
@@ -134,8 +132,21 @@ class Chip:
     """Whether the mask of a `tcmp` has to have as many columns, of a byte each, as its sources."""
     folds_in_scratch: bool
     """Whether row reductions and `tsels` need a scratch tile that grows with the source."""
-    needs_vector_barriers: bool
-    """Whether a vector op must wait, by a barrier, for an earlier one that it depends on."""
+    flushes_subnormals: bool
+    """Whether division, `exp`, `log` and `sqrt` flush subnormals to zero, unless a call asks for a precise mode."""
+    ignores_empty_calls: bool
+    """Whether a vector call with a count of 0 is sure to do nothing."""
+    spills_above_budget: bool
+    """Whether the vendor's compiler keeps registers in the vector memory above the budget. Else only selects use it."""
+    isa_copies_whole_blocks: bool
+    """Whether the PTO-ISA library rounds each row up to whole blocks when it copies one tile to another."""
+    isa_selects_on_scalar_pipe: bool
+    """Whether the PTO-ISA library's TSELS writes its scratch tile from the scalar pipe, without waiting."""
+    toolchain: Toolchain
+
+    @property
+    def vector_core(self) -> Core:
+        return self.cores[KernelKind.VECTOR]
 
     def has(self, function: Function, element: ElementType, last: Access = Access.ELEMENT) -> bool:
         """Whether one instruction computes `function` on full tiles and a last operand that is read as `last`."""
@@ -167,29 +178,35 @@ class Chip:
 
 _A3 = Chip(
     name="a2/a3",
-    memory_bytes=192 << 10,
-    budget_bytes=184 << 10,
-    vector_cores=48,
+    cores=CORES[Arch.A3],
     instructions={op: types for op, (types, _) in _INSTRUCTIONS.items()},
     inexact=frozenset(),
     conversions=_A3_CONVERSIONS,
     orders_integers=False,
     compares_in_one_shape=False,
     folds_in_scratch=True,
-    needs_vector_barriers=True,
+    flushes_subnormals=False,
+    ignores_empty_calls=True,
+    spills_above_budget=False,
+    isa_copies_whole_blocks=True,
+    isa_selects_on_scalar_pipe=True,
+    toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-vec -DMEMORY_BASE"),
 )
 _A5 = Chip(
     name="a5",
-    memory_bytes=256 << 10,
-    budget_bytes=248 << 10,
-    vector_cores=72,
+    cores=CORES[Arch.A5],
     instructions={op: types for op, (_, types) in _INSTRUCTIONS.items()},
     inexact={(Div(), F16), (Sqrt(), F16), (Sqrt(), F32)},
     conversions={source: {**targets, **_A5_ADDS.get(source, {})} for source, targets in _A3_CONVERSIONS.items()},
     orders_integers=True,
     compares_in_one_shape=True,
     folds_in_scratch=False,
-    needs_vector_barriers=False,
+    flushes_subnormals=True,
+    ignores_empty_calls=False,
+    spills_above_budget=True,
+    isa_copies_whole_blocks=False,
+    isa_selects_on_scalar_pipe=False,
+    toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-vec -DREGISTER_BASE"),
 )
 
 

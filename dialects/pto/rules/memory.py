@@ -9,13 +9,12 @@ from xdsl.ir import BlockArgument, SSAValue
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.expectations import called, exceeds, mismatch, spell
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_ROWS
 from ptoc.dialects.pto.irregular import TExtractOp, TFillPadOp
 from ptoc.dialects.pto.movement import TLoadOp, TStoreOp
 from ptoc.dialects.pto.tiles import AllocTileOp, SetValidShapeOp, SubviewOp
-from ptoc.dialects.pto.types import BLOCK_BYTES, BoxLayout, Extent, tile_of
+from ptoc.dialects.pto.types import BoxLayout, Extent, tile_of
 from ptoc.dialects.pto.views import PartitionViewOp, view_of
-
-_MAX_LOAD_ROWS = 4095
 
 
 def check_alloc(op: AllocTileOp, arch: Arch, level: int | None) -> None:
@@ -65,8 +64,8 @@ def check_fill_pad(op: TFillPadOp, arch: Arch, level: int | None) -> None:
 
 def check_load(op: TLoadOp, arch: Arch, level: int | None) -> None:
     tile = tile_of(op.tile)
-    if arch is not Arch.A5 and tile.is_row_major and exceeds(tile.valid_rows, _MAX_LOAD_ROWS):
-        raise mismatch(f"at most {_MAX_LOAD_ROWS} rows on {arch}", tile.valid_rows)
+    if arch is not Arch.A5 and tile.is_row_major and exceeds(tile.valid_rows, MAX_COPY_ROWS):
+        raise mismatch(f"at most {MAX_COPY_ROWS} rows on {arch}", tile.valid_rows)
 
 
 def check_store(op: TStoreOp, arch: Arch, level: int | None) -> None:

@@ -18,13 +18,12 @@ from ptoc.dialects.pto.expectations import (
     mismatch,
     spell,
 )
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_REPEATS, REPEAT_BYTES
 from ptoc.dialects.pto.masks import TSelOp, TSelSOp
 from ptoc.dialects.pto.reductions import RowReductionOp, TColSumOp
 from ptoc.dialects.pto.tile_scalar import TPowSOp, TRemSOp, TXorSOp
 from ptoc.dialects.pto.tile_tile import TPowOp, TPReluOp, TRemOp, TRsqrtOp, TXorOp
-from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, Tile, in_blocks, tile_of
-
-_REPEAT_BYTES = 256
+from ptoc.dialects.pto.types import Extent, Tile, in_blocks, tile_of
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _needed_on_a3(op: TileOp, dst: Tile) -> Scratch | None:
             return Scratch(dst.element, bytes=BLOCK_BYTES)
         case RowBroadcastOp():
             repeats = 32 if rows is None else 30 if rows >= 256 else -(-rows // 8)
-            return Scratch(dst.element, bytes=repeats * _REPEAT_BYTES, is_optional=True)
+            return Scratch(dst.element, bytes=repeats * REPEAT_BYTES, is_optional=True)
         case TCvtOp():
             return _for_wrapping(tile_of(op.ins[0]), dst) if not op.function.saturate else None
         case _:
@@ -112,8 +111,8 @@ def _for_wrapping(source: Tile, dst: Tile) -> Scratch | None:
         width = min(cols, 64)
         return Scratch(bytes=max(in_blocks(4 * width), 128 + in_blocks(2 * width) if dst.element is I8 else 0))
     repeats, ragged = divmod(cols, 64)
-    tail = (min(rows, 255) - 1) * source.cols * 4 + in_blocks(4 * ragged) if rows and ragged else 0
-    return Scratch(bytes=max(min(repeats, 255) * _REPEAT_BYTES, tail))
+    tail = (min(rows, MAX_REPEATS) - 1) * source.cols * 4 + in_blocks(4 * ragged) if rows and ragged else 0
+    return Scratch(bytes=max(min(repeats, MAX_REPEATS) * REPEAT_BYTES, tail))
 
 
 def _check_form(op: TileOp, arch: Arch) -> None:

@@ -14,18 +14,18 @@ from xdsl.traits import Pure
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, TileType, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
-from ptoc.lowering.ascend.legalise.room import Room
+from ptoc.lowering.ascend.legalise.scratch_budget import ScratchBudget
 from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
 from ptoc.lowering.ascend.legalise.views import is_multiple
-from ptoc.lowering.ascend.lifetimes import Buffer, Lifetimes
+from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
 from ptoc.lowering.ascend.sections import STANDS_FOR, has_own_flags, scope_of
 
 _ABOVE_UNBOUNDED_BYTES = 8 << 10
@@ -60,7 +60,9 @@ class _FunctionLegaliser:
                 _drop_scratch(op)
         self._handles = Handles(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
-        self._lifetimes = Lifetimes(function, self._handles.places, chip, chip.budget_bytes - _ABOVE_UNBOUNDED_BYTES)
+        core = pto.core_of(function)
+        ceiling = core.memories[Space.VEC].budget - _ABOVE_UNBOUNDED_BYTES
+        self._lifetimes = Lifetimes(function, self._handles.places, core, Space.VEC, ceiling)
 
     def run(self) -> None:
         for op in self._lifetimes.ops:
@@ -71,36 +73,36 @@ class _FunctionLegaliser:
                 Rewriter.erase_op(op)
 
     @cached_property
-    def _rooms(self) -> list[Room]:
-        return [Room(self._lifetimes, self._chip.budget_bytes, generous=generous) for generous in (True, False)]
+    def _budgets(self) -> list[ScratchBudget]:
+        return [ScratchBudget(self._lifetimes, generous=generous) for generous in (True, False)]
 
     def _legalise(self, op: pto.PipeOp) -> None:
         if self._is_instruction(op):
             if not isinstance(op, pto.TileOp) or not lacks_scratch(op, self._chip):
                 return
             section, scratch = self._attempt(op, None, keeps=True)
-            if self._room(op).holds(op, scratch):
+            if self._budget(op).holds(op, scratch):
                 return self._replace(op, section)
             Rewriter.erase_op(section, safe_erase=False)
         section, scratch = self._attempt(op, None)
         limit = max(
             (x.type.data.rows * x.type.data.cols for x in op.operands if isinstance(x.type, TileType)), default=0
         )
-        while scratch and limit > BLOCK_BYTES and not (room := self._room(op)).holds(op, scratch):
+        while scratch and limit > BLOCK_BYTES and not (budget := self._budget(op)).holds(op, scratch):
             Rewriter.erase_op(section, safe_erase=False)
-            if room.free_bytes(op) < _LEAST_GENEROUS_BYTES and (freed := self._work_in_place(op)) is not None:
-                room.release(freed)
+            if budget.free_bytes(op) < _LEAST_GENEROUS_BYTES and (freed := self._work_in_place(op)) is not None:
+                budget.release(freed)
             else:
                 # Scratch grows with the strip, so the share that fits is a good guess.
-                limit = max(int(limit * min(max(room.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
+                limit = max(int(limit * min(max(budget.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
             section, scratch = self._attempt(op, limit)
         self._replace(op, section)
 
-    def _room(self, op: Operation) -> Room:
-        generous, tight = self._rooms
+    def _budget(self, op: Operation) -> ScratchBudget:
+        generous, tight = self._budgets
         return generous if generous.free_bytes(op) >= _LEAST_GENEROUS_BYTES else tight
 
-    def _work_in_place(self, op: pto.PipeOp) -> Buffer | None:
+    def _work_in_place(self, op: pto.PipeOp) -> Allocation | None:
         """Makes a source that dies at `op` serve as its result, if one can, and gives the buffer that this saves."""
         if not isinstance(op, pto.ElementwiseOp) or not self._handles.is_private(op.dst) or op.writes_mask:
             return None

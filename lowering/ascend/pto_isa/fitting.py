@@ -15,8 +15,8 @@ from ptoc.dialects.building import Builder, Index, constant_of, folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Pipe, TileType, arch_of, tile_of
-from ptoc.dialects.pto.chips import Places, why_not_native
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
+from ptoc.dialects.pto.chips import Places, chip_of, why_not_native
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, INT32, Range, Ranges
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
@@ -26,7 +26,7 @@ KNOWN_RANGES: Mapping[type[Operation], Range] = {
     pto.GetValidShapeOp: Range(0, INT32.high),
 }
 
-_LAST_EVENT = 7
+_LAST_EVENT = len(pto.Event) - 1
 _Extents = tuple[Index, Index]
 
 
@@ -104,7 +104,9 @@ class _Fitting:
                 assert isinstance(op, pto.TransferOp)
                 region = self._valid(b, op.tile)
         with b.when(self._is_filled(b, region)):
-            if arch_of(op) is Arch.A5 or not isinstance(op, pto.TColExpandOp | pto.ColumnReductionOp):
+            if not chip_of(arch_of(op)).isa_copies_whole_blocks or not isinstance(
+                op, pto.TColExpandOp | pto.ColumnReductionOp
+            ):
                 self._rebuild(b, op, region)
             else:
                 tail = b.rem(region[1], BLOCK_BYTES // tile_of(op.dst).element.size)
@@ -200,13 +202,13 @@ class _Fitting:
     def _instruction(
         self, b: Builder, op: pto.ElementwiseOp, dst: SSAValue, sources: Sequence[SSAValue], cols: Index
     ) -> None:
-        is_a5, element = arch_of(op) is Arch.A5, op.element
+        chip, element = chip_of(arch_of(op)), op.element
         ends_within_block = not isinstance(cols, int) or cols * element.size % BLOCK_BYTES
-        if isinstance(op, pto.TMovOp) and ends_within_block and not is_a5:
+        if isinstance(op, pto.TMovOp) and ends_within_block and chip.isa_copies_whole_blocks:
             self._copy_exactly(b, dst, sources[0])
             return
-        if isinstance(op, pto.TSelSOp) and not is_a5:
-            _hand_over(b, Pipe.V, Pipe.S)  # TSELS writes its scratch tile from the scalar pipe, without waiting
+        if isinstance(op, pto.TSelSOp) and chip.isa_selects_on_scalar_pipe:
+            _hand_over(b, Pipe.V, Pipe.S)
         rebuilt = b.insert((pto.TColExpandDivOp if _flushes(op) else type(op))(sources, dst, op.attributes))
         if op.scratch is not None and isinstance(op, pto.TSelOp | pto.TSelSOp):
             rebuilt.set_scratch(op.scratch)
@@ -267,7 +269,7 @@ class _Fitting:
 
 def _flushes(op: pto.ElementwiseOp) -> bool:
     """Even A5's precise TDIV flushes subnormal f32s to zero. TCOLEXPANDDIV does not, and on one row is the same."""
-    return isinstance(op, pto.TDivOp) and op.element is ElementType.F32 and arch_of(op) is Arch.A5
+    return isinstance(op, pto.TDivOp) and op.element is ElementType.F32 and chip_of(arch_of(op)).flushes_subnormals
 
 
 def _at_most(extent: Index, most: int) -> Index:

@@ -9,7 +9,7 @@ from xdsl.rewriter import Rewriter
 from ptoc.dialects.building import Builder
 
 
-def widened(op: Operation, operands: Sequence[SSAValue], results: int) -> Operation:
+def with_extra_indices(op: Operation, operands: Sequence[SSAValue], results: int) -> Operation:
     """Replaces `op` by one with more operands and index results. Its blocks and their yields are left to the caller."""
     wider = type(op).create(
         operands=[*op.operands, *operands],

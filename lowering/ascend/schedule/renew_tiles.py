@@ -1,4 +1,4 @@
-"""Each run of an `alloc_tile` makes a new tile. One address will not do if a loop still holds the last one."""
+"""Each run of an `alloc_tile` makes a new tile, which needs another address if a loop still carries the last one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,30 +14,30 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, Index
 from ptoc.dialects.pto import TileType
 from ptoc.dialects.pto.chips import Chip, Places
-from ptoc.lowering.ascend.functions import TileFunctionPass
-from ptoc.lowering.ascend.schedule.carrying import widened
+from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
+from ptoc.lowering.ascend.schedule.carrying import with_extra_indices
 
 _OTHER = -1
 
 
 @dataclass(frozen=True)
 class RenewCarriedTiles(TileFunctionPass):
-    """Gives a tile that outlives its iteration several buffers, and picks at run time one that no loop holds.
+    """Gives a tile that outlives its iteration several buffers, and picks at run time one that no loop carries.
 
-    To tell, a number travels beside each tile through control flow.
+    Control flow passes on the buffer's number together with each tile.
     """
 
     name = "pto-renew-carried-tiles"
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         places, order = Places(), {op: position for position, op in enumerate(function.walk())}
-        tiles = (op for op in order if isinstance(op, pto.AllocTileOp) and op.addr is None)
-        holders = {tile: held for tile in tiles if (held := _holders(tile, places, order))}
-        if holders:
-            _Numbering(function, holders).run(function.body.blocks[0])
+        tiles = (tile for tile in allocations(order) if tile.addr is None)
+        carriers = {tile: held for tile in tiles if (held := _carriers(tile, places, order))}
+        if carriers:
+            _Numbering(function, carriers).run(function.body.blocks[0])
 
 
-def _holders(tile: pto.AllocTileOp, places: Places, order: dict[Operation, int]) -> list[SSAValue]:
+def _carriers(tile: pto.AllocTileOp, places: Places, order: dict[Operation, int]) -> list[SSAValue]:
     """The carried values that may be an earlier tile of this op's, and are still needed once the new one is used."""
     found: list[SSAValue] = []
     block = tile.parent
@@ -47,7 +47,7 @@ def _holders(tile: pto.AllocTileOp, places: Places, order: dict[Operation, int])
         block = block.parent_block()
     first_use = min((order[use.operation] for use in tile.result.uses), default=0)
 
-    def is_done_by_then(value: SSAValue) -> bool:
+    def is_dead_by_then(value: SSAValue) -> bool:
         users = [use.operation for use in (*value.uses, *tile.result.uses) if order[use.operation] == first_use]
         return (
             value.owner is tile.parent
@@ -55,12 +55,12 @@ def _holders(tile: pto.AllocTileOp, places: Places, order: dict[Operation, int])
             and all(isinstance(use.operation, pto.PipeOp) and order[use.operation] <= first_use for use in value.uses)
         )
 
-    return [value for value in found if not is_done_by_then(value)]
+    return [value for value in found if not is_dead_by_then(value)]
 
 
 class _Numbering:
-    def __init__(self, function: FuncOp, holders: dict[pto.AllocTileOp, list[SSAValue]]) -> None:
-        self._holders, self._builder = holders, Builder(InsertPoint.at_start(function.body.blocks[0]))
+    def __init__(self, function: FuncOp, carriers: dict[pto.AllocTileOp, list[SSAValue]]) -> None:
+        self._carriers, self._builder = carriers, Builder(InsertPoint.at_start(function.body.blocks[0]))
         self._numbers: dict[SSAValue, Index] = {}
         self._next = 0
 
@@ -68,7 +68,7 @@ class _Numbering:
         build = self._builder
         for op in list(block.ops):
             build.point, build.location = InsertPoint.before(op), op.location
-            if isinstance(op, pto.AllocTileOp) and op in self._holders:
+            if op in self._carriers:
                 self._renew(op)
             elif isinstance(op, pto.TileAliasOp):
                 self._numbers[op.result] = self._numbers.get(op.source, _OTHER)
@@ -84,7 +84,7 @@ class _Numbering:
 
     def _pass_through(self, op: Operation) -> None:
         count, numbers = len(op.results), len(_tiles(op.results))
-        wider = widened(op, self._of(op.operands), numbers)
+        wider = with_extra_indices(op, self._of(op.operands), numbers)
         self._numbers.update(zip(_tiles(wider.results), wider.results[count:], strict=True))
         for block in (block for region in wider.regions for block in region.blocks):
             for value in _tiles(block.args):
@@ -92,8 +92,8 @@ class _Numbering:
             self.run(block)
 
     def _renew(self, op: pto.AllocTileOp) -> None:
-        """Takes the first buffer that no holder has. There is one more than there are holders."""
-        build, held = self._builder, self._of(self._holders[op])
+        """Takes the first buffer that no carrier has. There is one more than there are carriers."""
+        build, held = self._builder, self._of(self._carriers[op])
         *candidates, last = range(self._next, self._next + len(held) + 1)
         tile, number = build.insert(op.clone()).result, cast(Index, last)
         for candidate in reversed(candidates):

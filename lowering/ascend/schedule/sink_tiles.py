@@ -1,4 +1,4 @@
-"""Moves a tile into the loop that uses it, where no iteration needs what the one before left in it."""
+"""Moves a tile into the loop that uses it, if it has no loop-carried dependence."""
 
 from dataclasses import dataclass
 
@@ -9,26 +9,26 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.placement import is_private
-from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
 
 
 @dataclass(frozen=True)
 class SinkTiles(TileFunctionPass):
-    """Makes each tile just before the op that overwrites it, so that it lives briefly and can be double-buffered."""
+    """Allocates each tile just before the op that overwrites it, to shorten its live range and to double-buffer it."""
 
     name = "pto-sink-tiles"
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         order = {op: position for position, op in enumerate(function.walk())}
-        for tile in order:
-            if isinstance(tile, pto.AllocTileOp) and tile.result.first_use is not None and is_private(tile):
+        for tile in allocations(order):
+            if tile.result.first_use is not None and is_private(tile):
                 users = sorted((use.operation for use in tile.result.uses), key=order.__getitem__)
-                if users[0].parent is not tile.parent and _starts_afresh(tile, users):
+                if users[0].parent is not tile.parent and _is_overwritten_first(tile, users):
                     tile.detach()
                     Rewriter.insert_op(tile, InsertPoint.before(users[0]))
 
 
-def _starts_afresh(tile: pto.AllocTileOp, users: list[Operation]) -> bool:
+def _is_overwritten_first(tile: pto.AllocTileOp, users: list[Operation]) -> bool:
     """Whether the first user dominates the rest, and overwrites all that any of them writes."""
     first, block = users[0], users[0].parent
     if not isinstance(first, pto.PipeOp) or tile.result in first.reads() or block is None:
@@ -40,4 +40,4 @@ def _writes_valid_region(op: Operation, tile: pto.AllocTileOp) -> bool:
     """False of a reduction or a comparison into the tile, whose source says how much is written."""
     if not isinstance(op, pto.TileOp) or op.dst is not tile.result:
         return True
-    return isinstance(op, pto.TLoadOp) or (isinstance(op, pto.ElementwiseOp) and op.region is op.dst)
+    return isinstance(op, pto.TransferOp) or (isinstance(op, pto.ElementwiseOp) and op.region is op.dst)

@@ -9,14 +9,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder, constant_of
-from ptoc.lowering.ascend.schedule.carrying import widened
+from ptoc.lowering.ascend.schedule.carrying import with_extra_indices
 
 SLOT: Final = "pto.slot"
-"""On the op that computes it, until the flags are in."""
+"""On the op that computes it, until the flags have been inserted."""
 
 
 def slot_of(loop: scf.ForOp, builder: Builder) -> SSAValue:
-    """0 or 1, by turns. It is computed once, first thing in the body."""
+    """0 in even iterations and 1 in odd ones. It is computed once, at the start of the body."""
     body = loop.body.block
     if (slot := _existing(body)) is not None:
         return slot.result
@@ -27,11 +27,11 @@ def slot_of(loop: scf.ForOp, builder: Builder) -> SSAValue:
 
 
 def count_across(nest: Sequence[Operation], builder: Builder, before: SSAValue | None = None) -> SSAValue:
-    """Has the slot of the innermost loop go on alternating from one run of that loop to the next."""
+    """Counts the iterations of a perfect nest as one loop, so that the slot alternates across the inner loops too."""
     op, inner = nest[0], nest[1:]
     builder.point, builder.location = InsertPoint.before(op), op.location
     before = builder.index(0) if before is None else before
-    wider = widened(op, [before] if isinstance(op, scf.ForOp) else [], 1)
+    wider = with_extra_indices(op, [before] if isinstance(op, scf.ForOp) else [], 1)
     for region in wider.regions:
         if not region.blocks:
             region.add_block(Block([scf.YieldOp()]))

@@ -14,10 +14,9 @@ from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto import Arch, Pipe
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.ascend.cpp.ranges import Ranges
-
-WORKSPACE_BYTES: Final = 7680
-"""For what one op needs between its calls: a block for each of 240 rows."""
+from ptoc.lowering.ascend.workspace import Workspace
 
 _NO_SIGNED_WRAP: Final = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
 
@@ -37,10 +36,10 @@ class Size(NamedTuple):
 class CoreBuilder(Builder):
     """Its arithmetic is on addresses and sizes, so it cannot overflow; each result is computed once."""
 
-    def __init__(self, point: InsertPoint, arch: Arch, ranges: Ranges, workspace_address: Callable[[], int]) -> None:
+    def __init__(self, point: InsertPoint, arch: Arch, ranges: Ranges, workspace: Workspace) -> None:
         super().__init__(point)
         self.arch, self.ranges = arch, ranges
-        self._workspace_address = workspace_address
+        self._chip, self._workspace = chip_of(arch), workspace
         self._computed: dict[Hashable, SSAValue] = {}
         self._guarded: set[Index] = set()
 
@@ -102,16 +101,20 @@ class CoreBuilder(Builder):
     def viewed_as(self, tensor: SSAValue, element: ElementType) -> SSAValue:
         return tensor if element_of(tensor) is element else self.insert(ReinterpretCastOp(tensor, element)).result
 
+    def workspace_holds(self, size: int) -> int:
+        """How many times `size` bytes fit in the workspace. Raises if they do not fit once."""
+        return self._workspace.holds(size, self.point.insert_before)
+
     def workspace(self, element: ElementType) -> SSAValue:
         """Memory that no tile uses. Only the vector pipe touches it, and it holds nothing between ops."""
-        address, size = self.index(self._workspace_address()), self.index(WORKSPACE_BYTES // element.size)
+        address, size = self.index(self._workspace.span.start), self.index(len(self._workspace.span) // element.size)
         tensor = self._once(element, lambda: LocalTensorOp(address, size, element))
         tensor.name_hint = "workspace"
         return tensor
 
     def vector_barrier(self) -> None:
-        """Orders dependent vector calls, which A5 does by itself."""
-        if self.arch is not Arch.A5:
+        """Orders dependent vector calls, unless the chip does."""
+        if Pipe.V not in self._chip.vector_core.in_order:
             self.insert(PipeBarrierOp(Pipe.V))
 
     @contextmanager
@@ -132,8 +135,8 @@ class CoreBuilder(Builder):
         return size.value in self._guarded or self.ranges.of(size.value).low > 0
 
     def unless_idle(self, *sizes: Size) -> AbstractContextManager[None]:
-        """Guards calls whose count or repeat count may be 0. Only A5 does not promise that they do nothing."""
-        return self.unless_empty(*sizes) if self.arch is Arch.A5 else nullcontext()
+        """Guards calls whose count or repeat count may be 0."""
+        return nullcontext() if self._chip.ignores_empty_calls else self.unless_empty(*sizes)
 
     @contextmanager
     def counting(self, name: str, start: Index, stop: Index, step: int = 1) -> Generator[SSAValue]:

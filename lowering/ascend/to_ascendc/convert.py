@@ -14,24 +14,24 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import KERNEL, control, is_launchable
-from ptoc.dialects.ascendc.limits import BLOCK, REPEAT, reserved_address
 from ptoc.dialects.ascendc.tensors import GlobalTensorOp
 from ptoc.dialects.ascendc.types import PointerType
-from ptoc.dialects.building import Index, constant_of
+from ptoc.dialects.building import Index
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of, tile_of
+from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of
 from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import Places, why_not_native
 from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Range, Ranges
 from ptoc.lowering.ascend.ownership import device_functions
-from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder
+from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow, ports
 from ptoc.lowering.ascend.to_ascendc.handles import Handles, View, flat_types, is_handle
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import lower_scalar_access, lower_transfer
+from ptoc.lowering.ascend.workspace import Workspace
 
 _KNOWN_RANGES: Final[Mapping[type[Operation], Range]] = {
     pto.GetBlockIdxOp: BLOCK_INDICES,
@@ -85,34 +85,19 @@ class FunctionLowering:
         self._replaced_arguments: list[BlockArgument] = []
 
         ranges = Ranges(_KNOWN_RANGES)
-        self._tiles_end = self._survey(ranges)
-        self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, self._workspace_address)
+        self._survey(ranges)
+        workspace = Workspace(function, ranges, is_closed=self._is_closed)
+        self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, workspace)
         self._handles = Handles(self._b, flow, self._entry)
-        self._events = Events(self._b, (op for op in self._ops if isinstance(op, pto.FlagOp)))
+        self._events = Events(self._b, pto.core_of(function), (op for op in self._ops if isinstance(op, pto.FlagOp)))
 
-    def _survey(self, ranges: Ranges) -> int:
-        """Checks that every op is an instruction of the chip, and finds where the tiles end at the latest."""
-        places, end = Places(), 0
+    def _survey(self, ranges: Ranges) -> None:
+        """Checks that every op is an instruction of the chip."""
+        places = Places()
         for op in self._ops:
             if (reason := why_not_native(op, self._arch, places)) is not None:
                 raise error_at(op, f"{op.name} is not scheduled for {self._arch}: {reason}")
             ranges.visit(op)
-            if isinstance(op, pto.AllocTileOp) and op.addr is not None:
-                end = max(end, ranges.of(op.addr).high + tile_of(op.result).bytes)
-        return end
-
-    def _workspace_address(self) -> int:
-        """Above the tiles if there is room, and otherwise past the few bytes that the library uses of its reserve."""
-        reserved, above = reserved_address(self._arch), -(-self._tiles_end // BLOCK) * BLOCK
-        if self._is_closed and above + WORKSPACE_BYTES <= reserved:
-            return above
-        for op in self._ops:
-            if (
-                isinstance(op, pto.AllocTileOp)
-                and (constant_of(op.addr or 0) or 0) + tile_of(op.result).bytes > reserved
-            ):
-                raise error_at(op, f"this tile ends past byte {reserved}, in memory that Ascend C needs as scratch")
-        return reserved + REPEAT
 
     def run(self) -> None:
         b, ops = self._b, list(self._entry.ops)

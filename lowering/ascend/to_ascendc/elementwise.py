@@ -15,9 +15,11 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Cast, ElementType, Function, arithmetic, primitives
 from ptoc.dialects.elements.types import F16, F32, U8
 from ptoc.dialects.pto import Access, Arch, tile_of
-from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder, Size
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
+from ptoc.lowering.ascend.workspace import BROADCAST_ROWS
 
 _Calls = Mapping[Function, type[VectorOp]]
 
@@ -82,7 +84,7 @@ def _choose(op: pto.ElementwiseOp, arch: Arch) -> tuple[type[VectorOp], str | No
     chosen = (_WITH_SCALAR if op.inputs()[-1].access is Access.SCALAR else ON_TENSORS)[function]
     if isinstance(op, pto.CompareOp):
         return chosen, op.mode.upper()
-    if arch is Arch.A5 and issubclass(chosen, vector.FlushingOp):
+    if chip_of(arch).flushes_subnormals and issubclass(chosen, vector.FlushingOp):
         is_bounded = chosen is not vector.SqrtOp or op.is_high_precision
         return chosen, chosen.precisions(op.element)[-1] if is_bounded else vector.ONE_ULP
     return chosen, None
@@ -93,12 +95,13 @@ def _sweep_with_column(b: CoreBuilder, call: Call, rows: Size, cols: Size, eleme
     if rows.most == 0 or cols.most == 0:
         return
     *full, column = call.operands
+    at_once = b.workspace_holds(BROADCAST_ROWS * BLOCK) * BROADCAST_ROWS
     blocks = Rows(b.workspace(element), BLOCK // element.size, repeats_block=True)
 
     def from_row(operand: Rows, row: Index) -> Rows:
         return replace(operand, tensor=operand.at(b, row, 0))
 
-    with b.unless_idle(rows, cols), b.chunks("first", rows, WORKSPACE_BYTES // BLOCK) as (first, count):
+    with b.unless_idle(rows, cols), b.chunks("first", rows, at_once) as (first, count):
         times = b.index(b.whole_units(count, 8).value)
         b.insert(vector.BrcbOp(blocks.tensor, b.offset(column.tensor, first), times))
         b.vector_barrier()

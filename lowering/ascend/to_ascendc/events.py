@@ -4,24 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ptoc.dialects import pto
-from ptoc.dialects.ascendc.control import BARRIER_PIPES, EVENT_PIPES, PipeBarrierOp, SetFlagOp, WaitFlagOp
-from ptoc.dialects.ascendc.limits import EVENTS
+from ptoc.dialects.ascendc.control import PipeBarrierOp, SetFlagOp, WaitFlagOp
 from ptoc.dialects.building import Index, constant_of
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import Pipe
+from ptoc.dialects.pto import Core, Pipe
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 
 
 class Events:
     """Lowers the synchronisation of one function. Ids that belong to the vendor's library move to unused ones."""
 
-    def __init__(self, builder: CoreBuilder, flags: Iterable[pto.FlagOp]) -> None:
-        self._b = builder
+    def __init__(self, builder: CoreBuilder, core: Core, flags: Iterable[pto.FlagOp]) -> None:
+        self._b, self._core = builder, core
         self._moved: dict[tuple[Pipe, Pipe, int], int] = {}
-        self._free = defaultdict[tuple[Pipe, Pipe], set[int]](lambda: set(range(EVENTS)))
+        self._free = defaultdict[tuple[Pipe, Pipe], set[int]](lambda: set(range(core.event_ids)))
         for op in flags:
             low, high = builder.ranges.of(op.event)
-            self._free[op.source, op.target].difference_update(range(max(low, 0), min(high + 1, EVENTS)))
+            self._free[op.source, op.target].difference_update(range(max(low, 0), min(high + 1, core.event_ids)))
 
     def lower(self, op: pto.SyncOp) -> None:
         if isinstance(op, pto.DrainOp):
@@ -37,17 +36,18 @@ class Events:
 
     def _drain(self, op: pto.SyncOp, pipe: Pipe) -> None:
         _check_pipe(op, pipe)
-        if pipe in BARRIER_PIPES:  # The scalar pipe runs in order anyway.
+        if pipe is not Pipe.S:  # The scalar pipe runs in order anyway.
             self._b.insert(PipeBarrierOp(pipe))
 
     def _id(self, op: pto.FlagOp) -> Index:
-        if (event := constant_of(op.event)) is None or event < EVENTS:
+        if (event := constant_of(op.event)) is None or event < self._core.event_ids:
             return op.event
         key, free = (op.source, op.target, event), self._free[op.source, op.target]
         if key not in self._moved:
             if not free:
                 raise error_at(
-                    op, f"Ascend C has only {EVENTS} event ids from {op.source} to {op.target}; all are in use"
+                    op,
+                    f"all {self._core.event_ids} event ids of Ascend C from {op.source} to {op.target} are in use",
                 )
             self._moved[key] = max(free)
             free.remove(max(free))
@@ -55,5 +55,5 @@ class Events:
 
 
 def _check_pipe(op: pto.SyncOp, pipe: Pipe) -> None:
-    if pipe not in EVENT_PIPES and pipe is not Pipe.ALL:
+    if pipe not in (*pto.core_of(op).pipes, Pipe.ALL):
         raise error_at(op, f"a vector core has no {pipe}")

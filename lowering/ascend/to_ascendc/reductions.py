@@ -8,14 +8,15 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
-from ptoc.dialects.ascendc.limits import BLOCK, MAX_REPEATS, REPEAT
+from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector_op import Repeats
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Function, primitives
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.pto import tile_of
-from ptoc.lowering.ascend.to_ascendc.builder import WORKSPACE_BYTES, CoreBuilder, Size
+from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.elementwise import ON_TENSORS
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
@@ -67,7 +68,7 @@ def _fold_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows
     while widths[-1] > lanes or (source.stride is None and rows.most > 1 and len(widths) == 1):
         widths.append(_partial_results(op, widths[-1], lanes))
     pitches = [width + -width % per_block for width in widths[1:]]
-    at_once = min(MAX_REPEATS, WORKSPACE_BYTES // source.size // max(sum(pitches), 1))
+    at_once = min(MAX_REPEATS, b.workspace_holds(sum(pitches) * source.size)) if pitches else MAX_REPEATS
     at_once = max(at_once - at_once % op.ALIGNMENT, 1) if isinstance(dst.pitch, int) else 1
 
     with b.chunks("first", rows, at_once) as (first, count):

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from ptoc.dialects.ascendc.limits import BLOCK, MAX_REPEATS, REPEAT
+from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector import ComparisonOp
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, VectorOp
 from ptoc.dialects.building import Index
+from ptoc.dialects.pto.hardware import MAX_REPEATS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 
 

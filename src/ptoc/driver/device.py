@@ -3,7 +3,8 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.ascendc.launcher import launcher_of
-from ptoc.dialects.pto import Arch, set_arch
+from ptoc.dialects.pto import set_arch
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.driver.cache import remembered
 from ptoc.driver.entries import functions_of, interface_of
 from ptoc.driver.kernel import Kernel
@@ -15,7 +16,7 @@ from ptoc.runtime.npu import Device, NpuExecutor, session
 
 def device_for(target: Target) -> Device:
     device = session().device()
-    if target.arch is not None and (target.arch is Arch.A5) != (device.arch is Arch.A5):
+    if target.arch is not None and chip_of(target.arch) is not chip_of(device.arch):
         hint = Note("leave the arch out, and the device decides")
         raise PtoError(f"a kernel for {target.arch} cannot run on {device}", notes=[hint])
     return device

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
+from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Parameter
 from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
 from ptoc.driver.targets import Target
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from ptoc.runtime.cpu import NativeExecutor
     from ptoc.runtime.simulator import Profile
 
-MAX_BLOCKS: Final = 65535
 
 _Result = TypeVar("_Result")
 

@@ -7,13 +7,11 @@ from functools import cache
 from typing import Final
 
 from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES
 from ptoc.errors import PtoError
 from ptoc.runtime.arguments import Array
 
 TARGETS: Final = ("cpu", "interp", "sim", "npu")
-
-_MOST_GAP_BYTES: Final = (1 << 32) - 1
-"""Between two rows of one copy on A2 and A3."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Target:
         axes = [(size, stride) for size, stride in zip(array.shape, array.strides, strict=True) if size > 1]
         reach = 1
         for size, stride in reversed(axes):
-            if not reach <= stride <= _MOST_GAP_BYTES // array.element.size:
+            if not reach <= stride <= MAX_COPY_GAP_BYTES // array.element.size:
                 return False
             reach += (size - 1) * stride
         return axes[-1][1] == 1

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from ptoc.dialects.pto import KernelKind, Memory, Space
 from ptoc.lowering.tiling import long_reductions
 from ptoc.lowering.tiling.machines import Machine
 from support.random_tensor_programs import RandomProgram
@@ -18,7 +19,10 @@ def shrink_machines(monkeypatch):
     cpu, ascend = Machine.cpu, Machine.ascend
 
     def shrunk(machine):
-        chip = machine.chip and replace(machine.chip, budget_bytes=24 << 10)
+        chip = machine.chip
+        if chip is not None:
+            small = replace(chip.vector_core, memories={Space.VEC: Memory("tile memory", 32 << 10, 24 << 10)})
+            chip = replace(chip, cores={KernelKind.VECTOR: small})
         return replace(machine, chip=chip, grain=16, blocks=4, narrowest=8, reduced=32)
 
     monkeypatch.setattr(Machine, "cpu", lambda: shrunk(cpu()))

@@ -57,6 +57,7 @@ FAULTS = [
     ("a5", kernel("WholeReduceMin(y[3], x, 8, 1, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);"), "a pair of elements"),
     ("a3", kernel("LocalTensor<float> t(TPosition::VECIN, 16, 8);"), "not aligned"),
     ("a3", kernel("LocalTensor<float> t(TPosition::VECIN, 192 * 1024 - 32, 16);"), "element count"),
+    ("a5", kernel("LocalTensor<float> t(TPosition::VECIN, 248 * 1024 - 32, 16); Exp(t, x, 9);"), "spills registers"),
     ("a3", kernel("Exp(y, x, 513);"), "outside the tensor"),
     ("a3", kernel("Exp(x[8], x, 64);"), "neither the same"),
     ("a3", kernel("Exp(x[64], x, 128);"), "earlier repeat"),

@@ -5,27 +5,23 @@ from dataclasses import replace
 
 from xdsl.ir import Block
 
-from ptoc.dialects.pto import VECTOR_CORE_PIPES, Pipe
-from ptoc.lowering.ascend.schedule.sync.steps import Access, Flag, Pipes, Plan, Step
+from ptoc.dialects.pto import Core, Pipe
+from ptoc.lowering.ascend.schedule.sync.steps import Flag, MemoryAccess, Plan, SyncStep
 
 Knowledge = Mapping[Pipe, Mapping[Pipe, int]]
 """`known[a][b]` is the last position up to which `a` knows the work of `b` to be done. Steps have positions from 1,
 which go on counting through a loop's iterations. 0 is all that came before the block."""
 
 _MOST_IN_FLIGHT = 128
-"""Beyond this many unfinished accesses of a pipe, the older ones are waited for unseen, which keeps the time linear."""
-
-
-def _up_to(position: int) -> Knowledge:
-    return {pipe: dict[Pipe, int].fromkeys(VECTOR_CORE_PIPES, position) for pipe in VECTOR_CORE_PIPES}
+"""Past this many unfinished accesses of a pipe, older ones get a wait with no test for overlap. It bounds the time."""
 
 
 class Clocks:
-    """Vector clocks, with a snapshot after each step, where a flag may yet be set."""
+    """Vector clocks, with a snapshot after each step, since a flag may later be set there."""
 
-    def __init__(self, in_order: Pipes) -> None:
-        self._in_order = in_order
-        self.known: Knowledge = _up_to(-1)
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.known: Knowledge = self._up_to(-1)
         self.after: list[Knowledge] = []
         self.pass_step()
 
@@ -33,6 +29,9 @@ class Clocks:
     def position(self) -> int:
         """Of the step that is next."""
         return len(self.after)
+
+    def _up_to(self, position: int) -> Knowledge:
+        return {pipe: dict[Pipe, int].fromkeys(self._core.pipes, position) for pipe in self._core.pipes}
 
     def wait(self, source: Pipe, target: Pipe, position: int) -> None:
         """`target` waits for a flag that `source` sets after `position`."""
@@ -42,24 +41,24 @@ class Clocks:
     def drain(self, pipe: Pipe) -> None:
         done = self.position - 1
         if pipe is Pipe.ALL:
-            self.known = _up_to(done)
-        elif pipe in VECTOR_CORE_PIPES:
+            self.known = self._up_to(done)
+        elif pipe in self._core.pipes:
             self.known = {**self.known, pipe: {**self.known[pipe], pipe: done}}
 
-    def pass_step(self, step: Step | None = None) -> None:
+    def pass_step(self, step: SyncStep | None = None) -> None:
         self.after.append(self.known)
-        for pipe in self._in_order:
+        for pipe in self._core.in_order:
             self.drain(pipe)
         if step is not None and step.drains is not None:
             self.drain(step.drains)
         self.after[-1] = self.known
 
-    def orders(self, earlier: Access, position: int, later: Access) -> bool:
+    def orders(self, earlier: MemoryAccess, position: int, later: MemoryAccess) -> bool:
         """Whether an access of the step at `position` has finished before one of the next step starts."""
-        witnesses = earlier.seen_by | {earlier.pipe}
-        if later.pipe in earlier.seen_by or not witnesses.isdisjoint(later.follows):
+        observers = earlier.seen_by | {earlier.pipe}
+        if later.pipe in earlier.seen_by or not observers.isdisjoint(later.follows):
             return True
-        return any(self.known[a][b] >= position for a in (later.pipe, *later.follows) for b in witnesses)
+        return any(self.known[a][b] >= position for a in (later.pipe, *later.follows) for b in observers)
 
 
 class History:
@@ -67,20 +66,20 @@ class History:
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks = blocks
-        self._latest: dict[tuple[Pipe, bool], dict[tuple[Access, int], int]] = {}
+        self._latest: dict[tuple[Pipe, bool], dict[tuple[MemoryAccess, int], int]] = {}
 
-    def record(self, step: Step, iteration: int, position: int) -> None:
+    def record(self, step: SyncStep, iteration: int, position: int) -> None:
         for access in step.accesses:
             latest = self._latest.setdefault((access.pipe, access.writes), {})
             latest.pop((access, iteration), None)
             latest[access, iteration] = position
 
-    def hazards(self, step: Step, iteration: int, clocks: Clocks) -> Iterator[tuple[Pipe, Pipe, int]]:
+    def hazards(self, step: SyncStep, iteration: int, clocks: Clocks) -> Iterator[tuple[Pipe, Pipe, int]]:
         """For each dependence of `step` that nothing covers: its source and target pipes, and the source's position.
 
         The caller covers each before it asks for the next. Those that may cover others come first.
         """
-        found: list[tuple[Access, int, Access]] = []
+        found: list[tuple[MemoryAccess, int, MemoryAccess]] = []
         for later in step.accesses:
             for (pipe, writes), latest in self._latest.items():
                 done = clocks.known[later.pipe][pipe] if writes or later.writes else clocks.position
@@ -88,9 +87,9 @@ class History:
                     if position <= done:
                         break
                     if count == _MOST_IN_FLIGHT:
-                        found.append((Access(pipe, writes, None), position, later))
+                        found.append((MemoryAccess(pipe, writes, None), position, later))
                         break
-                    if earlier.meets(later, self._blocks, iteration - then):
+                    if earlier.may_overlap(later, self._blocks, iteration - then):
                         found.append((earlier, position, later))
         found.sort(key=lambda x: (x[0].pipe is x[2].pipe, -x[1], len(x[0].seen_by), len(x[2].follows)))
         for earlier, position, later in found:
@@ -105,13 +104,13 @@ def waits_of(plan: Plan) -> dict[int, list[Flag]]:
     return waits
 
 
-def summarise(plan: Plan, in_order: Pipes) -> list[Access]:
-    """The accesses of a planned block as the block around it sees them.
+def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
+    """The accesses of a planned block, and how its flags order them, for the plan of the enclosing block.
 
-    A flag that is carried from one iteration to another is also set before the loop and waited for after it.
+    A loop-carried flag is also set before the loop and waited for after it.
     """
-    clocks, waits = Clocks(in_order), waits_of(plan)
-    started: list[tuple[Access, int]] = []
+    clocks, waits = Clocks(core), waits_of(plan)
+    started: list[tuple[MemoryAccess, int]] = []
     for index, step in enumerate(plan.steps):
         for flag in waits.get(index, ()):
             clocks.wait(flag.source, flag.target, 0 if flag.distance else flag.after + 1)
@@ -119,19 +118,19 @@ def summarise(plan: Plan, in_order: Pipes) -> list[Access]:
             clocks.drain(pipe)
         for access in step.accesses:
             sources = (access.pipe, *access.follows)
-            follows = {pipe for pipe in VECTOR_CORE_PIPES if any(clocks.known[x][pipe] >= 0 for x in sources)}
+            follows = {pipe for pipe in core.pipes if any(clocks.known[x][pipe] >= 0 for x in sources)}
             started.append((replace(access, follows=access.follows | follows), clocks.position))
         clocks.pass_step(step)
     for flag in plan.flags:
         if flag.distance:
             clocks.wait(flag.source, flag.target, flag.after + 1)
 
-    merged: dict[Access, Access] = {}
+    merged: dict[MemoryAccess, MemoryAccess] = {}
     for access, position in started:
-        witnesses = (access.pipe, *access.seen_by)
-        seen_by = {pipe for pipe in VECTOR_CORE_PIPES if any(clocks.known[pipe][x] >= position for x in witnesses)}
+        observers = (access.pipe, *access.seen_by)
+        seen_by = {pipe for pipe in core.pipes if any(clocks.known[pipe][x] >= position for x in observers)}
         key, access = (
-            Access(access.pipe, access.writes, access.memory),
+            MemoryAccess(access.pipe, access.writes, access.memory),
             replace(access, seen_by=access.seen_by | seen_by),
         )
         other = merged.get(key, access)

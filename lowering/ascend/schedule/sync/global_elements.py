@@ -1,4 +1,4 @@
-"""The global memory that an access may touch. Different pointer parameters are taken to be different buffers."""
+"""The global memory that an access may touch. Different pointer parameters are assumed to be different buffers."""
 
 import math
 from collections import Counter
@@ -13,7 +13,7 @@ from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto import INDEPENDENT
 from ptoc.dialects.pto.chips.placement import Span, origins, span_of
 from ptoc.dialects.pto.chips.windows import window_of
-from ptoc.lowering.ascend.overlapping import most_trips
+from ptoc.lowering.ascend.pipelining import trip_count
 
 Aliases = Mapping[SSAValue, frozenset[SSAValue]]
 """For a pointer parameter, the others that may be the very same array."""
@@ -22,7 +22,7 @@ _DEPTH = 8
 
 
 @dataclass(frozen=True)
-class Lines:
+class StridedRange:
     """Up to `count` runs of `width` elements, `pitch` apart, from `offset` and the sum of `terms` past `pointer`."""
 
     pointer: SSAValue
@@ -36,28 +36,28 @@ class Lines:
     def extent(self) -> int:
         return (self.count - 1) * self.pitch + self.width
 
-    def avoids(self, other: "Lines", lead: Span) -> bool:
-        """Whether the two are disjoint if `other` starts `lead` elements after this."""
-        if lead.low >= self.extent or lead.high <= -other.extent:
+    def is_disjoint(self, other: "StridedRange", displacement: Span) -> bool:
+        """Whether the two are disjoint if `other` starts `displacement` elements after this."""
+        if displacement.low >= self.extent or displacement.high <= -other.extent:
             return True
         pitch = max(self.pitch, other.pitch)
         if (
             any(x.count > 1 and x.pitch != pitch for x in (self, other))
             or not pitch
-            or math.isinf(lead.high - lead.low)
+            or math.isinf(displacement.high - displacement.low)
         ):
             return False
-        column = lead.low % pitch
-        return self.width <= column and column + lead.high - lead.low + other.width <= pitch
+        column = displacement.low % pitch
+        return self.width <= column and column + displacement.high - displacement.low + other.width <= pitch
 
 
 @dataclass(frozen=True)
 class GlobalElements:
     buffers: frozenset[SSAValue] | None
     """The pointer parameters that it may come from, or None for any."""
-    lines: Lines | None
+    lines: StridedRange | None
 
-    def meets(self, other: "GlobalElements", block: Block, distance: int) -> bool:
+    def may_overlap(self, other: "GlobalElements", block: Block, distance: int) -> bool:
         """Whether this and `other` may share an element: in one run of `block`, or with `other` in any later run."""
         loop = block.parent_op()
         if distance and loop is not None and INDEPENDENT in loop.attributes:
@@ -66,9 +66,9 @@ class GlobalElements:
             return False
         if self.lines is None or other.lines is None or self.lines.pointer is not other.lines.pointer:
             return True
-        if not _is_steady(self.lines.pointer, block, distance):
+        if not _is_invariant(self.lines.pointer, block, distance):
             return True
-        return not self.lines.avoids(other.lines, _lead(self.lines, other.lines, block, distance))
+        return not self.lines.is_disjoint(other.lines, _displacement(self.lines, other.lines, block, distance))
 
 
 def global_elements(op: pto.PipeOp, handle: SSAValue, aliases: Aliases) -> GlobalElements:
@@ -92,7 +92,7 @@ def _buffers(handle: SSAValue) -> set[SSAValue] | None:
     return found
 
 
-def _lines(op: pto.PipeOp) -> Lines | None:
+def _lines(op: pto.PipeOp) -> StridedRange | None:
     if isinstance(op, pto.LoadScalarOp):
         return _located(op.memory, [(op.offset, 1)], 1, 0, 1)
     if not isinstance(op, pto.TransferOp) or (window := window_of(op)) is None or len(window.rows) > 1:
@@ -112,7 +112,9 @@ def _lines(op: pto.PipeOp) -> Lines | None:
     return _located(window.view.pointer, known, count, pitch, width)
 
 
-def _located(pointer: SSAValue, offsets: Iterable[tuple[SSAValue, int]], count: int, pitch: int, width: int) -> Lines:
+def _located(
+    pointer: SSAValue, offsets: Iterable[tuple[SSAValue, int]], count: int, pitch: int, width: int
+) -> StridedRange:
     pending = [(value, factor, _DEPTH) for value, factor in offsets]
     while isinstance(moved := pointer.owner, pto.AddPtrOp):
         pending.append((moved.offset, 1, _DEPTH))
@@ -126,7 +128,7 @@ def _located(pointer: SSAValue, offsets: Iterable[tuple[SSAValue, int]], count: 
             pending += [(part, factor * scale, depth - 1) for part, scale in parts]
         else:
             terms[value] += factor
-    return Lines(pointer, offset, frozenset(item for item in terms.items() if item[1]), count, pitch, width)
+    return StridedRange(pointer, offset, frozenset(item for item in terms.items() if item[1]), count, pitch, width)
 
 
 def _linear_parts(op: Operation | Block) -> list[tuple[SSAValue, int]]:
@@ -144,24 +146,24 @@ def _linear_parts(op: Operation | Block) -> list[tuple[SSAValue, int]]:
             return []
 
 
-def _lead(earlier: Lines, later: Lines, block: Block, distance: int) -> Span:
+def _displacement(earlier: StridedRange, later: StridedRange, block: Block, distance: int) -> Span:
     """How far `later` starts after `earlier`."""
-    lead, loop = span_of(later.offset - earlier.offset), block.parent_op()
+    displacement, loop = span_of(later.offset - earlier.offset), block.parent_op()
     before, after = dict(earlier.terms), dict(later.terms)
     for value in before.keys() | after.keys():
         old, new, span = before.get(value, 0), after.get(value, 0), span_of(value)
-        if _is_steady(value, block, distance):
-            lead = lead.plus(span.times(span_of(new - old)))
+        if _is_invariant(value, block, distance):
+            displacement = displacement.plus(span.times(span_of(new - old)))
         elif isinstance(loop, scf.ForOp) and value is block.args[0] and old == new:
-            trips, step = most_trips(loop), span_of(loop.step)
+            trips, step = trip_count(loop), span_of(loop.step)
             apart = Span(1, math.inf if trips is None else max(trips - 1, 1)).times(Span(max(step.low, 1), step.high))
-            lead = lead.plus(apart.times(span_of(new)))
+            displacement = displacement.plus(apart.times(span_of(new)))
         else:
-            lead = lead.plus(span.times(span_of(new))).plus(span.times(span_of(-old)))
-    return lead
+            displacement = displacement.plus(span.times(span_of(new))).plus(span.times(span_of(-old)))
+    return displacement
 
 
-def _is_steady(value: SSAValue, block: Block, distance: int) -> bool:
+def _is_invariant(value: SSAValue, block: Block, distance: int) -> bool:
     """Whether two accesses in `block` certainly see the same `value`."""
     home = value.owner if isinstance(value.owner, Block) else value.owner.parent
     if home is block:

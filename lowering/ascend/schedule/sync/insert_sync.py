@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import permutations
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
@@ -13,14 +12,13 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import is_launchable
-from ptoc.dialects.ascendc.limits import EVENTS
 from ptoc.dialects.building import Builder
-from ptoc.dialects.pto import SCHEDULED, VECTOR_CORE_PIPES, Pipe
+from ptoc.dialects.pto import SCHEDULED, Core, Pipe, core_of
 from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.placement import span_of
 from ptoc.dialects.pto.program import programs_of
 from ptoc.lowering.ascend.functions import TileFunctionPass
-from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED
+from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED
 from ptoc.lowering.ascend.schedule.slots import SLOT
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases
 from ptoc.lowering.ascend.schedule.sync.ordering import Rules
@@ -41,9 +39,8 @@ class InsertSync(TileFunctionPass):
         op.attributes[SCHEDULED] = UnitAttr()
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
-        ops = list(function.walk())
-        in_order = frozenset([Pipe.S] if chip.needs_vector_barriers else [Pipe.S, Pipe.V])
-        rules, places, aliases = Rules(in_order, _unused_ids(ops)), Places(), _aliases(function)
+        ops, core = list(function.walk()), core_of(function)
+        rules, places, aliases = Rules(core, _unused_ids(ops, core)), Places(), _aliases(function)
         scopes = {op: has_own_flags(op) for op in ops if op is function or INLINED in op.attributes}
         plans = [Planner(rules, places, aliases).once(_body(op)) for op, is_manual in scopes.items() if not is_manual]
         expansions = {op: home for op in ops if (home := home_pipe(op)) is not None}
@@ -51,13 +48,13 @@ class InsertSync(TileFunctionPass):
         for op, home in expansions.items():
             # Nothing orders expansions on different pipes, so they share no ids.
             share = {pair: ids[homes.index(home) :: len(homes)] for pair, ids in rules.ids.items()}
-            planner = Planner(replace(rules, ids=share), places, aliases, overlaps_loops=False)
+            planner = Planner(replace(rules, ids=share), places, aliases, pipelines_loops=False)
             plans.append(planner.expansion(_body(op), home))
 
         builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
         for plan in plans:
             write(plan, builder)
-        for point in _meetings(function, scopes, ops):
+        for point in _full_barriers(function, scopes, ops):
             with builder.inside(point), builder.at((point.insert_before or function).location):
                 builder.insert(pto.BarrierOp(Pipe.ALL))
         for op in list(function.walk()):
@@ -67,8 +64,8 @@ class InsertSync(TileFunctionPass):
                 dissolve(op, _body(op))
 
 
-def _meetings(function: FuncOp, is_manual: dict[Operation, bool], ops: list[Operation]) -> Iterator[InsertPoint]:
-    """Where all pipes meet because the code on one side knows nothing of the work in flight on the other."""
+def _full_barriers(function: FuncOp, is_manual: dict[Operation, bool], ops: list[Operation]) -> Iterator[InsertPoint]:
+    """The edges of separately synchronised code, which need a barrier on all pipes."""
     for op in is_manual:
         if op is not function and (parent := op.parent_op()) is not None and is_manual[scope_of(parent)]:
             yield from (InsertPoint.before(op), InsertPoint.after(op))
@@ -82,8 +79,8 @@ def _body(op: Operation) -> Block:
     return op.regions[0].blocks[0]
 
 
-def _unused_ids(ops: list[Operation]) -> dict[tuple[Pipe, Pipe], list[int]]:
-    free = {(source, target): list(range(EVENTS)) for source, target in permutations(VECTOR_CORE_PIPES, 2)}
+def _unused_ids(ops: list[Operation], core: Core) -> dict[tuple[Pipe, Pipe], list[int]]:
+    free = {pair: list(range(core.event_ids)) for pair in core.events}
     for op in ops:
         if isinstance(op, pto.FlagOp) and (pair := (op.source, op.target)) in free:
             low, high, _ = span_of(op.event)

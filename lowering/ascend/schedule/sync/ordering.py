@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from xdsl.ir import Block
 
-from ptoc.dialects.pto import Pipe
+from ptoc.dialects.pto import Core, Pipe
 from ptoc.lowering.ascend.schedule.sync.clocks import Clocks, History
-from ptoc.lowering.ascend.schedule.sync.steps import Event, Flag, Pipes, Plan, Step
+from ptoc.lowering.ascend.schedule.sync.steps import Event, Flag, Plan, SyncStep
 
 _ITERATIONS = 3
 """With two buffers, whatever an iteration needs of an earlier one follows from what it needs of the last two."""
@@ -23,8 +23,7 @@ _ITERATIONS = 3
 
 @dataclass(frozen=True)
 class Rules:
-    in_order: Pipes
-    """The pipes whose ops need no barrier between them."""
+    core: Core
     ids: Mapping[tuple[Pipe, Pipe], Sequence[int]]
     """The event ids to choose from, by source and target."""
 
@@ -36,12 +35,12 @@ class _Release(NamedTuple):
     waiter: Pipe | None
 
 
-def order_once(block: Block, steps: list[Step], rules: Rules, *, first_waiter: Pipe | None = None) -> Plan:
-    """For steps that run once. Where the ids run out, all pipes meet at a barrier, which frees them all.
+def order_once(block: Block, steps: list[SyncStep], rules: Rules, *, first_waiter: Pipe | None = None) -> Plan:
+    """For steps that run once. Where the ids run out, a barrier on all pipes frees them all.
 
     With a `first_waiter`, ids are free only once that pipe has passed the first step.
     """
-    plan, clocks, history = Plan(block, steps), Clocks(rules.in_order), History([block])
+    plan, clocks, history = Plan(block, steps), Clocks(rules.core), History([block])
     releases = defaultdict[Event, _Release](lambda: _Release(int(first_waiter is not None), first_waiter))
     reserved = {event for step in steps for event in step.events}
 
@@ -51,14 +50,16 @@ def order_once(block: Block, steps: list[Step], rules: Rules, *, first_waiter: P
             waiter in (None, event.source) or clocks.after[position][event.source][waiter] >= since
         )
 
-    def cover(index: int, step: Step) -> bool:
+    def cover(index: int, step: SyncStep) -> bool:
         flags: list[Flag] = []
         for source, target, position in history.hazards(step, 0, clocks):
             if source is target:
                 plan.barriers.setdefault(index, []).append(source)
                 clocks.drain(source)
                 continue
-            events = sorted((Event(source, target, id) for id in rules.ids[source, target]), key=reserved.__contains__)
+            events = sorted(
+                (Event(source, target, id) for id in rules.ids.get((source, target), ())), key=reserved.__contains__
+            )
             if (event := next((x for x in events if x not in step.events and is_free(x, position)), None)) is None:
                 return False
             flags.append(Flag(source, target, position - 1, index, ids=range(event.id, event.id + 1)))
@@ -80,13 +81,13 @@ def order_once(block: Block, steps: list[Step], rules: Rules, *, first_waiter: P
     return plan
 
 
-def order_repeated(bodies: Sequence[Block], steps: list[Step], rules: Rules) -> Plan | None:
-    """For the innermost body of a nest of loops whose iterations overlap.
+def order_pipelined(bodies: Sequence[Block], steps: list[SyncStep], rules: Rules) -> Plan | None:
+    """For the innermost body of a pipelined nest of loops.
 
     Each flag has ids of its own. None if there are too few.
     """
     plan = Plan(bodies[-1], steps, outermost=bodies[0].parent_op())
-    clocks, history = Clocks(rules.in_order), History(bodies)
+    clocks, history = Clocks(rules.core), History(bodies)
     waits, length = defaultdict[int, list[Flag]](list), len(steps)
     for iteration in range(_ITERATIONS):
         for index, step in enumerate(steps):
@@ -109,7 +110,7 @@ def order_repeated(bodies: Sequence[Block], steps: list[Step], rules: Rules) -> 
     free = {pair: list(ids) for pair, ids in rules.ids.items()}
     for flag in plan.flags:
         count = _ids_needed(flag, clocks, length)
-        ids = free[flag.source, flag.target]
+        ids = free.get((flag.source, flag.target), [])
         if count is None or len(ids) < count or ids[count - 1] != ids[0] + count - 1:
             return None
         flag.ids = range(ids[0], ids[0] + count)
@@ -118,7 +119,7 @@ def order_repeated(bodies: Sequence[Block], steps: list[Step], rules: Rules) -> 
 
 
 def _ids_needed(flag: Flag, clocks: Clocks, length: int) -> int | None:
-    """After how many iterations the flag's source knows that the wait for a set is over."""
+    """After how many iterations the flag's source knows that the previous wait has finished."""
     waited = flag.distance * length + flag.before + 1
     for count in (flag.distance,) if flag.distance else range(1, _ITERATIONS):
         if clocks.after[count * length + flag.after + 1][flag.source][flag.target] >= waited:

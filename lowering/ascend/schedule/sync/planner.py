@@ -10,14 +10,14 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsTerminator
 
 from ptoc.dialects import pto
-from ptoc.dialects.pto import VECTOR_CORE_PIPES, Pipe
+from ptoc.dialects.pto import Pipe
 from ptoc.dialects.pto.chips import Places
-from ptoc.lowering.ascend.overlapping import Overlapping, is_opaque_call, most_trips
+from ptoc.lowering.ascend.pipelining import Pipelining, is_opaque_call, trip_count
 from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases, global_elements
-from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_repeated
-from ptoc.lowering.ascend.schedule.sync.steps import Access, Branch, Event, Plan, Step
+from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_pipelined
+from ptoc.lowering.ascend.schedule.sync.steps import Branch, Event, MemoryAccess, Plan, SyncStep
 from ptoc.lowering.ascend.schedule.sync.tile_bytes import tile_bytes
 from ptoc.lowering.ascend.sections import INLINED
 
@@ -25,10 +25,10 @@ from ptoc.lowering.ascend.sections import INLINED
 class Planner:
     """Changes no IR, so that a plan can be tried and dropped."""
 
-    def __init__(self, rules: Rules, places: Places, aliases: Aliases, *, overlaps_loops: bool = True) -> None:
-        self._rules, self._places, self._aliases, self._overlaps_loops = rules, places, aliases, overlaps_loops
-        self._overlapping = Overlapping()
-        self._steps: dict[Operation, Step | None] = {}
+    def __init__(self, rules: Rules, places: Places, aliases: Aliases, *, pipelines_loops: bool = True) -> None:
+        self._rules, self._places, self._aliases, self._pipelines_loops = rules, places, aliases, pipelines_loops
+        self._pipelining = Pipelining()
+        self._steps: dict[Operation, SyncStep | None] = {}
 
     def once(self, block: Block) -> Plan:
         steps = self._sequence(block)
@@ -38,45 +38,47 @@ class Planner:
 
     def expansion(self, block: Block, home: Pipe) -> Plan:
         """For ops that have to start after the earlier work of `home`, and to end before its later work."""
-        entry = _edge(InsertPoint.at_start(block), Access(home, True, None))
-        exit = _edge(_end_of(block), Access(home, True, None, follows=frozenset([home])))
+        entry = _edge(InsertPoint.at_start(block), MemoryAccess(home, True, None))
+        exit = _edge(_end_of(block), MemoryAccess(home, True, None, follows=frozenset([home])))
         return order_once(block, [entry, *self._sequence(block), exit], self._rules, first_waiter=home)
 
-    def _closed(self, block: Block) -> Plan:
-        """For a block that may run again: all pipes meet at its end, unless they have met since their last work."""
+    def _with_final_barrier(self, block: Block) -> Plan:
+        """For a block that may run again. It ends with a barrier on all pipes, unless they have finished by then."""
         plan = self.once(block)
         step = self._summary(_end_of(block), _end_of(block), [plan])
-        if any(step.events.values()) or any(len(x.seen_by) < len(VECTOR_CORE_PIPES) for x in step.accesses):
+        if any(step.events.values()) or any(len(x.seen_by) < len(self._rules.core.pipes) for x in step.accesses):
             plan.barriers[len(plan.steps)] = [Pipe.ALL]
             plan.steps.append(_edge(_end_of(block)))
         return plan
 
     def _loop(self, loop: scf.ForOp) -> Plan:
-        if most_trips(loop) in (0, 1):
+        if trip_count(loop) in (0, 1):
             return self.once(loop.body.block)
-        return self._nested(loop) or self._overlapped([loop]) or self._closed(loop.body.block)
+        return self._nested(loop) or self._pipelined([loop]) or self._with_final_barrier(loop.body.block)
 
     def _nested(self, loop: scf.ForOp) -> Plan | None:
-        """Lets the pipes run on from one run of an inner loop into the next, if that takes no other flags."""
-        inner = self._overlapping.innermost(loop)
+        """Pipelines a perfect nest as one loop, if the inner loop's flags are enough for that."""
+        inner = self._pipelining.innermost(loop)
         if inner is loop or not isinstance(inner, scf.ForOp):
             return None
-        nest = [op for op in self._overlapping.nest_around(inner) if isinstance(op, scf.ForOp) and loop.is_ancestor(op)]
-        alone, together = self._overlapped([inner]), self._overlapped(nest)
+        nest = [op for op in self._pipelining.perfect_nest(inner) if isinstance(op, scf.ForOp) and loop.is_ancestor(op)]
+        alone, together = self._pipelined([inner]), self._pipelined(nest)
         if alone is None or together is None or alone.flags != together.flags:
             return None
         return together if is_counted_across(inner) or all(len(flag.ids) == 1 for flag in alone.flags) else None
 
-    def _overlapped(self, nest: list[scf.ForOp]) -> Plan | None:
+    def _pipelined(self, nest: list[scf.ForOp]) -> Plan | None:
         loop, branches = nest[-1], list[Branch]()
-        if not (self._overlaps_loops or len(self._overlapping.pipes(loop)) < 2) or not self._overlapping.overlaps(loop):
+        if not (self._pipelines_loops or len(self._pipelining.pipes(loop)) < 2) or not self._pipelining.can_pipeline(
+            loop
+        ):
             return None
         steps = self._flattened(loop.body.block, [], branches)
-        plan = order_repeated([each.body.block for each in nest], steps, self._rules)
+        plan = order_pipelined([each.body.block for each in nest], steps, self._rules)
         return plan and replace(plan, branches=branches)
 
-    def _flattened(self, block: Block, steps: list[Step], branches: list[Branch]) -> list[Step]:
-        """Appends the steps of `block`. A branch that uses several pipes gives those of both its sides in turn."""
+    def _flattened(self, block: Block, steps: list[SyncStep], branches: list[Branch]) -> list[SyncStep]:
+        """Appends the steps of `block`. A branch that uses several pipes gives those of one side, then the other."""
         for is_split, ops in groupby(block.ops, self._is_split):
             if not is_split:
                 is_skippable = not isinstance(block.parent_op(), scf.ForOp)
@@ -92,67 +94,69 @@ class Planner:
         return steps
 
     def _is_split(self, op: Operation) -> bool:
-        return isinstance(op, scf.IfOp) and len(self._overlapping.pipes(op)) > 1
+        return isinstance(op, scf.IfOp) and len(self._pipelining.pipes(op)) > 1
 
-    def _sequence(self, block: Block) -> list[Step]:
+    def _sequence(self, block: Block) -> list[SyncStep]:
         return list(self._runs(block, block.ops))
 
-    def _runs(self, block: Block, ops: Iterable[Operation]) -> Iterator[Step]:
-        """Neighbouring copies, or scalar accesses, are one step, and so share their flags."""
+    def _runs(self, block: Block, ops: Iterable[Operation]) -> Iterator[SyncStep]:
+        """Consecutive copies, or scalar accesses, are one step, and so share their flags."""
         pairs = [(op, step) for op in ops if (step := self._step(op)) is not None]
         for pipe, run in groupby(pairs, lambda pair: pair[0].pipe if isinstance(pair[0], pto.PipeOp) else None):
             steps = [step for _, step in run]
-            if pipe in (None, Pipe.V) or len(steps) == 1:
+            if len(steps) == 1 or not (pipe is Pipe.S or pipe in self._rules.core.copy_pipes):
                 yield from steps
             else:
                 yield self._summary(steps[0].start, steps[-1].end, [order_once(block, steps, self._rules)])
 
-    def _step(self, op: Operation) -> Step | None:
+    def _step(self, op: Operation) -> SyncStep | None:
         if op not in self._steps:
             self._steps[op] = None if op.has_trait(IsTerminator) else self._new_step(op)
         return self._steps[op]
 
-    def _new_step(self, op: Operation) -> Step | None:
+    def _new_step(self, op: Operation) -> SyncStep | None:
         start, end = InsertPoint.before(op), InsertPoint.after(op)
         if isinstance(op, pto.PipeOp):
-            return Step(start, end, list(self._accesses(op)))
+            return SyncStep(start, end, list(self._accesses(op)))
         if isinstance(op, pto.DrainOp):
-            return Step(start, end, drains=op.pipe)
+            return SyncStep(start, end, drains=op.pipe)
         if is_opaque_call(op) or INLINED in op.attributes:
-            return Step(start, end, is_fenced=True)
+            return SyncStep(start, end, is_fenced=True)
         blocks = [block for region in op.regions for block in region.blocks]
         if isinstance(op, scf.ForOp):
             plans = [self._loop(op)]
         else:
-            plans = [(self._closed if isinstance(op, scf.WhileOp) else self.once)(block) for block in blocks]
+            plans = [
+                (self._with_final_barrier if isinstance(op, scf.WhileOp) else self.once)(block) for block in blocks
+            ]
         return self._summary(start, end, plans) if any(plan.steps for plan in plans) else None
 
-    def _summary(self, start: InsertPoint, end: InsertPoint, plans: list[Plan]) -> Step:
-        step = Step(start, end, inner=plans)
+    def _summary(self, start: InsertPoint, end: InsertPoint, plans: list[Plan]) -> SyncStep:
+        step = SyncStep(start, end, inner=plans)
         for plan in plans:
-            step.accesses += summarise(plan, self._rules.in_order)
-            meetings = [index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes]
-            meetings += [index + 1 for index, inner in enumerate(plan.steps) if inner.drains is Pipe.ALL]
-            last_meeting = max(meetings, default=-1)
-            uses = [(Event(x.source, x.target, id), x.before >= last_meeting) for x in plan.flags for id in x.ids]
+            step.accesses += summarise(plan, self._rules.core)
+            barriers = [index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes]
+            barriers += [index + 1 for index, inner in enumerate(plan.steps) if inner.drains is Pipe.ALL]
+            last_barrier = max(barriers, default=-1)
+            uses = [(Event(x.source, x.target, id), x.before >= last_barrier) for x in plan.flags for id in x.ids]
             for index, inner in enumerate(plan.steps):
-                uses += [(event, is_pending and index >= last_meeting) for event, is_pending in inner.events.items()]
+                uses += [(event, is_pending and index >= last_barrier) for event, is_pending in inner.events.items()]
             for event, is_pending in uses:
                 step.events[event] = step.events.get(event, False) or is_pending
         return step
 
-    def _accesses(self, op: pto.PipeOp) -> Iterator[Access]:
+    def _accesses(self, op: pto.PipeOp) -> Iterator[MemoryAccess]:
         written = op.writes()
         handles: dict[SSAValue, bool] = {handle: handle in written for handle in (*op.reads(), *written)}
         for handle, writes in handles.items():
             if isinstance(handle.type, pto.TileType):
-                yield from (Access(op.pipe, writes, memory) for memory in tile_bytes(handle, self._places))
+                yield from (MemoryAccess(op.pipe, writes, memory) for memory in tile_bytes(handle, self._places))
             else:
-                yield Access(op.pipe, writes, global_elements(op, handle, self._aliases))
+                yield MemoryAccess(op.pipe, writes, global_elements(op, handle, self._aliases))
 
 
-def _edge(point: InsertPoint, *accesses: Access) -> Step:
-    return Step(point, point, list(accesses))
+def _edge(point: InsertPoint, *accesses: MemoryAccess) -> SyncStep:
+    return SyncStep(point, point, list(accesses))
 
 
 def _end_of(block: Block) -> InsertPoint:

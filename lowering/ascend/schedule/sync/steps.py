@@ -1,4 +1,4 @@
-"""A block as synchronisation sees it: a sequence of steps, each of which touches memory from some pipes."""
+"""The sync planner's model of a block: a sequence of steps, each of which accesses memory from some pipes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Access:
+class MemoryAccess:
     """A read or a write. One inside a loop or a branch may be ordered in part by the flags in there."""
 
     pipe: Pipe
@@ -36,33 +36,33 @@ class Access:
     seen_by: Pipes = frozenset()
     """The pipes that know, at the end of the step, that this has finished."""
 
-    def meets(self, later: Access, blocks: Sequence[Block], distance: int) -> bool:
+    def may_overlap(self, later: MemoryAccess, blocks: Sequence[Block], distance: int) -> bool:
         """Whether the two may touch the same bytes, if `later` comes `distance` runs of the last of `blocks` later.
 
-        The other blocks are the bodies of loops around it, any of which may have gone on by then.
+        The other blocks are the bodies of loops around it, any of which may be in a later iteration by then.
         """
         ours, theirs = self.memory, later.memory
         if isinstance(ours, TileBytes) and isinstance(theirs, TileBytes):
-            return ours.meets(theirs, blocks[-1].parent_op(), distance)
+            return ours.may_overlap(theirs, blocks[-1].parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
-            return any(ours.meets(theirs, block, distance) for block in (blocks if distance else blocks[-1:]))
+            return any(ours.may_overlap(theirs, block, distance) for block in (blocks if distance else blocks[-1:]))
         return ours is None or theirs is None
 
 
 @dataclass
-class Step:
+class SyncStep:
     """An op, a run of copies on one pipe, or a whole loop or branch."""
 
     start: InsertPoint
     end: InsertPoint
-    accesses: list[Access] = field(default_factory=list[Access])
+    accesses: list[MemoryAccess] = field(default_factory=list[MemoryAccess])
     inner: list[Plan] = field(default_factory=list["Plan"])
     events: dict[Event, bool] = field(default_factory=dict[Event, bool])
     """The ids in use inside, and for each whether a wait may still be pending at the end."""
     drains: Pipe | None = None
     """The pipe of a barrier that is there already."""
     is_fenced: bool = False
-    """All pipes have to meet before and after it."""
+    """It needs a barrier on all pipes before and after it."""
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Flag:
     before: int
     distance: int = 0
     ids: range = range(0)
-    """One id, or two that iterations take by turns."""
+    """One id, or one for even iterations and one for odd ones."""
 
 
 class Branch(NamedTuple):
@@ -91,10 +91,10 @@ class Plan:
     """What to insert among the steps of a block."""
 
     block: Block
-    steps: list[Step]
+    steps: list[SyncStep]
     flags: list[Flag] = field(default_factory=list[Flag])
     barriers: dict[int, list[Pipe]] = field(default_factory=dict[int, list[Pipe]])
     """By the step that they precede."""
     branches: list[Branch] = field(default_factory=list[Branch])
     outermost: Operation | None = None
-    """Where iterations overlap: the loop before which carried flags are set, and after which they are waited for."""
+    """Of a pipelined nest. Loop-carried flags are set before this loop, and waited for after it."""

@@ -6,46 +6,51 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.pto import BLOCK_BYTES, AllocTileOp
+from ptoc.dialects.pto import BLOCK_BYTES, Space, tile_of
 from ptoc.dialects.pto.chips import Places
 from ptoc.dialects.pto.chips.placement import Place, span_of
-from ptoc.lowering.ascend.overlapping import DOUBLE_BUFFERED, loop_around
+from ptoc.lowering.ascend.functions import allocation_of
+from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED, enclosing_loop
 
 
 @dataclass(frozen=True)
 class TileBytes:
     """From `low` up to `high`. Tiles that a caller passes may be anywhere, so they all count as byte -1."""
 
+    space: Space
     low: float
     high: float
     alternates_in: Operation | None = None
     """The loop whose even iterations use one half of these bytes, and whose odd ones use the other."""
 
-    def meets(self, other: "TileBytes", loop: Operation | None, distance: int) -> bool:
+    def may_overlap(self, other: "TileBytes", loop: Operation | None, distance: int) -> bool:
         """Whether this and `other`, `distance` iterations of `loop` later, may share a byte."""
         if distance % 2 and self.alternates_in is loop and self == other:
             return False
-        return self.low < other.high and other.low < self.high
+        return self.space == other.space and self.low < other.high and other.low < self.high
 
 
 def tile_bytes(handle: SSAValue, places: Places) -> Iterator[TileBytes]:
+    space = tile_of(handle).space
     for place in places.of(handle):
-        if not isinstance(tile := place.root.owner, AllocTileOp):
-            yield TileBytes(-1, 0)
+        if (tile := allocation_of(place.root)) is None:
+            yield TileBytes(space, -1, 0)
             continue
         (root,) = places.of(place.root)
         if DOUBLE_BUFFERED in tile.attributes and not place.is_carried:
-            yield replace(_hull(root), alternates_in=loop_around(tile))
+            yield replace(_bounds(root), alternates_in=enclosing_loop(tile))
         else:
-            whole, part = _hull(root), _hull(place)
-            # An offset that nothing bounds is taken to stay within its tile.
-            yield TileBytes(max(part.low, whole.low), part.high if math.isfinite(part.high) else whole.high)
+            whole, part = _bounds(root), _bounds(place)
+            # An unbounded offset is assumed to stay within its tile.
+            yield TileBytes(space, max(part.low, whole.low), part.high if math.isfinite(part.high) else whole.high)
 
 
-def _hull(place: Place) -> TileBytes:
+def _bounds(place: Place) -> TileBytes:
     """In whole blocks, which is how loads and comparisons write."""
     span = span_of(place.offset)
     for value, factor in place.terms:
         span = span.plus(span_of(value).times(span_of(factor)))
     low, high = max(span.low, 0), span.high + place.bytes
-    return TileBytes(low - low % BLOCK_BYTES, high if math.isinf(high) else high + -high % BLOCK_BYTES)
+    return TileBytes(
+        tile_of(place.root).space, low - low % BLOCK_BYTES, high if math.isinf(high) else high + -high % BLOCK_BYTES
+    )

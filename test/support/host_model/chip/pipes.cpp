@@ -146,6 +146,9 @@ uint8_t* Read(const Local& tensor, int64_t address, int64_t bytes) {
 
 uint8_t* Write(const Local& tensor, int64_t address, int64_t bytes) {
     CheckBounds(tensor, address, bytes);
+    if (is_a5 && address + bytes > LibraryScratch()) {
+        Fault("bytes [%ld, %ld) are past 248 KiB, where the compiler spills registers", address, address + bytes);
+    }
     CheckOrdered(last_written, address, bytes, "writes", "writing");
     CheckOrdered(last_read, address, bytes, "writes", "reading");
     Stamp(last_written[current_pipe] + address, bytes);

@@ -5,23 +5,23 @@ from heapq import heappop, heappush
 
 from xdsl.ir import Operation
 
-from ptoc.lowering.ascend.lifetimes import Buffer, Interval, Lifetimes
+from ptoc.lowering.ascend.lifetimes import Allocation, Interval, Lifetimes
 from ptoc.lowering.ascend.packing import Piece, lowest_gap
 
 
-class Room:
+class ScratchBudget:
     """The gaps between a function's tiles, for ops that are asked about in order.
 
-    A generous room is what is left once loops are double-buffered and copies have memory of their own.
+    A `generous` budget is the free memory after double buffering, with no reuse for tiles that are copied.
     """
 
-    def __init__(self, lifetimes: Lifetimes, budget: int, *, generous: bool) -> None:
-        def piece(buffer: Buffer) -> Piece:
-            live: Interval = lifetimes.undisturbed(buffer) if generous else buffer.live
-            is_doubled = generous and buffer.address is None and lifetimes.gains_from_second_buffer(buffer)
+    def __init__(self, lifetimes: Lifetimes, *, generous: bool) -> None:
+        def piece(buffer: Allocation) -> Piece:
+            live: Interval = lifetimes.stall_free_range(buffer) if generous else buffer.live
+            is_doubled = generous and buffer.address is None and lifetimes.gains_from_double_buffering(buffer)
             return Piece(buffer.size * (2 if is_doubled else 1), live, buffer.address)
 
-        self._time, self._budget = lifetimes.time, budget
+        self._time, self._budget = lifetimes.time, lifetimes.usable_bytes
         self._pieces = {buffer: piece(buffer) for buffer in (*lifetimes.fixed, *lifetimes.planned)}
         self._coming = sorted(self._pieces.values(), key=lambda each: -each.live[0])
         self._live: list[tuple[int, int, Piece]] = []
@@ -29,7 +29,7 @@ class Room:
     def free_bytes(self, op: Operation) -> int:
         return self._budget - sum(piece.size for piece in self._live_at(op))
 
-    def release(self, buffer: Buffer) -> None:
+    def release(self, buffer: Allocation) -> None:
         """Forgets a buffer whose bytes another one counts too."""
         self._pieces[buffer].size = 0
 

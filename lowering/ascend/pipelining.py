@@ -1,4 +1,4 @@
-"""Which loops can overlap their iterations, and which of their tiles need a second buffer for that."""
+"""Which loops can be pipelined: an iteration starts on one pipe while earlier ones still run on others."""
 
 from itertools import dropwhile
 from typing import Final
@@ -15,24 +15,24 @@ DOUBLE_BUFFERED: Final = "pto.double_buffered"
 """On a tile that has one buffer for the even iterations of the loop around it, and another for the odd ones."""
 
 
-def loop_around(op: Operation) -> Operation | None:
+def enclosing_loop(op: Operation) -> Operation | None:
     parent = op.parent_op()
     while parent is not None and not isinstance(parent, scf.ForOp | scf.WhileOp):
         parent = parent.parent_op()
     return parent
 
 
-def most_trips(loop: scf.ForOp) -> int | None:
+def trip_count(loop: scf.ForOp) -> int | None:
     start, stop, step = map(constant_of, (loop.lb, loop.ub, loop.step))
     return None if start is None or stop is None or not step else len(range(start, stop, step))
 
 
-class Overlapping:
-    """Answers for the ops of one function, as they were when first asked about."""
+class Pipelining:
+    """An analysis of one function. It caches its answers, and so does not notice changes to the IR."""
 
     def __init__(self) -> None:
         self._pipes: dict[Operation, frozenset[Pipe]] = {}
-        self._stalls: dict[Operation, bool] = {}
+        self._barriers: dict[Operation, bool] = {}
 
     def pipes(self, op: Operation) -> frozenset[Pipe]:
         """The pipes that `op` gives work to."""
@@ -42,42 +42,41 @@ class Overlapping:
             self._pipes[op] = frozenset(pipe for inner in _children(op) for pipe in self.pipes(inner))
         return self._pipes[op]
 
-    def overlaps(self, loop: Operation) -> bool:
-        """Whether one iteration can start while other pipes still work on earlier ones."""
-        if not isinstance(loop, scf.ForOp) or most_trips(loop) in (0, 1):
+    def can_pipeline(self, loop: Operation) -> bool:
+        if not isinstance(loop, scf.ForOp) or trip_count(loop) in (0, 1):
             return False
-        return not any(map(self._stalls_pipes, _children(loop)))
+        return not any(map(self._has_full_barrier, _children(loop)))
 
-    def nest_around(self, loop: Operation) -> list[Operation]:
-        """`loop`, and before it the loops and branches that do nothing but repeat it. The first is a loop."""
+    def perfect_nest(self, loop: Operation) -> list[Operation]:
+        """The loops and branches in which `loop` is perfectly nested, from the outermost loop to `loop`."""
         nest = [loop]
         while isinstance(parent := nest[0].parent_op(), scf.ForOp | scf.IfOp) and self._only_work(parent) is nest[0]:
             nest.insert(0, parent)
         return list(dropwhile(lambda op: isinstance(op, scf.IfOp), nest))
 
     def innermost(self, op: Operation) -> Operation:
-        """The last of the loops that `op` does nothing but repeat, or else `op`."""
+        """The innermost loop that is perfectly nested in `op`, or else `op`."""
         found = inner = op
         while isinstance(inner, scf.ForOp | scf.IfOp):
             found, inner = inner if isinstance(inner, scf.ForOp) else found, self._only_work(inner)
         return found
 
     def _only_work(self, op: Operation) -> Operation | None:
-        working = [inner for inner in _children(op) if self.pipes(inner) or self._stalls_pipes(inner)]
+        working = [inner for inner in _children(op) if self.pipes(inner) or self._has_full_barrier(inner)]
         return working[0] if len(working) == 1 else None
 
-    def _stalls_pipes(self, op: Operation) -> bool:
-        """Whether all pipes meet at `op`. They do around an inner loop, whose flags have to be set up again."""
-        if op not in self._stalls:
+    def _has_full_barrier(self, op: Operation) -> bool:
+        """Whether all pipes wait for each other at `op`. They do around an inner loop, to set up its flags again."""
+        if op not in self._barriers:
             is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
-            self._stalls[op] = (
+            self._barriers[op] = (
                 (is_loop and len(self.pipes(op)) > 1)
                 or isinstance(op, pto.SectionVectorOp | pto.FlagOp)
                 or (isinstance(op, pto.DrainOp) and op.pipe is Pipe.ALL)
                 or is_opaque_call(op)
-                or any(map(self._stalls_pipes, _children(op)))
+                or any(map(self._has_full_barrier, _children(op)))
             )
-        return self._stalls[op]
+        return self._barriers[op]
 
 
 def is_opaque_call(op: Operation) -> bool:
