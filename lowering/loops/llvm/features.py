@@ -15,14 +15,6 @@ class Features:
     """AVX-512's multiplication by a power of two that a float gives."""
     masked_element_bits: tuple[int, ...] = ()
     """The element widths that have masked loads and stores."""
-    reads_ahead: bool = False
-    """AMD's processors keep a light loop's reads ahead on their own, and lose time on its prefetches."""
-    prefetch_bytes: int = 2048
-    """How far ahead a loop asks for memory."""
-    places_at_once: int = 64
-    """Memory is faster when a loop goes to several places in turn, up to this many. More can halve its speed."""
-    overlaps_rounds: bool = False
-    """Four registers of a long chain of ops keep the processor busy. Narrow ones do not, nor do Zen 5's four pipes."""
 
     @staticmethod
     def of(triple: str, features: str) -> "Features":
@@ -30,9 +22,6 @@ class Features:
         if triple.startswith(("aarch64", "arm64")):
             return Features(half_conversions=True, rounding=True, fused_multiply_add=True)
         enabled = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
-        is_amd = "sse4a" in enabled
-        is_zen_4_or_later = is_amd and "avx512bw" in enabled
-        is_zen_5_or_later = is_amd and "avx512vp2intersect" in enabled
         return Features(
             register_bits=512 if "avx512bw" in enabled else 256 if "avx2" in enabled else 128,
             half_conversions="f16c" in enabled,
@@ -40,10 +29,6 @@ class Features:
             fused_multiply_add="fma" in enabled,
             scaling="avx512bw" in enabled,
             masked_element_bits=(8, 16, 32, 64) if "avx512bw" in enabled else (32, 64) if "avx" in enabled else (),
-            reads_ahead=is_amd,
-            prefetch_bytes=4096 if is_zen_5_or_later else Features.prefetch_bytes,
-            places_at_once=1 if is_zen_5_or_later else 4 if is_zen_4_or_later else Features.places_at_once,
-            overlaps_rounds="avx512bw" in enabled and not is_zen_5_or_later,
         )
 
     @property

@@ -52,7 +52,7 @@ class _FunctionEmitter(BlockEmitter):
         super().__init__(code, features, {})
         self.callees, self._polling = callees, polling
         self.scratch_bytes = 0
-        self._planner = PrefetchPlanner(features)
+        self._planner = PrefetchPlanner()
         self._bulk: Bulk | None = None
         """Of the parallel loops that are being emitted."""
 

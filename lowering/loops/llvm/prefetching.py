@@ -1,6 +1,6 @@
 """Asks for a caller's memory before a loop needs it. Most processors' own prefetchers stop at each page's end.
 
-Only an access that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
+Only a load that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
 would leave the memory idle, so it asks for the next tile instead. A fold's first pass is too brief to fetch much, so it
 only touches the first lines of the next tile's pages, which sets the processor's prefetcher going on each.
 """
@@ -12,11 +12,11 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoc.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
-from ptoc.lowering.loops.llvm.features import Features
 
 _FOR_READING, _DATA = 0, 1
 _INTO_FIRST_LEVEL, _INTO_SECOND_LEVEL = 3, 2
 _PAGES_STARTED = 4
+_BYTES_AHEAD = 2048
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,6 @@ class Prefetches:
     near: frozenset[Operation] = frozenset()
     repeated: frozenset[Operation] = frozenset()
     folded: frozenset[Operation] = frozenset()
-    near_bytes: int = Features.prefetch_bytes
-    level: int = _INTO_FIRST_LEVEL
-
-    def from_memory(self) -> "Prefetches":
-        """For a loop that reads many pages at once, none of them cached. The second level can wait for more lines."""
-        return replace(self, near_bytes=1024, level=_INTO_SECOND_LEVEL)
 
     def of_folds(self) -> "Prefetches":
         return replace(self, near=self.repeated | self.folded)
@@ -43,9 +37,9 @@ class Prefetches:
         element = Type(vector.element)
         if op in self.folded:
             _prefetch(_page_start(address.offset(tile_elements, element)), _INTO_SECOND_LEVEL)
-        ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(self.near_bytes)
+        ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(_BYTES_AHEAD)
         for start in range(0, vector.lanes * vector.bits // 8, CACHE_LINE):
-            _prefetch(ahead.offset(start), self.level)
+            _prefetch(ahead.offset(start), _INTO_FIRST_LEVEL)
 
 
 def _page_start(address: Value) -> Value:
@@ -64,32 +58,26 @@ def _prefetch(address: Value, level: int) -> None:
 class PrefetchPlanner:
     """Is given the outermost parallel loops of a function, in order."""
 
-    def __init__(self, features: Features) -> None:
-        self._features = features
+    def __init__(self) -> None:
         self.cached: set[SSAValue] = set()
         """The parameters that are small enough to be in some cache."""
         self._loaded: set[tuple[Block | None, SSAValue]] = set()
 
     def plan(self, nest: scf.ParallelOp) -> Prefetches:
         moving: set[SSAValue] = set()
-        accesses: list[memref.LoadOp | memref.StoreOp] = []
+        loads: dict[memref.LoadOp, tuple[Block | None, SSAValue]] = {}
         for op in nest.body.walk():
             is_access = isinstance(op, memref.LoadOp | memref.StoreOp)
             if any(v in moving or _is_outer_variable(v, nest) for v in (op.indices if is_access else op.operands)):
                 if not is_access:
                     moving.update(op.results)
-                elif _is_parameter(op.memref):
-                    accesses.append(op)
-        loads = {op: (nest.parent, op.memref) for op in accesses if isinstance(op, memref.LoadOp)}
+                elif isinstance(op, memref.LoadOp) and _is_parameter(op.memref):
+                    loads[op] = nest.parent, op.memref
         repeated = frozenset(op for op, source in loads.items() if source in self._loaded)
         self._loaded.update(loads.values())
         is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
-        folded = frozenset(loads.keys() - repeated if is_fold else ())
-        distance = self._features.prefetch_bytes
-        if not self._features.reads_ahead:
-            return Prefetches(frozenset(accesses), repeated, folded, distance)
-        uncached = frozenset(op for op in folded if op.memref not in self.cached)
-        return Prefetches(frozenset(loads), repeated, uncached, distance)
+        folded = frozenset(op for op in loads if is_fold and op not in repeated and op.memref not in self.cached)
+        return Prefetches(frozenset(loads), repeated, folded)
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

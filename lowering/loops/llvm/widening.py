@@ -14,9 +14,9 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ptoc.llvm_text import I64, Value
 from ptoc.lowering.loops.llvm import arithmetic
-from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE, Lanes
+from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
-from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
+from ptoc.lowering.loops.llvm.buffers import is_memref
 from ptoc.lowering.loops.llvm.lanes import Bulk, LaneEmitter
 
 _REGISTERS_AT_ONCE = 4
@@ -25,8 +25,8 @@ _INSTRUCTION_BUDGET = 600
 _INSTRUCTIONS = {"math.exp": 20, "math.log": 30, "math.sin": 70, "math.cos": 70, "math.powf": 130}
 _ALIGNED_FROM = 512
 """Shorter loops lose more on their masked start than alignment wins."""
-_MEMORY_BOUND_INSTRUCTIONS_PER_BYTE = 3
-_MOST_PARTS = 8
+_LIGHT_INSTRUCTIONS_PER_BYTE = 0.75
+"""The processor keeps the reads of a loop this light ahead on its own, and prefetches only slow it."""
 
 _FLOAT_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.maximumf": -math.inf, "arith.minimumf": math.inf}
 _INTEGER_IDENTITIES = {"arith.addi": 0, "arith.ori": 0, "arith.xori": 0, "arith.muli": 1}
@@ -119,8 +119,7 @@ class WideLoop:
         self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
         self.combiners = [op for op in map(_combiner, body.reduce.regions) if op is not None]
         self.narrow = outer.features.lanes
-        is_slow = body.divides_by_a_function and not outer.features.overlaps_rounds
-        self.wide = self.narrow * _REGISTERS_AT_ONCE * (2 if is_slow else 1)
+        self.wide = self.narrow * _REGISTERS_AT_ONCE * (2 if body.divides_by_a_function else 1)
         while self.wide > self.narrow and body.instructions * (self.wide // self.narrow) > _INSTRUCTION_BUDGET:
             self.wide //= 2
 
@@ -182,40 +181,9 @@ class WideLoop:
         """Returns the first iteration that is left."""
         accesses = [op for op in self.body.repeated if isinstance(op, memref.LoadOp | memref.StoreOp)]
         traffic = sum(self.outer.buffer(op.memref).element.bits // 8 for op in accesses)
-        # A processor that reads ahead hides memory behind less arithmetic, and then the parts only get in its way.
-        reads_ahead = self.outer.features.reads_ahead
-        if self.body.instructions <= _MEMORY_BOUND_INSTRUCTIONS_PER_BYTE / (2 if reads_ahead else 1) * traffic:
-            inputs = sum(isinstance(op, memref.LoadOp) and op in bulk.prefetches.near for op in accesses)
-            most_parts = min(_MOST_PARTS, self.outer.features.places_at_once // (inputs + 1))
-            if reads_ahead:
-                bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
-            if most_parts > 1:
-                store = next(op for op in reversed(accesses) if isinstance(op, memref.StoreOp))
-                start = self._interleaved_lines(start, self.outer.buffer(store.memref), most_parts, bulk)
+        if self.body.instructions <= _LIGHT_INSTRUCTIONS_PER_BYTE * traffic:
+            bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
         return self._full_vectors(self.wide, start, self.count, (), bulk)[0]
-
-    def _interleaved_lines(self, start: Value, output: Buffer, most_parts: int, bulk: Bulk) -> Value:
-        """Cuts a streamed loop into parts, and takes a cache line from each in turn. Returns the first iteration left.
-
-        Memory serves one core fastest from many pages at once, as each has a prefetcher of its own.
-        """
-        code, size = self.code, output.element.bits // 8
-        if output.streams is None or (self.count.known is not None and self.count.known * size < 2 * PAGE):
-            return start
-        parts = code.intrinsic("smin", code.binary("udiv", self.count, PAGE // size), most_parts)
-        after = code.block("endinterleaved", [I64])
-        code.leave_if(~output.streams | (parts < 2), after, start)
-        lanes = min(max(CACHE_LINE // size, self.narrow), self.wide)
-        even = code.binary("udiv", self.count - start, parts)
-        # An odd number of these staggers the parts over the sets of the cache. Short parts can only spare a line.
-        unit = (even * size >= _MOST_PARTS * PAGE // 2).select(code.index(PAGE // _MOST_PARTS // size), lanes)
-        length = (code.binary("udiv", even, unit) - 1 | 1) * unit
-        stop = start + length * parts
-        access = Lanes(lanes, code.index(lanes), self.outer.features)
-        with code.loop(start, start + length, lanes) as first, code.loop(first.index, stop, length) as loop:
-            self._vector(access, loop.index, (), replace(bulk, prefetches=bulk.prefetches.from_memory()))
-        code.jump(after, stop)
-        return code.enter(after)[0]
 
     def _unaligned_head(self) -> Value | None:
         """How many iterations come before the last store reaches a cache line, if it is contiguous."""

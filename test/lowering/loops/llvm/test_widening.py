@@ -194,28 +194,3 @@ def test_a_streamed_run_of_any_length_is_written_once_and_whole(type, machine):
         seen[:] = -1
         run(x, out, 0, start, count)
         assert np.array_equal(seen, np.pad(x[:count] + 1, (start, len(seen) - start - count), constant_values=-1))
-
-
-@pytest.mark.parametrize(
-    ("features", "interleaved_inputs"),
-    [
-        ("+avx512bw,+avx512vp2intersect", [1, 2]),
-        ("+sse4a,+avx2", [1, 2]),
-        ("+sse4a,+avx512bw", [1]),
-        ("+sse4a,+avx512bw,+avx512vp2intersect", []),
-    ],
-    ids=["tiger-lake", "zen-3", "zen-4", "zen-5"],
-)
-def test_a_loop_is_interleaved_only_if_the_processor_can_follow_its_inputs(features, interleaved_inputs):
-    def is_interleaved(inputs):
-        loads = "\n".join(f"%v{n} = memref.load %x{n}[%at] : memref<?xi32>" for n in range(inputs))
-        loop = parallel(f"""
-            %at = arith.addi %j, %i : index
-            {loads}
-            %r = arith.addi %v0, %v{inputs - 1} : i32
-            memref.store %r, %out[%at] : memref<?xi32>""")
-        parameters = "%x0: memref<?xi32>, %x1: memref<?xi32>, %out: memref<?xi32>, %j: index, %n: index"
-        module = parse(entry(parameters, loop), "loops.mlir")
-        return llvm.emit(module, "x86_64-unknown-linux-gnu", features).count("!nontemporal") == 2
-
-    assert [inputs for inputs in (1, 2) if is_interleaved(inputs)] == interleaved_inputs
