@@ -1,26 +1,22 @@
 """Which functions can be launched, and what they do with their arguments."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Final, cast
 
-from xdsl.dialects import arith, func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, BoolAttr, IndexType, MemRefType, StringAttr, f64, i32
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.traits import SymbolTable
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.analysis.flow import HandleFlow, Holder
+from ptoc.dialects.pto.handles import is_handle
 from ptoc.dialects.pto.program import Parameter
 
 SIGNATURE_ATTRIBUTE: Final = "pto.signature"
 """On a function of loops: what `parameters_of` gave for it before lowering."""
-
-
-def is_handle(value: SSAValue) -> bool:
-    """Whether `value` is a pointer, a view or a tile."""
-    return isinstance(value.type, pto.PtrType | pto.ViewType | pto.TileType)
 
 
 def is_tile_function(function: func.FuncOp) -> bool:
@@ -62,74 +58,21 @@ def record_parameters(function: func.FuncOp, parameters: Sequence[Parameter]) ->
     function.attributes[SIGNATURE_ATTRIBUTE] = ArrayAttr(entries)
 
 
-def merges(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """The pairs (source, target) of handles for which control flow in `op` may make the target be the source."""
-    for sources, targets in _routes(op):
-        yield from ((source, target) for source, target in zip(sources, targets, strict=False) if is_handle(source))
-
-
-def derivations(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """The pair (source, result) if `op` makes a handle to the memory of another."""
-    if (
-        isinstance(op, pto.PtoOp)
-        and op.operands
-        and op.results
-        and is_handle(op.operands[0])
-        and is_handle(op.results[0])
-    ):
-        yield op.operands[0], op.results[0]
-
-
-def _routes(op: Operation) -> Sequence[tuple[Sequence[SSAValue], Sequence[SSAValue]]]:
-    match op:
-        case arith.SelectOp():
-            return [([op.lhs], op.results), ([op.rhs], op.results)]
-        case scf.ForOp():
-            carried = op.body.block.args[1:]
-            return [(op.iter_args, carried), (_yielded(op.body), carried), (carried, op.results)]
-        case scf.WhileOp():
-            before, forwarded = op.before_region.block.args, _yielded(op.before_region)[1:]
-            after = op.after_region.block.args
-            return [
-                (op.operands, before),
-                (_yielded(op.after_region), before),
-                (forwarded, after),
-                (forwarded, op.results),
-            ]
-        case func.CallOp() if (callee := _callee(op)) is not None:
-            return [(op.operands, callee.args), (_yielded(callee.body), op.results)]
-        case _:
-            return [(_yielded(region), op.results) for region in op.regions]
-
-
-def _yielded(region: Region) -> Sequence[SSAValue]:
-    block = region.last_block
-    return () if block is None or block.last_op is None else block.last_op.operands
-
-
 def _callee(op: func.CallOp) -> func.FuncOp | None:
     callee = SymbolTable.lookup_symbol(op, op.callee)
     return callee if isinstance(callee, func.FuncOp) and not callee.is_declaration else None
 
 
-def _written_values(entry: func.FuncOp) -> set[SSAValue]:
+def _written_values(entry: func.FuncOp) -> set[Holder]:
     """Every handle from which one that is written may have come."""
-    sources: defaultdict[SSAValue, list[SSAValue]] = defaultdict(list)
-    pending: list[SSAValue] = []
-    functions = [entry]
+    functions, written = [entry], list[SSAValue]()
     for function in functions:
         for op in function.body.walk():
-            for source, target in (*merges(op), *derivations(op)):
-                sources[target].append(source)
             if isinstance(op, pto.PipeOp):
-                pending += op.writes()
+                written += op.writes()
             elif isinstance(op, func.CallOp) and (callee := _callee(op)) is not None and callee not in functions:
                 functions.append(callee)
-    written: set[SSAValue] = set()
-    while pending:
-        written.add(value := pending.pop())
-        pending += sources.pop(value, ())
-    return written
+    return HandleFlow(*functions).sources(written)
 
 
 def _recorded_parameters(function: func.FuncOp) -> tuple[Parameter, ...]:

@@ -17,7 +17,7 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from ptoc.dialects.building import constant_of
+from ptoc.dialects.building import Index, constant_of, folded
 from ptoc.dialects.pto.base import PtoOp
 from ptoc.dialects.pto.effects import AllocatesTile, AllocatesValidShape, ReadsValidShapes, WritesValidShape
 from ptoc.dialects.pto.expectations import (
@@ -25,12 +25,38 @@ from ptoc.dialects.pto.expectations import (
     mismatch,
     spell,
 )
+from ptoc.dialects.pto.handles import N, Numbers, TileRef, offset_of
 from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_indices, parse_tail, parse_type, show
-from ptoc.dialects.pto.types import TileType, tile_of
+from ptoc.dialects.pto.types import Tile, TileType, tile_of
+
+
+def _valid_shape(tile: Tile, given: Sequence[SSAValue | None]) -> tuple[Index, Index]:
+    """What the type states, or else what is given, or else the whole tile."""
+    rows, columns = (
+        static if static is not None else whole if value is None else folded(value)
+        for static, value, whole in zip(tile.valid, given or (None, None), tile.shape, strict=True)
+    )
+    return rows, columns
+
+
+class TileHandleOp(PtoOp):
+    """Makes a handle to a tile."""
+
+    result = result_def(TileType)
+
+    @property
+    def valid_shape(self) -> tuple[Index, Index]:
+        """The valid rows and columns that the handle starts with."""
+        return _valid_shape(tile_of(self.result), ())
+
+    def derive(self, n: Numbers[N], start: N | int, pitch: N | int = 0) -> TileRef[N]:
+        """Where the tile is, given its address or, for an alias, the start and the pitch of its source."""
+        tile = tile_of(self.result)
+        return TileRef(start, tile.pitch * n.unit(tile))
 
 
 @irdl_op_definition
-class AllocTileOp(PtoOp):
+class AllocTileOp(TileHandleOp):
     """A tile with undefined contents or, given a byte address, a new handle to whatever is there."""
 
     name = "pto.alloc_tile"
@@ -38,7 +64,6 @@ class AllocTileOp(PtoOp):
     addr = opt_operand_def(i64)
     valid_row = opt_operand_def(IndexType)
     valid_col = opt_operand_def(IndexType)
-    result = result_def(TileType)
     traits = traits_def(AllocatesTile(), AllocatesValidShape())
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
@@ -50,6 +75,10 @@ class AllocTileOp(PtoOp):
         addr: SSAValue | None = None,
     ) -> None:
         super().__init__(operands=[addr, valid_row, valid_col], result_types=[type])
+
+    @property
+    def valid_shape(self) -> tuple[Index, Index]:
+        return _valid_shape(tile_of(self.result), (self.valid_row, self.valid_col))
 
     def verify_(self) -> None:
         valid, given = tile_of(self.result).valid, (self.valid_row, self.valid_col)
@@ -92,6 +121,11 @@ class SetValidShapeOp(PtoOp):
 
     def __init__(self, tile: SSAValue, valid_row: SSAValue, valid_col: SSAValue) -> None:
         super().__init__(operands=[tile, valid_row, valid_col])
+
+    @property
+    def valid_shape(self) -> tuple[Index, Index]:
+        """The new valid rows and columns. An extent that the tile's type states cannot change."""
+        return _valid_shape(tile_of(self.tile), (self.valid_row, self.valid_col))
 
     def verify_(self) -> None:
         valid = tile_of(self.tile).valid
@@ -138,15 +172,29 @@ class GetValidShapeOp(PtoOp):
         show(printer, " ", self.tile, attributes_of(printer, self), " : ", self.tile.type)
 
 
-class TileAliasOp(PtoOp):
+class TileAliasOp(TileHandleOp):
     """A new handle to some or all of the bytes of `source`."""
 
-    result = result_def(TileType)
     traits = traits_def(AllocatesValidShape())
 
     @property
     def source(self) -> SSAValue:
         return self.operands[0]
+
+    @property
+    def origin(self) -> tuple[Index, Index]:
+        """The row and the column of the source at which the result starts."""
+        return 0, 0
+
+    @property
+    def keeps_pitch(self) -> bool:
+        """Whether the rows of the result lie on the rows of the source. If not, the result's type lays it out."""
+        return False
+
+    def derive(self, n: Numbers[N], start: N | int, pitch: N | int = 0) -> TileRef[N]:
+        if not self.keeps_pitch:
+            return super().derive(n, start)
+        return TileRef(offset_of(n, tile_of(self.source), TileRef(start, pitch), *map(n.of, self.origin)), pitch)
 
 
 @irdl_op_definition
@@ -165,6 +213,18 @@ class SubviewOp(TileAliasOp):
         self, source: SSAValue, row: SSAValue, col: SSAValue, type: TileType, valid: Sequence[SSAValue] = ()
     ) -> None:
         super().__init__(operands=[source, row, col, valid], result_types=[type])
+
+    @property
+    def origin(self) -> tuple[Index, Index]:
+        return folded(self.row), folded(self.col)
+
+    @property
+    def keeps_pitch(self) -> bool:
+        return True
+
+    @property
+    def valid_shape(self) -> tuple[Index, Index]:
+        return _valid_shape(tile_of(self.result), self.valid)
 
     def verify_(self) -> None:
         if len(self.valid) not in (0, 2):
@@ -227,7 +287,7 @@ class ReinterpretOp(TileAliasOp):
 
 @irdl_op_definition
 class TReshapeOp(ReinterpretOp):
-    """The same bytes with another shape or layout."""
+    """The bytes that follow the start of the source, with another shape or layout."""
 
     name = "pto.treshape"
 
@@ -242,6 +302,10 @@ class BitcastOp(ReinterpretOp):
     """The same bytes with another element type."""
 
     name = "pto.bitcast"
+
+    @property
+    def keeps_pitch(self) -> bool:
+        return tile_of(self.source).element.size == tile_of(self.result).element.size
 
     def verify_(self) -> None:
         source, result = tile_of(self.source), tile_of(self.result)

@@ -11,8 +11,9 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.analysis.flow import HandleFlow
+from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
-from ptoc.lowering.loops.aliasing import Aliasing
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.memory import Index, Space
 from ptoc.lowering.loops.nests import Memory
@@ -22,7 +23,6 @@ from ptoc.lowering.loops.storage import Storage
 from ptoc.lowering.loops.tile_ops import SINGLE, StatementReader
 from ptoc.lowering.loops.tiles import TileMemory
 from ptoc.lowering.loops.values import Values
-from ptoc.lowering.signature import is_handle
 
 _FOLDED_INDEX_OPS: dict[type[Operation], Callable[[NumberingBuilder, Index, Index], Index]] = {
     arith.AddiOp: NumberingBuilder.add,
@@ -45,10 +45,10 @@ class FunctionConverter:
         self.builder = b = NumberingBuilder(self.entry, function.location)
         self._storage = Storage(b, prologue, function)
         self.memory = Memory(b, self._storage)
-        self._aliasing = Aliasing(function)
+        self._flow = HandleFlow(function)
         self._checker = Checker(b, messages, checks)
-        self._tiles = TileMemory(b, self._checker, self._storage, self._aliasing)
-        self._values = Values(b, self._checker, self._tiles, self._aliasing)
+        self._tiles = TileMemory(b, self._checker, self._storage, self._flow)
+        self._values = Values(b, self._checker, self._tiles, self._flow)
         is_generated = pto.has_mark(function, pto.PORTABLE)
         self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
         self.runs: dict[Run, Operation | None] = {}
@@ -87,8 +87,8 @@ class FunctionConverter:
         Rewriter.erase_op(self._prologue)
 
     def _spaces(self, same_views: Sequence[tuple[int, int]]) -> list[Space]:
-        arguments, memory = self._function.args, self._aliasing.memory
-        in_step = bool(same_views) and all(len(self._aliasing.roots(a)) == 1 for a in arguments if is_handle(a))
+        arguments, memory = self._function.args, self._flow.memory
+        in_step = bool(same_views) and all(len(self._flow.roots(a)) == 1 for a in arguments if is_handle(a))
         spaces = {memory[argument]: Space(in_step) for argument in arguments}
         if not all(isinstance(a.type, pto.PtrType) for a in arguments if is_handle(a)):
             return [Space()] * len(arguments)  # the tiles and views of a device function may overlap in any way

@@ -15,7 +15,7 @@ from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.types import BOOL, F32, I64
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.handles import Tile
+from ptoc.lowering.loops.handles import TileHandle, window_access
 from ptoc.lowering.loops.memory import ONE, Access, Extent, Index, Shape, Space
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.statements import Reduction, Source, Statement
@@ -67,10 +67,12 @@ class StatementReader:
 
     def element_at(self, memory: SSAValue, offset: SSAValue) -> Access:
         """One element, counted in storage order from a tile's start or from a pointer."""
-        is_tile = isinstance(memory.type, pto.TileType)
-        handle = self._values.tile(memory) if is_tile else self._values.view(memory)
-        element = handle.type.element if isinstance(handle, Tile) else handle.element
-        return Access(handle.buffer, element, self._b.add(handle.offset, self._values.index(offset)), (0, 0))
+        if isinstance(memory.type, pto.TileType):
+            start = self._values.tile(memory).access
+        else:
+            pointer = self._values.view(memory)
+            start = Access(pointer.base, pto.pointer_of(memory).element, pointer.offset, (0, 0))
+        return replace(start, offset=self._b.add(start.offset, self._values.index(offset)), strides=(0, 0))
 
     def converted(self, value: SSAValue, type: Attribute, to: ElementType, op: Operation) -> SSAValue:
         """The scalar `value`, whose type was `type` before it became signless, as an element."""
@@ -89,7 +91,7 @@ class StatementReader:
         """To be called where a run ends."""
         self._mask_shapes = {}
 
-    def _shape(self, tile: Tile, op: Operation) -> Shape:
+    def _shape(self, tile: TileHandle, op: Operation) -> Shape:
         rows, columns = (
             Extent(v, bound) for v, bound in zip(self._tiles.valid_shape(tile), tile.type.shape, strict=True)
         )
@@ -133,7 +135,8 @@ class StatementReader:
     def _transfer(self, op: pto.TransferOp) -> list[Statement]:
         tile = self._values.tile(op.tile)
         shape = self._shape(tile, op)
-        window = self._values.view(op.window).access(self._b, shape, is_column=tile.type.cols == 1)
+        view = self._values.view(op.window)
+        window = window_access(self._b, view, pto.view_of(op.window).element, tile.type, shape)
         if op.IS_LOAD:
             return [self._copy(op, shape, window, tile.access)]
         if not op.is_atomic:
@@ -202,7 +205,7 @@ class StatementReader:
         across = 0 if access in (pto.Access.PER_ROW, pto.Access.SINGLE) else tile.strides[1]
         return Access(tile.buffer, tile.type.element, tile.offset, (down, across))
 
-    def _mask(self, tile: Tile, op: Operation) -> Access:
+    def _mask(self, tile: TileHandle, op: Operation) -> Access:
         size = tile.type.element.size
         if size > 1 and not tile.buffer.is_private:
             raise error_at(op, "unsupported: a mask of wide elements is a parameter that no call binds")

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from xdsl.dialects import arith, memref
+from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of, folded
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.types import in_blocks
-from ptoc.lowering.loops.aliasing import Aliasing
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.handles import Tile
+from ptoc.lowering.loops.handles import TileHandle
 from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Buffer, Index
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import Storage
@@ -27,12 +27,14 @@ class TileMemory:
     Those share one buffer, with the addressed tiles first.
     """
 
-    def __init__(self, builder: NumberingBuilder, checker: Checker, storage: Storage, aliasing: Aliasing) -> None:
-        self._b, self._checker, self._storage, self._aliasing = builder, checker, storage, aliasing
-        end = max((_end_of(op) for op in aliasing.allocations), default=0)
+    def __init__(self, builder: NumberingBuilder, checker: Checker, storage: Storage, flow: HandleFlow) -> None:
+        self._b, self._checker, self._storage, self._flow = builder, checker, storage, flow
+        made = (handle.owner for handle in flow.made if isinstance(handle, SSAValue))
+        allocations = [op for op in made if isinstance(op, pto.AllocTileOp)]
+        end = max((_end_of(op) for op in allocations), default=0)
         self._slots: dict[pto.AllocTileOp, list[int]] = {}
-        for op in aliasing.allocations:
-            if op.addr is None and len(aliasing.roots(op.result)) > 1:
+        for op in allocations:
+            if op.addr is None and len(flow.roots(op.result)) > 1:
                 size = in_blocks(pto.tile_of(op.result).bytes)
                 self._slots[op] = [in_blocks(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
                 end = self._slots[op][-1] + size
@@ -44,16 +46,15 @@ class TileMemory:
     def holders(self, op: Operation) -> list[SSAValue]:
         """The carried values that may still be the tile that `op` made in an earlier iteration."""
         blocks: list[Block] = []
-        memory, block = self._aliasing.memory, op.parent_block()
-        while block is not None and (parent := block.parent_block()) is not None:
+        memory, block = self._flow.memory, op.parent_block()
+        while block is not None and not isinstance(block.parent_op(), func.FuncOp):
             blocks.append(block)
-            block = parent
-        carried = (
-            value for block in blocks for value in block.args if value not in self._aliasing.roots(op.results[0])
-        )
-        return [value for value in carried if memory[value] is memory[op.results[0]]]
+            block = block.parent_block()
+        return [value for block in blocks for value in block.args if memory[value] == memory[op.results[0]]]
 
-    def allocate(self, op: pto.AllocTileOp, address: SSAValue | None, held: Sequence[Tile]) -> tuple[Buffer, Index]:
+    def allocate(
+        self, op: pto.AllocTileOp, address: SSAValue | None, held: Sequence[TileHandle]
+    ) -> tuple[Buffer, Index]:
         """The buffer and the offset of a new tile, which must not be one of `held`."""
         b, type = self._b, pto.tile_of(op.result)
         if address is not None:
@@ -64,7 +65,7 @@ class TileMemory:
         if op not in self._slots:
             return Buffer(type.bytes, op.result.name_hint), 0
 
-        def is_taken(slot: int, tile: Tile) -> bool | SSAValue:
+        def is_taken(slot: int, tile: TileHandle) -> bool | SSAValue:
             return b.below(b.sub(b.mul(tile.offset, tile.type.element.size), slot), type.bytes)
 
         return self._shared, b.div(self._first_free(self._slots[op], held, is_taken), type.element.size)
@@ -77,7 +78,7 @@ class TileMemory:
             self._checker.require(is_aligned, op, f"gives a tile of {type.element} a misaligned address")
         return self._b.div(address, size)
 
-    def keep_shape_in_memory(self, tile: Tile, held: Sequence[Tile]) -> None:
+    def keep_shape_in_memory(self, tile: TileHandle, held: Sequence[TileHandle]) -> None:
         held = [other for other in held if other.valid is None]
         slots = range(self._shape_slots, self._shape_slots + 2 * len(held) + 1, 2)
         self._shape_slots = slots[-1] + 2
@@ -87,7 +88,7 @@ class TileMemory:
         valid, tile.valid = self.valid_shape(tile), None
         self.set_valid_shape(tile, valid)
 
-    def valid_shape(self, tile: Tile) -> tuple[Index, Index]:
+    def valid_shape(self, tile: TileHandle) -> tuple[Index, Index]:
         if tile.valid is not None:
             return tile.valid
         if tile.shape_slot not in self._known_shapes:
@@ -95,7 +96,7 @@ class TileMemory:
             self._known_shapes[tile.shape_slot] = rows, columns
         return self._known_shapes[tile.shape_slot]
 
-    def set_valid_shape(self, tile: Tile, valid: tuple[Index, Index]) -> None:
+    def set_valid_shape(self, tile: TileHandle, valid: tuple[Index, Index]) -> None:
         if tile.valid is not None:
             tile.valid = valid
             return
@@ -113,13 +114,13 @@ class TileMemory:
             self._shapes.replace_all_uses_with(self._storage.indices(self._shape_slots, "valid_shapes"))
             placeholder.detach()
 
-    def _cell(self, tile: Tile, axis: int) -> tuple[SSAValue, list[SSAValue]]:
+    def _cell(self, tile: TileHandle, axis: int) -> tuple[SSAValue, list[SSAValue]]:
         if self._shapes is None:
             self._shapes = self._storage.indices(0, "valid_shapes")
         return self._shapes, [self._b.index(self._b.add(tile.shape_slot, axis))]
 
     def _first_free(
-        self, slots: Sequence[int], held: Sequence[Tile], is_taken: Callable[[int, Tile], bool | SSAValue]
+        self, slots: Sequence[int], held: Sequence[TileHandle], is_taken: Callable[[int, TileHandle], bool | SSAValue]
     ) -> Index:
         chosen: Index = slots[-1]
         for slot in reversed(slots[:-1]):

@@ -1,7 +1,6 @@
 """What each value of a tile function has become, and the ops that make handles."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from xdsl.dialects import arith
@@ -12,23 +11,28 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
-from ptoc.lowering.loops.aliasing import Aliasing
+from ptoc.dialects.pto.analysis.flow import HandleFlow, Holder, Port
+from ptoc.dialects.pto.handles import Axis, Numbers, TileRef, ViewRef, completed, is_handle, offset_of, run_time_numbers
+from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.handles import Handle, Tile, View
+from ptoc.lowering.loops.handles import ArrayView, TileHandle
 from ptoc.lowering.loops.memory import Buffer, Index, Space
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import pointer_type
 from ptoc.lowering.loops.tiles import TileMemory
-from ptoc.lowering.signature import is_handle, signless
+from ptoc.lowering.signature import signless
 
 
 class Values:
-    """Maps the old function's scalars to new ones, and its handles to `Handle`s."""
+    """Maps the old function's scalars to new ones, and its handles to what is left of them."""
 
-    def __init__(self, builder: NumberingBuilder, checker: Checker, tiles: TileMemory, aliasing: Aliasing) -> None:
-        self._b, self._checker, self._tiles, self._aliasing = builder, checker, tiles, aliasing
+    def __init__(self, builder: NumberingBuilder, checker: Checker, tiles: TileMemory, flow: HandleFlow) -> None:
+        self._b, self._checker, self._tiles, self._flow = builder, checker, tiles, flow
+        self._numbers = Numbers[SSAValue](builder.add, builder.mul, self.index)
         self.scalars: dict[SSAValue, SSAValue] = {}
-        self._handles: dict[SSAValue, Handle] = {}
+        self._handles: dict[SSAValue, ArrayView | TileHandle] = {}
+        self._parameters: list[SSAValue] = []
 
     def scalar(self, value: SSAValue) -> SSAValue:
         if value not in self.scalars:
@@ -44,11 +48,11 @@ class Values:
     def set_index(self, value: SSAValue, index: Index) -> None:
         self.scalars[value] = self._b.index(index)
 
-    def tile(self, value: SSAValue) -> Tile:
-        return cast(Tile, self._handles[value])
+    def tile(self, value: SSAValue) -> TileHandle:
+        return cast(TileHandle, self._handles[value])
 
-    def view(self, value: SSAValue) -> View:
-        return cast(View, self._handles[value])
+    def view(self, value: SSAValue) -> ArrayView:
+        return cast(ArrayView, self._handles[value])
 
     def add_parameter(self, old: BlockArgument, entry: Block, space: Space) -> None:
         """Adds to `entry` what stands for `old`: a scalar, or a memref and the indices that its type leaves open."""
@@ -56,6 +60,7 @@ class Values:
         def parameter(type: Attribute) -> SSAValue:
             return entry.insert_arg(type, len(entry.args))
 
+        self._parameters.append(old)
         if not is_handle(old):
             self.scalars[old] = first = parameter(signless(old.type))
         else:
@@ -65,9 +70,9 @@ class Values:
             extents = type.valid if isinstance(type, pto.Tile) else type.shape if isinstance(type, pto.ViewType) else ()
             sizes = tuple(parameter(IndexType()) if extent is None else extent for extent in extents)
             if isinstance(type, pto.Tile):
-                self._define_tile(old, Tile(buffer, type, 0, type.strides, (sizes[0], sizes[1])))
+                self._define_tile(old, TileHandle(buffer, type, 0, type.pitch, (sizes[0], sizes[1])))
             else:
-                self._handles[old] = View(buffer, type.element, 0, sizes, tuple(parameter(IndexType()) for _ in sizes))
+                self._handles[old] = ViewRef(buffer, 0, tuple(Axis(size, parameter(IndexType())) for size in sizes))
         first.name_hint = old.name_hint
 
     def flatten(self, values: Iterable[SSAValue], targets: Iterable[SSAValue], op: Operation) -> list[SSAValue]:
@@ -77,10 +82,12 @@ class Values:
             if not is_handle(value):
                 flat.append(self.scalar(value))
             elif self._invariant(target, op) is None:
-                handle = self._template(value)
                 if self._carries_memref(value, op):
-                    flat.append(cast(SSAValue, handle.buffer.source))
-                flat += map(self._b.index, handle.indices())
+                    flat.append(cast(SSAValue, self._buffer(value).source))
+                if isinstance(handle := self._handles[value], TileHandle):
+                    flat += map(self._b.index, handle.indices())
+                else:
+                    flat += map(self._b.index, (handle.offset, *run_time_numbers(handle.axes, self._flow.axes(value))))
         return flat
 
     def unflatten(
@@ -94,52 +101,48 @@ class Values:
             elif (origin := self._invariant(target, op)) is not None:
                 self._handles[target] = self._handles[origin]
             else:
-                handle = self._template(value)
+                buffer = self._buffer(value)
                 if self._carries_memref(value, op):
-                    handle = replace(handle, buffer=Buffer(next(flat), "one of its pointers", handle.buffer.space))
-                self._handles[target] = handle.with_indices(flat)
+                    buffer = Buffer(next(flat), "one of its pointers", buffer.space)
+                if isinstance(handle := self._handles[value], TileHandle):
+                    self._handles[target] = handle.with_indices(buffer, flat)
+                else:
+                    self._handles[target] = ViewRef(buffer, next(flat), completed(self._flow.axes(value), flat))
+
+    def _buffer(self, value: SSAValue) -> Buffer:
+        return handle.buffer if isinstance(handle := self._handles[value], TileHandle) else handle.base
 
     def _invariant(self, value: SSAValue, op: Operation) -> SSAValue | None:
-        origin = self._aliasing.sole_origin(value)
-        return None if origin is None or op.is_ancestor(origin.owner) else origin
-
-    def _template(self, value: SSAValue) -> Handle:
-        handle = self._handles[value]
-        return handle.with_rank(self._aliasing.rank(value)) if isinstance(handle, View) and handle.sizes else handle
+        """The handle from outside `op` that `value` always is, if there is one."""
+        match self._flow.origins(value):
+            case [Port(position=position)]:
+                return self._parameters[position]
+            case [SSAValue() as origin] if not op.is_ancestor(origin.owner):
+                return origin
+            case _:
+                return None
 
     def _carries_memref(self, value: SSAValue, op: Operation) -> bool:
-        roots = self._aliasing.roots(value)
-        parameters = [root for root in roots if isinstance(root.owner, Block)]
+        roots = self._flow.roots(value)
+        parameters = [root for root in roots if isinstance(root, Port)]
         if parameters and (len(parameters) < len(roots) or len({_element_of(root) for root in parameters}) > 1):
             raise error_at(op, f"unsupported: '{op.name}' chooses between a parameter and memory of another kind")
         return len(parameters) > 1
 
     def convert(self, op: Operation) -> bool:
         """Converts an op that makes or reads handles and touches no memory. False if `op` is not one."""
-        b, index = self._b, self.index
         match op:
-            case pto.AddPtrOp():
-                pointer = self.view(op.pointer)
-                self._handles[op.result] = replace(pointer, offset=b.add(pointer.offset, index(op.offset)))
-            case pto.MakeTensorViewOp():
-                sizes, strides = tuple(map(index, op.shape)), tuple(map(index, op.strides))
-                self._handles[op.result] = replace(self.view(op.pointer), sizes=sizes, strides=strides)
-            case pto.PartitionViewOp():
-                self._handles[op.result] = self._partition(op)
+            case ViewOp():
+                self._handles[op.results[0]] = op.derive(self._numbers, self.view(op.source))
             case pto.ViewQueryOp():
                 self.set_index(op.result, self._query(op))
             case pto.AllocTileOp():
-                self._allocate(op)
-            case pto.SubviewOp():
-                parent, type = self.tile(op.source), pto.tile_of(op.result)
-                valid = self._valid(type, op.valid or (None, None))
-                offset = self.offset_in(parent, op.row, op.col)
-                self._define_tile(op.result, Tile(parent.buffer, type, offset, parent.strides, valid))
-            case pto.ReinterpretOp():
-                self._define_tile(op.result, self._reinterpret(op))
+                address = None if op.addr is None else self.scalar(op.addr)
+                self._make_tile(op, *self._tiles.allocate(op, address, self._held(op)))
+            case pto.TileAliasOp():
+                self._alias(op)
             case pto.SetValidShapeOp():
-                tile = self.tile(op.tile)
-                self._tiles.set_valid_shape(tile, self._valid(tile.type, (op.valid_row, op.valid_col)))
+                self._set_valid_shape(op)
             case pto.GetValidShapeOp():
                 for result, extent in zip(op.results, self._tiles.valid_shape(self.tile(op.tile)), strict=True):
                     self.set_index(result, extent)
@@ -147,71 +150,52 @@ class Values:
                 return False
         return True
 
-    def offset_in(self, handle: Handle, *position: SSAValue) -> Index:
-        """The offset of an element of a tile or a view, given its last coordinates."""
-        offset = handle.offset
-        for coordinate, stride in zip(reversed(position), reversed(handle.strides), strict=False):
-            offset = self._b.add(offset, self._b.mul(self.index(coordinate), stride))
-        return offset
-
-    def _partition(self, op: pto.PartitionViewOp) -> View:
-        source, shape = self.view(op.source), pto.view_of(op.result).shape
-        sizes = tuple(map(self.index, op.sizes))
-        strides = source.with_rank(len(sizes)).strides[-len(sizes) :]
-        window = replace(source, offset=self.offset_in(source, *op.offsets), sizes=sizes, strides=strides)
-        return window if len(shape) == len(sizes) else window.reshaped(self._b, shape)
+    def offset_in(self, tile: TileHandle, *position: SSAValue) -> Index:
+        """The offset of the element in this row and column."""
+        return offset_of(self._numbers, tile.type, TileRef(tile.offset, tile.pitch), *map(self.index, position))
 
     def _query(self, op: pto.ViewQueryOp) -> Index:
-        b, rank, dimension = self._b, len(pto.view_of(op.view).shape), self.index(op.dimension)
-        view = self.view(op.view).with_rank(rank)
-        self._checker.require(b.below(dimension, rank), op, f"needs a dimension from 0 to {rank - 1}")
+        b, choices, dimension = self._b, op.choices(self.view(op.view)), self.index(op.dimension)
+        self._checker.require(b.below(dimension, len(choices)), op, f"needs a dimension from 0 to {len(choices) - 1}")
         chosen: Index = 0
-        for axis, value in enumerate((view.sizes if isinstance(op, pto.GetTensorViewDimOp) else view.strides)[-rank:]):
+        for axis, value in enumerate(choices):
             chosen = b.select(b.compare("eq", dimension, axis), value, chosen)
         return chosen
 
-    def _allocate(self, op: pto.AllocTileOp) -> None:
-        type = pto.tile_of(op.result)
-        buffer, offset = self._tiles.allocate(op, None if op.addr is None else self.scalar(op.addr), self._held(op))
-        valid = self._valid(type, (op.valid_row, op.valid_col))
-        self._define_tile(op.result, Tile(buffer, type, offset, type.strides, valid))
-
-    def _reinterpret(self, op: pto.ReinterpretOp) -> Tile:
+    def _alias(self, op: pto.TileAliasOp) -> None:
         source, type = self.tile(op.source), pto.tile_of(op.result)
-        before, after = source.type.element.size, type.element.size
-        if before != after and not source.buffer.is_private:
-            raise error_at(op, f"unsupported: '{op.name}' changes the element size of a parameter that no call binds")
-        offset = (
-            source.offset if before == after else self._tiles.elements(self._b.mul(source.offset, before), type, op)
-        )
-        # Under another element type, a subview still has its parent's pitch.
-        keeps_pitch = (before, source.type.shape, source.type.layout) == (after, type.shape, type.layout)
-        return Tile(
-            source.buffer,
-            type,
-            offset,
-            source.strides if keeps_pitch else type.strides,
-            self._valid(type, (None, None)),
-        )
+        start, size = source.offset, source.type.element.size
+        if size != type.element.size:
+            if not source.buffer.is_private:
+                raise error_at(
+                    op, f"unsupported: '{op.name}' changes the element size of a parameter that no call binds"
+                )
+            start = self._tiles.elements(self._b.mul(start, size), type, op)
+        self._make_tile(op, source.buffer, start, source.pitch)
 
-    def _valid(self, type: pto.Tile, given: Sequence[SSAValue | None]) -> tuple[Index, Index]:
-        rows, columns = (
-            self.index(value) if value is not None else whole if static is None else static
-            for value, static, whole in zip(given, type.valid, type.shape, strict=True)
-        )
-        return rows, columns
+    def _make_tile(self, op: TileHandleOp, buffer: Buffer, start: Index, pitch: Index = 0) -> None:
+        ref, (rows, columns) = op.derive(self._numbers, start, pitch), map(self._numbers.of, op.valid_shape)
+        self._define_tile(op.result, TileHandle(buffer, pto.tile_of(op.result), *ref, (rows, columns)))
 
-    def _held(self, op: Operation) -> list[Tile]:
+    def _set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
+        rows, columns = map(self._numbers.of, op.valid_shape)
+        for extent, given in (rows, self.index(op.valid_row)), (columns, self.index(op.valid_col)):
+            if self._checker.enabled and extent != given:
+                is_kept = self._b.compare("eq", given, extent)
+                self._checker.require(is_kept, op, "changes an extent that the tile's type states")
+        self._tiles.set_valid_shape(self.tile(op.tile), (rows, columns))
+
+    def _held(self, op: Operation) -> list[TileHandle]:
         return [self.tile(value) for value in self._tiles.holders(op)]
 
-    def _define_tile(self, value: SSAValue, tile: Tile) -> None:
+    def _define_tile(self, value: SSAValue, tile: TileHandle) -> None:
         self._handles[value] = tile
-        if self._aliasing.keeps_shape_in_memory(value):
+        if self._flow.is_mutable(value):
             self._tiles.keep_shape_in_memory(
                 tile, self._held(value.owner) if isinstance(value.owner, Operation) else []
             )
 
 
-def _element_of(handle: SSAValue) -> ElementType:
+def _element_of(handle: Holder) -> ElementType:
     type = handle.type
     return type.data.element if isinstance(type, pto.TileType) else cast(pto.PtrType | pto.ViewType, type).element

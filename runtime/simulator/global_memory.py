@@ -4,19 +4,21 @@ import math
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.ir import Operation
 
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import Tile
+from ptoc.dialects.pto.handles import ViewRef, rows_and_columns
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, Space
 from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.tile_memory import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Buffer:
+class GlobalArray:
     name: str
     data: Array
     """Flat, as unsigned integers: a copy moves bits."""
@@ -24,19 +26,12 @@ class Buffer:
     """The host address, so that arguments which overlap on the host overlap here too."""
 
     @staticmethod
-    def of(name: str, array: Array) -> "Buffer":
-        return Buffer(name, array.view(f"u{array.itemsize}"), array.ctypes.data)
+    def of(name: str, array: Array) -> "GlobalArray":
+        return GlobalArray(name, array.view(f"u{array.itemsize}"), array.ctypes.data)
 
 
-class Pointer(NamedTuple):
-    buffer: Buffer
-    offset: int
-
-
-class View(NamedTuple):
-    origin: Pointer
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
+GlobalView: TypeAlias = ViewRef[GlobalArray, int]
+"""A view or a pointer."""
 
 
 class Elements(NamedTuple):
@@ -46,18 +41,13 @@ class Elements(NamedTuple):
     footprint: Footprint
 
 
-def element_at(op: Operation, pointer: Pointer) -> Elements:
-    return _lines(op, pointer, 1, 1, 0)
+def element_at(op: Operation, pointer: GlobalView, offset: int) -> Elements:
+    return _lines(op, pointer.base, pointer.offset + offset, 1, 1, 0)
 
 
-def window_elements(op: Operation, view: View, rank: int, shape: tuple[int, int], *, by_rows: bool) -> Elements:
-    """The top-left `shape` of a window, whose last axis is the columns and whose others flatten into rows."""
-    axes = list(zip(view.sizes, view.strides, strict=True))
-    while len(axes) > rank and axes[-1][0] == 1 and shape[1] != 1:
-        axes.pop()
-    if shape[1] == 1 < shape[0] and all(size == 1 for size, _ in axes[:-1]):
-        axes.append((1, 1))  # a vector of global memory against a column
-    (width, across), outer = axes[-1], [axis for axis in axes[:-1] if axis[0] != 1] or [(1, 0)]
+def window_elements(op: Operation, view: GlobalView, tile: Tile, shape: tuple[int, int]) -> Elements:
+    """The top-left `shape` of a window, indexed like `tile`."""
+    (outer, (width, across)), by_rows = rows_and_columns(view.axes, tile), tile.is_row_major
     height = math.prod(max(size, 0) for size, _ in outer)
     if height < shape[0] or width < shape[1]:
         raise error_at(
@@ -65,20 +55,19 @@ def window_elements(op: Operation, view: View, rank: int, shape: tuple[int, int]
             f"{op.name} is out of bounds: it moves {shape[0]}x{shape[1]} elements, but its window is {height}x{width}",
         )
     (count, pitch), (length, step) = ((shape[0], outer[-1][1]), (shape[1], across))[:: 1 if by_rows else -1]
-    has_gap = count == 1 or 0 <= (pitch - length) * view.origin.buffer.data.itemsize <= MAX_COPY_GAP_BYTES
+    has_gap = count == 1 or 0 <= (pitch - length) * view.base.data.itemsize <= MAX_COPY_GAP_BYTES
     if shape[0] > outer[-1][0] or 1 not in (length, step) or not has_gap:
         raise error_at(
             op,
             f"{op.name} cannot run on the chip: a copy moves contiguous lines that follow each other, "
-            f"but this window has the strides {list(view.strides)}",
+            f"but this window has the strides {[axis.stride for axis in view.axes]}",
         )
-    array, footprint = _lines(op, view.origin, count, length, pitch if count > 1 else 0)
+    array, footprint = _lines(op, view.base, view.offset, count, length, pitch if count > 1 else 0)
     return Elements(array if by_rows else array.T, footprint)
 
 
-def _lines(op: Operation, origin: Pointer, count: int, length: int, pitch: int) -> Elements:
-    buffer, size = origin.buffer, origin.buffer.data.itemsize
-    first, last = origin.offset, origin.offset + (count - 1) * pitch + length - 1
+def _lines(op: Operation, buffer: GlobalArray, first: int, count: int, length: int, pitch: int) -> Elements:
+    size, last = buffer.data.itemsize, first + (count - 1) * pitch + length - 1
     if first < 0 or last >= len(buffer.data):
         raise error_at(
             op,
@@ -94,11 +83,11 @@ class GlobalMemory:
 
     def __init__(self) -> None:
         self.bytes_loaded = self.bytes_stored = 0
-        self._buffers: list[Buffer] = []
+        self._buffers: list[GlobalArray] = []
         self._overwritten: list[tuple[Elements, Array]] = []
 
     @contextmanager
-    def holding(self, buffers: list[Buffer]) -> Generator[None]:
+    def holding(self, buffers: list[GlobalArray]) -> Generator[None]:
         """For the length of one run."""
         self._buffers, self.bytes_loaded, self.bytes_stored = buffers, 0, 0
         try:

@@ -9,8 +9,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
 from ptoc.dialects.pto import PtrType, core_of
+from ptoc.dialects.pto.handles import ViewRef
 from ptoc.runtime.simulator.core import BlockTrace, CoreState
-from ptoc.runtime.simulator.global_memory import Buffer, GlobalMemory, Pointer
+from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory
 from ptoc.runtime.simulator.machine import Machine
 from ptoc.runtime.simulator.movement import scalar_of
 from ptoc.runtime.simulator.profile import Profile
@@ -37,7 +38,7 @@ class Simulator:
         entry = self._functions[functions[0]]
         values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
         memory = self._memory
-        with self._lock, memory.holding([value.buffer for value in values if isinstance(value, Pointer)]):
+        with self._lock, memory.holding([value.base for value in values if isinstance(value, ViewRef)]):
             launches = [self._launch(name, values, blocks) for name in functions]
             return Profile.of(entry, launches, memory.bytes_loaded, memory.bytes_stored)
 
@@ -56,4 +57,4 @@ def _bound(parameter: BlockArgument, argument: Any) -> Any:
     if not isinstance(parameter.type, PtrType):
         return scalar_of(argument, parameter.type)
     name = f"argument {parameter.index}" + ("" if parameter.name_hint is None else f" (%{parameter.name_hint})")
-    return Pointer(Buffer.of(name, argument), 0)
+    return ViewRef(GlobalArray.of(name, argument))

@@ -8,21 +8,21 @@ from xdsl.ir import Attribute
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import Layout, tile_of, view_of
+from ptoc.dialects.pto import Layout, tile_of
 from ptoc.runtime import scalars
 from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.core import CoreState, Work
-from ptoc.runtime.simulator.global_memory import Elements, Pointer, View, element_at, window_elements
+from ptoc.runtime.simulator.global_memory import GlobalView, element_at, window_elements
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, to_block_ends
 from ptoc.runtime.simulator.vector import nothing
 
 
-def load(op: pto.TLoadOp, state: CoreState, view: View, region: Region) -> Work:
+def load(op: pto.TLoadOp, state: CoreState, view: GlobalView, region: Region) -> Work:
     if not region.rows or not region.cols:
         return nothing(op)
     tile = tile_of(op.tile)
-    source = _window(op, view, region)
+    source = window_elements(op, view, tile_of(op.tile), (region.rows, region.cols))
     # A chip's copy overwrites each row up to the end of its last block.
     dst, blocks = state.tiles.cells(op, tile, region), state.tiles.cells(op, tile, to_block_ends(tile, region))
 
@@ -42,11 +42,11 @@ def load(op: pto.TLoadOp, state: CoreState, view: View, region: Region) -> Work:
     )
 
 
-def store(op: pto.TStoreOp, state: CoreState, region: Region, view: View, strict: bool) -> Work:
+def store(op: pto.TStoreOp, state: CoreState, region: Region, view: GlobalView, strict: bool) -> Work:
     if not region.rows or not region.cols:
         return nothing(op)
     source = state.tiles.cells(op, tile_of(op.tile), region)
-    dst = _window(op, view, region)
+    dst = window_elements(op, view, tile_of(op.tile), (region.rows, region.cols))
 
     def perform() -> None:
         if strict and source.undefined.any():
@@ -62,13 +62,8 @@ def store(op: pto.TStoreOp, state: CoreState, region: Region, view: View, strict
     return Work(op, perform, cycles, MemoryAccess(op, AccessKind.READ, source.footprint), written)
 
 
-def _window(op: pto.TransferOp, view: View, region: Region) -> Elements:
-    rank, by_rows = len(view_of(op.window).shape), tile_of(op.tile).is_row_major
-    return window_elements(op, view, rank, (region.rows, region.cols), by_rows=by_rows)
-
-
-def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: Pointer, offset: int) -> Work:
-    source = element_at(op, Pointer(pointer.buffer, pointer.offset + offset))
+def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: GlobalView, offset: int) -> Work:
+    source = element_at(op, pointer, offset)
     dtype = pto.pointer_of(op.memory).element.numpy
     return Work(
         op,

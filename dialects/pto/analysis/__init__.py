@@ -1,0 +1,1 @@
+"""What can be known about handles and integers before a kernel runs."""

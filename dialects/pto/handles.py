@@ -1,0 +1,123 @@
+"""What a handle (a pointer, a view or a tile) stands for, in any kind of number.
+
+The ops in `views` and `tiles` derive these. A back end supplies only the arithmetic: the simulator computes with ints,
+a pass builds IR, an emitter spells C++, and an analysis keeps what it can know.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ptoc.dialects.building import Index, folded
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.types import PtrType, Tile, TileType, ViewType
+
+HandleType: TypeAlias = PtrType | ViewType | TileType
+N = TypeVar("N")
+"""A back end's kind of number. One that is known at compile time is always an int."""
+B = TypeVar("B")
+"""A back end's name for an array in global memory."""
+
+
+def is_handle(value: SSAValue) -> bool:
+    return isinstance(value.type, HandleType)
+
+
+@dataclass(frozen=True)
+class Numbers(Generic[N]):
+    """A back end's arithmetic."""
+
+    add: Callable[[N | int, N | int], N | int]
+    mul: Callable[[N | int, N | int], N | int]
+    variable: Callable[[SSAValue], N | int]
+    """The number that stands for an operand which is not a constant."""
+    addresses_bytes: bool = False
+    """Tile memory is counted in bytes, and not in elements."""
+
+    def of(self, index: Index) -> N | int:
+        return index if isinstance(index := folded(index), int) else self.variable(index)
+
+    def unit(self, tile: Tile) -> int:
+        """How much tile memory one element takes."""
+        return tile.element.size if self.addresses_bytes else 1
+
+
+class TileRef(NamedTuple, Generic[N]):
+    start: N | int
+    pitch: N | int
+    """From one row to the next or, in a column-major tile, from one column to the next."""
+
+
+def offset_of(n: Numbers[N], tile: Tile, ref: TileRef[N], row: N | int, column: N | int) -> N | int:
+    """Where an element of a tile is."""
+    line, along = (row, column) if tile.is_row_major else (column, row)
+    return n.add(n.add(ref.start, n.mul(line, ref.pitch)), n.mul(along, n.unit(tile)))
+
+
+class Axis(NamedTuple, Generic[N]):
+    size: N | int
+    stride: N | int
+    """In elements."""
+
+
+class ViewRef(NamedTuple, Generic[B, N]):
+    """The elements of `base` from `offset` on. A pointer has no axes.
+
+    A view has an axis for each dimension of its type, but a window whose type merges dimensions keeps them all.
+    """
+
+    base: B
+    offset: N | int = 0
+    axes: tuple[Axis[N], ...] = ()
+
+    def dimensions(self, type: Attribute, user: Operation) -> tuple[Axis[N], ...]:
+        """The axes, for a user that needs them to be the dimensions of the handle's `type`."""
+        if len(self.axes) != (len(type.shape) if isinstance(type, ViewType) else 0):
+            raise error_at(
+                user,
+                "a window whose type merges dimensions of its view can only be loaded or stored; "
+                "give the window's type as many dimensions as it has sizes",
+            )
+        return self.axes
+
+
+KnownAxes: TypeAlias = tuple[Axis[None], ...]
+"""Sizes and strides, with None for each that is known only at run time."""
+
+
+def run_time_numbers(axes: Sequence[Axis[N]], known: KnownAxes) -> list[N | int]:
+    """The sizes and strides that `known` leaves open, which have to travel with a view through control flow."""
+    pairs = zip(chain(*with_rank(axes, len(known))), chain(*known), strict=True)
+    return [number for number, constant in pairs if constant is None]
+
+
+def completed(known: KnownAxes, numbers: Iterator[N]) -> tuple[Axis[N], ...]:
+    """The inverse of `run_time_numbers`."""
+    return tuple(Axis[N](*(next(numbers) if constant is None else constant for constant in axis)) for axis in known)
+
+
+def with_rank(axes: Sequence[Axis[N]], rank: int) -> tuple[Axis[N], ...]:
+    """The same elements, behind enough axes of size 1."""
+    return (*[Axis[N](1, 0)] * (rank - len(axes)), *axes)
+
+
+def rows_and_columns(axes: Sequence[Axis[N]], tile: Tile) -> tuple[tuple[Axis[N], ...], Axis[N]]:
+    """How a window lines up with a tile: its last axis is the columns, and the others flatten into rows.
+
+    The axes of the rows come outermost first. None has the size 1, unless it is the only one.
+    """
+    *leading, columns = axes
+    rows = [axis for axis in leading if axis.size != 1]
+    is_row, is_column = 1 in (tile.rows, tile.valid_rows), 1 in (tile.cols, tile.valid_cols)
+    if rows and columns.size == 1 and not is_column and (is_row or tile.valid_cols):
+        columns = rows.pop()  # to a wider tile, a last axis of size 1 is no axis
+    if rows:
+        return tuple(rows), columns
+    if is_column and not is_row:
+        return (columns,), Axis(1, 1)  # one line of elements is a column to a tile that is one
+    return (Axis(1, columns.stride),), columns
