@@ -104,14 +104,24 @@ def test_a_tensor_kernel_runs_at_any_level_and_shapes_raw_files(run, level):
         (["x.npy", "y.npy", "two"], "argument 'k' must be a number, found 'two'"),
         (["doubles.npy", "y.npy", "2"], "argument 'x' has elements of float64"),
         (["odd.bin", "y.npy", "2"], "'odd.bin' has 7 bytes"),
+        (["renamed.bin", "y.npy", "2"], "'renamed.bin' is an .npy file"),
+        (["archive.bin", "y.npy", "2"], "'archive.bin' is an archive"),
     ],
 )
 def test_wrong_arguments_show_the_signature(run, words, message):
     np.save("doubles.npy", np.zeros(64))
     Path("odd.bin").write_bytes(bytes(7))
+    Path("renamed.bin").write_bytes(Path("x.npy").read_bytes())
+    with open("archive.bin", "wb") as archive:
+        np.savez(archive, X)
     messages = run(SCALE, *words, status=2)
     assert message in messages
     assert SIGNATURE in messages
+
+
+def test_raw_elements_in_a_file_called_npy_are_refused(run):
+    X.tofile("raw.npy")
+    assert "cannot read 'raw.npy' as an array" in run(SCALE, "raw.npy", "y.npy", "2", status=1)
 
 
 @pytest.mark.parametrize(

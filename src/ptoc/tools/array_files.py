@@ -2,6 +2,7 @@
 
 import math
 import os
+import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -114,6 +115,10 @@ def _from_npy(parameter: Parameter, path: str) -> NDArray[Any]:
 
 def _from_raw(interface: Interface, parameter: Parameter, path: str) -> NDArray[Any]:
     data, element = bytearray(Path(path).read_bytes()), parameter.element_type
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        raise ArgumentError(f"'{path}' is an .npy file, whose header would be read as elements; end its name in .npy")
+    if data.startswith(b"PK") and zipfile.is_zipfile(path):
+        raise ArgumentError(f"'{path}' is an archive, as torch.save and np.savez write; save one array with np.save")
     count, extra = divmod(len(data), element.size)
     if extra:
         raise ArgumentError(f"'{path}' has {len(data)} bytes, which is not a whole number of {element} elements")
