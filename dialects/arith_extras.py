@@ -1,16 +1,25 @@
-"""What MLIR's `arith` has and xDSL's lacks: `remf`, and comparisons, selections and conversions of whole tensors.
+"""What MLIR's `arith` has and xDSL's lacks: `remf`, `index_castui`, and some ops on whole tensors.
 
-Only ptoc's parser knows these ops, so they clash with nothing. Each prints in the generic form.
+Only ptoc's parser knows these ops, so they clash with nothing. Those on tensors print in the generic form.
 """
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Final, Self, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, TensorType, i1, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, TensorType, i1, i64
 from xdsl.ir import Attribute, Block, Operation
-from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, result_def, var_operand_def
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.parser import Parser
+from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 PREDICATES: Final = {"arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS, "arith.cmpf": arith.CMPF_COMPARISON_OPERATIONS}
@@ -19,6 +28,23 @@ PREDICATES: Final = {"arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS, "arith.cmpf
 @irdl_op_definition
 class RemfOp(arith.FloatingPointLikeBinaryOperation):
     name = "arith.remf"
+
+
+@irdl_op_definition
+class IndexCastUIOp(IRDLOperation):
+    name = "arith.index_castui"
+
+    input = operand_def(IntegerType | IndexType)
+    result = result_def(IntegerType | IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
+
+    def verify_(self) -> None:
+        if isinstance(self.input.type, IndexType) == isinstance(self.result.type, IndexType):
+            raise VerifyException(f"expected an index and an integer, found {self.input.type} and {self.result.type}")
+
+
+ON_SCALARS: Final[Mapping[str, type[Operation]]] = {op.name: op for op in (RemfOp, IndexCastUIOp)}
 
 
 class _OnTensors(IRDLOperation):
@@ -70,6 +96,6 @@ def _on_tensors(scalar: type[Operation]) -> type[Operation]:
 
 _SCALAR_ONLY: Final = (
     *(arith.CmpiOp, arith.CmpfOp, arith.SelectOp, arith.IndexCastOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp),
-    *(arith.SIToFPOp, arith.UIToFPOp, arith.FPToSIOp, arith.FPToUIOp),
+    *(arith.SIToFPOp, arith.UIToFPOp, arith.FPToSIOp, arith.FPToUIOp, IndexCastUIOp),
 )
 ON_TENSORS: Final[Mapping[str, type[Operation]]] = {op.name: _on_tensors(op) for op in _SCALAR_ONLY}

@@ -231,10 +231,10 @@ class _LocatingParser(MlirParser):
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if found is None and name.startswith("linalg."):
             found = import_module("ptoc.dialects.linalg_extras").OPS.get(name)
-        elif name == "arith.remf":
-            found = found or import_module("ptoc.dialects.arith_extras").RemfOp
-        elif name.startswith("arith.") and self._has_tensor_operand():
-            found = import_module("ptoc.dialects.arith_extras").ON_TENSORS.get(name, found)
+        elif name.startswith("arith."):
+            found = found or import_module("ptoc.dialects.arith_extras").ON_SCALARS.get(name)
+            if self._has_tensor_operand():
+                found = import_module("ptoc.dialects.arith_extras").ON_TENSORS.get(name, found)
         if found is not None:
             return self.begin(found)
         start = self._text.rfind(name, 0, self.pos)

@@ -175,7 +175,7 @@ class _Typed:
         return self.op(arith.AddfOp, self.op(arith.MulfOp, a, b, contract), c, contract)
 
     def float_remainder(self, a: SSAValue, b: SSAValue) -> SSAValue:
-        """Long division, which is exact. xDSL has no `arith.remf`, and LLVM's is a library call for each lane."""
+        """Long division, which is exact. `arith.remf` would be a library call for each lane."""
 
         def divide(inner: _Typed, rest: SSAValue, divisor: SSAValue) -> Sequence[SSAValue]:
             quotient = inner.op(_math("TruncOp"), inner.op(arith.DivfOp, rest, divisor))

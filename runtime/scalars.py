@@ -14,7 +14,8 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f64
 from xdsl.ir import Attribute, Operation
 
-from ptoc.dialects.elements.types import ElementType
+from ptoc.dialects.arith_extras import IndexCastUIOp, RemfOp
+from ptoc.dialects.elements.types import BF16, ElementType
 
 Evaluate = Callable[..., Any]
 _Unary = Callable[[Any], Any]
@@ -42,10 +43,12 @@ def scalar(value: Any, type: Attribute) -> Any:
 
 
 def function_of(op: Operation) -> Evaluate | None:
-    """The function from `op`'s operands to its result, or None if it is not a scalar op of this module."""
-    if len(op.results) != 1 or any(dtype_of(value.type) is None for value in (*op.operands, *op.results)):
+    """The function from `op`'s operands to its result or results, or None if it is not a scalar op of this module."""
+    if not op.results or any(dtype_of(value.type) is None for value in (*op.operands, *op.results)):
         return None
     kind, result = type(op), op.results[0].type
+    if len(op.results) > 1:
+        return _extended(op, _Integers(result))
     if isinstance(op, arith.ConstantOp):
         return _constant(op)
     if kind in _ON_FLOATS:
@@ -111,6 +114,24 @@ class _Integers:
         return evaluate
 
 
+def _extended(op: Operation, integers: _Integers) -> _Binary | None:
+    """The low and the high part of a sum or a product."""
+    if not isinstance(op, arith.AddUIExtendedOp | arith.MulExtendedBase):
+        return None
+    read = integers.signed if isinstance(op, arith.MulSIExtendedOp) else integers.unsigned
+    combine, high = (
+        operator.add if isinstance(op, arith.AddUIExtendedOp) else operator.mul,
+        _Integers(op.results[1].type),
+    )
+
+    def parts(a: Any, b: Any) -> tuple[Any, Any]:
+        exact = combine(int(read(a)), int(read(b)))
+        return integers.wrap(exact), high.wrap(exact >> integers.bits)
+
+    on_arrays = np.vectorize(parts, [integers.dtype, high.dtype])
+    return lambda a, b: on_arrays(a, b) if _is_array(a) or _is_array(b) else parts(a, b)
+
+
 def _is_array(x: Any) -> bool:
     return isinstance(x, np.ndarray)
 
@@ -143,6 +164,17 @@ def _minimum(a: Any, b: Any) -> Any:
 
 def _maximum(a: Any, b: Any) -> Any:
     return max(a, b) if _are_numbers(a, b) else np.maximum(a, b)
+
+
+def _ordering_zeros(extremum: np.ufunc, *, prefers_negative: bool) -> _Binary:
+    """-0 is less than +0. Arrays come from tile ops, for which a tie may give either."""
+
+    def evaluate(a: Any, b: Any) -> Any:
+        if _is_array(a) or _is_array(b) or a != b:
+            return extremum(a, b)
+        return a if np.signbit(a) == prefers_negative else b
+
+    return evaluate
 
 
 def _reciprocal_root(x: Any) -> Any:
@@ -188,10 +220,11 @@ _ON_FLOATS: dict[type[Operation], Evaluate] = {
     arith.MulfOp: np.multiply,
     arith.DivfOp: np.divide,
     arith.NegfOp: np.negative,
-    arith.MaximumfOp: np.maximum,
-    arith.MinimumfOp: np.minimum,
-    arith.MaxnumfOp: np.fmax,
-    arith.MinnumfOp: np.fmin,
+    RemfOp: np.fmod,
+    arith.MaximumfOp: _ordering_zeros(np.maximum, prefers_negative=False),
+    arith.MinimumfOp: _ordering_zeros(np.minimum, prefers_negative=True),
+    arith.MaxnumfOp: _ordering_zeros(np.fmax, prefers_negative=False),
+    arith.MinnumfOp: _ordering_zeros(np.fmin, prefers_negative=True),
     math.AbsFOp: np.abs,
     math.CopySignOp: np.copysign,
     math.SqrtOp: np.sqrt,
@@ -269,21 +302,33 @@ def _conversion(op: Operation) -> _Unary | None:
     dtype = _dtype(target)
     match op:
         case arith.ExtFOp() | arith.TruncFOp():
-            return lambda x: x.astype(dtype)
-        case arith.IndexCastOp() | arith.ExtSIOp() | arith.TruncIOp() | arith.ExtUIOp():
-            read, wrap = _reader(source, signed=not isinstance(op, arith.ExtUIOp)), _Integers(target).wrap
+            return lambda x: _rounded(x, dtype)
+        case arith.IndexCastOp() | arith.ExtSIOp() | arith.TruncIOp() | arith.ExtUIOp() | IndexCastUIOp():
+            read = _reader(source, signed=not isinstance(op, arith.ExtUIOp | IndexCastUIOp))
+            wrap = _Integers(target).wrap
             return lambda x: wrap(read(x))
         case arith.SIToFPOp() | arith.UIToFPOp():
             read = _reader(source, signed=isinstance(op, arith.SIToFPOp))
-            return lambda x: np.asarray(read(x)).astype(dtype)[()]
+            return lambda x: _rounded(read(x), dtype)
         case arith.FPToSIOp() | arith.FPToUIOp():
             wide, wrap = np.int64 if isinstance(op, arith.FPToSIOp) else np.uint64, _Integers(target).wrap
-            return lambda x: wrap(x.astype(wide))
+            return lambda x: wrap(x.astype(wide) if _is_array(x) else int(float(x)) if np.isfinite(x) else 0)
         case arith.BitcastOp() if _dtype(source).itemsize == dtype.itemsize:
             held = _dtype(source)
             return lambda x: unboxed(np.asarray(x, held).view(dtype))
         case _:
             return None
+
+
+def _rounded(number: Any, dtype: np.dtype[Any]) -> Any:
+    x = np.asarray(number)
+    if dtype != BF16.numpy or x.dtype == np.float32:
+        return x.astype(dtype)[()]
+    # ml_dtypes goes through f32, which rounds twice unless that step rounds to odd. Python compares exactly.
+    near = x.astype(np.float32)
+    size, near_size = (np.abs(each.astype(object)) for each in (x, near))
+    inner = near.view(np.uint32) - np.asarray(near_size > size, np.uint32)
+    return (inner | np.asarray(near_size != size, np.uint32)).view(np.float32).astype(dtype)[()]
 
 
 def _reader(type: Attribute, *, signed: bool) -> Evaluate:

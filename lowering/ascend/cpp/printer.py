@@ -232,11 +232,12 @@ class CppPrinter(ABC):
                 self._print_op(op)
 
     def _print_op(self, op: Operation) -> None:
-        if op.dialect_name() in ("arith", "math", "builtin") and (code := self.scalars.expression(op)) is not None:
-            if isinstance(op, arith.ConstantOp):
-                self.bind(op.result, code)
-            else:
-                self.define(op.results[0], code)
+        if op.dialect_name() in ("arith", "math", "builtin") and (codes := self.scalars.expressions(op)):
+            for result, code in zip(op.results, codes, strict=True):
+                if isinstance(op, arith.ConstantOp):
+                    self.bind(result, code)
+                elif self.is_used(result) or len(codes) == 1:
+                    self.define(result, code)
             return
         match op:
             case func.ReturnOp(operands=[value]):

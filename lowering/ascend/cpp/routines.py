@@ -44,6 +44,13 @@ template <typename To, typename From> @ To BitCast(From from) {
     return UnsignedQuotient(a, b) + (UnsignedRemainder(a, b) != 0);
 }
 
+@ uint64_t UnsignedHighProduct(uint64_t a, uint64_t b) {
+    const uint64_t middle = (a >> 32) * uint32_t(b) + (uint64_t(uint32_t(a)) * uint32_t(b) >> 32);
+    return (a >> 32) * (b >> 32) + (middle >> 32) + ((uint32_t(a) * (b >> 32) + uint32_t(middle)) >> 32);
+}
+
+@ uint64_t HighProduct(uint64_t a, uint64_t b) { return UnsignedHighProduct(a, b) - (a >> 63) * b - (b >> 63) * a; }
+
 @ uint64_t ShiftedLeft(uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; }
 
 @ uint64_t UnsignedShiftedRight(uint64_t a, uint64_t count) { return count < 64 ? a >> count : 0; }
@@ -54,13 +61,30 @@ template <typename To, typename From> @ To BitCast(From from) {
 
 @ float Magnitude(float x) { return BitCast<float>(BitCast<uint32_t>(x) & 0x7FFFFFFF); }
 
-@ float MaximumOrNan(float a, float b) { return IsNan(a) || a > b ? a : b; }
+// Unlike a > b, it puts -0 below +0.
+@ bool IsAbove(float a, float b) { return a > b || (a == b && BitCast<int32_t>(a) > BitCast<int32_t>(b)); }
 
-@ float MinimumOrNan(float a, float b) { return IsNan(a) || a < b ? a : b; }
+@ float MaximumOrNan(float a, float b) { return IsNan(a) || IsAbove(a, b) ? a : b; }
 
-@ float MaximumNumber(float a, float b) { return IsNan(b) || a > b ? a : b; }
+@ float MinimumOrNan(float a, float b) { return IsNan(a) || IsAbove(b, a) ? a : b; }
 
-@ float MinimumNumber(float a, float b) { return IsNan(b) || a < b ? a : b; }
+@ float MaximumNumber(float a, float b) { return IsNan(b) || IsAbove(a, b) ? a : b; }
+
+@ float MinimumNumber(float a, float b) { return IsNan(b) || IsAbove(b, a) ? a : b; }
+
+// C's fmod, by long division of the significands.
+@ float FloatRemainder(float a, float b) {
+    const uint32_t x = BitCast<uint32_t>(a) & 0x7FFFFFFF, y = BitCast<uint32_t>(b) & 0x7FFFFFFF;
+    if (x >= 0x7F800000 || y > 0x7F800000 || y == 0) return BitCast<float>(uint32_t(0x7FC00000));
+    if (x < y) return a;
+    // Exponents count from 0, which subnormals share with the least normal numbers.
+    uint32_t exponent = (x >> 23) - (x >= 0x800000);
+    const uint32_t last = (y >> 23) - (y >= 0x800000), divisor = y - (last << 23);
+    uint32_t rest = (x - (exponent << 23)) % divisor;
+    for (; exponent > last; --exponent) rest = (rest << 1) % divisor;
+    for (; exponent > 0 && rest < 0x800000; --exponent) rest <<= 1;
+    return BitCast<float>((BitCast<uint32_t>(a) & 0x80000000) | (rest + (exponent << 23)));
+}
 
 @ float FromBfloat16(bfloat16_t x) { return BitCast<float>(uint32_t(BitCast<uint16_t>(x)) << 16); }
 

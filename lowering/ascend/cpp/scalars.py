@@ -1,7 +1,7 @@
 """The `arith` ops as C++ expressions that are exact, and defined for every operand."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -9,6 +9,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnrealizedConversionCastOp
 from xdsl.ir import Operation, SSAValue
 
+from ptoc.dialects.arith_extras import IndexCastUIOp, RemfOp
 from ptoc.dialects.elements.types import BF16, BOOL, F16, F32, ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.ascend.cpp.code import Code, call, cast, conditional, infix, integer, prefix, scalar_type, type_name
@@ -40,6 +41,7 @@ _UNSIGNED_ROUTINES: Final[_ByOp] = {
     arith.ShRUIOp: "UnsignedShiftedRight",
 }
 _FLOAT_ROUTINES: Final[_ByOp] = {
+    RemfOp: "FloatRemainder",
     arith.MaximumfOp: "MaximumOrNan",
     arith.MinimumfOp: "MinimumOrNan",
     arith.MaxnumfOp: "MaximumNumber",
@@ -98,8 +100,27 @@ class Scalars:
         """A `float`, rounded to a float type."""
         return self.routine("NearestBfloat16", code, type="bfloat16_t") if to is BF16 else cast(code, type_name(to))
 
-    def expression(self, op: Operation) -> Code | None:
-        """The result of an `arith` op. None for any other op."""
+    def expressions(self, op: Operation) -> Sequence[Code]:
+        """The results of an `arith` op. Nothing for any other op."""
+        if isinstance(op, arith.AddUIExtendedOp | arith.MulExtendedBase):
+            return self._extended(op)
+        return () if (code := self._expression(op)) is None else (code,)
+
+    def _extended(self, op: arith.AddUIExtendedOp | arith.MulExtendedBase) -> Sequence[Code]:
+        """The low and the high part of a sum or a product."""
+        type, is_signed = _type_of(op.lhs), isinstance(op, arith.MulSIExtendedOp)
+        left, right = (cast((self._signed if is_signed else self._unsigned)(x), "uint64_t") for x in op.operands)
+        is_sum = isinstance(op, arith.AddUIExtendedOp)
+        low = infix(left, "+" if is_sum else "*", right, "uint64_t")
+        if type.bits < 64:
+            high = infix(low, ">>", integer(type.bits), "uint64_t")
+        elif is_sum:
+            high = cast(infix(low, "<", left, "bool"), "uint64_t")
+        else:
+            high = self.routine("HighProduct" if is_signed else "UnsignedHighProduct", left, right, type="uint64_t")
+        return _truncated(low, type), _truncated(high, _type_of(op.results[1]))
+
+    def _expression(self, op: Operation) -> Code | None:
         match op:
             case arith.ConstantOp(value=IntegerAttr(value=number)):
                 type = _type_of(op.result)
@@ -133,7 +154,7 @@ class Scalars:
         match op:
             case arith.IndexCastOp() | arith.ExtSIOp() | arith.TruncIOp():
                 return self._fitted(self._signed(op.input), op.result)
-            case arith.ExtUIOp():
+            case arith.ExtUIOp() | IndexCastUIOp():
                 return _truncated(self._unsigned(op.input), _type_of(op.result))
             case arith.SIToFPOp():
                 source = ElementType.integer(max(_type_of(op.input).bits, 8))

@@ -204,7 +204,7 @@ def _count_zeros(intrinsic: str, x: Value) -> Value:
 
 
 def _call_libm(name: str, operands: Sequence[Value]) -> Value:
-    """For what only hand-written loops hold: f64, and the functions that ptoc itself builds from formulas."""
+    """For what only hand-written code holds: f64, and the ops that ptoc itself builds from formulas."""
     code = operands[0].code
     operands = code.unify(*operands)
     result = code.poison(operands[0].type)
@@ -280,7 +280,7 @@ _ELEMENTARY: dict[str, Callable[..., Value]] = {
     "math.cos": elementary.cos,
     "math.powf": elementary.power,
 }
-_LIBM = {"math.powf": "pow"} | {
+_LIBM = {"math.powf": "pow", "arith.remf": "fmod"} | {
     f"math.{name}": name
     for name in [
         "acos",

@@ -19,7 +19,7 @@ from ptoc.dialects.loading import DIALECTS
 PASS_NAMES: dict[str, tuple[str, ...]] = {
     "tensor": ("pto-convert-linalg",),
     "tiles": ("pto-tile-tensors",),
-    "loops": ("pto-inline-calls", "pto-guard-divisions", "pto-convert-to-loops"),
+    "loops": ("pto-inline-calls", "pto-guard-divisions", "pto-define-scalar-ops", "pto-convert-to-loops"),
     "scheduled": (
         "pto-inline-tile-calls",
         "pto-renew-carried-tiles",
