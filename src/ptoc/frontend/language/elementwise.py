@@ -17,6 +17,7 @@ from ptoc.frontend.language.operands import (
     common_element,
     converted,
     filled,
+    fits,
     is_float,
     may_exceed_f16,
     narrowed,
@@ -26,7 +27,7 @@ from ptoc.frontend.language.operands import (
     value_of,
     widened,
 )
-from ptoc.frontend.language.symbolic import as_size
+from ptoc.frontend.language.symbolic import SymbolicScalar, as_size
 from ptoc.frontend.language.tensor import Operand, Scalar, Tensor
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
@@ -81,10 +82,17 @@ def _binary(name: str, *, on_bools: Callable[[Operand, Operand], Tensor] | None 
     ) -> Tensor:
         _check_precision(name, precision_type)
         if on_bools is not None and common_element([input, other], name) is BOOL:
-            return on_bools(input, other)
+            return on_bools(_bool(input, name), _bool(other, name))
         return apply(FUNCTIONS[name], input, other, scalar_pipe=scalar_pipe)
 
     return builtin(self="input", input_tensor="input", **aliases)(_named(function, name))
+
+
+def _bool(operand: Operand, what: str) -> Tensor:
+    """An operand beside a tensor of bools. A number must be 0 or 1, since NumPy would not take 2 for true here."""
+    if isinstance(operand, SymbolicScalar) and not fits(operand.size, BOOL):
+        raise error(f"{what} got {operand}, which does not always fit bool: cast the tensor to a wider type")
+    return operand if isinstance(operand, Tensor) else Tensor.of(filled(operand, BOOL, what))
 
 
 def _truth(operand: Operand) -> Operand:
@@ -297,6 +305,7 @@ def where(condition: Operand, input: Operand, other: Operand) -> Tensor:
     holds = condition if isinstance(condition, Tensor) else Tensor.of(filled(condition, BOOL, "where"))
     if holds.storage.element is not BOOL:
         raise error(f"where needs a bool condition, but got {holds.storage.element}")
+    input, other = _bool(input, "where"), _bool(other, "where")
     return logical_or(logical_and(holds, input), logical_and(logical_not(holds), other))
 
 

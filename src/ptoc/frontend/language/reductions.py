@@ -88,7 +88,8 @@ def var(input: Tensor, dim: Axes = None, correction: Scalar = 1, keepdim: bool =
     """The sum of squared distances from the mean along `dim`, over their count less `correction`."""
     x, axes = widened(input, "var"), dim if dim not in ([], ()) else None
     centred = x - mean(x, axes, keepdim=True)
-    freedom: Any = _count(x, axes) - (correction if (number := plain_number(correction)) is None else number)  # type: ignore
+    taken: Any = correction if (number := plain_number(correction)) is None else number
+    freedom = _count(x, axes) - taken
     freedom = freedom.max(0) if isinstance(freedom, Symbolic) else max(freedom, 0)
     return narrowed(sum(centred * centred, axes, keepdim) / freedom, input)
 

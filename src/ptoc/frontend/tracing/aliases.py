@@ -8,7 +8,7 @@ argument. A trace records what it does with its tensors, and the record is then 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, TypeAlias
@@ -129,7 +129,18 @@ def _joined(tensor: Hashable, paths: Sequence[_State]) -> _Binding:
 
 def check_aliases(events: Sequence[Event]) -> None:
     """Refuses the first change among a kernel's `events` that would give NumPy another result."""
-    _Replay().run(events, _State())
+    every = list(_flattened(events))
+    shared = {event.tensor for event in every if isinstance(event, Made) and event.base is not None}
+    shared |= {tensor for event in every if isinstance(event, Bound) for pair in event.pairs for tensor in pair}
+    if any(isinstance(event, Changed) and (event.result is not None or event.tensor in shared) for event in every):
+        _Replay().run(events, _State())
+
+
+def _flattened(events: Sequence[Event]) -> Iterator[Event]:
+    for event in events:
+        yield event
+        for block in [event.body] if isinstance(event, Loop) else event.arms if isinstance(event, Branch) else []:
+            yield from _flattened(block)
 
 
 class _Replay:

@@ -167,11 +167,11 @@ class Storage:
                 f"{trace.describe(self.shape)}: it must broadcast to it; to write a part, give a slice or use assemble"
             )
         value, filled = fit
+        for axis in range(-len(value.shape), 0):
+            value.check_not_stretched(axis, self.valid[axis])
         if self.takes_valid_shape:
             valid = filled
         else:
-            for axis in range(-len(value.shape), 0):
-                value.check_not_stretched(axis, self.valid[axis])
             valid = tuple(map(trace.facts.maximum, self.valid, filled)) if self.is_padded else self.valid
             if self.valid != self.shape:
                 filled = tuple(map(trace.facts.minimum, filled, valid))
