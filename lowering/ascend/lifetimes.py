@@ -13,7 +13,7 @@ from ptoc.dialects.pto.chips import Places
 from ptoc.dialects.pto.chips.placement import span_of
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
-from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
+from ptoc.lowering.ascend.sections import INLINED, enclosing_home_pipe, has_own_flags, scope_of
 from ptoc.lowering.ascend.workspace import reserved_bytes
 
 Interval = tuple[int, int]
@@ -123,10 +123,7 @@ class Lifetimes:
         scope = scope_of(tile)
         if not self._has_own_flags(scope):
             return
-        around = tile.parent_op()
-        while around is not None and home_pipe(around) is None:
-            around = around.parent_op()
-        if around is None or home_pipe(around) is not Pipe.V:
+        if enclosing_home_pipe(tile) is not Pipe.V:
             buffer.cover(self.interval(scope))
 
 

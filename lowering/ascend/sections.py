@@ -39,3 +39,9 @@ def home_pipe(op: Operation) -> Pipe | None:
     """The pipe of the op that `op` is the expansion of, if it is such a section."""
     mark = op.attributes.get(STANDS_FOR) if isinstance(op, SectionVectorOp) else None
     return mark.data if isinstance(mark, PipeAttr) else None
+
+
+def enclosing_home_pipe(op: Operation) -> Pipe | None:
+    """The same for the section that `op` is in, if any."""
+    around = op.parent_op()
+    return None if around is None else home_pipe(around) or enclosing_home_pipe(around)

@@ -21,7 +21,7 @@ from ptoc.lowering.ascend.legalise.strips import Strip, strip_shape, strips
 from ptoc.lowering.ascend.legalise.views import View
 
 
-def expand_elementwise(site: Site, op: pto.ElementwiseOp) -> None:
+def expand_elementwise(op: pto.ElementwiseOp, site: Site) -> None:
     dst, region = site.view(op.dst), site.view(op.region)
     if isinstance(op, pto.TMovOp):
         source = site.view(op.ins[0])
@@ -54,7 +54,7 @@ def expand_elementwise(site: Site, op: pto.ElementwiseOp) -> None:
     fill(site, expr, inputs, dst, overlaps, prefers_scalar=op.pipe is Pipe.S)
 
 
-def expand_extract(site: Site, op: pto.TExtractOp) -> None:
+def expand_extract(op: pto.TExtractOp, site: Site) -> None:
     source, row, column = op.ins
     dst = site.view(op.dst)
     window = site.part(site.view(source), (folded(row), folded(column)), dst.bound, dst.valid)
@@ -62,7 +62,7 @@ def expand_extract(site: Site, op: pto.TExtractOp) -> None:
     fill(site, Operand(0, dst.element), [(window, Access.ELEMENT)], dst, [found])
 
 
-def expand_fill_pad(site: Site, op: pto.TFillPadOp) -> None:
+def expand_fill_pad(op: pto.TFillPadOp, site: Site) -> None:
     build, source, dst = site.builder, site.view(op.ins[0]), site.view(op.dst)
     found = _overlap(site, op.dst, op.ins[0])
     is_in_place = found is Overlap.SAME and source.is_row_major == dst.is_row_major

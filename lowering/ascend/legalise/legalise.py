@@ -1,21 +1,21 @@
 """The pass that leaves only instructions."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, singledispatch
 from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import Pure
+from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
-from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.chips import Chip, Places
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
@@ -26,7 +26,8 @@ from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
 from ptoc.lowering.ascend.legalise.views import is_multiple
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
-from ptoc.lowering.ascend.sections import STANDS_FOR, has_own_flags, scope_of
+from ptoc.lowering.ascend.sections import STANDS_FOR, enclosing_home_pipe, has_own_flags, scope_of
+from ptoc.lowering.expansion import expand_irregular_ops
 
 _ABOVE_UNBOUNDED_BYTES = 8 << 10
 """The scratch to count on beside a tile that could be anywhere."""
@@ -51,10 +52,37 @@ class Legalise(TileFunctionPass):
         _FunctionLegaliser(function, chip).run()
 
 
+@singledispatch
+def legalise_op(op: pto.PipeOp, site: Site) -> None:
+    """Builds instructions for an op that is not one. An irregular op with no entry has been expanded by now."""
+    raise error_at(op, f"{site.chip.name} has no instruction for {op.name}")
+
+
+legalise_op.register(pto.ElementwiseOp, expand_elementwise)
+legalise_op.register(pto.ReductionOp, expand_reduction)
+legalise_op.register(pto.TExtractOp, expand_extract)
+legalise_op.register(pto.TFillPadOp, expand_fill_pad)
+
+
+@legalise_op.register
+def _transfer(op: pto.TransferOp, site: Site) -> None:
+    expand_transfer(site, op)
+
+
+@legalise_op.register
+def _store_scalar(op: pto.StoreScalarOp, site: Site) -> None:
+    expand_store_scalar(site, op)
+
+
+def _has_entry(op: pto.PipeOp) -> bool:
+    return legalise_op.dispatch(type(op)) is not legalise_op.dispatch(object)
+
+
 class _FunctionLegaliser:
     def __init__(self, function: func.FuncOp, chip: Chip) -> None:
         self._function, self._chip = function, chip
         self._has_own_flags = cache(has_own_flags)
+        self._expand_irregular_ops()
         for op in function.walk():
             if isinstance(op, pto.TileOp) and not self._has_own_flags(scope_of(op)):
                 _drop_scratch(op)
@@ -69,8 +97,27 @@ class _FunctionLegaliser:
             if isinstance(op, pto.PipeOp):
                 self._legalise(op)
         for op in reversed(list(self._function.body.walk())):
-            if _is_unused(op):
+            if not op.regions and is_trivially_dead(op):
                 Rewriter.erase_op(op)
+
+    def _expand_irregular_ops(self) -> None:
+        """This comes before the analyses, since an expansion has tiles of its own and ops to legalise in turn."""
+        places = Places()
+
+        def is_kept(op: pto.IrregularOp) -> bool:
+            return _has_entry(op) or is_instruction(op, self._chip, places)
+
+        for op in list(self._function.walk()):
+            if isinstance(op, pto.IrregularOp) and not is_kept(op) and self._is_under_user_flags(op):
+                section = Builder.before(op).insert(pto.SectionVectorOp(Region(Block())))
+                section.attributes[STANDS_FOR] = PipeAttr(op.pipe)
+                op.detach()
+                section.body.block.add_op(op)
+        expand_irregular_ops(self._function, is_kept)
+
+    def _is_under_user_flags(self, op: Operation) -> bool:
+        """Whether a user's flags order `op`. Inside an expansion the compiler's do."""
+        return self._has_own_flags(scope_of(op)) and enclosing_home_pipe(op) is None
 
     @cached_property
     def _budgets(self) -> list[ScratchBudget]:
@@ -81,7 +128,7 @@ class _FunctionLegaliser:
             if not isinstance(op, pto.TileOp) or not lacks_scratch(op, self._chip):
                 return
             section, scratch = self._attempt(op, None, keeps=True)
-            if self._budget(op).holds(op, scratch):
+            if not _has_entry(op) or self._budget(op).holds(op, scratch):
                 return self._replace(op, section)
             Rewriter.erase_op(section, safe_erase=False)
         section, scratch = self._attempt(op, None)
@@ -149,30 +196,17 @@ class _FunctionLegaliser:
         builder.point, builder.location = InsertPoint.before(op), op.location
         section = builder.insert(pto.SectionVectorOp(Region(Block())))
         builder.point = InsertPoint.at_end(section.body.block)
-        match op:
-            case pto.TileOp() if keeps:
-                kept = op.clone()
-                kept.location = op.location
-                give_scratch(site, builder.insert(kept))
-            case pto.ElementwiseOp():
-                expand_elementwise(site, op)
-            case pto.ReductionOp():
-                expand_reduction(site, op)
-            case pto.TransferOp():
-                expand_transfer(site, op)
-            case pto.TExtractOp():
-                expand_extract(site, op)
-            case pto.TFillPadOp():
-                expand_fill_pad(site, op)
-            case pto.StoreScalarOp():
-                expand_store_scalar(site, op)
-            case _:
-                raise error_at(op, f"{self._chip.name} has no instruction for {op.name}")
+        if keeps and isinstance(op, pto.TileOp):
+            kept = op.clone()
+            kept.location = op.location
+            give_scratch(site, builder.insert(kept))
+        else:
+            legalise_op(op, site)
         return section, site.scratch_sizes
 
     def _replace(self, op: pto.PipeOp, section: Operation) -> None:
         block = section.regions[0].block
-        if self._has_own_flags(scope_of(op)) and not _is_like(op.pipe, block):
+        if self._is_under_user_flags(op) and not _is_like(op.pipe, block):
             section.attributes[STANDS_FOR] = PipeAttr(op.pipe)
         else:
             Rewriter.inline_block(block, InsertPoint.before(section))
@@ -185,16 +219,10 @@ def _drop_scratch(op: pto.TileOp) -> None:
     made = None if op.scratch is None else op.scratch.owner
     is_required = isinstance(op, pto.TRowExpandDivOp) and op.is_high_precision
     if isinstance(made, pto.AllocTileOp) and made.addr is None and not is_required:
-        op.operands = [*op.sources, op.dst]
+        op.set_scratch(None)
 
 
 def _is_like(pipe: Pipe, block: Block) -> bool:
     """Whether a user's flags for one op on `pipe` also cover what has replaced it."""
     ops = [op for op in block.walk() if isinstance(op, pto.PipeOp | pto.AllocTileOp)]
     return len(ops) <= 1 and all(isinstance(op, pto.PipeOp) and op.pipe is pipe and op.parent is block for op in ops)
-
-
-def _is_unused(op: Operation) -> bool:
-    handles = pto.AllocTileOp | pto.TileAliasOp | pto.GetValidShapeOp | UnrealizedConversionCastOp
-    is_value = op.dialect_name() == "arith" or isinstance(op, handles) or op.has_trait(Pure)
-    return is_value and bool(op.results) and not op.regions and all(result.first_use is None for result in op.results)

@@ -19,7 +19,7 @@ from ptoc.lowering.ascend.legalise.strips import Strip, runs, strip_shape
 from ptoc.lowering.ascend.legalise.views import View, padded
 
 
-def expand_reduction(site: Site, op: pto.ReductionOp) -> None:
+def expand_reduction(op: pto.ReductionOp, site: Site) -> None:
     source, dst, axis = site.view(op.source), site.view(op.dst), op.axis
     if not source.is_row_major:
         source, dst, axis = source.transposed, dst.transposed, 1 - axis
