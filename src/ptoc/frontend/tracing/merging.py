@@ -91,7 +91,7 @@ def _is_cropped_at_each_use(carrier: Storage, valid: Shape) -> bool:
     seen = set(pending)
     while pending:
         source = pending.pop()
-        for op in (use.operation for use in source.uses):
+        for op in (*(use.operation for use in source.uses), *trace.late_loads.get(source, ())):
             if isinstance(op, LoadOp | SliceOp | StoreOp) and not _starts_at_origin(op.window, axes):
                 return False
             if isinstance(op, StoreOp) and isinstance(op.buffer.owner, AllocOp):

@@ -241,11 +241,7 @@ class Storage:
             if self._value is not None:
                 trace.emit(StoreOp(self._value, self._memref, trace.whole(self.valid)))
                 self.note_written()
-        for read in self._loop_reads:
-            if read.outermost is child:
-                load = LoadOp(self._memref, read.op.window)
-                load.location, trace.extents[load.result] = read.op.location, trace.extents[read.op.result]
-                Rewriter.replace_op(read.op, load)
+        trace.late_loads[self._memref] = [read.op for read in self._loop_reads if read.outermost is child]
         self._loop_reads = [read for read in self._loop_reads if read.outermost is not child]
         self._value = self._loaded = None
         return self._memref

@@ -12,9 +12,10 @@ from typing import TypeVar
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.locations import to_attribute
-from ptoc.dialects.pto_tensor import DimOp, Index, Window
+from ptoc.dialects.pto_tensor import DimOp, Index, LoadOp, SliceOp, Window
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size
@@ -54,6 +55,8 @@ class Trace:
         """The code that reports its own branches and assignments."""
         self.extents: dict[SSAValue, tuple[Size, ...]] = {}
         """The valid shape of each tensor in the IR."""
+        self.late_loads: dict[SSAValue, list[SliceOp]] = {}
+        """By buffer, reads of a value that turned out to live there. Values refer to them until the trace ends."""
         self.parameter_writes = 0
         self._events: defaultdict[Scope, list[aliases.Event]] = defaultdict(list)
         self._indices = Indices()
@@ -206,6 +209,7 @@ class Trace:
     def finish(self) -> ModuleOp:
         self.expect(self.root)
         aliases.check_aliases(self._events[self.root])
+        self._insert_late_loads()
         for finisher in self.finishers:
             finisher()
         self._merge_equal_dimensions()
@@ -213,6 +217,13 @@ class Trace:
         self._function.update_function_type()
         remove_unused(self._function)
         return ModuleOp([self._function])
+
+    def _insert_late_loads(self) -> None:
+        for buffer, reads in self.late_loads.items():
+            for read in reads:
+                load = LoadOp(buffer, read.window)
+                load.location = read.location
+                Rewriter.replace_op(read, load)
 
     def _merge_equal_dimensions(self) -> None:
         """Gives extents that are assumed equal one value, so that later passes see that they are."""
