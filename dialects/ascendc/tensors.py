@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
-from xdsl.traits import Pure
+from xdsl.traits import MemoryReadEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.ascendc.limits import BLOCK, check_range
@@ -160,6 +160,7 @@ class ReadOp(IRDLOperation):
 
     variable = operand_def(VariableType)
     result = result_def(IndexType)
+    traits = traits_def(MemoryReadEffect())
     assembly_format = "$variable attr-dict"
 
     def __init__(self, variable: SSAValue) -> None:

@@ -5,7 +5,6 @@ from typing import ClassVar, Final
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.traits import Pure
 
 from ptoc.dialects.ascendc import KERNEL, control, copies, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
@@ -49,9 +48,6 @@ class _AscendCPrinter(CppPrinter):
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return KERNEL in function.attributes
-
-    def is_pure(self, op: Operation) -> bool:
-        return op.has_trait(Pure) or isinstance(op, tensors.ReadOp) or super().is_pure(op)
 
     def handle_type(self, type: Attribute) -> str | None:
         match type:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from typing import ClassVar, Final
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 
 from ptoc.dialects.ascendc.launcher import launcher_of
 from ptoc.dialects.elements.types import F32
@@ -56,10 +57,6 @@ class CppPrinter(ABC):
     @abstractmethod
     def print_statement(self, op: Operation) -> bool:
         """Prints one of the subclass's ops, and defines its results. False if the op is not one of them."""
-
-    def is_pure(self, op: Operation) -> bool:
-        """Whether the op can go unprinted when nothing uses its results."""
-        return op.dialect_name() == "arith" or isinstance(op, UnrealizedConversionCastOp)
 
     def print_kernel_body(self, function: func.FuncOp) -> None:
         self.print_block(function.body.block)
@@ -216,7 +213,9 @@ class CppPrinter(ABC):
                 self._uses.update((op.ub, op.step))  # They are evaluated on every iteration, so they deserve a name.
 
     def _is_dead(self, op: Operation) -> bool:
-        return bool(op.results) and not any(map(self.is_used, op.results)) and self.is_pure(op)
+        """Like `is_trivially_dead`, but a use by an op that goes unprinted does not count."""
+        is_unused = bool(op.results) and not op.regions and not any(map(self.is_used, op.results))
+        return is_unused and would_be_trivially_dead(op)
 
     # Statements
 

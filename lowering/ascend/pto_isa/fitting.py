@@ -1,7 +1,9 @@
 """Gives each instruction operands in the form that the PTO-ISA library takes for granted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import singledispatchmethod
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -48,12 +50,10 @@ class FitToIsa(ModulePass):
             ranges.visit(each)
         if any(isinstance(each, pto.TRowExpandOp | pto.TSelSOp | pto.ReductionOp) for each in ops):
             _vacate_first_event(ops, ranges)
-        fitting = _Fitting(TileFlow(op), ranges)
+        fitting = Fitting(TileFlow(op), ranges)
         for each in ops:
-            if isinstance(each, pto.TileOp):
+            if isinstance(each, pto.PtoOp):
                 fitting.fit(each)
-            elif isinstance(each, pto.PtoOp):
-                fitting.follow(each)
 
 
 def _vacate_first_event(ops: Sequence[Operation], ranges: Ranges) -> None:
@@ -71,7 +71,7 @@ def _vacate_first_event(ops: Sequence[Operation], ranges: Ranges) -> None:
         Rewriter.erase_op(flag)
 
 
-class _Fitting:
+class Fitting:
     """Visits ops in program order."""
 
     def __init__(self, flow: TileFlow, ranges: Ranges) -> None:
@@ -80,56 +80,79 @@ class _Fitting:
         self._asked: dict[SSAValue, Sequence[SSAValue]] = {}
         """The valid shapes that have been read back for the op at hand."""
 
-    def follow(self, op: pto.PtoOp) -> None:
-        match op:
-            case pto.AllocTileOp():
-                self._given[op.result] = op.valid_row, op.valid_col
-            case pto.TileAliasOp():
-                self._given[op.result] = (isinstance(op, pto.SubviewOp) and op.valid) or (None, None)
-            case pto.SetValidShapeOp():
-                self._given[op.tile] = op.valid_row, op.valid_col
-            case _:
-                pass
+    @singledispatchmethod
+    def fit(self, op: pto.PtoOp) -> None:
+        if isinstance(op, pto.TileOp):  # other ops have no operands to fit
+            raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
 
-    def fit(self, op: pto.TileOp) -> None:
-        b = Builder.before(op)
-        self._asked.clear()
-        match op:
-            case pto.ElementwiseOp():
-                region = self._valid(b, op.region)
-            case pto.ReductionOp():
-                region = self._valid(b, op.source)
-                self._fill_if_nothing_to_fold(b, op, region)
-            case _:
-                assert isinstance(op, pto.TransferOp)
-                region = self._valid(b, op.tile)
-        with b.when(self._is_filled(b, region)):
-            if not chip_of(arch_of(op)).isa_copies_whole_blocks or not isinstance(
-                op, pto.TColExpandOp | pto.ColumnReductionOp
-            ):
-                self._rebuild(b, op, region)
-            else:
-                tail = b.rem(region[1], BLOCK_BYTES // tile_of(op.dst).element.size)
-                for applies, build in (
-                    (b.compare("eq", tail, 0), self._rebuild),
-                    (b.compare("ne", tail, 0), self._row_by_row),
-                ):
-                    if applies is not False:
-                        with b.when(applies):
-                            build(b, op, region)
-        Rewriter.erase_op(op)
+    @fit.register
+    def _alloc(self, op: pto.AllocTileOp) -> None:
+        self._given[op.result] = op.valid_row, op.valid_col
 
-    def _rebuild(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:
-        if isinstance(op, pto.ElementwiseOp):
-            self._elementwise(b, op, region)
-        elif isinstance(op, pto.ReductionOp):
-            dst = self._part(b, op.dst, (region[0], 1) if op.axis == 1 else (1, region[1]))
-            b.insert(type(op)(op.ins, dst, op.attributes))
-        else:
+    @fit.register
+    def _subview(self, op: pto.SubviewOp) -> None:
+        self._given[op.result] = op.valid or (None, None)
+
+    @fit.register
+    def _reinterpret(self, op: pto.ReinterpretOp) -> None:
+        self._given[op.result] = None, None
+
+    @fit.register
+    def _set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
+        self._given[op.tile] = op.valid_row, op.valid_col
+
+    @fit.register
+    def _fit_transfer(self, op: pto.TransferOp) -> None:
+        with self._replacing(op, op.tile) as (b, region), b.when(self._is_filled(b, region)):
             b.insert(op.clone())
 
+    @fit.register
+    def _fit_elementwise(self, op: pto.ElementwiseOp) -> None:
+        with self._replacing(op, op.region) as (b, region), b.when(self._is_filled(b, region)):
+            self._elementwise(b, op, region)
+
+    @fit.register
+    def _fit_column_expand(self, op: pto.TColExpandOp) -> None:
+        with self._replacing(op, op.region) as (b, region), b.when(self._is_filled(b, region)):
+            self._in_whole_blocks(b, op, region, lambda: self._elementwise(b, op, region))
+
+    @fit.register
+    def _fit_reduction(self, op: pto.ReductionOp) -> None:
+        def rebuild() -> None:
+            dst = self._part(b, op.dst, (region[0], 1) if op.axis == 1 else (1, region[1]))
+            b.insert(type(op)(op.ins, dst, op.attributes))
+
+        with self._replacing(op, op.source) as (b, region):
+            self._fill_if_nothing_to_reduce(b, op, region)
+            with b.when(self._is_filled(b, region)):
+                if op.axis == 1:
+                    rebuild()
+                else:
+                    self._in_whole_blocks(b, op, region, rebuild)
+
+    @contextmanager
+    def _replacing(self, op: pto.TileOp, tile: SSAValue) -> Generator[tuple[Builder, _Extents]]:
+        """Gives a builder before `op` and the valid shape of `tile`, and then erases `op`."""
+        b = Builder.before(op)
+        self._asked.clear()
+        yield b, self._valid(b, tile)
+        Rewriter.erase_op(op)
+
+    def _in_whole_blocks(self, b: Builder, op: pto.TileOp, region: _Extents, rebuild: Callable[[], None]) -> None:
+        """For an instruction that may copy whole blocks inside. It is only used where the rows end on a block."""
+        if not chip_of(arch_of(op)).isa_copies_whole_blocks:
+            return rebuild()
+        tail = b.rem(region[1], BLOCK_BYTES // tile_of(op.dst).element.size)
+        is_whole, is_ragged = b.compare("eq", tail, 0), b.compare("ne", tail, 0)
+        if is_whole is not False:
+            with b.when(is_whole):
+                rebuild()
+        if is_ragged is not False:
+            with b.when(is_ragged):
+                self._row_by_row(b, op, region)
+
     def _row_by_row(self, b: Builder, op: pto.TileOp, region: _Extents) -> None:
-        """For an instruction that copies whole blocks inside, where a row ends within one."""
+        """Does the same work with instructions that write no more than the valid region."""
         (rows, cols), source = region, op.ins[0]
         size = 1, min(tile_of(source).cols, tile_of(op.dst).cols)
 
@@ -141,18 +164,18 @@ class _Fitting:
                 self._copy_exactly(b, line(op.dst, row), line(source, 0))
             return
         self._copy_exactly(b, results := line(op.dst, 0), line(source, 0))
-        fold = pto.ptoas_op(op.function, (Access.ELEMENT, Access.ELEMENT))
-        assert fold is not None
+        combine = pto.ptoas_op(op.function, (Access.ELEMENT, Access.ELEMENT))
+        assert combine is not None
         with b.loop(1, rows) as row:
             b.insert(pto.BarrierOp(Pipe.V))
-            b.insert(fold([results, line(source, row)], results))
+            b.insert(combine([results, line(source, row)], results))
 
     def _copy_exactly(self, b: Builder, dst: SSAValue, source: SSAValue) -> None:
         bits = ElementType.integer(tile_of(dst).element.bits)
         dst, source = (self._as_integers(b, tile, bits) for tile in (dst, source))
         b.insert(pto.TAddSOp([source, b.constant(0, bits.signless)], dst))
 
-    def _fill_if_nothing_to_fold(self, b: Builder, op: pto.ReductionOp, region: _Extents) -> None:
+    def _fill_if_nothing_to_reduce(self, b: Builder, op: pto.ReductionOp, region: _Extents) -> None:
         kept, count, tile = region[1 - op.axis], region[op.axis], tile_of(op.dst)
         if self._ranges.of(count).low > 0:
             return
@@ -219,7 +242,7 @@ class _Fitting:
             return value
         result = b.insert(pto.BitcastOp(value, tile.replace(element=bits).type))
         result.result.name_hint = f"{value.name_hint or 'tile'}_bits"
-        self.follow(result)
+        self.fit(result)
         return self._part(b, result.result, valid)
 
     def _part(
@@ -244,7 +267,7 @@ class _Fitting:
             pto.SubviewOp(value, b.index(0 if row is None else row), b.index(0), type, [*map(b.index, valid)])
         )
         part.result.name_hint = f"{value.name_hint or 'tile'}_{'part' if row is None else 'row'}"
-        self.follow(part)
+        self.fit(part)
         return part.result
 
     def _valid(self, b: Builder, value: SSAValue) -> _Extents:

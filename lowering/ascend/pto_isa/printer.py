@@ -1,13 +1,13 @@
 """The printer of tile handles, instructions and flags."""
 
 from collections.abc import Sequence
+from functools import singledispatchmethod
 from typing import ClassVar, Final
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
-from xdsl.traits import Pure
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.launcher import is_launchable
@@ -16,6 +16,7 @@ from ptoc.dialects.elements import ElementType, Function, primitives
 from ptoc.dialects.elements.types import I64, U8
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, PtrType, TileType, ViewType, arch_of, tile_of, view_of
+from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.hardware import core_of
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, infix, integer, member
@@ -72,14 +73,14 @@ def emit(module: ModuleOp) -> str:
     """The source of every function in the scheduled `module`, with a launcher for each kernel."""
     module = module.clone()
     FitToIsa().apply(Context(), module)
-    printer = _IsaPrinter(module)
+    printer = IsaPrinter(module)
     paragraphs = printer.print_module(module)
     aliases = "\n".join(f"using {name} = {type};" for name, type in sorted(printer.aliases.items()))
     heading = [_PREAMBLE.format(chip_of(arch_of(module)).toolchain), aliases, *sorted(printer.helpers, reverse=True)]
     return "\n\n".join(filter(None, [*heading, *paragraphs])) + "\n"
 
 
-class _IsaPrinter(CppPrinter):
+class IsaPrinter(CppPrinter):
     """A tile is a `Tile` whose static width is its pitch. One whose valid shape changes after it is passed on is held
     by a pointer, so that every holder sees the change."""
 
@@ -98,14 +99,10 @@ class _IsaPrinter(CppPrinter):
         self._flow = TileFlow(module)
         self._views: dict[SSAValue, View] = {}
         self._called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
-        self._has_stores = any(isinstance(op, pto.TStoreOp) for op in module.walk())
+        self._has_stores = writes_global_memory(module)
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return is_launchable(function) and function.sym_name.data not in self._called
-
-    def is_pure(self, op: Operation) -> bool:
-        makes_handle = isinstance(op, pto.AllocTileOp | pto.TileAliasOp | pto.GetValidShapeOp)
-        return makes_handle or (isinstance(op, pto.PtoOp) and op.has_trait(Pure)) or super().is_pure(op)
 
     def print_kernel_body(self, function: func.FuncOp) -> None:
         self.helpers.add(_START)
@@ -275,25 +272,28 @@ class _IsaPrinter(CppPrinter):
     # Statements
 
     def print_statement(self, op: Operation) -> bool:
-        match op:
-            case pto.TransferOp():
-                self._print_transfer(op)
-            case pto.TileOp():
-                self._print_instruction(op)
-            case pto.ScalarAccessOp():
-                self._print_scalar_access(op)
-            case pto.SyncOp():
-                self._print_sync(op)
-            case pto.GetBlockIdxOp() | pto.GetBlockNumOp():
-                self.define(op.result, cast(call(op.name.removeprefix("pto.")), "int64_t"))
-            case pto.CoreQueryOp():
-                self.bind(op.result, integer(int(isinstance(op, pto.GetSubblockNumOp))))
-            case pto.SectionVectorOp():
-                self.print_block(op.body.block)
-            case _:
-                return self._print_handle(op)
-        return True
+        if isinstance(op, pto.PtoOp):
+            self.print_op(op)
+        return isinstance(op, pto.PtoOp)
 
+    @singledispatchmethod
+    def print_op(self, op: pto.PtoOp) -> None:
+        if not self._print_handle(op):
+            raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
+
+    @print_op.register
+    def _print_block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> None:
+        self.define(op.result, cast(call(op.name.removeprefix("pto.")), "int64_t"))
+
+    @print_op.register
+    def _print_subblock_query(self, op: pto.SubblockQueryOp) -> None:
+        self.bind(op.result, integer(op.VALUE))
+
+    @print_op.register
+    def _print_section(self, op: pto.SectionVectorOp) -> None:
+        self.print_block(op.body.block)
+
+    @print_op.register
     def _print_transfer(self, op: pto.TransferOp) -> None:
         tile, view, code = tile_of(op.tile), self._view(op.window), self._tile(op.tile)
         element = type_name(tile.element)
@@ -304,19 +304,16 @@ class _IsaPrinter(CppPrinter):
         name = self.names.claim(op.window.name_hint or "window")
         shape = ", ".join(map(str, self._valid_shape(op.tile)))
         self.text.add(f"{type} {name}({data}, {{{shape}}}, {{{view.line_stride(tile)}}});")
-        if isinstance(op, pto.TStoreOp):
+        if not op.IS_LOAD:
             atomic = f"<{code.type}, {type}, AtomicType::AtomicAdd>" * op.is_atomic
             self.text.add(f"TSTORE{atomic}({name}, {code});")
         else:
             self.text.add(f"TLOAD({code}, {name});")
 
-    def _print_instruction(self, op: pto.TileOp) -> None:
-        """Each is named as its op is, and takes the destination and then the operands in their order."""
-        name = op.name.removeprefix("pto.").upper()
-        if isinstance(op, pto.ReductionOp):
-            self.text.add(f"{call(name, *self._reduction_operands(op))};")
-            return
-        assert isinstance(op, pto.ElementwiseOp)
+    @print_op.register
+    def _print_elementwise(self, op: pto.ElementwiseOp) -> None:
+        """Each takes the destination and then the operands in their order."""
+        name = _instruction_name(op)
         # By default A5 flushes subnormals to zero in these.
         if op.function in _ALGORITHMS and (op.is_high_precision or chip_of(arch_of(op)).flushes_subnormals):
             name += f"<{_ALGORITHMS[op.function]}::HIGH_PRECISION>"
@@ -337,14 +334,18 @@ class _IsaPrinter(CppPrinter):
             return self._tile(value)
         return self._retyped(value, tile.replace(element=U8), self._pitch(value, tile, op) * tile.element.size)
 
-    def _reduction_operands(self, op: pto.ReductionOp) -> list[Code]:
+    @print_op.register
+    def _print_reduction(self, op: pto.ReductionOp) -> None:
         """The library wants the types of the source and the result to agree along the axis that stays."""
         dst, source = tile_of(op.dst), tile_of(op.source)
         pitch = _whole_blocks(self._pitch(op.source, source, op), source.element)
         if op.axis == 0:
-            return [self._retyped(op.dst, dst.replace(rows=1), pitch), self._tile(op.source)]
-        rows = dst.rows if dst.is_row_major else _whole_blocks(dst.rows, dst.element)
-        return [self._tile(op.dst), self._retyped(op.source, source.replace(rows=rows), pitch), self._tile(op.ins[1])]
+            operands = [self._retyped(op.dst, dst.replace(rows=1), pitch), self._tile(op.source)]
+        else:
+            rows = dst.rows if dst.is_row_major else _whole_blocks(dst.rows, dst.element)
+            resized = self._retyped(op.source, source.replace(rows=rows), pitch)
+            operands = [self._tile(op.dst), resized, self._tile(op.ins[1])]
+        self.text.add(f"{call(_instruction_name(op), *operands)};")
 
     def _retyped(self, value: SSAValue, tile: pto.Tile, pitch: int) -> Code:
         """A handle of another static type to the same valid bytes."""
@@ -357,31 +358,29 @@ class _IsaPrinter(CppPrinter):
         self.text.add(f"{call('TASSIGN', name, self._address(value))};")
         return Code(name)
 
-    def _print_scalar_access(self, op: pto.ScalarAccessOp) -> None:
-        if isinstance(op, pto.TSetValOp):
-            value = self.scalars.converted(op.value, tile_of(op.memory).element)
-            self.text.add(f"{call(member(self._tile(op.memory), '.SetValue'), self.code(op.offset), value)};")
-            return
-        if isinstance(op, pto.TGetValOp):
-            element, read = (
-                tile_of(op.memory).element,
-                call(member(self._tile(op.memory), ".GetValue"), self.code(op.offset)),
-            )
-        else:
-            assert isinstance(op, pto.LoadScalarOp)
-            element, read = (
-                pto.pointer_of(op.memory).element,
-                Code(member(self.code(op.memory), f"[{self.code(op.offset)}]")),
-            )
-            if self._has_stores:
-                self.helpers.add(_LOAD_FRESH)
-                read = call("LoadFresh", f"&{read}")
-        self.declare(
-            op.result, cast(Code(read.text, type_name(element)), type_name(scalar_type(op.result.type) or I64))
-        )
+    @print_op.register
+    def _print_set_value(self, op: pto.TSetValOp) -> None:
+        value = self.scalars.converted(op.value, tile_of(op.memory).element)
+        self.text.add(f"{call(member(self._tile(op.memory), '.SetValue'), self.code(op.offset), value)};")
 
-    def _print_sync(self, op: pto.SyncOp) -> None:
-        assert isinstance(op, pto.FlagOp | pto.DrainOp)
+    @print_op.register
+    def _print_get_value(self, op: pto.TGetValOp) -> None:
+        read = call(member(self._tile(op.memory), ".GetValue"), self.code(op.offset))
+        self._declare_element(op.result, read, tile_of(op.memory).element)
+
+    @print_op.register
+    def _print_load_scalar(self, op: pto.LoadScalarOp) -> None:
+        read = Code(member(self.code(op.memory), f"[{self.code(op.offset)}]"))
+        if self._has_stores:
+            self.helpers.add(_LOAD_FRESH)
+            read = call("LoadFresh", f"&{read}")
+        self._declare_element(op.result, read, pto.pointer_of(op.memory).element)
+
+    def _declare_element(self, result: SSAValue, read: Code, element: ElementType) -> None:
+        self.declare(result, cast(Code(read.text, type_name(element)), type_name(scalar_type(result.type) or I64)))
+
+    @print_op.register
+    def _print_sync(self, op: pto.FlagOp | pto.DrainOp) -> None:
         pipes = (op.source, op.target) if isinstance(op, pto.FlagOp) else (op.pipe,)
         for pipe in pipes:
             if pipe not in (*core_of(op).pipes, Pipe.ALL):
@@ -393,6 +392,10 @@ class _IsaPrinter(CppPrinter):
             pipe = Pipe.ALL if Pipe.ALL in pipes else pipes[0]
             if pipe not in core_of(op).in_order:
                 self.text.add(f"pipe_barrier({pipe});")
+
+
+def _instruction_name(op: pto.TileOp) -> str:
+    return op.name.removeprefix("pto.").upper()
 
 
 def _whole_blocks(elements: int, element: ElementType) -> int:
