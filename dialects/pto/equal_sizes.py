@@ -1,47 +1,28 @@
-"""Dynamic sizes of a tensor function's arrays that have to agree. The module carries them, and each call is checked."""
+"""Reads `pto.equal_sizes`, in which IR from ptoc 0.1 lists the sizes of a tensor function's arrays that must agree.
 
-from collections.abc import Iterable
-from typing import Final, NamedTuple, cast
+Each entry is four numbers: a parameter and its axis, then another parameter and its axis, or -1 and a size.
+"""
+
+from typing import Final, cast
 
 from xdsl.dialects.builtin import DenseArrayBase, DictionaryAttr, IntegerType, ModuleOp, i64
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.program import Program
+from ptoc.dialects.pto.program import Program, Size, SizeCheck, dimensions_of
 
 ATTRIBUTE: Final = "pto.equal_sizes"
-FIXED: Final = -1
+_FIXED: Final = -1
 
 
-class EqualSizes(NamedTuple):
-    """An axis of the parameter at `position`, and an axis of `other`; or, if that is `FIXED`, a size itself."""
-
-    position: int
-    axis: int
-    other: int
-    other_axis: int
-
-
-def record_equal_sizes(module: ModuleOp, function: str, pairs: Iterable[EqualSizes]) -> None:
-    if numbers := [number for pair in pairs for number in pair]:
-        module.attributes[ATTRIBUTE] = DictionaryAttr(
-            {**_table(module).data, function: DenseArrayBase.from_list(i64, numbers)}
-        )
-
-
-def equal_sizes_of(module: ModuleOp, program: Program) -> tuple[EqualSizes, ...]:
-    if (stated := _table(module).data.get(program.name)) is None:
+def equal_sizes_of(module: ModuleOp, program: Program) -> tuple[SizeCheck, ...]:
+    table = module.attributes.get(ATTRIBUTE)
+    if not isinstance(table, DictionaryAttr) or (stated := table.data.get(program.name)) is None:
         return ()
     array = cast(DenseArrayBase[IntegerType], stated)
     numbers = array.get_values() if array.name == DenseArrayBase.name and array.elt_type == i64 else ()
-    pairs = tuple(EqualSizes(*numbers[start : start + 4]) for start in range(0, len(numbers) - 3, 4))
-    axes = {
-        (at, axis) for at, each in enumerate(program.parameters) if each.is_array for axis in range(len(each.shape))
-    }
-    if not pairs or not all(pair[:2] in axes and (pair.other == FIXED or pair[2:] in axes) for pair in pairs):
+    axes = list(zip(numbers[::2], numbers[1::2], strict=False))
+    known = {(at, axis): size for size, (at, axis) in dimensions_of(program.parameters).items()}
+    sizes: list[Size] = [known.get(axis, axis[1]) for axis in axes if axis in known or axis[0] == _FIXED]
+    if not sizes or 2 * len(sizes) != len(numbers) or len(sizes) % 2:
         raise error_at(module, f"the attribute '{ATTRIBUTE}' does not match the parameters of @{program.name}")
-    return pairs
-
-
-def _table(module: ModuleOp) -> DictionaryAttr:
-    table = module.attributes.get(ATTRIBUTE)
-    return table if isinstance(table, DictionaryAttr) else DictionaryAttr({})
+    return tuple(SizeCheck.equal(*pair, program.parameters) for pair in zip(sizes[::2], sizes[1::2], strict=True))

@@ -12,7 +12,7 @@ The description is kept on the module in builtin attributes, so it survives ever
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.builtin import (
@@ -30,7 +30,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from ptoc.dialects.elements.types import ElementType
-from ptoc.errors import PtoError
+from ptoc.errors import Location, PtoError
 
 PROGRAMS_ATTRIBUTE: Final = "pto.programs"
 
@@ -40,6 +40,17 @@ OPERATORS: Final[Mapping[str, Callable[[int, int], int]]] = {
     "div": lambda a, b: a // b if b else 0,
     "min": min,
     "max": max,
+    "trunc_div": lambda a, b: -(-a // b) if a * b < 0 else a // b if b else 0,
+    "rem": lambda a, b: (a % abs(b) if a >= 0 else -(-a % abs(b))) if b else 0,
+    "and": int.__and__,
+    "or": int.__or__,
+    "xor": int.__xor__,
+    "shl": lambda a, count: a << count if 0 <= count < 64 else 0,
+    "shr": lambda a, count: a >> (count if 0 <= count < 64 else 64),
+    "eq": lambda a, b: int(a == b),
+    "lt": lambda a, b: int(a < b),
+    "unsigned": lambda a, bits: a % (1 << min(max(bits, 1), 64)),
+    "signed": lambda a, bits: (a + (half := 1 << min(max(bits, 1), 64) - 1)) % (2 * half) - half,
 }
 
 
@@ -68,6 +79,39 @@ def evaluate(size: Size, arguments: Sequence[Any]) -> int:
     if isinstance(size, Formula):
         return OPERATORS[size.operator](evaluate(size.lhs, arguments), evaluate(size.rhs, arguments))
     return int(arguments[size.position]) if isinstance(size, Argument) else size
+
+
+@dataclass(frozen=True)
+class SizeCheck:
+    """Two sizes that have to be equal in each call in which `when` is positive."""
+
+    found: Size
+    expected: Size
+    message: str
+    """What is wrong otherwise, with `{found}` and `{expected}` in place of the values."""
+    when: Size = 1
+    location: Location | None = None
+
+    @staticmethod
+    def equal(first: Size, second: Size, parameters: Sequence["Parameter"]) -> "SizeCheck":
+        """With a message that blames an array if it can, and of two arrays the later."""
+        dimensions = dimensions_of(parameters)
+        expected, found = sorted((first, second), key=lambda size: dimensions.get(size, ()))
+        if found not in dimensions:
+            return SizeCheck(found, expected, "two sizes here must be equal, but are {expected} and {found}")
+        (position, axis), like = dimensions[found], ""
+        if (other := dimensions.get(expected)) is not None:
+            like = f", like axis {other[1]} of '{parameters[other[0]].name}'"
+        subject = f"axis {axis} of argument '{parameters[position].name}'"
+        return SizeCheck(found, expected, f"{subject} must have size {{expected}}{like}, found {{found}}")
+
+    def describe(self, found: int, expected: int) -> str:
+        return self.message.replace("{found}", str(found)).replace("{expected}", str(expected))
+
+    def failure(self, arguments: Sequence[Any]) -> str | None:
+        """The message for a call with these flat arguments, if it fails."""
+        found, expected, when = (evaluate(size, arguments) for size in (self.found, self.expected, self.when))
+        return self.describe(found, expected) if when > 0 and found != expected else None
 
 
 @dataclass(frozen=True)
@@ -126,12 +170,13 @@ class Program:
     """The (written, read) pairs of parameters that may be the very same view. Any other overlap needs a copy."""
     blocks: Size = 1
     """The number of blocks worth launching, at most. Any number gives the same values."""
+    checks: tuple[SizeCheck, ...] = ()
 
     def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
         return max(1, evaluate(self.blocks, flat_arguments))
 
     def to_attribute(self) -> DictionaryAttr:
-        fields = {
+        fields: dict[str, object] = {
             "name": self.name,
             "parameters": [(p.name, p.type, int(p.read), int(p.written)) for p in self.parameters],
             "stages": self.stages,
@@ -139,6 +184,11 @@ class Program:
             "in_place": sorted(self.in_place),
             "blocks": self.blocks,
         }
+        if self.checks:
+            fields["checks"] = [
+                (c.found, c.expected, c.message, c.when, *(() if c.location is None else astuple(c.location)))
+                for c in self.checks
+            ]
         return DictionaryAttr({key: _encode(value) for key, value in fields.items()})
 
     @staticmethod
@@ -152,6 +202,7 @@ class Program:
                 tuple(Workspace(ElementType.of(t), _size(elements)) for t, elements in fields["workspaces"]),
                 frozenset((_expect(written, int), _expect(read, int)) for written, read in fields["in_place"]),
                 _size(fields["blocks"]),
+                tuple(_check(*entry) for entry in fields.get("checks", ())),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise PtoError(f"the module's '{PROGRAMS_ATTRIBUTE}' attribute is not one that tiling wrote") from error
@@ -171,6 +222,18 @@ def add_programs(module: ModuleOp, programs: Iterable[Program]) -> None:
 
 def dynamic_axes(extents: Sequence[int | None]) -> list[int]:
     return [axis for axis, extent in enumerate(extents) if extent is None]
+
+
+def dimensions_of(parameters: Sequence[Parameter]) -> dict[Size, tuple[int, int]]:
+    """The flat arguments that are sizes of arrays, each with the position of its parameter and its axis."""
+    dimensions: dict[Size, tuple[int, int]] = {}
+    first = len(parameters)
+    for position, parameter in enumerate(parameters):
+        if parameter.is_array:
+            axes = dynamic_axes(parameter.shape)
+            dimensions |= {Argument(at): (position, axis) for at, axis in enumerate(axes, first)}
+            first += len(axes) + len(dynamic_axes(parameter.strides or ()))
+    return dimensions
 
 
 _T = TypeVar("_T")
@@ -204,6 +267,14 @@ def _decode(attribute: Attribute) -> Any:
     if isinstance(attribute, IntegerAttr):
         return attribute.value.data
     return attribute.data if isinstance(attribute, StringAttr) else attribute
+
+
+def _check(found: Any, expected: Any, message: Any, when: Any, *at: Any) -> SizeCheck:
+    location = None
+    if at:
+        file, line, column = at
+        location = Location(_expect(file, str), _expect(line, int), _expect(column, int))
+    return SizeCheck(_size(found), _size(expected), _expect(message, str), _size(when), location)
 
 
 def _size(decoded: Any) -> Size:

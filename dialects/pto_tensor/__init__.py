@@ -9,19 +9,20 @@ from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
 from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, FullOp, ReshapeOp
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
+from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
 from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp
 
 __all__ = [
     "FUNCTION_OPS", "MAX_RANK", "AllocOp", "ArangeOp", "BroadcastOp", "CarryOp", "CastOp", "ConcatOp", "DimOp",
-    "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "ReshapeOp", "SliceOp", "StoreOp",
-    "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
+    "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "RequireEqualOp", "ReshapeOp",
+    "SliceOp", "StoreOp", "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
 
 PtoTensor = Dialect(
     "pto_tensor",
     [
-        *(AllocOp, DimOp, LoadOp, StoreOp, FullOp, ArangeOp),
+        *(AllocOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
         *(CastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
     ],

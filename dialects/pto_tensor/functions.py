@@ -28,7 +28,7 @@ from ptoc.dialects.pto_tensor.syntax import TensorOp, parse_operands, print_oper
 class ElementwiseOp(TensorOp):
     """Applies `function` to operands that broadcast against each other.
 
-    Only a static 1 stretches. Where a dynamic extent meets another extent, the smaller one counts.
+    Only a static 1 stretches. Other extents must be equal, unless one is clipped: then the smaller one counts.
     """
 
     inputs = var_operand_def()

@@ -162,7 +162,7 @@ class SliceOp(WindowReadOp):
 class StoreOp(WindowOp):
     """Writes a value, broadcast to the window: `pto_tensor.store %a, %x[0] sizes [8] : tensor<f32>, memref<8xf32>`.
 
-    Where a dynamic extent of either differs from the other's, the smaller one counts.
+    Where an extent of either is clipped, the smaller one counts.
     """
 
     name = "pto_tensor.store"

@@ -11,7 +11,6 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.pto import is_marked_entry
-from ptoc.dialects.pto.equal_sizes import record_equal_sizes
 from ptoc.errors import PtoError
 from ptoc.lowering.linalg.functions import convert_function
 
@@ -33,7 +32,7 @@ class ConvertLinalg(ModulePass):
         while roots := _unused(op, [function for function in pending if function not in refusals]):
             for function in roots:
                 try:
-                    _replace(op, function, was_called=function.sym_name.data in once_used)
+                    _replace(function, was_called=function.sym_name.data in once_used)
                     pending.remove(function)
                 except PtoError as error:
                     if is_marked_entry(function):
@@ -43,13 +42,11 @@ class ConvertLinalg(ModulePass):
             raise next(iter(refusals.values()))
 
 
-def _replace(module: ModuleOp, function: FuncOp, *, was_called: bool) -> None:
+def _replace(function: FuncOp, *, was_called: bool) -> None:
     if was_called and function.sym_visibility == StringAttr("private"):
         Rewriter.erase_op(function)  # its callers have taken a copy of its body
         return
-    converted, equal_sizes = convert_function(function)
-    record_equal_sizes(module, function.sym_name.data, equal_sizes)
-    Rewriter.replace_op(function, converted)
+    Rewriter.replace_op(function, convert_function(function))
 
 
 def _works_on_tensors(function: FuncOp) -> bool:

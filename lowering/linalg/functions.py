@@ -1,6 +1,7 @@
 """Builds the tensor function that does what one of a host's functions does."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, Final, cast
 
 from xdsl.dialects import arith, func, memref, tensor
@@ -9,12 +10,13 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     FloatAttr,
     IndexType,
+    IntegerAttr,
     MemRefType,
     TensorType,
     i64,
 )
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
@@ -25,7 +27,6 @@ from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I64
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.equal_sizes import FIXED, EqualSizes
 from ptoc.dialects.pto_tensor import Window, element_of, shape_of
 from ptoc.dialects.pto_tensor.deduction import static_shape
 from ptoc.lowering.linalg.formulas import Formulas
@@ -36,7 +37,7 @@ _MOST_LISTED: Final = 64
 _MOST_CALLS: Final = 1000
 
 
-def convert_function(function: func.FuncOp) -> tuple[func.FuncOp, Iterable[EqualSizes]]:
+def convert_function(function: func.FuncOp) -> func.FuncOp:
     """Tensor parameters become buffers, and so do the results, which follow them. Calls are inlined."""
     inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
     if scalars := [type for type in outputs if not isinstance(type, TensorType)]:
@@ -55,7 +56,7 @@ def convert_function(function: func.FuncOp) -> tuple[func.FuncOp, Iterable[Equal
         converter.run(function, block.args)
     except VerifyException as error:
         raise error_at(function, str(error)) from None
-    return converted, converter.equal_sizes
+    return converted
 
 
 class _Converter:
@@ -69,7 +70,7 @@ class _Converter:
         """The sizes of the loops, within the body of a linalg op."""
         self._callers: list[func.FuncOp] = []
         self._calls = 0
-        self.equal_sizes: dict[EqualSizes, None] = {}
+        self._required: set[frozenset[Index]] = set()
 
     def run(self, function: func.FuncOp, parameters: Sequence[SSAValue]) -> None:
         pairs = zip(function.args, parameters, strict=False)
@@ -146,16 +147,17 @@ class _Converter:
             case tensor.SplatOp():
                 return [self._stretched(self._tensor(operands[0]), _stated_sizes(op.result, operands[1:]))]
             case tensor.CastOp():
+                if isinstance(op.dest.type, TensorType):
+                    for size, stated in zip(self._sizes_of(operands[0]), shape_of(op.dest), strict=False):
+                        self._agreed(size, size if stated == DYNAMIC_INDEX else stated)
                 return [operands[0]]
             case tensor.ExpandShapeOp():
-                return [self._reshaped(operands[0], _stated_sizes(op.result, operands[1:]))]
+                sizes = _stated_sizes(op.result, operands[1:])
+                for pair in zip(self._merged(sizes, op.reassociation), self._sizes_of(operands[0]), strict=True):
+                    self._agreed(*pair)
+                return [self._reshaped(operands[0], sizes)]
             case tensor.CollapseShapeOp():
-                sizes, merged = self._sizes_of(operands[0]), list[Index]()
-                for group in op.reassociation:
-                    merged.append(1)
-                    for axis in group:
-                        merged[-1] = b.mul(merged[-1], sizes[axis.value.data])
-                return [self._reshaped(operands[0], merged)]
+                return [self._reshaped(operands[0], self._merged(self._sizes_of(operands[0]), op.reassociation))]
             case memref.AllocOp() | memref.AllocaOp():
                 sizes = _stated_sizes(op.memref, operands[: len(op.dynamic_sizes)])
                 return b.insert(pto_tensor.AllocOp(_element(op.memref.type), sizes)).results
@@ -262,14 +264,18 @@ class _Converter:
             ]
         return self._sizes[value]
 
+    def _merged(self, sizes: Sequence[Index], groups: Iterable[Iterable[IntegerAttr]]) -> list[Index]:
+        """The number of elements along each group of axes."""
+        return [reduce(self._b.mul, (sizes[axis.value.data] for axis in group), 1) for group in groups]
+
     def _agreed(self, first: Index, second: Index) -> Index:
-        """One of two sizes that have to be equal. Where the caller's arrays decide that, each call is checked."""
+        """One of two sizes that have to be equal. Where the arguments decide that, each call is checked."""
         first, second = (second, first) if isinstance(second, int) else (first, second)
         if isinstance(second, int) and first != second:
             raise VerifyException(f"expected equal sizes, found {second} and {first}")
-        origin, other = _origin(second), _origin(first)
-        if origin is not None and other is not None and origin != other and max(origin, other)[0] != FIXED:
-            self.equal_sizes[EqualSizes(*max(origin, other), *min(origin, other))] = None
+        if first != second and (pair := frozenset((first, second))) not in self._required:
+            self._required.add(pair)
+            self._b.insert(pto_tensor.RequireEqualOp(self._b.index(first), self._b.index(second)))
         return first
 
     def _sized(self, op: Operation, sizes: Sequence[Index]) -> SSAValue:
@@ -323,16 +329,6 @@ def _stated_sizes(old: SSAValue, dynamic: Sequence[SSAValue]) -> list[Index]:
     if shape.count(DYNAMIC_INDEX) != len(dynamic) or any(size.type != IndexType() for size in dynamic):
         raise VerifyException(f"expected an index for each dynamic size of {old.type}")
     return [next(remaining) if size == DYNAMIC_INDEX else size for size in shape]
-
-
-def _origin(size: Index) -> tuple[int, int] | None:
-    """As in `EqualSizes`. None for a size that is computed."""
-    if (known := constant_of(size)) is not None:
-        return FIXED, known
-    owner = cast(SSAValue, size).owner
-    if isinstance(owner, pto_tensor.DimOp) and isinstance(owner.source, BlockArgument):
-        return owner.source.index, owner.axis
-    return None
 
 
 def _is_scalar_arithmetic(op: Operation, operands: Sequence[SSAValue]) -> bool:

@@ -22,7 +22,9 @@ from ptoc.lowering.tiling.layout import Layout, layouts_of
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.names import named
 from ptoc.lowering.tiling.scalars import ScalarEmitter
-from ptoc.lowering.tiling.sizes import ceiling, to_size
+from ptoc.lowering.tiling.size_checks import size_checks
+from ptoc.lowering.tiling.size_formulas import SizeFormulas
+from ptoc.lowering.tiling.sizes import ceiling
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, stages_of
 from ptoc.lowering.tiling.tile_loops import Team, TileLoops
@@ -46,6 +48,7 @@ class _Allocation:
 
 def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
     """The names of further stages avoid those that are `taken`."""
+    checks = size_checks(source)
     stages = stages_of(kernels_of(source), machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
@@ -63,16 +66,18 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     functions = [_StageBuilder(source, machine, workspaces).build(*pair) for pair in zip(names, stages, strict=True)]
     reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
     blocks = least(greatest(1, *(task.blocks for task in tasks)), _MOST_BLOCKS)
+    formulas = SizeFormulas(source)
     return functions, Program(
         name,
         tuple(replace(p, read=n in reads, written=n in writes) for n, p in enumerate(source.parameters)),
         tuple(names),
         tuple(
-            Workspace(_in_memory(buffer.element), to_size(room.elements * room.copies, source.arguments))
+            Workspace(_in_memory(buffer.element), formulas.of_index(room.elements * room.copies))
             for buffer, room in workspaces.items()
         ),
         in_place_pairs(tasks),
-        to_size(blocks, source.arguments),
+        formulas.of_index(blocks),
+        checks,
     )
 
 

@@ -149,6 +149,8 @@ class _Reader:
         match op:
             case pto_tensor.DimOp():
                 source.indices[op.result] = source.buffers[op.source].shape[op.axis]
+            case pto_tensor.RequireEqualOp():
+                pass
             case pto_tensor.AllocOp():
                 shape = source.symbolic(op.sizes)
                 source.buffers[op.result] = GlobalBuffer.dense(element_of(op.result), shape, place.scope)

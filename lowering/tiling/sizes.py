@@ -1,10 +1,10 @@
 """Turns symbolic integers into sizes that a caller can work out from the arguments alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import reduce
 from math import inf
 
-from ptoc.dialects.pto.program import Argument, Formula, Size
+from ptoc.dialects.pto.program import Formula, Size
 from ptoc.lowering.tiling.bounds import upper_bound
 from ptoc.lowering.tiling.indices import (
     ZERO,
@@ -29,8 +29,8 @@ def ceiling(value: Index) -> Index | None:
     return _ceiling(value) if bound == inf else Index.of(int(max(bound, 0)))
 
 
-def to_size(value: Index, arguments: Mapping[Symbol, int]) -> Size:
-    """`value`, which `ceiling` has given."""
+def to_size(value: Index, leaf: Callable[[Atom], Size]) -> Size:
+    """`leaf` gives the size of each symbol or variable."""
 
     def combine(operator: str, sizes: list[Size]) -> Size:
         # Balanced, so that a long sum does not nest deeply.
@@ -38,10 +38,10 @@ def to_size(value: Index, arguments: Mapping[Symbol, int]) -> Size:
         return Formula(operator, combine(operator, sizes[:half]), combine(operator, sizes[half:])) if half else sizes[0]
 
     def size_of(atom: Atom) -> Size:
-        if isinstance(atom, Symbol):
-            return Argument(arguments[atom])
+        if isinstance(atom, Symbol | Variable):
+            return leaf(atom)
         operator = ("max" if atom.sign > 0 else "min") if isinstance(atom, Extremum) else "div"
-        return combine(operator, [to_size(part, arguments) for part in atom.parts])
+        return combine(operator, [to_size(part, leaf) for part in atom.parts])
 
     if value.constant is not None:
         return min(value.constant, (1 << 63) - 1)

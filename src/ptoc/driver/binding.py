@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from ptoc.dialects.elements.types import BOOL, ElementType
-from ptoc.dialects.pto.equal_sizes import FIXED, EqualSizes
 from ptoc.dialects.pto.program import Parameter, Program, dynamic_axes, evaluate
 from ptoc.driver.targets import Target
-from ptoc.errors import PtoError
+from ptoc.errors import Location, PtoError
 from ptoc.runtime.arguments import Array, as_array, as_scalar
 from ptoc.runtime.memory import allocating
 
@@ -27,7 +26,6 @@ class Interface:
     program: Program
     takes_tensors: bool
     """Otherwise each array is a pointer's flat buffer, whatever its shape."""
-    equal_sizes: tuple[EqualSizes, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.program.name}({', '.join(f'{p.name}: {self.describe(p)}' for p in self.program.parameters)})"
@@ -39,8 +37,8 @@ class Interface:
             return f"{parameter.element_type}*"
         return f"{parameter.element_type}[{', '.join('?' if n is None else str(n) for n in parameter.shape)}]"
 
-    def mismatch(self, message: str) -> ArgumentError:
-        return ArgumentError(f"{message}; the kernel is {self}")
+    def mismatch(self, message: str, location: Location | None = None) -> ArgumentError:
+        return ArgumentError(f"{message}; the kernel is {self}", location)
 
     def check_count(self, found: int) -> None:
         if found != (expected := len(self.program.parameters)):
@@ -60,12 +58,15 @@ class Binding:
         self.values[position] = copy
 
     def flat_arguments(self, interface: Interface) -> list[Any]:
-        """What each stage of the kernel is launched with."""
+        """What each stage of the kernel is launched with. Sizes that disagree are refused."""
         program, flat = interface.program, [v.span() if isinstance(v, Array) else v for v in self.values]
         for parameter, array in zip(program.parameters, self.values, strict=True):
             if parameter.is_array and interface.takes_tensors:
                 flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
                 flat += (array.strides[axis] for axis in dynamic_axes(parameter.strides or ()))
+        for check in program.checks:
+            if (failure := check.failure(flat)) is not None:
+                raise interface.mismatch(failure, check.location)
         workspaces = [(max(evaluate(w.elements, flat), 0), w.element_type) for w in program.workspaces]
         with allocating(sum(count * element.size for count, element in workspaces), "the kernel's local tensors"):
             return flat + [np.empty(count, element.numpy) for count, element in workspaces]
@@ -89,7 +90,6 @@ def bind(interface: Interface, target: Target, arguments: Sequence[Any]) -> Bind
     except PtoError as error:
         raise interface.mismatch(error.message) from None
     arrays = {position: binding.values[position] for position, p in enumerate(parameters) if p.is_array}
-    _check_equal_sizes(interface, arrays)
     for position, array in arrays.items():
         if not _is_usable(interface, target, parameters[position], array):
             binding.substitute(position, _packed(parameters[position], array))
@@ -123,16 +123,6 @@ def _checked(interface: Interface, target: Target, parameter: Parameter, value: 
     if parameter.written and array.overlaps_itself():
         raise PtoError(f"argument '{name}' is written, but several of its elements share one address")
     return array
-
-
-def _check_equal_sizes(interface: Interface, arrays: dict[int, Array]) -> None:
-    parameters = interface.program.parameters
-    for position, axis, other, other_axis in interface.equal_sizes:
-        expected = other_axis if other == FIXED else arrays[other].shape[other_axis]
-        if (found := arrays[position].shape[axis]) != expected:
-            reason = "" if other == FIXED else f", like axis {other_axis} of '{parameters[other].name}'"
-            subject = f"axis {axis} of argument '{parameters[position].name}'"
-            raise interface.mismatch(f"{subject} must have size {expected}{reason}, found {found}")
 
 
 def _holds(expected: ElementType, found: ElementType, is_tensor: bool) -> bool:

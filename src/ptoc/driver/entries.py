@@ -1,6 +1,7 @@
 """Finds the function to run in a module, and how to call it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import CallOp, FuncOp
@@ -80,7 +81,7 @@ def interface_of(module: ModuleOp, entry: str) -> Interface:
     if (program := programs_of(module).get(entry)) is not None:
         if missing := [stage for stage in program.stages if stage not in functions]:
             raise error_at(module, f"@{entry} needs {_listed(missing)}, which the module lacks")
-        return Interface(program, takes_tensors=True, equal_sizes=equal_sizes_of(module, program))
+        return Interface(replace(program, checks=equal_sizes_of(module, program) + program.checks), takes_tensors=True)
     function = functions[entry]
     if SIGNATURE_ATTRIBUTE not in function.attributes:
         _check_launchable(function)

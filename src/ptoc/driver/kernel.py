@@ -71,7 +71,8 @@ class Kernel(Repeating):
         executor = cast("NativeExecutor", self.executor)
         program = self.interface.program
         scalars = {index: scalar_range(p.type) for index, p in enumerate(self.parameters) if not p.is_array}
-        if not all(isinstance(size, int) for size in (program.blocks, *(w.elements for w in program.workspaces))):
+        sizes = (program.blocks, *(w.elements for w in program.workspaces))
+        if program.checks or not all(isinstance(size, int) for size in sizes):
             scalars = {index: None for index in scalars if scalars[index] is None}  # a size may depend on an integer
         return Launch(executor, program.stages, run.arguments, run.blocks, is_written, scalars, self.sources)
 
