@@ -12,7 +12,7 @@ _Item = TypeVar("_Item")
 
 
 class MlirParser(Parser):
-    """A subclass calls `begin` with the class of each op whose name it has read."""
+    """A subclass calls `begin` with the class of each op whose name it has read, and `end` with the op."""
 
     _op: type[Operation] | None = None
 
@@ -25,16 +25,14 @@ class MlirParser(Parser):
         name = "" if self._op is None else self._op.name
         return f"{name}: {message}" if name.startswith("pto.") and name not in message else message
 
-    def parse_operation(self) -> Operation:
+    def end(self, op: Operation) -> None:
         self._op = None
-        op, self._op = super().parse_operation(), None
         if isinstance(op, scf.ExecuteRegionOp) and not op.results and len(op.region.blocks) <= 1:
             # xDSL prints it without its terminator.
             if not op.region.blocks:
                 op.region.add_block(Block())
             if (last := op.region.block.last_op) is None or not last.has_trait(IsTerminator):
                 op.region.block.add_op(scf.YieldOp())
-        return op
 
     def parse_comma_separated_list(
         self, delimiter: Parser.Delimiter, parse: Callable[[], _Item], context_msg: str = ""

@@ -1,12 +1,12 @@
 """Reads IR text into a verified module whose ops know their source positions."""
 
-import codecs
 import difflib
+import io
+import json
 import math
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -14,12 +14,20 @@ from typing import Any, BinaryIO
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, LocationAttr, ModuleOp, TensorType, UnknownLoc
-from xdsl.ir import Operation, Region, TypeAttribute
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    DenseIntOrFPElementsAttr,
+    FileLineColLoc,
+    LocationAttr,
+    ModuleOp,
+    TensorType,
+    UnknownLoc,
+)
+from xdsl.ir import Operation, TypeAttribute
 from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
 
 from ptoc.dialects.limits import (
     MAX_ALIAS_GROWTH,
@@ -38,6 +46,9 @@ __all__ = ["decode", "new_context", "parse", "read", "read_text", "verify"]
 
 _TOO_LONG = f"the input is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
 _TOO_DEEP = f"the input is nested deeper than the limit of {MAX_NESTING}"
+_OP_STARTS = (MLIRTokenKind.PERCENT_IDENT, MLIRTokenKind.BARE_IDENT, MLIRTokenKind.STRING_LIT)
+_MOST_SPELT_OUT = 1024
+"""A splat of more elements keeps only one, as in MLIR. xDSL would list them all to read it, and again to print it."""
 _PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
 _FIRST_OPERAND = re.compile(r'(?:\(|"?\w+"?\s*,)?\s*%([\w$.-]+)(?:#(\d{1,9}))?')
 _OUTSIDE_THE_SUBSET = re.compile(
@@ -77,11 +88,7 @@ def decode(stream: BinaryIO, name: str) -> str:
     data = stream.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise PtoError(_TOO_LONG, Location(name, 1, 1))
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    else:
-        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace").read()
 
 
 def parse(
@@ -133,7 +140,7 @@ class _LocatingParser(MlirParser):
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._types: dict[str, TypeAttribute] = {}
         self._first_uses: dict[str, int] = {}
-        self._depth = self._most_depth = 0
+        self._most_depth = MAX_NESTING
         self._op_starts = [0]
         self._alias_lengths: dict[str, int] = {}
         self._names_a_file = cache(os.path.isfile)
@@ -165,25 +172,25 @@ class _LocatingParser(MlirParser):
             reason = str(error) if isinstance(error, DiagnosticException) else f"malformed op or type ({error})"
             raise PtoError(self.naming_op(_plain(reason)), self._position(self._op_starts[-1])) from None
 
-    def parse_operation(self) -> Operation:
+    def parse_optional_operation(self) -> Operation | None:
+        # Each level of nesting passes through here, and one more override on the way would overflow Python's stack.
+        if self._current_token.kind not in _OP_STARTS:
+            return None
+        if len(self._op_starts) - 1 > self._most_depth:
+            raise PtoError(_TOO_DEEP, self._position(self._op_starts[-1]))
+        self._op = None
         self._op_starts.append(self.pos)
-        op = super().parse_operation()
+        self.end(op := self.parse_operation())
         start = self._op_starts.pop()
         # A stated position is worth more than the text's own only if the user can look at it.
         if not (isinstance(op.location, FileLineColLoc) and self._names_a_file(op.location.filename.data)):
             op.location = to_attribute(self._position(start))
         return op
 
-    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        self._depth += 1
-        if self._depth == 1:  # a module and its function do not count
-            self._most_depth = MAX_NESTING + (2 if self._op is ModuleOp else 1)
-        try:
-            if self._depth > self._most_depth:
-                self.raise_error(_TOO_DEEP)
-            return super().parse_optional_region(arguments)
-        finally:
-            self._depth -= 1
+    def begin(self, op: type[Operation]) -> type[Operation]:
+        if len(self._op_starts) == 2:  # a module and its function do not count
+            self._most_depth = MAX_NESTING + (2 if op is ModuleOp else 1)
+        return super().begin(op)
 
     def parse_optional_unresolved_operand(self) -> UnresolvedOperand | None:
         operand = super().parse_optional_unresolved_operand()
@@ -214,9 +221,35 @@ class _LocatingParser(MlirParser):
         element = super()._parse_tensor_literal_element()
         return _TensorElement(element.is_negative, element.value, element.span)
 
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr[Any]:
+        start = self.pos
+        whole = self._type_of_splat(type)
+        end = self.pos
+        self._resume_from(start)
+        if whole is None or math.prod(whole.get_shape()) <= _MOST_SPELT_OUT:
+            return super().parse_dense_int_or_fp_elements_attr(type)
+        element = super().parse_dense_int_or_fp_elements_attr(TensorType(whole.element_type, [1]))
+        self._resume_from(end)
+        return DenseIntOrFPElementsAttr(whole, element.data)
+
+    def _type_of_splat(self, known: Any) -> Any:
+        """Reads past a `dense` literal that has one element, and its type unless that is `known`. None for others."""
+        self.parse_punctuation("<", " in dense attribute")
+        if self._current_token.text in ("[", ">"):
+            return None
+        if (digits := self.parse_optional_str_literal()) is None:
+            self._parse_tensor_literal_element()
+        elif len(digits) > _MOST_SPELT_OUT:  # the bytes of every element
+            return None
+        self.parse_punctuation(">", " in dense attribute")
+        if known is not None:
+            return known
+        self.parse_punctuation(":", " in dense attribute")
+        return self._parse_dense_literal_type()
+
     def _parse_dense_literal_type(self) -> Any:
         start, type = self.pos, super()._parse_dense_literal_type()
-        if math.prod(type.get_shape()) > MAX_CONSTANT_ELEMENTS:  # xDSL would spell out every element of a splat
+        if math.prod(type.get_shape()) > MAX_CONSTANT_ELEMENTS:
             self.raise_error(f"a dense constant has more elements than the limit of {MAX_CONSTANT_ELEMENTS}", start)
         return type
 

@@ -75,6 +75,7 @@ class _Size(NamedTuple):
 
     ops: int
     depth: int
+    has_calls: bool
 
 
 class _Inliner:
@@ -126,17 +127,17 @@ class _Inliner:
             if len(callers) > MAX_NESTING:
                 raise error_at(op, _TOO_DEEP)
             self.called.add(callee)
-            return self._size_of(callee, callers)
-        ops = depth = 0
+            return self._size_of(callee, callers)._replace(has_calls=True)
+        ops, depth, has_calls = 0, 0, False
         for region in op.regions:
             if len(region.blocks) > 1:
                 raise error_at(op, f"unsupported control flow: '{op.name}' has several blocks; use scf ops")
             for inner in region.ops if region.blocks else ():
                 size = self._measure(inner, callers)
-                ops, depth = ops + size.ops, max(depth, size.depth)
-                if depth > MAX_NESTING + 1:
+                ops, depth, has_calls = ops + size.ops, max(depth, size.depth), has_calls or size.has_calls
+                if size.has_calls and size.depth > MAX_NESTING + 1:  # tiling may have added loops to the user's own
                     raise error_at(inner, _TOO_DEEP)
-        return _Size(ops + 1, depth + 1)
+        return _Size(ops + 1, depth + 1, has_calls)
 
     def _flatten(self, body: Region, function: func.FuncOp) -> None:
         """`body` is that of `function`, or a copy of it."""
