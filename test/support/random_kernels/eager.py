@@ -1,0 +1,74 @@
+"""The kernel language on NumPy, one line at a time. It stands in for `ptoc`, and imports nothing from it."""
+
+import operator
+
+import numpy as np
+
+loop = range
+
+
+class InexactError(Exception):
+    """A number has grown so large that the order of a sum, or the width of an index, would matter."""
+
+
+class Tensor:
+    """An array of which every read is a copy. It has no `+=` of its own, so that rebinds a name."""
+
+    def __init__(self, array):
+        self.array = np.asarray(array)
+        self.shape = self.array.shape
+        if self.array.dtype.kind == "f" and np.abs(self.array).max(initial=0) >= 2**24:
+            raise InexactError
+
+    def __len__(self):
+        return len(self.array)
+
+    def __getitem__(self, key):
+        return Tensor(self.array[key].copy())
+
+    def __setitem__(self, key, value):
+        self.array[key] = np.copy(_plain(value))
+
+
+def _plain(value):
+    if isinstance(value, int) and abs(value) >= 2**24:
+        raise InexactError
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value.array if isinstance(value, Tensor) else value
+
+
+def _lifted(function):
+    def apply(*operands):
+        with np.errstate(over="ignore"):
+            return Tensor(np.array(function(*map(_plain, operands)), order="C"))
+
+    return apply
+
+
+for _name in ("add", "sub", "mul", "gt"):
+    _function = getattr(operator, _name)
+    setattr(Tensor, f"__{_name}__", _lifted(_function))
+    setattr(Tensor, f"__r{_name}__", _lifted(lambda a, b, function=_function: function(b, a)))
+
+maximum, where, concat, transpose, full = map(_lifted, (np.maximum, np.where, np.concatenate, np.swapaxes, np.full))
+
+
+def zeros(shape, dtype):
+    return Tensor(np.zeros(shape, dtype))
+
+
+tensor = zeros
+
+
+def reshape(x, shape, inplace=False):
+    return Tensor((x.array if inplace else x.array.copy()).reshape(shape))
+
+
+def sum(x, dim, keepdim=False):
+    Tensor(np.abs(x.array).sum(dim))  # no partial sum is inexact
+    return Tensor(x.array.sum(dim, x.array.dtype, keepdims=keepdim))
+
+
+def amax(x, dim, keepdim=False):
+    return Tensor(x.array.max(dim, keepdims=keepdim))
