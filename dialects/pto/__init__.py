@@ -38,7 +38,6 @@ from ptoc.dialects.pto.arch import (
 from ptoc.dialects.pto.attributes import (
     ATTRIBUTES,
     PRECISION_ATTRS,
-    VECTOR_CORE_PIPES,
     AtomicType,
     AtomicTypeAttr,
     CmpMode,

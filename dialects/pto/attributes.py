@@ -11,7 +11,7 @@ from xdsl.printer import Printer
 
 
 class Pipe(StrEnum):
-    """One of a core's instruction queues, which run concurrently. A vector core has S, V, MTE2 and MTE3."""
+    """One of a core's instruction queues, which run concurrently. `hardware` says which core has which."""
 
     S = "PIPE_S"
     V = "PIPE_V"
@@ -26,9 +26,6 @@ class Pipe(StrEnum):
     V2 = "PIPE_V2"
     MTE2_L1A = "VIRTUAL_PIPE_MTE2_L1A"
     MTE2_L1B = "VIRTUAL_PIPE_MTE2_L1B"
-
-
-VECTOR_CORE_PIPES = (Pipe.MTE2, Pipe.V, Pipe.MTE3, Pipe.S)
 
 
 class Event(StrEnum):

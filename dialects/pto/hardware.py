@@ -1,6 +1,6 @@
 """The memories and pipes of each chip's cores, and the sizes that all chips share. `chips` adds the instructions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import permutations
@@ -102,15 +102,19 @@ def core_of(op: Operation) -> Core:
     return CORES[arch_of(op)][KernelKind.VECTOR]
 
 
-def tile_spaces() -> list[Space]:
-    """The spaces in which some chip holds tiles."""
-    return list(dict.fromkeys(space for cores in CORES.values() for core in cores.values() for space in core.memories))
+def tile_spaces() -> dict[Space, int]:
+    """The spaces in which some chip holds tiles, and the most bytes that any chip has in each."""
+    sizes: dict[Space, int] = {}
+    for core in _all_cores():
+        for space, memory in core.memories.items():
+            sizes[space] = max(sizes.get(space, 0), memory.size)
+    return sizes
 
 
 def pipe_between(source: Space, target: Space) -> Pipe | None:
     """A route has the same pipe on every core that has it. None if no core has."""
-    for cores in CORES.values():
-        for core in cores.values():
-            if (pipe := core.routes.get((source, target))) is not None:
-                return pipe
-    return None
+    return next((core.routes[source, target] for core in _all_cores() if (source, target) in core.routes), None)
+
+
+def _all_cores() -> Iterator[Core]:
+    return (core for cores in CORES.values() for core in cores.values())

@@ -261,17 +261,21 @@ def _fault_in(tile: Tile) -> str | None:
         return f"expected a tile with 1 to 2^31 - 1 rows and columns, found {_spell(tile.shape)}"
     if any(valid is not None and not 0 <= valid <= size for valid, size in zip(tile.valid, tile.shape, strict=True)):
         return f"expected a valid shape within the tile's {_spell(tile.shape)}, found {_spell(tile.valid)}"
-    return None
+    return None if tile.space is Space.VEC or tile.space in tile_spaces() else _no_tiles_in(tile.space)
 
 
 def _parse_space(parser: AttrParser) -> Space:
-    start, word, spaces = parser.pos, _parse_word(parser), tile_spaces()
-    if word in spaces:
-        return spaces[spaces.index(word)]
-    known = ", ".join(spaces)
-    if word in list(Space) and word != Space.GM:
-        parser.raise_error(f"unsupported tile location '{word}': ptoc implements the vector core ({known})", start)
-    parser.raise_error(f"unknown tile location '{word}': expected {known}", start)
+    start, word = parser.pos, _parse_word(parser)
+    if (space := next((space for space in tile_spaces() if space == word), None)) is None:
+        parser.raise_error(_no_tiles_in(word), start)
+    return space
+
+
+def _no_tiles_in(space: str) -> str:
+    known = ", ".join(tile_spaces())
+    if space in list(Space) and space != Space.GM:
+        return f"unsupported tile location '{space}': ptoc implements the vector core ({known})"
+    return f"unknown tile location '{space}': expected {known}"
 
 
 def _word_in(words: type[EnumT]) -> Callable[[AttrParser], EnumT]:

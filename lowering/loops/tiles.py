@@ -10,6 +10,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of, folded
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
+from ptoc.dialects.pto.hardware import tile_spaces
 from ptoc.dialects.pto.types import in_blocks
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import TileHandle
@@ -17,31 +18,34 @@ from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Buffer, Index
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import Storage
 
-_CHIP_BYTES = 256 << 10
-"""What a computed address may range over: the most vector memory that a chip has."""
-
 
 class TileMemory:
     """A tile has a buffer of its own, unless it has an address or control flow mixes it up with another.
 
-    Those share one buffer, with the addressed tiles first.
+    Those share one buffer for each space, with the addressed tiles first.
     """
 
     def __init__(self, builder: NumberingBuilder, checker: Checker, storage: Storage, flow: HandleFlow) -> None:
         self._b, self._checker, self._storage, self._flow = builder, checker, storage, flow
         made = (handle.owner for handle in flow.made if isinstance(handle, SSAValue))
         allocations = [op for op in made if isinstance(op, pto.AllocTileOp)]
-        end = max((_end_of(op) for op in allocations), default=0)
         self._slots: dict[pto.AllocTileOp, list[int]] = {}
-        for op in allocations:
-            if op.addr is None and len(flow.roots(op.result)) > 1:
-                size = in_blocks(pto.tile_of(op.result).bytes)
-                self._slots[op] = [in_blocks(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
-                end = self._slots[op][-1] + size
-        self._shared = Buffer(in_blocks(end), "tile_memory")
+        self._shared = {
+            space: self._lay_out([op for op in allocations if pto.space_of(op.result) == space])
+            for space in tile_spaces()
+        }
         self._shape_slots = 0
         self._shapes: SSAValue | None = None
         self._known_shapes: dict[Index, tuple[Index, Index]] = {}
+
+    def _lay_out(self, allocations: Sequence[pto.AllocTileOp]) -> Buffer:
+        end = max((_end_of(op) for op in allocations), default=0)
+        for op in allocations:
+            if op.addr is None and len(self._flow.roots(op.result)) > 1:
+                size = in_blocks(pto.tile_of(op.result).bytes)
+                self._slots[op] = [in_blocks(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
+                end = self._slots[op][-1] + size
+        return Buffer(in_blocks(end), "tile_memory")
 
     def holders(self, op: Operation) -> list[SSAValue]:
         """The carried values that may still be the tile that `op` made in an earlier iteration."""
@@ -61,14 +65,14 @@ class TileMemory:
             start = folded(address)
             if not isinstance(start, int):
                 start = b.insert(arith.IndexCastOp(start, IndexType())).result
-            return self._shared, self.elements(start, type, op)
+            return self._shared[type.space], self.elements(start, type, op)
         if op not in self._slots:
             return Buffer(type.bytes, op.result.name_hint), 0
 
         def is_taken(slot: int, tile: TileHandle) -> bool | SSAValue:
             return b.below(b.sub(b.mul(tile.offset, tile.type.element.size), slot), type.bytes)
 
-        return self._shared, b.div(self._first_free(self._slots[op], held, is_taken), type.element.size)
+        return self._shared[type.space], b.div(self._first_free(self._slots[op], held, is_taken), type.element.size)
 
     def elements(self, address: Index, type: pto.Tile, op: Operation) -> Index:
         """A byte address as an offset in the elements of `type`."""
@@ -132,8 +136,9 @@ class TileMemory:
 
 
 def _end_of(op: pto.AllocTileOp) -> int:
-    """Where the memory that `op` addresses ends."""
-    size, address = pto.tile_of(op.result).bytes, None if op.addr is None else constant_of(op.addr)
+    """Where the memory that `op` addresses ends. A computed address may be anywhere in the memory of any chip."""
+    tile = pto.tile_of(op.result)
+    size, address = tile.bytes, None if op.addr is None else constant_of(op.addr)
     if size + (address or 0) > MAX_TILE_BYTES:
         raise error_at(op, f"the tile ends past the limit of {MAX_TILE_BYTES >> 20} MiB of tile memory")
-    return 0 if op.addr is None else max(size, _CHIP_BYTES) if address is None else address + size
+    return 0 if op.addr is None else max(size, tile_spaces()[tile.space]) if address is None else address + size

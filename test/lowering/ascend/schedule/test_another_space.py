@@ -6,15 +6,18 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from xdsl.utils.exceptions import VerifyException
 
 import ptoc
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
+from ptoc.dialects.elements import ElementType
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.pto import Arch, KernelKind, Memory, Space
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.pipelines import lower
 from support.chips import scheduled, simulated
+from support.tile_text import function
 
 
 class MadeUp(StrEnum):
@@ -95,6 +98,30 @@ def addresses(module):
 def test_without_the_entry_in_the_table_the_space_is_refused():
     with pytest.raises(ptoc.PtoError, match="unknown tile location 'stash': expected vec"):
         parse(kernel(), "kernel.pto")
+
+
+def test_a_tile_that_is_built_in_a_space_that_no_chip_has_is_refused():
+    with pytest.raises(VerifyException, match="unsupported tile location 'acc'"):
+        pto.TileType(pto.Tile(ElementType.F32, 16, 16, 16, 16, space=Space.ACC))
+
+
+@pytest.mark.parametrize("target", ["cpu", "interp", "sim"])
+def test_one_address_in_two_spaces_is_two_tiles(stash, target):
+    body = """
+      %p = pto.alloc_tile addr = %a0 : !pto.tile_buf<stash, 1x64xf32>
+      %a = pto.alloc_tile addr = %a32 : !T<1x64xf32>
+      %b = pto.alloc_tile addr = %a512 : !T<1x64xf32>
+      %g = pto.make_tensor_view %x, shape = [%c1, %c64], strides = [%c64, %c1] : !pto.tensor_view<?x?xf32>
+      %w = pto.partition_view %g, offsets = [%c0, %c0], sizes = [%c1, %c64] : !pto.tensor_view<?x?xf32> -> !W
+      pto.tload ins(%w : !W) outs(%p : !pto.tile_buf<stash, 1x64xf32>)
+      tmov %p -> %a
+      tadd %a, %a -> %a
+      tmov %p -> %b
+      tadd %a, %b -> %b
+      store %b, %x""".replace("!W", "!pto.partition_tensor_view<1x64xf32>")
+    x = np.arange(64, dtype=np.float32)
+    ptoc.compile(function("%x: !pto.ptr<f32>", body), target)(x)
+    np.testing.assert_array_equal(x, 3 * np.arange(64))
 
 
 def test_a_chip_that_lacks_the_space_refuses_it(stash):
