@@ -22,7 +22,6 @@ from ptoc.lowering.loops.graph import GraphBuilder
 from ptoc.lowering.loops.nests import NestWriter
 from ptoc.lowering.loops.numbering import is_arithmetic
 from ptoc.lowering.loops.statements import Dataflow, find_dataflow
-from ptoc.lowering.loops.tile_ops import StatementReader
 from ptoc.lowering.signature import is_tile_function, parameters_of, record_parameters, why_not_launchable
 
 
@@ -54,7 +53,7 @@ class ConvertToLoops(ModulePass):
         set_checks(op, messages)
 
     def _convert(self, old: func.FuncOp, same_views: list[tuple[int, int]], messages: list[Note]) -> func.FuncOp:
-        guard_divisions(old, expand_irregular_ops(old, StatementReader.has_entry))
+        guard_divisions(old, expand_irregular_ops(old, FunctionConverter.has_entry))
         converter = FunctionConverter(old, messages, self.checks)
         converter.convert(same_views)
         dataflow = find_dataflow(list(converter.runs)) if self.fuse else Dataflow({}, set())

@@ -1,6 +1,7 @@
 """Rebuilds one tile function: its scalar code and control flow as they are, and its tile ops as runs of statements."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import singledispatchmethod
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i32, i64
@@ -13,12 +14,14 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
+from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.dialects.pto.views import ViewOp
 from ptoc.errors import Note
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.memory import Index, Space
 from ptoc.lowering.loops.nests import Memory
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
-from ptoc.lowering.loops.statements import Run
+from ptoc.lowering.loops.statements import Run, Statement
 from ptoc.lowering.loops.storage import Storage
 from ptoc.lowering.loops.tile_ops import SINGLE, StatementReader
 from ptoc.lowering.loops.tiles import TileMemory
@@ -104,7 +107,7 @@ class FunctionConverter:
         *ops, terminator = block.ops
         for op in ops:
             b.location = op.location
-            self._convert(op)
+            self.convert_op(op)
         self._end_run()
         b.location = location
         return terminator.operands
@@ -119,34 +122,16 @@ class FunctionConverter:
         self._tiles.forget_shapes()
         self._reader.forget_masks()
 
-    def _convert(self, op: Operation) -> None:
-        match op:
-            case pto.TGetValOp() | pto.LoadScalarOp():
-                self._read_scalar(op)
-            case pto.PipeOp():
-                statements = self._reader.read(op)
-                self._run.statements += (s for s in statements if all(extent.bound for extent in s.written))
-                self._written.update(statement.target.buffer.space for statement in statements)
-            case pto.CoreQueryOp():
-                self._values.scalars[op.result] = self._core_query(op)
-            case pto.SyncOp():
-                pass  # the loops run in program order
-            case pto.PtoOp() if self._values.convert(op):
-                pass
-            case arith.SelectOp():
-                self._select(op)
-            case scf.ForOp():
-                self._for(op)
-            case scf.IfOp():
-                self._if(op)
-            case scf.WhileOp():
-                self._while(op)
-            case arith.ConstantOp() if isinstance(op.value, IntegerAttr | FloatAttr):
-                pass  # built where it is first used
-            case _:
-                self._copy(op)
+    @classmethod
+    def has_entry(cls, op: Operation) -> bool:
+        dispatch = vars(cls)["convert_op"].dispatcher.dispatch
+        return dispatch(type(op)) is not dispatch(object)
 
-    def _copy(self, op: Operation) -> None:
+    @singledispatchmethod
+    def convert_op(self, op: Operation) -> None:
+        """Copies scalar code. An irregular op with no entry has been expanded by now."""
+        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr | FloatAttr):
+            return  # built where it is first used
         b, values = self.builder, self._values
         if type(op) in _FOLDED_INDEX_OPS and isinstance(op.results[0].type, IndexType):
             values.set_index(op.results[0], _FOLDED_INDEX_OPS[type(op)](b, *map(values.index, op.operands)))
@@ -160,12 +145,52 @@ class FunctionConverter:
         outside = {v: values.scalar(v) for inner in op.walk() for v in inner.operands if not op.is_ancestor(v.owner)}
         values.scalars.update(zip(op.results, b.insert(op.clone(outside)).results, strict=True))
 
-    def _core_query(self, op: pto.CoreQueryOp) -> SSAValue:
-        if isinstance(op, pto.SubblockQueryOp):
-            return self.builder.constant(op.VALUE, i64)
-        index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self.entry.args[-1]
-        return self.builder.insert(arith.IndexCastOp(self.builder.index(index), i64)).result
+    @convert_op.register
+    def _handle(self, op: ViewOp | pto.ViewQueryOp | TileHandleOp | pto.SetValidShapeOp | pto.GetValidShapeOp) -> None:
+        self._values.convert(op)
 
+    @convert_op.register
+    def _sync(self, op: pto.SyncOp) -> None:
+        """The loops run in program order."""
+
+    @convert_op.register
+    def _block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> None:
+        index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self.entry.args[-1]
+        self._values.scalars[op.result] = self.builder.insert(arith.IndexCastOp(self.builder.index(index), i64)).result
+
+    @convert_op.register
+    def _subblock_query(self, op: pto.SubblockQueryOp) -> None:
+        self._values.scalars[op.result] = self.builder.constant(op.VALUE, i64)
+
+    @convert_op.register
+    def _elementwise(self, op: pto.ElementwiseOp) -> None:
+        self._append(self._reader.elementwise(op))
+
+    @convert_op.register
+    def _reduction(self, op: pto.ReductionOp) -> None:
+        self._append(self._reader.reduction(op))
+
+    @convert_op.register
+    def _transfer(self, op: pto.TransferOp) -> None:
+        self._append(self._reader.transfer(op))
+
+    @convert_op.register
+    def _extract(self, op: pto.TExtractOp) -> None:
+        self._append(self._reader.extract(op))
+
+    @convert_op.register
+    def _fill_pad(self, op: pto.TFillPadOp) -> None:
+        self._append(self._reader.fill_pad(op))
+
+    @convert_op.register
+    def _write_scalar(self, op: pto.TSetValOp | pto.StoreScalarOp) -> None:
+        self._append(self._reader.write_scalar(op))
+
+    def _append(self, statements: Sequence[Statement]) -> None:
+        self._run.statements += (s for s in statements if all(extent.bound for extent in s.written))
+        self._written.update(statement.target.buffer.space for statement in statements)
+
+    @convert_op.register
     def _read_scalar(self, op: pto.TGetValOp | pto.LoadScalarOp) -> None:
         b, access = self.builder, self._reader.element_at(op.memory, op.offset)
         if access.buffer.is_private:
@@ -184,12 +209,14 @@ class FunctionConverter:
             raise error_at(op, f"unsupported scalar type {op.result.type} in '{op.name}'")
         self._values.scalars[op.result] = self._reader.converted(value, access.element.ir, element, op)
 
+    @convert_op.register
     def _select(self, op: arith.SelectOp) -> None:
         values, condition = self._values, self._values.scalar(op.cond)
         pairs = zip(*(values.flatten([value], op.results, op) for value in (op.lhs, op.rhs)), strict=True)
         chosen = [a if a is b else self.builder.insert(arith.SelectOp(condition, a, b)).result for a, b in pairs]
         values.unflatten(op.results, [op.lhs], iter(chosen), op)
 
+    @convert_op.register
     def _if(self, op: scf.IfOp) -> None:
         b, values, checker = self.builder, self._values, self._checker
         self._end_run()
@@ -212,6 +239,7 @@ class FunctionConverter:
         values.unflatten(op.results, yielded, iter(new.results), op)
         checker.status = new.results[-1] if may_fail else before
 
+    @convert_op.register
     def _for(self, op: scf.ForOp) -> None:
         b, values = self.builder, self._values
         induction, *carried = op.body.block.args
@@ -264,6 +292,7 @@ class FunctionConverter:
         checker.status = loop.results[-1]
         return loop.results[1:-1]
 
+    @convert_op.register
     def _while(self, op: scf.WhileOp) -> None:
         b, values, checker = self.builder, self._values, self._checker
         old_before, old_after = op.before_region.block, op.after_region.block

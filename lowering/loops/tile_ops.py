@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import singledispatchmethod
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, f32, f64, i64
@@ -36,31 +35,19 @@ class StatementReader:
         self._distinct_addresses = distinct_addresses
         self._mask_shapes: dict[Space, tuple[Access, Shape, Extent]] = {}
 
-    @singledispatchmethod
-    def read(self, op: pto.PipeOp) -> list[Statement]:
-        raise error_at(op, f"cannot lower '{op.name}' to loops")
-
-    @classmethod
-    def has_entry(cls, op: pto.PipeOp) -> bool:
-        dispatch = vars(cls)["read"].dispatcher.dispatch
-        return dispatch(type(op)) is not dispatch(object)
-
-    @read.register
-    def _reduction(self, op: pto.ReductionOp) -> list[Statement]:
+    def reduction(self, op: pto.ReductionOp) -> list[Statement]:
         source, target = self._values.tile(op.source), self._values.tile(op.dst)
         if any(folded(extent) == 0 for extent in target.valid or target.type.valid if extent is not None):
             return []
         term, reduction = Operand(0, source.type.element), Reduction(op.function, op.axis)
         return [self._statement(op, self._shape(source, op), term, [source.access], target.access, reduction)]
 
-    @read.register
-    def _extract(self, op: pto.TExtractOp) -> list[Statement]:
+    def extract(self, op: pto.TExtractOp) -> list[Statement]:
         source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
         window = replace(source.access, offset=self._values.offset_in(source, *op.ins[1:]))
         return [self._copy(op, self._shape(target, op), window, target.access)]
 
-    @read.register
-    def _write_scalar(self, op: pto.TSetValOp | pto.StoreScalarOp) -> list[Statement]:
+    def write_scalar(self, op: pto.TSetValOp | pto.StoreScalarOp) -> list[Statement]:
         target = self.element_at(op.memory, op.offset)
         value = self.converted(self._values.scalar(op.value), op.value.type, target.element, op)
         return [self._statement(op, SINGLE, Operand(0, target.element), [value], target)]
@@ -131,8 +118,7 @@ class StatementReader:
     def _copy(self, op: Operation, shape: Shape, source: Access, target: Access) -> Statement:
         return self._statement(op, shape, bitcast(Operand(0, source.element), target.element), [source], target)
 
-    @read.register
-    def _transfer(self, op: pto.TransferOp) -> list[Statement]:
+    def transfer(self, op: pto.TransferOp) -> list[Statement]:
         tile = self._values.tile(op.tile)
         shape = self._shape(tile, op)
         view = self._values.view(op.window)
@@ -145,8 +131,7 @@ class StatementReader:
         total = bitcast(Operand(0, window.element), element) + Operand(1, element)
         return [self._statement(op, shape, bitcast(total, window.element), [window, tile.access], window)]
 
-    @read.register
-    def _fill_pad(self, op: pto.TFillPadOp) -> list[Statement]:
+    def fill_pad(self, op: pto.TFillPadOp) -> list[Statement]:
         b, source, target = self._b, self._values.tile(op.ins[0]), self._values.tile(op.dst)
         rows, columns = (
             extent if extent.bound <= most else Extent.of(b.minimum(extent.value, most), most)
@@ -165,8 +150,7 @@ class StatementReader:
             fill(rows.value, 0, Shape(Extent.of(b.sub(height, rows.value), height), Extent(width, width))),
         ]
 
-    @read.register
-    def _elementwise(self, op: pto.ElementwiseOp) -> list[Statement]:
+    def elementwise(self, op: pto.ElementwiseOp) -> list[Statement]:
         operands, element = op.inputs(), op.element
         inputs = [self._input(value, access, element, op) for value, access in operands]
         destination = self._values.tile(op.dst)

@@ -129,8 +129,8 @@ class Values:
             raise error_at(op, f"unsupported: '{op.name}' chooses between a parameter and memory of another kind")
         return len(parameters) > 1
 
-    def convert(self, op: Operation) -> bool:
-        """Converts an op that makes or reads handles and touches no memory. False if `op` is not one."""
+    def convert(self, op: Operation) -> None:
+        """Converts an op that makes or reads handles and touches no memory."""
         match op:
             case ViewOp():
                 self._handles[op.results[0]] = op.derive(self._numbers, self.view(op.source))
@@ -147,8 +147,7 @@ class Values:
                 for result, extent in zip(op.results, self._tiles.valid_shape(self.tile(op.tile)), strict=True):
                     self.set_index(result, extent)
             case _:
-                return False
-        return True
+                raise error_at(op, f"cannot lower '{op.name}' to loops")
 
     def offset_in(self, tile: TileHandle, *position: SSAValue) -> Index:
         """The offset of the element in this row and column."""

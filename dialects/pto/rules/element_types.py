@@ -14,6 +14,7 @@ from ptoc.dialects.pto import tile_scalar as s
 from ptoc.dialects.pto import tile_tile as v
 from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.base import TileOp
+from ptoc.dialects.pto.conversion import TCvtOp
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp
 from ptoc.dialects.pto.expectations import mismatch
 from ptoc.dialects.pto.types import tile_of
@@ -63,6 +64,7 @@ _ROWS: tuple[tuple[tuple[type[Operation], ...], Types, Types], ...] = (
     ((r.TRowSumOp, r.TRowMaxOp, r.TRowMinOp, r.TRowProdOp), _USUAL, _USUAL),
     ((r.TColSumOp, r.TColMaxOp, r.TColMinOp), _USUAL, _MOST),
     ((r.TColProdOp,), _USUAL, _USUAL | _BF),
+    ((v.TMovOp, TCvtOp, v.TAddCOp, v.TSubCOp, s.TAddSCOp, s.TSubSCOp), t.NUMBERS, t.NUMBERS),
 )
 _BY_OP: Mapping[type[Operation], tuple[Types, Types]] = MappingProxyType(
     {op: (a3, a5) for ops, a3, a5 in _ROWS for op in ops}
@@ -70,7 +72,7 @@ _BY_OP: Mapping[type[Operation], tuple[Types, Types]] = MappingProxyType(
 
 
 def accepted_types(op: type[Operation], arch: Arch) -> Types | None:
-    """What PTOAS's verifier lets `op` compute in, or None if it does not check. A chip's instructions may differ."""
+    """What PTOAS's verifier lets `op` compute in, or None if it lacks the op. A chip's instructions may differ."""
     return _BY_OP[op][arch is Arch.A5] if op in _BY_OP else None
 
 
