@@ -171,6 +171,8 @@ class Program:
     blocks: Size = 1
     """The number of blocks worth launching, at most. Any number gives the same values."""
     checks: tuple[SizeCheck, ...] = ()
+    ordered: frozenset[tuple[int, int]] = frozenset()
+    """The (written, read) pairs where a read may follow a write, so that no copy can stand in for one array in both."""
 
     def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
         return max(1, evaluate(self.blocks, flat_arguments))
@@ -184,6 +186,8 @@ class Program:
             "in_place": sorted(self.in_place),
             "blocks": self.blocks,
         }
+        if self.ordered:
+            fields["ordered"] = sorted(self.ordered)
         if self.checks:
             fields["checks"] = [
                 (c.found, c.expected, c.message, c.when, *(() if c.location is None else astuple(c.location)))
@@ -200,9 +204,10 @@ class Program:
                 tuple(Parameter(_expect(n, str), t, bool(r), bool(w)) for n, t, r, w in fields["parameters"]),
                 tuple(_expect(stage, str) for stage in fields["stages"]),
                 tuple(Workspace(ElementType.of(t), _size(elements)) for t, elements in fields["workspaces"]),
-                frozenset((_expect(written, int), _expect(read, int)) for written, read in fields["in_place"]),
+                _pairs(fields["in_place"]),
                 _size(fields["blocks"]),
                 tuple(_check(*entry) for entry in fields.get("checks", ())),
+                _pairs(fields.get("ordered", ())),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise PtoError(f"the module's '{PROGRAMS_ATTRIBUTE}' attribute is not one that tiling wrote") from error
@@ -267,6 +272,10 @@ def _decode(attribute: Attribute) -> Any:
     if isinstance(attribute, IntegerAttr):
         return attribute.value.data
     return attribute.data if isinstance(attribute, StringAttr) else attribute
+
+
+def _pairs(decoded: Any) -> frozenset[tuple[int, int]]:
+    return frozenset((_expect(written, int), _expect(read, int)) for written, read in decoded)
 
 
 def _check(found: Any, expected: Any, message: Any, when: Any, *at: Any) -> SizeCheck:

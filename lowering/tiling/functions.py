@@ -21,6 +21,7 @@ from ptoc.lowering.tiling.kernels import Kernel, kernels_of
 from ptoc.lowering.tiling.layout import Layout, layouts_of
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.names import named
+from ptoc.lowering.tiling.ordering import reads_after_writes
 from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.size_checks import size_checks
 from ptoc.lowering.tiling.size_formulas import SizeFormulas
@@ -67,6 +68,8 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
     blocks = least(greatest(1, *(task.blocks for task in tasks)), _MOST_BLOCKS)
     formulas = SizeFormulas(source)
+    in_place = in_place_pairs(tasks)
+    ordered = reads_after_writes(source.function, in_place)
     return functions, Program(
         name,
         tuple(replace(p, read=n in reads, written=n in writes) for n, p in enumerate(source.parameters)),
@@ -75,9 +78,10 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
             Workspace(_in_memory(buffer.element), formulas.of_index(room.elements * room.copies))
             for buffer, room in workspaces.items()
         ),
-        in_place_pairs(tasks),
+        in_place - ordered,
         formulas.of_index(blocks),
         checks,
+        ordered,
     )
 
 

@@ -7,7 +7,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.program import programs_of
 from ptoc.llvm_text import Module
+from ptoc.lowering.calling_rules import calling_rules
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.functions import Callee, emit_function
 from ptoc.lowering.loops.llvm.launchers import emit_launcher, is_entry
@@ -24,7 +26,7 @@ def emit(module: ModuleOp, triple: str = "", features: str = "", poll: str | Non
         callee = callees[op.sym_name.data] = emit_function(op, output, target, callees, poll if is_entry(op) else None)
         if is_entry(op):
             emit_launcher(op, callee, output, target)
-    return str(output)
+    return f"{calling_rules(module, ';')}\n{output}" if programs_of(module) else str(output)
 
 
 def _callees_first(module: ModuleOp) -> list[func.FuncOp]:

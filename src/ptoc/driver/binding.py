@@ -9,6 +9,7 @@ import numpy as np
 
 from ptoc.dialects.elements.types import BOOL, ElementType
 from ptoc.dialects.pto.program import Parameter, Program, dynamic_axes, evaluate
+from ptoc.driver.aliasing import is_same_array
 from ptoc.driver.targets import Target
 from ptoc.errors import Location, PtoError
 from ptoc.runtime.arguments import Array, as_array, as_scalar
@@ -158,9 +159,15 @@ def _packed(parameter: Parameter, array: Array) -> Array:
 
 def _separate(program: Program, binding: Binding, written: int, other: int) -> None:
     """Makes a call in which two arrays overlap give the result of reading before writing."""
+    names = [program.parameters[position].name for position in (written, other)]
     if program.parameters[other].written:
-        names = (program.parameters[position].name for position in (written, other))
         raise ArgumentError("arguments '{}' and '{}' overlap, and the kernel writes to both".format(*names))
+    given = [binding.originals.get(position, binding.values[position]) for position in (written, other)]
+    if (written, other) in program.ordered and is_same_array(*given):
+        raise ArgumentError(
+            "arguments '{}' and '{}' are one array, but this IR was tiled for two, and reads one after it writes the "
+            "other; pass separate arrays, or compile the tensor function itself".format(*names)
+        )
     if written in binding.originals or other in binding.originals or not program.parameters[other].read:
         return
     if (written, other) not in program.in_place or not binding.values[written].is_same_view(binding.values[other]):

@@ -1,15 +1,17 @@
 """Lowers a module for a target, and makes the kernel that runs it."""
 
 from dataclasses import replace
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.pto import set_arch
-from ptoc.driver.entries import choose_entry, interface_of, keep_only, prepare_entry
+from ptoc.driver.aliasing import Merges, merge_parameters
+from ptoc.driver.entries import choose_entry, functions_of, interface_of, keep_only, prepare_entry
 from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
-from ptoc.lowering.pipelines import Stage, lower
+from ptoc.lowering.pipelines import Stage, lower, stage_of
 
 
 def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
@@ -20,15 +22,29 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         entry = choose_entry(module, entry)
         prepare_entry(module, entry)
         keep_only(module, entry)
-        if not target.strict:
-            return _build(module, target, entry)
-        # One tiling for both runs, so that they take the same arguments.
-        lower(module, Stage.TILES, machine="ascend" if target.is_chip else "interp")
-        loops = lower(module.clone(), Stage.LOOPS, machine="interp", strict=True)
-        kernel = _build(module, target, entry)
+        if stage_of(module) not in (Stage.LINALG, Stage.TENSOR):
+            return _build_checked(module, target, entry)
+        build_merged = partial(_build_merged, module.clone(), target, entry)
+        return replace(_build_checked(module, target, entry), build_merged=build_merged)
+
+
+def _build_merged(source: ModuleOp, target: Target, entry: str, merges: Merges) -> Kernel:
+    with reporting_stack_overflow():
+        module = lower(source.clone(), Stage.TENSOR)
+        merge_parameters(functions_of(module)[entry], merges)
+        return _build_checked(module, target, entry)
+
+
+def _build_checked(module: ModuleOp, target: Target, entry: str) -> Kernel:
+    if not target.strict:
+        return _build(module, target, entry)
     from ptoc.driver.strict import ZeroDivisorCheck
     from ptoc.runtime.interpreter import Interpreter
 
+    # One tiling for both runs, so that they take the same arguments.
+    lower(module, Stage.TILES, machine="ascend" if target.is_chip else "interp")
+    loops = lower(module.clone(), Stage.LOOPS, machine="interp", strict=True)
+    kernel = _build(module, target, entry)
     return replace(kernel, check_divisors=ZeroDivisorCheck(kernel.interface, Interpreter(loops, strict=True)))
 
 

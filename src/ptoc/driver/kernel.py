@@ -1,12 +1,13 @@
 """A compiled kernel, as its caller sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Parameter
+from ptoc.driver.aliasing import Merges, same_arrays
 from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
 from ptoc.driver.targets import Target
 from ptoc.errors import PtoError
@@ -29,6 +30,8 @@ class Run(NamedTuple):
     arguments: Sequence[Any]
     blocks: int
     used_copies: bool
+    kernel: "Kernel"
+    """The one that ran, which has merged parameters if an array was passed twice."""
 
 
 @dataclass(eq=False)
@@ -45,9 +48,12 @@ class Kernel(Repeating):
     """Checks a call on copies before it is made."""
     sources: Mapping[str, str] = field(default_factory=dict[str, str])
     """The text that errors quote, for a source that is not on disk."""
+    build_merged: Callable[[Merges], "Kernel"] | None = None
+    """For a tensor function, builds the kernel for a call that passes one array twice."""
 
     def __post_init__(self) -> None:
         super().__init__(self._checked_call)
+        self._merged: dict[Merges, Kernel] = {}
 
     @property
     def name(self) -> str:
@@ -61,15 +67,22 @@ class Kernel(Repeating):
         return f"<ptoc kernel {self.interface} on {self.target.name}>"
 
     def run(self, arguments: Sequence[Any], blocks: int | None = None) -> Run:
-        return self._launch(self.executor.run, arguments, blocks)[0]
+        kernel = self._kernel_for(arguments)
+        return kernel._launch(kernel.executor.run, arguments, blocks)[0]
+
+    def _kernel_for(self, arguments: Sequence[Any]) -> "Kernel":
+        if self.build_merged is None or not (merges := same_arrays(self.parameters, arguments)):
+            return self
+        if merges not in self._merged:
+            self._merged[merges] = replace(self.build_merged(merges), sources=self.sources)
+        return self._merged[merges]
 
     def launch_of(self, run: Run) -> Launch | None:
         """What `Repeating.remember` needs of `run`, or None if native code could not repeat it."""
         if self.target.name != "cpu" or run.used_copies:
             return None
         is_written = {index: parameter.written for index, parameter in enumerate(self.parameters) if parameter.is_array}
-        executor = cast("NativeExecutor", self.executor)
-        program = self.interface.program
+        executor, program = cast("NativeExecutor", run.kernel.executor), run.kernel.interface.program
         scalars = {index: scalar_range(p.type) for index, p in enumerate(self.parameters) if not p.is_array}
         sizes = (program.blocks, *(w.elements for w in program.workspaces))
         if program.checks or not all(isinstance(size, int) for size in sizes):
@@ -79,9 +92,10 @@ class Kernel(Repeating):
     @uncaptured
     def profile(self, *arguments: Any, blocks: int | None = None) -> "Profile":
         """Runs on the simulator, and returns its modelled figures."""
-        if not isinstance(self.executor, Profiler):
+        kernel = self._kernel_for(arguments)
+        if not isinstance(kernel.executor, Profiler):
             raise PtoError(f"only the sim target can profile, and this kernel is on {self.target.name}")
-        return self._launch(self.executor.profile, arguments, blocks)[1]
+        return kernel._launch(kernel.executor.profile, arguments, blocks)[1]
 
     @uncaptured
     def _checked_call(self, *arguments: Any, **keywords: Any) -> None:
@@ -105,7 +119,7 @@ class Kernel(Repeating):
             error.sources = {**self.sources, **error.sources}
             raise
         binding.copy_back(program.parameters)
-        return Run(flat, count, bool(binding.originals)), result
+        return Run(flat, count, bool(binding.originals), self), result
 
     def _block_count(self, blocks: object, flat: Sequence[Any]) -> int:
         if blocks is None:

@@ -14,6 +14,7 @@ from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.driver import Target, choose_target
 from ptoc.driver.loading import load_likely_target
 from ptoc.errors import Note, PtoError
+from ptoc.frontend.calling import emitting
 from ptoc.frontend.calling.parameters import Call, Parameters
 from ptoc.frontend.calling.specialisations import Specialisations
 from ptoc.frontend.calling.traces import Traced
@@ -101,7 +102,7 @@ class JitKernel(Repeating):
             call = definition.parameters.bind(arguments, keywords)
             target = Target.named("cpu" if to in _CPU_FORMS else "sim", arch or self._target(call).arch)
             traced, _ = definition.specialisations.trace(call, target)
-            return driver.emit(traced.module.clone(), to, target.arch)
+            return emitting.emit(traced, call, to, target)
 
     @uncaptured
     def profile(self, /, *arguments: Any, **keywords: Any) -> Profile:

@@ -29,7 +29,8 @@ class Traced:
     """A tensor function, and the sizes for which it does what the Python code does."""
 
     module: ModuleOp
-    assumptions: Sequence[Assumption]
+    assumptions: Mapping[Assumption, bool]
+    """As in `Trace`."""
     writes: Mapping[int, Location | None]
     """Where each tensor argument that is written is first written."""
     kernels: dict[object, Kernel] = field(default_factory=dict[object, Kernel])
@@ -59,7 +60,7 @@ def trace_call(function: Callable[..., object], call: Call, types: Sequence[Tens
             f"the kernel '{inner.__name__}' writes nothing; store its result in a parameter, as in `out[:] = ...`",
             definition_location(inner.__code__),
         )
-    return Traced(module, list(trace.assumptions), writes)
+    return Traced(module, trace.assumptions, writes)
 
 
 def _identifier(name: str) -> str:

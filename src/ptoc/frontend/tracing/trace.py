@@ -48,7 +48,8 @@ class Trace:
         self._function.location = to_attribute(location)
         self.root = self.scope = Scope(None, self._function.body.block, location)
         self.sizes: dict[str, int] = {}
-        self.assumptions: dict[Assumption, None] = {}
+        self.assumptions: dict[Assumption, bool] = {}
+        """With whether the IR relies on each. The others only rule out calls that would be refused."""
         self.finishers: list[Callable[[], None]] = []
         """Run once the kernel's code has returned."""
         self.rewritten: set[CodeType] = set()
@@ -122,7 +123,7 @@ class Trace:
         finally:
             self.scope = current
 
-    def holds(self, condition: Size) -> bool:
+    def holds(self, condition: Size, *, is_relied_on: bool = True) -> bool:
         """Whether `condition` is true each time this call gets here. If so, the trace is only for calls where it is."""
         if isinstance(condition, int) or self.facts.proves(condition):
             return condition != 0
@@ -133,7 +134,7 @@ class Trace:
             candidates.insert(0, Assumption(condition))
         for assumption in candidates:
             if assumption.counterexample(self.sizes) is None:
-                self.assumptions[assumption] = None
+                self.assumptions[assumption] = is_relied_on or self.assumptions.get(assumption, False)
                 return True
         return False
 

@@ -62,7 +62,8 @@ class Value:
         own = self.valid[axis]
         if self.is_padded or own in (extent, self.shape[axis]) or extent == 1:
             return
-        if not current_trace().holds(algebra.either(algebra.truth(own - 1), algebra.at_least(1, extent))):
+        is_alike = algebra.either(algebra.truth(own - 1), algebra.at_least(1, extent))
+        if not current_trace().holds(is_alike, is_relied_on=False):
             raise error(
                 f"a slice that is clipped to one element meets a longer tensor along axis {axis % len(self.shape)}, "
                 "which NumPy would broadcast and PyPTO would not; slice the longer one alike, or take the tile "

@@ -1,0 +1,129 @@
+"""A trace as text. Text outlives the call that it was traced for, so it carries what the trace assumed of the sizes."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import combinations
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ptoc import driver
+from ptoc.dialects.pto.program import Program, programs_of
+from ptoc.dialects.pto_tensor import DimOp, RequireEqualOp
+from ptoc.driver import Target
+from ptoc.driver.aliasing import is_same_array
+from ptoc.frontend.calling.parameters import Call
+from ptoc.frontend.calling.traces import Traced
+from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing.algebra import Kind, Size
+from ptoc.frontend.tracing.assumptions import Assumption, Range
+from ptoc.frontend.tracing.bounds import Facts
+from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.scopes import Indices, Scope
+from ptoc.lowering.pipelines import EMITTERS
+
+
+def emit(traced: Traced, call: Call, to: str, target: Target) -> str:
+    """IR is checked whenever ptoc runs it. Nothing checks source, so that is refused if `call` would mislead."""
+    module, is_source = traced.module.clone(), to in EMITTERS
+    assumptions = (assumption for assumption, is_relied_on in traced.assumptions.items() if is_relied_on)
+    equations = (equation for each in assumptions for equation in _equations(each, call.sizes, is_source))
+    _require(module, call, list(dict.fromkeys(equations)))
+    text = driver.emit(module, to, target.arch)
+    for program in programs_of(module).values() if is_source else ():
+        _check_overlaps(program, call)
+    return text
+
+
+def _equations(assumption: Assumption, sizes: Mapping[str, int], is_source: bool) -> Iterator[tuple[Size, Size]]:
+    """Pairs of sizes that are equal in this call, and only in calls where `assumption` holds."""
+    atom = algebra.as_atom(assumption.condition)
+    names = sorted(algebra.variables_of(assumption.condition) & sizes.keys())
+    if atom is not None and atom.kind is Kind.ZERO and not assumption.nest:
+        if is_source and len(names) == 1 and sizes[names[0]] == 1:
+            raise error(
+                f"this source would be right only while the DYNAMIC size {names[0]} is 1, as it is here; "
+                "emit it for the sizes that it will be called with, or make that axis static in the annotation"
+            )
+        yield _sides(atom.operands[0])
+    elif (margin := _least_margin(assumption)) is not None and algebra.evaluate(margin, sizes) >= 0:
+        greater, lesser = _sides(margin)
+        yield algebra.maximum(greater, lesser), greater
+    elif is_source:
+        raise error(
+            f"this source would be right only while {assumption.condition} in each iteration, as it is for these "
+            "sizes; make the DYNAMIC axes static in the annotations, or clip the index with min() and max()"
+        )
+    else:
+        yield from ((algebra.variable(name), size) for name, size in sizes.items())
+
+
+def _sides(gap: Size) -> tuple[Size, Size]:
+    """Two sums whose difference is `gap`."""
+    left = algebra.total(term for term in algebra.terms_of(gap).items() if term[1] > 0)
+    return left, left - gap
+
+
+def _least_margin(assumption: Assumption) -> Size | None:
+    """A size without loop indices that is negative if `assumption` may fail: where it is reached, and is false."""
+    facts, margins = Facts(), [_margin(assumption.condition)]
+    for level in assumption.nest:
+        if isinstance(level, Range):
+            margins.append(level.start - level.stop)
+            trips = algebra.exact_quotient(level.stop - level.start, level.step)
+            facts = facts.with_index(level.name, level.start, level.stop - (1 if trips is None else level.step))
+        else:
+            margins.append(_margin(algebra.negation(level)))
+    bounds = [-bound for margin in margins if (bound := facts.ceiling(-margin)) is not None]
+    useful = [bound for bound in bounds if not Facts().at_least(-1, bound)]
+    return reduce(algebra.maximum, useful) if useful else None
+
+
+def _margin(condition: Size) -> Size:
+    """A size that is negative exactly where `condition` is false."""
+    if (atom := algebra.as_atom(condition)) is None:
+        return condition - 1
+    gap = atom.operands[0]
+    match atom.kind:
+        case Kind.NOT_NEGATIVE:
+            return gap
+        case Kind.ZERO:
+            return algebra.minimum(gap, -gap)
+        case Kind.NOT_ZERO:
+            return algebra.maximum(gap, -gap) - 1
+        case Kind.BOTH | Kind.EITHER:
+            return (algebra.minimum if atom.kind is Kind.BOTH else algebra.maximum)(*map(_margin, atom.operands))
+        case _:
+            return condition - 1
+
+
+def _require(module: ModuleOp, call: Call, equations: list[tuple[Size, Size]]) -> None:
+    function = next(op for op in module.ops if isinstance(op, FuncOp))
+    scope, indices = Scope(None, Block(), None), Indices()
+    needed = {name for sides in equations for side in sides for name in algebra.variables_of(side)}
+    for parameter, tensor in zip(function.args, call.tensors, strict=True):
+        for at, axis in enumerate(tensor.axes):
+            if isinstance(axis, str) and axis in needed:
+                needed.remove(axis)
+                indices.bind(algebra.variable(axis), scope.builder().insert(DimOp(parameter, at)).result)
+    for sides in equations:
+        builder = scope.builder()
+        builder.insert(RequireEqualOp(*(builder.index(indices.index(side, scope)) for side in sides)))
+    for op in scope.block.ops:
+        op.location = function.location
+    Rewriter.inline_block(scope.block, InsertPoint.at_start(function.body.block))
+
+
+def _check_overlaps(program: Program, call: Call) -> None:
+    used = [at for at, parameter in enumerate(program.parameters) if parameter.read or parameter.written]
+    for pair in combinations(used, 2):
+        written, other = pair if program.parameters[pair[0]].written else pair[::-1]
+        first, second = call.tensors[written], call.tensors[other]
+        is_safe = (written, other) in program.in_place and is_same_array(first.array, second.array)
+        if program.parameters[written].written and first.array.overlaps(second.array) and not is_safe:
+            raise error(
+                f"'{first.name}' overlaps '{second.name}', and source for this kernel is right only if they are apart; "
+                "pass separate arrays, or to work in place give the kernel one parameter for both"
+            )
