@@ -179,6 +179,13 @@ def test_values_as_ascend_c(arch):
         np.testing.assert_array_equal(result_of(kernel), expected, name)
 
 
+def test_a_changed_expansion_is_not_taken_from_the_cache(monkeypatch):
+    module = module_of(CASES["whole tiles"][0], ", %n: index")
+    np.testing.assert_array_equal(result_of(ptoc.compile(module)), X.T)
+    monkeypatch.setattr(TurnOp, "expand", lambda op, b: b.compute(pto.TNegOp, op.ins, op.dst))
+    np.testing.assert_array_equal(result_of(ptoc.compile(module)), -X)
+
+
 def test_pto_isa_gets_the_expansion():
     source = emit(module_of(CASES["whole tiles"][0]), "pto-isa")
     assert (".GetValue(" in source, ".SetValue(" in source, "TTURN" in source) == (True, True, False)

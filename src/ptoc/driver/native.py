@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.checks import checks_of
 from ptoc.dialects.locations import location_of
+from ptoc.dialects.pto import PtoOp
 from ptoc.driver.cache import chosen_cache, remembered
 from ptoc.driver.entries import interface_of
 from ptoc.driver.kernel import Kernel
@@ -24,10 +25,16 @@ def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine 
     machine = machine or Machine.host()
     # Positions are part of the key because the messages of run-time checks hold them.
     key = ["cpu", machine.key, entry, str(module), repr([location_of(op) for op in module.walk()])]
-    interface, checks, is_bounded, code = pickle.loads(remembered(key, lambda: _compile(module, entry, machine)))
+    make = partial(_compile, module, entry, machine)
+    interface, checks, is_bounded, code = pickle.loads(make() if _has_foreign_ops(module) else remembered(key, make))
     return Kernel(
         interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded, interface.takes_tensors)
     )
+
+
+def _has_foreign_ops(module: ModuleOp) -> bool:
+    """What a caller's own tile op means is in its class, which may change while the module's text stays the same."""
+    return any(isinstance(op, PtoOp) and not type(op).__module__.startswith("ptoc.") for op in module.walk())
 
 
 def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
