@@ -1,13 +1,12 @@
-"""Functions of elements, and the typed expressions in which their formulas are written."""
+"""Functions of elements, the typed expressions in which their formulas are written, and their operators."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ptoc.dialects.elements.types import BOOL, NUMBERS, ElementType
+from ptoc.dialects.elements.types import BOOL, BOOLS, INTEGERS, NUMBERS, ElementType
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,19 +59,173 @@ class Function:
         return Apply(self, tuple(x if isinstance(x, Expr) else Constant(x, type) for x, type in pairs))
 
 
-def _operator(name: str, on_bools: str | None = None, *, reflected: bool = False) -> Callable[..., Expr]:
+class Add(Function):
+    """a + b. Floats follow IEEE 754; integers wrap."""
+
+    name = "add"
+    arity = 2
+
+
+class Sub(Function):
+    """a - b. Floats follow IEEE 754; integers wrap."""
+
+    name = "sub"
+    arity = 2
+
+
+class Mul(Function):
+    """a * b. Floats follow IEEE 754; integers wrap."""
+
+    name = "mul"
+    arity = 2
+
+
+class Div(Function):
+    """a / b. Floats follow IEEE 754. Integers truncate; a zero divisor gives 0, and the minimum over -1 wraps."""
+
+    name = "div"
+    arity = 2
+    promotes_integers = True
+    divisor = 1
+
+
+class Neg(Function):
+    """-a. Flips the sign of a zero; the minimum integer wraps."""
+
+    name = "neg"
+    arity = 1
+
+
+class Abs(Function):
+    """|a|. -0 gives +0; the minimum integer wraps."""
+
+    name = "abs"
+    arity = 1
+
+
+class BitAnd(Function):
+    """a & b."""
+
+    name = "bitwise_and"
+    arity = 2
+    types = INTEGERS
+
+
+class BitOr(Function):
+    """a | b."""
+
+    name = "bitwise_or"
+    arity = 2
+    types = INTEGERS
+
+
+class BitXor(Function):
+    """a ^ b."""
+
+    name = "bitwise_xor"
+    arity = 2
+    types = INTEGERS
+
+
+class BitNot(Function):
+    """~a."""
+
+    name = "bitwise_not"
+    arity = 1
+    types = INTEGERS
+
+
+class ShiftLeft(Function):
+    """a << b. A count outside the width gives 0."""
+
+    name = "bitwise_left_shift"
+    arity = 2
+    types = INTEGERS
+
+
+class ShiftRight(Function):
+    """a >> b, arithmetic if signed. A count outside the width gives 0, or the sign if signed."""
+
+    name = "bitwise_right_shift"
+    arity = 2
+    types = INTEGERS
+
+
+class Lt(Function):
+    """a < b. False if either is NaN; +0 equals -0."""
+
+    name = "lt"
+    arity = 2
+    is_predicate = True
+
+
+class Le(Function):
+    """a <= b. False if either is NaN; +0 equals -0."""
+
+    name = "le"
+    arity = 2
+    is_predicate = True
+
+
+class Gt(Function):
+    """a > b. False if either is NaN; +0 equals -0."""
+
+    name = "gt"
+    arity = 2
+    is_predicate = True
+
+
+class Ge(Function):
+    """a >= b. False if either is NaN; +0 equals -0."""
+
+    name = "ge"
+    arity = 2
+    is_predicate = True
+
+
+class LogicalAnd(Function):
+    """Both hold."""
+
+    name = "logical_and"
+    arity = 2
+    types = BOOLS
+
+
+class LogicalOr(Function):
+    """Either holds."""
+
+    name = "logical_or"
+    arity = 2
+    types = BOOLS
+
+
+class LogicalNot(Function):
+    """It does not hold."""
+
+    name = "logical_not"
+    arity = 1
+    types = BOOLS
+
+
+class LogicalXor(Function):
+    """Exactly one holds."""
+
+    name = "logical_xor"
+    arity = 2
+    types = BOOLS
+
+    def formula(self, a: Expr, b: Expr) -> Expr:
+        return (a | b) & ~(a & b)
+
+
+def _operator(
+    function: type[Function], on_bools: type[Function] | None = None, *, reflected: bool = False
+) -> Callable[..., Expr]:
     def apply(self: Expr, *others: Expr | float) -> Expr:
-        function = _primitive(on_bools if on_bools is not None and self.type is BOOL else name)
-        return function(*others, self) if reflected else function(self, *others)
+        chosen = on_bools() if on_bools is not None and self.type is BOOL else function()
+        return chosen(*others, self) if reflected else chosen(self, *others)
 
     return apply
-
-
-@cache
-def _primitive(name: str) -> Function:
-    from ptoc.dialects.elements import primitives  # which is written in terms of this module
-
-    return getattr(primitives, name)()
 
 
 class Expr:
@@ -81,16 +234,16 @@ class Expr:
     __slots__ = ("type",)
     type: ElementType
 
-    __add__, __radd__ = _operator("Add"), _operator("Add", reflected=True)
-    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", reflected=True)
-    __mul__, __rmul__ = _operator("Mul"), _operator("Mul", reflected=True)
-    __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
-    __lshift__, __rlshift__ = _operator("ShiftLeft"), _operator("ShiftLeft", reflected=True)
-    __rshift__, __rrshift__ = _operator("ShiftRight"), _operator("ShiftRight", reflected=True)
-    __and__, __or__ = _operator("BitAnd", "LogicalAnd"), _operator("BitOr", "LogicalOr")
-    __xor__, __invert__ = _operator("BitXor", "LogicalXor"), _operator("BitNot", "LogicalNot")
-    __neg__, __abs__ = _operator("Neg"), _operator("Abs")
-    __lt__, __le__, __gt__, __ge__ = _operator("Lt"), _operator("Le"), _operator("Gt"), _operator("Ge")
+    __add__, __radd__ = _operator(Add), _operator(Add, reflected=True)
+    __sub__, __rsub__ = _operator(Sub), _operator(Sub, reflected=True)
+    __mul__, __rmul__ = _operator(Mul), _operator(Mul, reflected=True)
+    __truediv__, __rtruediv__ = _operator(Div), _operator(Div, reflected=True)
+    __lshift__, __rlshift__ = _operator(ShiftLeft), _operator(ShiftLeft, reflected=True)
+    __rshift__, __rrshift__ = _operator(ShiftRight), _operator(ShiftRight, reflected=True)
+    __and__, __or__ = _operator(BitAnd, LogicalAnd), _operator(BitOr, LogicalOr)
+    __xor__, __invert__ = _operator(BitXor, LogicalXor), _operator(BitNot, LogicalNot)
+    __neg__, __abs__ = _operator(Neg), _operator(Abs)
+    __lt__, __le__, __gt__, __ge__ = _operator(Lt), _operator(Le), _operator(Gt), _operator(Ge)
 
     def __bool__(self) -> bool:
         raise TypeError("an expression has no truth value; use where()")

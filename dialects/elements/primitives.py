@@ -2,52 +2,37 @@
 
 from dataclasses import dataclass
 
-from ptoc.dialects.elements.expr import Expr, Function
-from ptoc.dialects.elements.types import BOOLS, FLOATS, INTEGERS, ElementType
+from ptoc.dialects.elements.expr import (
+    Abs,
+    Add,
+    BitAnd,
+    BitNot,
+    BitOr,
+    BitXor,
+    Div,
+    Expr,
+    Function,
+    Ge,
+    Gt,
+    Le,
+    LogicalAnd,
+    LogicalNot,
+    LogicalOr,
+    LogicalXor,
+    Lt,
+    Mul,
+    Neg,
+    ShiftLeft,
+    ShiftRight,
+    Sub,
+)
+from ptoc.dialects.elements.types import FLOATS, INTEGERS, ElementType
 
-
-class Add(Function):
-    """a + b. Floats follow IEEE 754; integers wrap."""
-
-    name = "add"
-    arity = 2
-
-
-class Sub(Function):
-    """a - b. Floats follow IEEE 754; integers wrap."""
-
-    name = "sub"
-    arity = 2
-
-
-class Mul(Function):
-    """a * b. Floats follow IEEE 754; integers wrap."""
-
-    name = "mul"
-    arity = 2
-
-
-class Div(Function):
-    """a / b. Floats follow IEEE 754. Integers truncate; a zero divisor gives 0, and the minimum over -1 wraps."""
-
-    name = "div"
-    arity = 2
-    promotes_integers = True
-    divisor = 1
-
-
-class Neg(Function):
-    """-a. Flips the sign of a zero; the minimum integer wraps."""
-
-    name = "neg"
-    arity = 1
-
-
-class Abs(Function):
-    """|a|. -0 gives +0; the minimum integer wraps."""
-
-    name = "abs"
-    arity = 1
+OPERATORS = (
+    *(Add, Sub, Mul, Div, Neg, Abs, Lt, Le, Gt, Ge),
+    *(BitAnd, BitOr, BitXor, BitNot, ShiftLeft, ShiftRight, LogicalAnd, LogicalOr, LogicalNot, LogicalXor),
+)
+"""Those that Python's operators build on expressions, and that are therefore defined with `Expr`."""
 
 
 class Maximum(Function):
@@ -160,54 +145,6 @@ class Rint(Function):
     arity = 1
 
 
-class BitAnd(Function):
-    """a & b."""
-
-    name = "bitwise_and"
-    arity = 2
-    types = INTEGERS
-
-
-class BitOr(Function):
-    """a | b."""
-
-    name = "bitwise_or"
-    arity = 2
-    types = INTEGERS
-
-
-class BitXor(Function):
-    """a ^ b."""
-
-    name = "bitwise_xor"
-    arity = 2
-    types = INTEGERS
-
-
-class BitNot(Function):
-    """~a."""
-
-    name = "bitwise_not"
-    arity = 1
-    types = INTEGERS
-
-
-class ShiftLeft(Function):
-    """a << b. A count outside the width gives 0."""
-
-    name = "bitwise_left_shift"
-    arity = 2
-    types = INTEGERS
-
-
-class ShiftRight(Function):
-    """a >> b, arithmetic if signed. A count outside the width gives 0, or the sign if signed."""
-
-    name = "bitwise_right_shift"
-    arity = 2
-    types = INTEGERS
-
-
 class Eq(Function):
     """a == b. False if either is NaN; +0 equals -0."""
 
@@ -222,73 +159,6 @@ class Ne(Function):
     name = "ne"
     arity = 2
     is_predicate = True
-
-
-class Lt(Function):
-    """a < b. False if either is NaN; +0 equals -0."""
-
-    name = "lt"
-    arity = 2
-    is_predicate = True
-
-
-class Le(Function):
-    """a <= b. False if either is NaN; +0 equals -0."""
-
-    name = "le"
-    arity = 2
-    is_predicate = True
-
-
-class Gt(Function):
-    """a > b. False if either is NaN; +0 equals -0."""
-
-    name = "gt"
-    arity = 2
-    is_predicate = True
-
-
-class Ge(Function):
-    """a >= b. False if either is NaN; +0 equals -0."""
-
-    name = "ge"
-    arity = 2
-    is_predicate = True
-
-
-class LogicalAnd(Function):
-    """Both hold."""
-
-    name = "logical_and"
-    arity = 2
-    types = BOOLS
-
-
-class LogicalOr(Function):
-    """Either holds."""
-
-    name = "logical_or"
-    arity = 2
-    types = BOOLS
-
-
-class LogicalNot(Function):
-    """It does not hold."""
-
-    name = "logical_not"
-    arity = 1
-    types = BOOLS
-
-
-class LogicalXor(Function):
-    """Exactly one holds."""
-
-    name = "logical_xor"
-    arity = 2
-    types = BOOLS
-
-    def formula(self, a: Expr, b: Expr) -> Expr:
-        return (a | b) & ~(a & b)
 
 
 class Where(Function):
