@@ -19,6 +19,8 @@ from ptoc.dialects.elements.types import BF16, ElementType
 from ptoc.errors import PtoError
 from ptoc.runtime.memory import allocating
 
+_PLAIN_NPU_FORMATS = (0, 1, 2, 30)
+"""ACL's NCHW, NHWC, ND and NCDHW, which only name the axes. The others store a tensor in padded blocks."""
 _OVERLAP_EFFORT = 100_000
 """How hard NumPy tries to prove that two interleaved arrays are apart, before we take them to overlap."""
 _COPY = "the copy of an argument that the kernel cannot use where it lies"
@@ -300,6 +302,11 @@ def _from_torch(tensor: Any, name: str) -> Array:
     if tensor._is_zerotensor():
         raise PtoError(f"argument '{name}' is a tensor of zeros that has no memory; pass its .clone()")
     if tensor.device.type == DeviceArray.device:
+        if int(sys.modules["torch_npu"].get_npu_format(tensor)) not in _PLAIN_NPU_FORMATS:
+            raise PtoError(
+                f"argument '{name}' is in a private format of the NPU, such as NZ, which its strides do not describe; "
+                f"pass torch_npu.npu_format_cast({name}, 2), which is in the plain format ND"
+            )
         return DeviceArray(tensor.detach(), element)
     if tensor.device.type != HostArray.device:
         raise PtoError(f"argument '{name}' is on the device '{tensor.device}'; a kernel takes cpu and npu tensors")

@@ -1,5 +1,6 @@
 """Which chip a module is for, and the marks that modules and functions carry."""
 
+import re
 from enum import StrEnum
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -32,6 +33,15 @@ class Arch(StrEnum):
             raise PtoError(f"unknown arch '{name}': expected one of {', '.join(Arch)}")
         return Arch(name.lower())
 
+    @staticmethod
+    def of_chip(name: str) -> "Arch | None":
+        """The generation of the SoC that the vendor's tools call `name`, if it is one of these."""
+        return next((arch for arch, start in _SOC_NAMES.items() if re.match(start, name, re.IGNORECASE)), None)
+
+
+# A plain Ascend910B is of the generation before A2.
+_SOC_NAMES = {Arch.A2: r"Ascend910B\d", Arch.A3: "Ascend910(_93|C)", Arch.A5: "Ascend(950|350|910_95)"}
+
 
 def arch_of(op: Operation) -> Arch:
     """The arch that the innermost module around `op`, or `op` itself, states; by default a3."""
@@ -46,7 +56,7 @@ def arch_of(op: Operation) -> Arch:
 def set_arch(module: ModuleOp, arch: Arch) -> None:
     """Overrides what `module` and the modules in it state."""
     module.attributes[TARGET_ARCH] = StringAttr(arch.value)
-    if (_device_spec(module).startswith(_A5_DEVICES)) and arch is not Arch.A5:
+    if _names_an_a5(module) and arch is not Arch.A5:
         del module.attributes[_DEVICE_SPEC]
     for op in module.ops:
         if isinstance(op, ModuleOp) and _stated_arch(op) is not None:
@@ -64,16 +74,15 @@ def is_marked_entry(function: FuncOp) -> bool:
 
 
 _DEVICE_SPEC = "pto.device-spec"
-_A5_DEVICES = ("Ascend950", "Ascend910_95")
 
 
-def _device_spec(module: ModuleOp) -> str:
+def _names_an_a5(module: ModuleOp) -> bool:
     spec = module.attributes.get(_DEVICE_SPEC)
-    return spec.data if isinstance(spec, StringAttr) else ""
+    return isinstance(spec, StringAttr) and Arch.of_chip(spec.data) is Arch.A5
 
 
 def _stated_arch(module: ModuleOp) -> Arch | None:
-    if _device_spec(module).startswith(_A5_DEVICES):
+    if _names_an_a5(module):
         return Arch.A5
     if not isinstance(stated := module.attributes.get(TARGET_ARCH), StringAttr):
         return None

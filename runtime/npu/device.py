@@ -4,7 +4,6 @@ import atexit
 import ctypes
 import hashlib
 import os
-import re
 import sys
 import tempfile
 import threading
@@ -18,9 +17,6 @@ from ptoc.errors import Note, PtoError
 from ptoc.runtime.npu import acl
 from ptoc.runtime.npu.acl import Acl, AclError
 from ptoc.runtime.npu.toolkit import WITHOUT_A_DEVICE, Toolkit, load_library
-
-# A plain Ascend910B is of the generation before A2.
-_CHIPS: Final = {Arch.A2: r"Ascend910B\d", Arch.A3: "Ascend910_93", Arch.A5: "Ascend950|Ascend910_95"}
 
 
 class Device:
@@ -155,10 +151,9 @@ def _chosen_index() -> int | None:
 
 
 def _arch_of(chip: str) -> Arch:
-    for arch, pattern in _CHIPS.items():
-        if re.match(pattern, chip):
-            return arch
+    if (arch := Arch.of_chip(chip)) is not None:
+        return arch
     raise PtoError(
-        f"this NPU is an {chip or 'unnamed chip'}; ptoc supports A2 (910B1 to 910B4), A3 (910_93) and A5 (950)",
+        f"this NPU is an {chip or 'unnamed chip'}; ptoc supports A2 (910B1 to B4), A3 (910_93) and A5 (950, 350)",
         notes=[WITHOUT_A_DEVICE],
     )

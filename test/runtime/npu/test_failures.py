@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 import ptoc
-from ptoc.runtime.npu import Toolkit, session, toolkit
+from ptoc.dialects.pto import arch_of
+from ptoc.embedding import parse
+from ptoc.runtime.npu import Toolkit, session, shut_down, toolkit
 from support.cann.kernels import ADD, ones_and_zeros
 from support.tile_text import function
 
@@ -69,6 +71,22 @@ def test_cann_is_found_in_a_usual_place(no_cann, cann_root, tmp_path):
 def test_a_device_that_cannot_be_used(npu, monkeypatch, variable, value, message):
     monkeypatch.setenv(variable, value)
     assert message in refusal(compile_add)
+
+
+@pytest.mark.parametrize(
+    ("arch", "chips"),
+    [
+        ("a2", "Ascend910B1 Ascend910B2C Ascend910B4-1"),
+        ("a3", "Ascend910_9362 Ascend910_9392 Ascend910C4"),
+        ("a5", "Ascend950PR_957bx Ascend950DT_95A2 Ascend910_9599 Ascend350_354f ascend350_355e"),
+    ],
+)
+def test_every_family_of_chips_has_its_arch(npu, monkeypatch, arch, chips):
+    for chip in chips.split():
+        monkeypatch.setenv("STAND_IN_CHIP", chip)
+        assert session().device().arch == arch
+        assert arch != "a5" or arch_of(parse(f'module attributes {{"pto.device-spec" = "{chip}"}} {{}}')) == arch
+        shut_down()
 
 
 def test_an_arch_that_the_device_is_not(npu):

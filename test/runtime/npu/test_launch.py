@@ -126,6 +126,7 @@ class TestTorchTensors:
 
         class Tensor(torch.Tensor):
             device = SimpleNamespace(type="npu", index=1)
+            npu_format = 2
 
             def data_ptr(self):
                 storage = self.untyped_storage()
@@ -137,7 +138,7 @@ class TestTorchTensors:
         current = SimpleNamespace(npu_stream=stream.value, synchronize=lambda: drains.append(npu.count("launch")))
         monkeypatch.setattr(torch, "npu", SimpleNamespace(current_stream={1: current}.get), raising=False)
         with monkeypatch.context() as loaded:
-            loaded.setitem(sys.modules, "torch_npu", SimpleNamespace())
+            loaded.setitem(sys.modules, "torch_npu", SimpleNamespace(get_npu_format=lambda tensor: tensor.npu_format))
             yield SimpleNamespace(Tensor=Tensor, stream=stream.value, drains=drains)
             ptoc.runtime.npu.shut_down()
         assert npu.count("aclFinalize") == npu.count("aclrtResetDevice") == 0
@@ -150,6 +151,19 @@ class TestTorchTensors:
         assert npu.count("aclrtMalloc") == npu.count("aclrtMemcpy") == 0
         assert (npu.count("last stream"), npu.count("last device")) == (torch_npu.stream, 1)
         assert torch_npu.drains == [0]
+
+    @pytest.mark.parametrize("private", [3, 4, 29, 32, 50], ids=["NC1HWC0", "FRACTAL_Z", "NZ", "NDC1HWC0", "NZ_C0_16"])
+    def test_a_private_format_is_refused(self, npu, torch_npu, private):
+        class Blocked(torch_npu.Tensor):
+            npu_format = private
+
+        plain, blocked = torch.ones(16).as_subclass(torch_npu.Tensor), torch.ones(16).as_subclass(Blocked)
+        add(plain, plain, plain.clone())
+        launches = npu.count("launch")
+        for arguments in (blocked, plain, plain.clone()), (plain, plain, blocked):
+            with pytest.raises(ptoc.PtoError, match=r"private format.*npu_format_cast"):
+                add(*arguments)
+        assert npu.count("launch") == launches
 
     def test_they_mix_with_host_arrays(self, npu, torch_npu):
         x, out = torch.arange(20.0).as_subclass(torch_npu.Tensor), np.zeros(10, np.float32)
