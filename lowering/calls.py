@@ -15,13 +15,11 @@ from xdsl.traits import IsTerminator
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
-from ptoc.dialects.limits import MAX_NESTING
+from ptoc.dialects.limits import MAX_INLINED_OPS, MAX_NESTING
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.ascend.sections import INLINED, has_own_flags
 from ptoc.lowering.signature import is_tile_function, why_not_launchable
 
-_MAX_ADDED_OPS: Final = 10_000
-"""A few lines of calls can stand for any number of ops, and each op takes about a millisecond to compile."""
 _TOO_DEEP: Final = f"calls and regions nest deeper than the limit of {MAX_NESTING}"
 
 
@@ -98,11 +96,11 @@ class _Inliner:
         added = -sum(1 for function in self._sizes for _ in function.walk())
         for function in functions:
             added += self._sizes[function].ops
-            if added > _MAX_ADDED_OPS:
+            if added > MAX_INLINED_OPS:
                 raise error_at(
                     function,
                     f"inlining the calls of @{function.sym_name.data} would add more than the limit of "
-                    f"{_MAX_ADDED_OPS} ops; repeat the work with a loop instead",
+                    f"{MAX_INLINED_OPS} ops; repeat the work with a loop instead",
                 )
         for function in functions:
             self._flatten(function.body, function)

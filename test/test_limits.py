@@ -75,6 +75,16 @@ def test_a_tree_of_calls_runs_or_is_refused_by_its_size(target):
             ptoc.compile(text, target)
 
 
+def test_the_ops_that_a_linalg_kernel_inlines_count_too():
+    steps = "".join(f"%v{n + 1} = arith.addf %v{n}, %v0 : !t\n" for n in range(100))
+    calls = "".join(f"%v{n + 1} = func.call @step(%v{n}) : (!t) -> !t\n" for n in range(500))
+    text = f"""!t = tensor<8xf32>
+        func.func private @step(%v0: !t) -> !t {{ {steps} return %v100 : !t }}
+        func.func @k(%v0: !t) -> !t {{ {calls} return %v500 : !t }}"""
+    with pytest.raises(ptoc.PtoError, match="would add more than the limit of 10000 ops"):
+        ptoc.compile(text, "interp")
+
+
 def splat_sum(literal, elements, element="f32"):
     tensor = f"tensor<{elements}x{element}>"
     return f"""func.func @k(%x: {tensor}) -> {tensor} {{

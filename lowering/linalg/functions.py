@@ -26,6 +26,7 @@ from ptoc.dialects.arith_extras import RemfOp
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I64
+from ptoc.dialects.limits import MAX_INLINED_OPS
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto_tensor import Window, element_of, shape_of
 from ptoc.dialects.pto_tensor.deduction import static_shape
@@ -69,7 +70,8 @@ class _Converter:
         self._loops: Sequence[Index] | None = None
         """The sizes of the loops, within the body of a linalg op."""
         self._callers: list[func.FuncOp] = []
-        self._calls = 0
+        self._calls = self._added_ops = 0
+        self._called: set[func.FuncOp] = set()
         self._required: set[frozenset[Index]] = set()
 
     def run(self, function: func.FuncOp, parameters: Sequence[SSAValue]) -> None:
@@ -131,6 +133,11 @@ class _Converter:
             raise VerifyException("a kernel can only call a function that has a body and does not call itself")
         if self._calls > _MOST_CALLS:
             raise VerifyException(f"a kernel makes more calls than the limit of {_MOST_CALLS}")
+        if callee in self._called:
+            self._added_ops += sum(1 for _ in callee.walk())
+        if self._added_ops > MAX_INLINED_OPS:
+            raise VerifyException(f"inlining the calls would add more than the limit of {MAX_INLINED_OPS} ops")
+        self._called.add(callee)
         return self._inline(callee, operands)
 
     def _shape_op(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:

@@ -133,12 +133,12 @@ def pool_code(triple: str) -> str:
     _emit_drain(Function(module, "drain", VOID, [PTR, I64], _UNOPTIMISED))
     _emit_worker(Function(module, "work", PTR, [PTR], _UNOPTIMISED), triple)
     parameters = [PTR, PTR, PTR, I64, I64]
-    _emit_sweep(Function(module, "sweep", I32, [*parameters, I64], _UNOPTIMISED), triple)
+    _emit_run_blocks(Function(module, "run_blocks", I32, [*parameters, I64], _UNOPTIMISED), triple)
     code = Function(module, "launch", I32, parameters, _UNOPTIMISED)
-    code.ret(code.call(I32, "sweep", *code.parameters, code.index(0)))
+    code.ret(code.call(I32, "run_blocks", *code.parameters, code.index(0)))
     code = Function(module, "alternate", I32, parameters, _UNOPTIMISED)
     code.ret(
-        code.call(I32, "sweep", *code.parameters, Record(_State, code.parameters[0]).atomic("add", "turns", 1) & 1)
+        code.call(I32, "run_blocks", *code.parameters, Record(_State, code.parameters[0]).atomic("add", "turns", 1) & 1)
     )
     code = Function(module, "without_gil", I32, [PTR, *parameters], _UNOPTIMISED)
     thread = code.call(PTR, "PyEval_SaveThread")
@@ -218,7 +218,7 @@ def _emit_worker(code: Function, triple: str) -> None:
     code.jump(work)
 
 
-def _emit_sweep(code: Function, triple: str) -> None:
+def _emit_run_blocks(code: Function, triple: str) -> None:
     state, function, frame, blocks, threads, backwards = code.parameters
     pool, helpers = Record(_State, state), code.intrinsic("smin", blocks, threads) - 1
     alone, finished, done = code.block("alone"), code.block("finished"), code.block("done", [I32])

@@ -82,9 +82,7 @@ def test_tensor_ir_takes_one_array_twice_and_tile_ir_refuses_it():
 def test_source_says_what_it_needs(to):
     x, y = integers(2, 4096)
     source = ptoc.jit(add).emit(x, y, x, to=to)
-    assert (
-        "out may not overlap another argument, except that it may be the very same array as x or y." in source
-    )
+    assert "out may not overlap another argument, except that it may be the very same array as x or y." in source
     assert "add needs y.shape[0] == x.shape[0]." in source
     assert "In reverse, out may not overlap another argument.\n" in ptoc.jit(reverse).emit(x, y, to=to)
 

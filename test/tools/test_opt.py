@@ -1,6 +1,5 @@
 """pto-opt: its stages, its exit statuses, and files as people save them."""
 
-import codecs
 import io
 import os
 import re
@@ -101,9 +100,10 @@ def test_help_is_short_and_names_the_passes(opt):
     [
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("\n", "\r").encode(),
-        codecs.BOM_UTF8 + TEXT.encode(),
+        TEXT.encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
-        codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+        f"\ufeff{TEXT}".encode("utf-16-be"),
+        TEXT.replace("\n", "\r").encode("utf-32"),
         TEXT.replace("Doubles", "加倍 乗").encode("gbk"),
         TEXT.replace("Doubles", "двойной مضاعف \u2028 \x85 🙂").encode(),
         TEXT.replace("Doubles", "表").encode("shift_jis"),

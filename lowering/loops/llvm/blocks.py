@@ -9,10 +9,10 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from ptoc.dialects.locations import error_at
 from ptoc.llvm_text import F32, I64, Function, Type, Value
 from ptoc.lowering.loops.llvm import arithmetic, buffers
-from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
+from ptoc.lowering.loops.llvm.buffers import MemRefDescriptor, is_memref
 from ptoc.lowering.loops.llvm.features import Features
 
-Values = MutableMapping[SSAValue, Value | Buffer]
+Values = MutableMapping[SSAValue, Value | MemRefDescriptor]
 
 _LONGEST_BLOCK = 300
 """LLVM selects and schedules instructions a block at a time, in time that grows faster than the block."""
@@ -43,9 +43,9 @@ class BlockEmitter:
         assert isinstance(value, Value)
         return value
 
-    def buffer(self, source: SSAValue) -> Buffer:
+    def buffer(self, source: SSAValue) -> MemRefDescriptor:
         buffer = self.values[source]
-        assert isinstance(buffer, Buffer)
+        assert isinstance(buffer, MemRefDescriptor)
         return buffer
 
     def flatten(self, sources: Iterable[SSAValue], user: Operation) -> list[Value]:
@@ -128,10 +128,10 @@ class BlockEmitter:
             operands = [self.code.reloaded(x) if x.type == F32 and x.known is not None else x for x in operands]
         self.bind(op.results, arithmetic.compute(op, operands, self.features), op)
 
-    def load(self, op: memref.LoadOp, buffer: Buffer) -> Value:
+    def load(self, op: memref.LoadOp, buffer: MemRefDescriptor) -> Value:
         return buffer.address(self.flatten(op.indices, op)).load(buffer.element)
 
-    def store(self, op: memref.StoreOp, buffer: Buffer, value: Value) -> None:
+    def store(self, op: memref.StoreOp, buffer: MemRefDescriptor, value: Value) -> None:
         buffer.address(self.flatten(op.indices, op)).store(value)
 
     def _emit_dim(self, op: memref.DimOp) -> None:

@@ -14,7 +14,7 @@ from ptoc.lowering.loops.llvm.arithmetic import scalar_type
 
 
 @dataclass(frozen=True)
-class Buffer:
+class MemRefDescriptor:
     """Element `i` of a memref is `offset + sum(i * strides)` elements past `base`."""
 
     base: Value
@@ -42,14 +42,14 @@ def stored_type(type: MemRefType, user: Operation) -> Type:
     return I8 if element == I1 else element
 
 
-def dense(base: Value, element: Type, sizes: Sequence[Value]) -> Buffer:
+def dense(base: Value, element: Type, sizes: Sequence[Value]) -> MemRefDescriptor:
     """A row-major buffer."""
     strides: list[Value] = []
     stride = base.code.index(1)
     for size in reversed(sizes):
         strides.insert(0, stride)
         stride = stride * size
-    return Buffer(base, element, base.code.index(0), sizes, strides)
+    return MemRefDescriptor(base, element, base.code.index(0), sizes, strides)
 
 
 def _layout(type: MemRefType, user: Operation) -> list[int | None]:
@@ -65,16 +65,16 @@ def part_types(type: MemRefType, user: Operation) -> list[Type]:
     return [PTR, *[I64] * _layout(type, user).count(None)]
 
 
-def parts(buffer: Buffer, type: MemRefType, user: Operation) -> list[Value]:
+def parts(buffer: MemRefDescriptor, type: MemRefType, user: Operation) -> list[Value]:
     values = zip([buffer.offset, *buffer.sizes, *buffer.strides], _layout(type, user), strict=True)
     return [buffer.base, *(value for value, fixed in values if fixed is None)]
 
 
-def from_parts(values: Iterator[Value], type: MemRefType, user: Operation) -> Buffer:
+def from_parts(values: Iterator[Value], type: MemRefType, user: Operation) -> MemRefDescriptor:
     base = next(values)
     offset, *rest = (next(values) if fixed is None else base.code.index(fixed) for fixed in _layout(type, user))
     rank = type.get_num_dims()
-    return Buffer(base, stored_type(type, user), offset, rest[:rank], rest[rank:])
+    return MemRefDescriptor(base, stored_type(type, user), offset, rest[:rank], rest[rank:])
 
 
 def _mixed(code: Function, static: Sequence[int], dynamic: Iterator[Value]) -> list[Value]:
@@ -84,7 +84,7 @@ def _mixed(code: Function, static: Sequence[int], dynamic: Iterator[Value]) -> l
 VIEW_OPS = (memref.CastOp, memref.ViewOp, memref.ReinterpretCastOp, memref.SubviewOp)
 
 
-def view(op: Operation, source: Buffer, operands: Sequence[Value]) -> Buffer:
+def view(op: Operation, source: MemRefDescriptor, operands: Sequence[Value]) -> MemRefDescriptor:
     """The result of one of `VIEW_OPS`, given its other operands."""
     code, dynamic, type = source.base.code, iter(operands), op.results[0].type
     assert is_memref(type)

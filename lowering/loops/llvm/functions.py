@@ -14,9 +14,9 @@ from ptoc.llvm_text import PTR, VOID, Function, Module, Type, Value
 from ptoc.lowering.loops.llvm import buffers
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
-from ptoc.lowering.loops.llvm.buffers import Buffer, is_memref
+from ptoc.lowering.loops.llvm.buffers import MemRefDescriptor, is_memref
 from ptoc.lowering.loops.llvm.features import Features
-from ptoc.lowering.loops.llvm.lanes import Bulk
+from ptoc.lowering.loops.llvm.lanes import CacheHints
 from ptoc.lowering.loops.llvm.polling import Polling
 from ptoc.lowering.loops.llvm.prefetching import PrefetchPlanner
 from ptoc.lowering.loops.llvm.widening import Body, WideLoop
@@ -53,7 +53,7 @@ class _FunctionEmitter(BlockEmitter):
         self.callees, self._polling = callees, polling
         self.scratch_bytes = 0
         self._planner = PrefetchPlanner()
-        self._bulk: Bulk | None = None
+        self._hints: CacheHints | None = None
         """Of the parallel loops that are being emitted."""
 
     def emit_body(self, op: func.FuncOp) -> None:
@@ -80,7 +80,9 @@ class _FunctionEmitter(BlockEmitter):
         buffer = self.buffer(parameter)
         size = math.prod(buffer.sizes, start=self.code.index(buffer.element.bits // 8))
         others = [
-            other for other in self.values.values() if isinstance(other, Buffer) and other.base is not buffer.base
+            other
+            for other in self.values.values()
+            if isinstance(other, MemRefDescriptor) and other.base is not buffer.base
         ]
         streams = (size >= _STREAMED_BYTES) & ~self.code.any_of(buffer.base.eq(other.base) for other in others)
         self.values[parameter] = replace(buffer, streams=streams)
@@ -100,7 +102,7 @@ class _FunctionEmitter(BlockEmitter):
                 super().emit_other(op)
 
     def after_iteration(self, loop: Operation) -> None:
-        if self._polling is not None and self._bulk is None:
+        if self._polling is not None and self._hints is None:
             self._polling.after_iteration(loop)
 
     def _emit_nest(self, op: scf.ParallelOp) -> None:
@@ -109,11 +111,11 @@ class _FunctionEmitter(BlockEmitter):
         counts = [self.value(stop) - self.value(start) for start, stop in bounds]
         axis = max((axis for axis, count in enumerate(counts) if count.known != 1), default=0)
         order = [*(other for other in range(len(counts)) if other != axis), axis]
-        outer = self._bulk
-        bulk = outer or Bulk(self._planner.plan(op), self.code.index(1))
-        self._bulk = replace(bulk, tile_elements=math.prod(counts, start=bulk.tile_elements))
+        outer = self._hints
+        hints = outer or CacheHints(self._planner.plan(op), self.code.index(1))
+        self._hints = replace(hints, tile_elements=math.prod(counts, start=hints.tile_elements))
         self.bind(op.results, self._emit_parallel(op, order, Body.of(op, axis), self.flatten(op.initVals, op)), op)
-        self._bulk = outer
+        self._hints = outer
 
     def _emit_parallel(
         self, op: scf.ParallelOp, axes: Sequence[int], body: Body | None, carried: Sequence[Value]
@@ -122,8 +124,8 @@ class _FunctionEmitter(BlockEmitter):
             return self._emit_iteration(op, carried)
         axis, *inner = axes
         start, stop, step = (self.value(bounds[axis]) for bounds in (op.lowerBound, op.upperBound, op.step))
-        if body is not None and self._bulk is not None and not inner:
-            return WideLoop(self, body, start, stop, step, self._bulk).emit(carried)
+        if body is not None and self._hints is not None and not inner:
+            return WideLoop(self, body, start, stop, step, self._hints).emit(carried)
         with self.code.loop(start, stop, step, carried) as loop:
             self.values[op.body.block.args[axis]] = loop.index
             loop.carried = list(self._emit_parallel(op, inner, body, loop.carried))

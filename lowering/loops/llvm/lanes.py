@@ -13,12 +13,12 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.llvm_text import I64, Type, Value
 from ptoc.lowering.loops.llvm.access import Lanes, stream
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
-from ptoc.lowering.loops.llvm.buffers import Buffer
+from ptoc.lowering.loops.llvm.buffers import MemRefDescriptor
 from ptoc.lowering.loops.llvm.prefetching import Prefetches
 
 
 @dataclass(frozen=True)
-class Bulk:
+class CacheHints:
     """How the full vectors of a loop treat the cache."""
 
     prefetches: Prefetches
@@ -27,9 +27,9 @@ class Bulk:
 
 
 class LaneEmitter(BlockEmitter):
-    def __init__(self, outer: BlockEmitter, access: Lanes, bulk: Bulk | None = None):
+    def __init__(self, outer: BlockEmitter, access: Lanes, hints: CacheHints | None = None):
         super().__init__(outer.code, outer.features, outer.values)
-        self.lanes, self.access, self._bulk = access.count, access, bulk
+        self.lanes, self.access, self._hints = access.count, access, hints
         self.strides: dict[SSAValue, Value] = {}
 
     def bind_linear(self, target: SSAValue, first: Value, stride: Value) -> None:
@@ -62,7 +62,7 @@ class LaneEmitter(BlockEmitter):
             case _:
                 super().emit_arithmetic(op)
 
-    def stride(self, buffer: Buffer, indices: Sequence[SSAValue]) -> tuple[Value, Value] | None:
+    def stride(self, buffer: MemRefDescriptor, indices: Sequence[SSAValue]) -> tuple[Value, Value] | None:
         """The address of the first lane and the elements from lane to lane, if that is a fixed number."""
         linear = self._linear(indices)
         if linear is None:
@@ -71,7 +71,7 @@ class LaneEmitter(BlockEmitter):
         steps = (stride * step for stride, step in zip(strides, buffer.strides, strict=True))
         return buffer.address(firsts), sum(steps, self.code.index(0))
 
-    def load(self, op: memref.LoadOp, buffer: Buffer) -> Value:
+    def load(self, op: memref.LoadOp, buffer: MemRefDescriptor) -> Value:
         match self.stride(buffer, op.indices):
             case None:
                 return self.access.gather(buffer.base, buffer.element, buffer.position(self.flatten(op.indices, op)))
@@ -81,7 +81,7 @@ class LaneEmitter(BlockEmitter):
                 self._prefetch(op, address, buffer, stride)
                 return self.access.load(address, buffer.element, stride)
 
-    def store(self, op: memref.StoreOp, buffer: Buffer, value: Value) -> None:
+    def store(self, op: memref.StoreOp, buffer: MemRefDescriptor, value: Value) -> None:
         match self.stride(buffer, op.indices):
             case None:
                 self.access.scatter(value, buffer.base, buffer.position(self.flatten(op.indices, op)))
@@ -91,12 +91,14 @@ class LaneEmitter(BlockEmitter):
                     self._prefetch(op, address, buffer, stride)
                     self.access.store(value, address, stride)
 
-                may_stream = self._bulk and self._bulk.may_stream
+                may_stream = self._hints and self._hints.may_stream
                 if buffer.streams is None or may_stream is None or stride.known != 1:
                     through_cache()
                 else:
                     stream(value.spread(self.lanes), address, buffer.streams & may_stream, through_cache)
 
-    def _prefetch(self, op: Operation, address: Value, buffer: Buffer, stride: Value) -> None:
-        if self._bulk is not None and stride.known == 1:
-            self._bulk.prefetches.emit(op, address, Type(buffer.element.element, self.lanes), self._bulk.tile_elements)
+    def _prefetch(self, op: Operation, address: Value, buffer: MemRefDescriptor, stride: Value) -> None:
+        if self._hints is not None and stride.known == 1:
+            self._hints.prefetches.emit(
+                op, address, Type(buffer.element.element, self.lanes), self._hints.tile_elements
+            )

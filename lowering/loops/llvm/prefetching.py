@@ -1,8 +1,8 @@
 """Asks for a caller's memory before a loop needs it. Most processors' own prefetchers stop at each page's end.
 
 Only a load that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
-would leave the memory idle, so it asks for the next tile instead. A fold's first pass is too brief to fetch much, so it
-only touches the first lines of the next tile's pages, which sets the processor's prefetcher going on each.
+would leave the memory idle, so it asks for the next tile instead. A reduction's first pass is too brief to fetch much,
+so it only touches the first lines of the next tile's pages, which starts the processor's prefetcher on each.
 """
 
 from dataclasses import dataclass, replace
@@ -25,17 +25,17 @@ class Prefetches:
 
     near: frozenset[Operation] = frozenset()
     repeated: frozenset[Operation] = frozenset()
-    folded: frozenset[Operation] = frozenset()
+    reduced: frozenset[Operation] = frozenset()
 
-    def of_folds(self) -> "Prefetches":
-        return replace(self, near=self.repeated | self.folded)
+    def of_reductions(self) -> "Prefetches":
+        return replace(self, near=self.repeated | self.reduced)
 
     def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value) -> None:
         """Prefetches for `op`, which accesses a contiguous `vector` at `address`."""
         if op not in self.near:
             return
         element = Type(vector.element)
-        if op in self.folded:
+        if op in self.reduced:
             _prefetch(_page_start(address.offset(tile_elements, element)), _INTO_SECOND_LEVEL)
         ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(_BYTES_AHEAD)
         for start in range(0, vector.lanes * vector.bits // 8, CACHE_LINE):
@@ -75,9 +75,9 @@ class PrefetchPlanner:
                     loads[op] = nest.parent, op.memref
         repeated = frozenset(op for op, source in loads.items() if source in self._loaded)
         self._loaded.update(loads.values())
-        is_fold = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
-        folded = frozenset(op for op in loads if is_fold and op not in repeated and op.memref not in self.cached)
-        return Prefetches(frozenset(loads), repeated, folded)
+        is_reduction = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
+        reduced = frozenset(op for op in loads if is_reduction and op not in repeated and op.memref not in self.cached)
+        return Prefetches(frozenset(loads), repeated, reduced)
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

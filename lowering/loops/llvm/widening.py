@@ -1,8 +1,8 @@
 """An innermost `scf.parallel` as explicit vector code.
 
-The bulk of the iterations runs several registers at a time, which hides the latency of long dependent chains. What
+The main loop runs several registers at a time, which hides the latency of long dependent chains. What
 is left runs one register at a time, under a mask. That narrow loop also runs first, up to a cache line's start, so
-that the bulk stores whole lines.
+that the main loop stores whole lines.
 """
 
 import math
@@ -17,7 +17,7 @@ from ptoc.lowering.loops.llvm import arithmetic
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import is_memref
-from ptoc.lowering.loops.llvm.lanes import Bulk, LaneEmitter
+from ptoc.lowering.loops.llvm.lanes import CacheHints, LaneEmitter
 
 _REGISTERS_AT_ONCE = 4
 _INSTRUCTION_BUDGET = 600
@@ -112,8 +112,8 @@ def _combiner(region: Region) -> Operation | None:
 class WideLoop:
     """Emits `body` for `start <= index < stop`."""
 
-    def __init__(self, outer: BlockEmitter, body: Body, start: Value, stop: Value, step: Value, bulk: Bulk):
-        self.outer, self.code, self.body, self.bulk = outer, outer.code, body, bulk
+    def __init__(self, outer: BlockEmitter, body: Body, start: Value, stop: Value, step: Value, hints: CacheHints):
+        self.outer, self.code, self.body, self.hints = outer, outer.code, body, hints
         self.start, self.step = start, step
         span = stop - start
         self.count = span if step.known == 1 else arithmetic.ceil_divide(span, step)
@@ -143,13 +143,13 @@ class WideLoop:
             return ()
         partial = [self._identity(op, value) for op, value in zip(self.combiners, initial, strict=True)]
         partial = self._emit_known(int(self.count.known), partial) if self.count.known else self._emit_unknown(partial)
-        return self._combine(initial, self._fold(partial, 1))
+        return self._combine(initial, self._reduce_lanes(partial, 1))
 
     def _emit_unknown(self, partial: Sequence[Value]) -> Sequence[Value]:
         done = self.code.index(0)
         if self.wide > self.narrow:
             done, partial = self._full_vectors(self.wide, done, self.count, partial)
-        return self._masked_vectors(done, self.count, self._fold(partial, self.narrow))
+        return self._masked_vectors(done, self.count, self._reduce_lanes(partial, self.narrow))
 
     def _emit_known(self, count: int, partial: Sequence[Value]) -> Sequence[Value]:
         """With a constant count no mask is needed: the last vector is simply shorter."""
@@ -161,29 +161,29 @@ class WideLoop:
             return partial
         lanes = 1 << (count - done - 1).bit_length()
         access = Lanes(lanes, code.index(count - done), self.outer.features)
-        return self._vector(access, code.index(done), self._fold(partial, lanes))
+        return self._vector(access, code.index(done), self._reduce_lanes(partial, lanes))
 
     def _emit_aligned(self, head: Value) -> None:
         """The head and the tail share one copy of the narrow loop."""
         code = self.code
         is_long = self.count >= _ALIGNED_FROM
-        masked, bulk, after = code.block("masked", [I64, I64]), code.block("bulk"), code.block("endaligned")
+        masked, main, after = code.block("masked", [I64, I64]), code.block("main"), code.block("endaligned")
         code.jump(masked, code.index(0), is_long.select(head, 0))
         start, stop = code.enter(masked)
         self._masked_vectors(start, stop, ())
-        code.branch(stop.eq(self.count), after, bulk)
-        code.enter(bulk)
-        done = self._aligned_vectors(stop, replace(self.bulk, may_stream=is_long))
+        code.branch(stop.eq(self.count), after, main)
+        code.enter(main)
+        done = self._aligned_vectors(stop, replace(self.hints, may_stream=is_long))
         code.jump(masked, done, self.count)
         code.enter(after)
 
-    def _aligned_vectors(self, start: Value, bulk: Bulk) -> Value:
+    def _aligned_vectors(self, start: Value, hints: CacheHints) -> Value:
         """Returns the first iteration that is left."""
         accesses = [op for op in self.body.repeated if isinstance(op, memref.LoadOp | memref.StoreOp)]
         traffic = sum(self.outer.buffer(op.memref).element.bits // 8 for op in accesses)
         if self.body.instructions <= _LIGHT_INSTRUCTIONS_PER_BYTE * traffic:
-            bulk = replace(bulk, prefetches=bulk.prefetches.of_folds())
-        return self._full_vectors(self.wide, start, self.count, (), bulk)[0]
+            hints = replace(hints, prefetches=hints.prefetches.of_reductions())
+        return self._full_vectors(self.wide, start, self.count, (), hints)[0]
 
     def _unaligned_head(self) -> Value | None:
         """How many iterations come before the last store reaches a cache line, if it is contiguous."""
@@ -211,12 +211,12 @@ class WideLoop:
                 return None
 
     def _full_vectors(
-        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value], bulk: Bulk | None = None
+        self, lanes: int, start: Value, stop: Value, partial: Sequence[Value], hints: CacheHints | None = None
     ) -> tuple[Value, Sequence[Value]]:
         """Also returns the first iteration that is left."""
         access = Lanes(lanes, self.code.index(lanes), self.outer.features)
         with self.code.loop(start, stop - (lanes - 1), lanes, [value.spread(lanes) for value in partial]) as loop:
-            loop.carried = self._vector(access, loop.index, loop.carried, bulk or self.bulk)
+            loop.carried = self._vector(access, loop.index, loop.carried, hints or self.hints)
         return loop.index, loop.carried
 
     def _masked_vectors(self, start: Value, stop: Value, partial: Sequence[Value]) -> Sequence[Value]:
@@ -227,15 +227,15 @@ class WideLoop:
             loop.carried = self._vector(access, loop.index, loop.carried)
         return loop.carried
 
-    def _emitter(self, access: Lanes, iteration: Value, bulk: Bulk | None = None) -> LaneEmitter:
-        emitter = LaneEmitter(self.outer, access, bulk)
+    def _emitter(self, access: Lanes, iteration: Value, hints: CacheHints | None = None) -> LaneEmitter:
+        emitter = LaneEmitter(self.outer, access, hints)
         emitter.bind_linear(self.body.index, self.start + iteration * self.step, self.step)
         return emitter
 
     def _vector(
-        self, access: Lanes, iteration: Value, partial: Sequence[Value], bulk: Bulk | None = None
+        self, access: Lanes, iteration: Value, partial: Sequence[Value], hints: CacheHints | None = None
     ) -> list[Value]:
-        emitter = self._emitter(access, iteration, bulk)
+        emitter = self._emitter(access, iteration, hints)
         for op in self.body.repeated:
             emitter.emit(op)
         combined = self._combine(partial, emitter.flatten(self.body.reduce.operands, self.body.reduce))
@@ -256,7 +256,7 @@ class WideLoop:
         triples = zip(self.combiners, left, right, strict=True)
         return [arithmetic.compute(op, (a, b), self.outer.features)[0] for op, a, b in triples]
 
-    def _fold(self, partial: Sequence[Value], lanes: int) -> Sequence[Value]:
+    def _reduce_lanes(self, partial: Sequence[Value], lanes: int) -> Sequence[Value]:
         """Combine the halves of partial results until `lanes` lanes are left."""
         while partial and (count := partial[0].type.lanes) > lanes:
             lower, upper = range(count // 2), range(count // 2, count)

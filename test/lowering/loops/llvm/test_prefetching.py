@@ -26,7 +26,7 @@ def centre(x, out):
 
 
 def lines_prefetched(kernel, *shapes, level=1):
-    """Without features, one round of a loop's bulk covers one cache line."""
+    """Without features, one round of the main loop covers one cache line."""
     loops = parse(kernel.emit(*(np.zeros(shape, np.float32) for shape in shapes), to="loops"))
     text = llvm.emit(loops, "x86_64-unknown-linux-gnu")
     return len(re.findall(rf"call void @llvm\.prefetch\S+ %\w+, i32 0, i32 {4 - level},", text))
