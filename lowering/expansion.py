@@ -8,8 +8,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import TileType, tile_of
+from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.builder import TileBuilder
-from ptoc.dialects.pto.chips.placement import Overlap, Places, overlap
 
 
 def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp], bool]) -> list[Operation]:

@@ -16,7 +16,7 @@ from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
 from ptoc.dialects.pto.movement import TGetValOp, TLoadOp, TSetValOp, TStoreOp
 from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SetValidShapeOp, SubviewOp
 from ptoc.dialects.pto.types import Layout, Tile, TileType, tile_of
-from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp
+from ptoc.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
 
 
 class TileBuilder(Builder):
@@ -41,6 +41,9 @@ class TileBuilder(Builder):
 
     def block_count(self) -> SSAValue:
         return self.insert(arith.IndexCastOp(self.insert(GetBlockNumOp()), IndexType())).result
+
+    def moved(self, pointer: SSAValue, elements: Index) -> SSAValue:
+        return pointer if constant_of(elements) == 0 else self.insert(AddPtrOp(pointer, self.index(elements))).result
 
     def view(self, pointer: SSAValue, shape: Sequence[Index], strides: Sequence[Index] | None = None) -> SSAValue:
         """Global memory as a tensor, by default a dense row-major one."""

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ptoc.dialects.building import Index, folded
+from ptoc.dialects.building import Builder, Index, folded
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.types import PtrType, Tile, TileType, ViewType
 
@@ -38,6 +39,11 @@ class Numbers(Generic[N]):
     """The number that stands for an operand which is not a constant."""
     addresses_bytes: bool = False
     """Tile memory is counted in bytes, and not in elements."""
+
+    @staticmethod
+    def built_by(builder: Builder) -> Numbers[SSAValue]:
+        """Arithmetic that builds IR."""
+        return Numbers(builder.add, builder.mul, lambda value: value)
 
     def of(self, index: Index) -> N | int:
         return index if isinstance(index := folded(index), int) else self.variable(index)
@@ -121,3 +127,17 @@ def rows_and_columns(axes: Sequence[Axis[N]], tile: Tile) -> tuple[tuple[Axis[N]
     if is_column and not is_row:
         return (columns,), Axis(1, 1)  # one line of elements is a column to a tile that is one
     return (Axis(1, columns.stride),), columns
+
+
+def line_stride(
+    axes: Sequence[Axis[N]], tile: Tile, unless_one: Callable[[N | int, N | int, N | int], N | int]
+) -> N | int:
+    """The elements between two rows of a tile, or two columns if it is column-major, in a window that is one copy.
+
+    The rows then lie along the one axis whose size is not 1, which may be known only at run time.
+    `unless_one(size, a, b)` is `a`, unless `size` is 1.
+    """
+    (first, *others), columns = rows_and_columns(axes, tile)
+    if not tile.is_row_major:
+        return columns.stride
+    return reduce(lambda stride, axis: unless_one(axis.size, axis.stride, stride), others, first.stride)

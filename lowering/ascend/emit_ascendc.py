@@ -9,11 +9,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ptoc.dialects.ascendc import KERNEL, control, copies, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
+from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES
 from ptoc.dialects.pto.arch import arch_of
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
-from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES
 from ptoc.lowering.calling_rules import calling_rules
 
 _PREAMBLE: Final = """\

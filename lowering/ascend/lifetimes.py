@@ -9,8 +9,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Core, Pipe, Space, tile_of
-from ptoc.dialects.pto.chips import Places
-from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
 from ptoc.lowering.ascend.sections import INLINED, enclosing_home_pipe, has_own_flags, scope_of
@@ -111,10 +111,10 @@ class Lifetimes:
         size += -size % alignment
         if tile.addr is None:
             return Allocation([tile], size, (moment, moment))
-        low, high, _ = span_of(tile.addr)
-        start = int(max(low, 0))
+        low, high, _ = range_of(tile.addr)
+        start = max(low, 0)
         if low == high or high + size <= self.memory.size:
-            return Allocation([tile], int(high) + size - start, (moment, moment), start)
+            return Allocation([tile], high + size - start, (moment, moment), start)
         self.unbounded.append(tile)
         return Allocation([tile], max(self._ceiling - start, size), (moment, moment), start)
 

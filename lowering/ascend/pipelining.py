@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto import Pipe
-from ptoc.lowering.signature import is_handle
+from ptoc.dialects.pto.handles import is_handle
 
 DOUBLE_BUFFERED: Final = "pto.double_buffered"
 """On a tile that has one buffer for the even iterations of the loop around it, and another for the odd ones."""

@@ -15,11 +15,11 @@ from xdsl.utils.hints import isa
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
+from ptoc.dialects.pto.analysis.places import ENDS_BY
+from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.chips.placement import ENDS_BY
 from ptoc.dialects.pto.hardware import REPEAT_BYTES
 from ptoc.dialects.pto.types import in_blocks
-from ptoc.lowering.ascend.cpp.ranges import Ranges
 from ptoc.lowering.ascend.functions import allocations
 
 BROADCAST_ROWS: Final = 16

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -13,11 +14,21 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.handles import ViewRef, rows_and_columns
-from ptoc.lowering.loops.memory import Access, Buffer, Index, Shape
+from ptoc.lowering.loops.memory import Access, Buffer, Extent, Index, Shape
 from ptoc.lowering.loops.numbering import NumberingBuilder
 
 ArrayView: TypeAlias = ViewRef[Buffer, SSAValue]
 """A view of a caller's array, or a pointer into it."""
+
+
+def holds(b: NumberingBuilder, view: ArrayView, tile: pto.Tile, shape: Shape) -> bool | SSAValue:
+    """Whether a window has at least the rows and columns of `shape`, or nothing is to be moved."""
+    rows, columns = rows_and_columns(view.axes, tile)
+    fits: bool | SSAValue = True
+    for extent, room in zip(shape, (reduce(b.mul, (axis.size for axis in rows)), columns.size), strict=True):
+        if not extent.fits(Extent(room, 0)):
+            fits = b.both(fits, b.compare("sle", extent.value, room))
+    return fits is True or reduce(b.either, (b.compare("eq", extent.value, 0) for extent in shape), fits)
 
 
 def window_access(b: NumberingBuilder, view: ArrayView, element: ElementType, tile: pto.Tile, shape: Shape) -> Access:

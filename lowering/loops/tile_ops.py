@@ -14,7 +14,7 @@ from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.types import BOOL, F32, I64
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.handles import TileHandle, window_access
+from ptoc.lowering.loops.handles import TileHandle, holds, window_access
 from ptoc.lowering.loops.memory import ONE, Access, Extent, Index, Shape, Space
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.statements import Reduction, Source, Statement
@@ -122,6 +122,10 @@ class StatementReader:
         tile = self._values.tile(op.tile)
         shape = self._shape(tile, op)
         view = self._values.view(op.window)
+        if self._checker.enabled:
+            self._checker.require(
+                holds(self._b, view, tile.type, shape), op, "moves more rows or columns than its window has"
+            )
         window = window_access(self._b, view, pto.view_of(op.window).element, tile.type, shape)
         if op.IS_LOAD:
             return [self._copy(op, shape, window, tile.access)]

@@ -12,7 +12,7 @@ from xdsl.utils.hints import isa
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Tile, tile_of
-from ptoc.dialects.pto.chips.placement import ENDS_BY
+from ptoc.dialects.pto.analysis.places import ENDS_BY
 from ptoc.dialects.pto.handles import Numbers
 from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.dialects.pto.views import ViewOp

@@ -11,7 +11,8 @@ from xdsl.ir import Operation
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
-from ptoc.dialects.pto.chips import Places, why_not_native
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.chips import why_not_native
 from ptoc.runtime.control_flow import Evaluator, Step
 from ptoc.runtime.simulator import handles, movement
 from ptoc.runtime.simulator.core import BlockTrace, CoreState, Flag

@@ -13,6 +13,7 @@ import ptoc
 from ptoc.embedding import parse
 from support.aliased_tile_programs import ARRAY_TILES, Program
 from support.awkward_names import NAMES, kernel_with_awkward_names
+from support.handle_chains import Chain
 from support.handle_programs import ELEMENTS, PROGRAMS
 from support.instruction_cases import instruction_cases
 
@@ -113,6 +114,16 @@ class TestWholeKernels:
                     kernel(*arguments)
                 else:
                     assert_like_the_interpreter(kernel, PROGRAMS[name], arguments)
+
+    def test_random_chains_of_handles(self, arch, flags):
+        chains = [Chain(seed) for seed in range(12)]
+        kernels = {f"chain{index}": IsaKernel(parse(chain.text), arch) for index, chain in enumerate(chains)}
+        build(kernels, flags)
+        for chain, kernel in zip(chains, kernels.values(), strict=True):
+            if flags is DEVICE_CODE:
+                kernel(*chain.arrays(1), 0, 1)
+            else:
+                chain.check(kernel)
 
     def test_random_programs_whose_tiles_share_bytes(self, arch, flags):
         # They compute on integers.

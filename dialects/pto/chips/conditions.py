@@ -13,9 +13,10 @@ from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import Cast, ElementType
 from ptoc.dialects.elements.primitives import ShiftLeft, ShiftRight
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Tile, TileType, tile_of
-from ptoc.dialects.pto.chips.placement import Overlap, Places, overlap
+from ptoc.dialects.pto.analysis.linear import SYMBOLIC
+from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
+from ptoc.dialects.pto.analysis.windows import window_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES, Chip, chip_of
-from ptoc.dialects.pto.chips.windows import window_of
 
 
 def why_not_native(op: Operation, arch: Arch, places: Places | None = None) -> str | None:
@@ -147,10 +148,10 @@ def _transfer_faults(op: pto.TransferOp) -> Iterator[str]:
         yield f"one copy moves at most {MAX_COPY_ROWS} rows"
     if isinstance(op, pto.TStoreOp) and op.is_atomic and tile.element not in ATOMIC_TYPES:
         yield f"a store cannot add {tile.element}"
-    if (window := window_of(op)) is None:
+    if (window := window_of(op, SYMBOLIC)) is None:
         return
     down, *further = window.rows
-    if further or window.is_reshaped:
+    if further:
         yield "the rows of the window have to lie along one axis"
     across, along = (down, window.columns) if tile.is_row_major else (window.columns, down)
     if isinstance(along.stride, int) and along.stride != 1 and 1 not in (length, along.size):
@@ -192,7 +193,7 @@ def worst_overlap(op: pto.TileOp, places: Places) -> Overlap:
     for value in op.reads():
         found = overlap(places.of(op.dst), places.of(value))
         if found is Overlap.SAME and not (op.may_overlap_source and value in in_step):
-            found = Overlap.UNKNOWN if any(place.terms for place in places.of(op.dst)) else Overlap.PARTIAL
+            found = Overlap.UNKNOWN if any(place.start.terms for place in places.of(op.dst)) else Overlap.PARTIAL
         worst = max(worst, found)
     if op.scratch is not None and any(overlap(places.of(op.scratch), places.of(x)) for x in (*op.reads(), op.dst)):
         return max(worst, Overlap.UNKNOWN)

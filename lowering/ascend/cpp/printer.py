@@ -14,10 +14,10 @@ from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 from ptoc.dialects.ascendc.launcher import launcher_of
 from ptoc.dialects.elements.types import F32
 from ptoc.dialects.locations import error_at, location_of
+from ptoc.dialects.pto.analysis.ranges import Range, Ranges
 from ptoc.lowering.ascend.cpp import routines
 from ptoc.lowering.ascend.cpp.code import Code, call, prefix, scalar_type, type_name
 from ptoc.lowering.ascend.cpp.names import Names
-from ptoc.lowering.ascend.cpp.ranges import Range, Ranges
 from ptoc.lowering.ascend.cpp.scalars import Scalars
 from ptoc.lowering.ascend.cpp.text import Text
 from ptoc.lowering.ascend.ownership import device_functions
@@ -284,7 +284,7 @@ class CppPrinter(ABC):
             # A narrower counter could overflow on its last step.
             name = Code(self.name(counter, "i").text, "int64_t")
             self.bind(counter, name)
-            step = f"++{name}" if self.ranges.of(op.step) == (1, 1) else f"{name} += {self.code(op.step)}"
+            step = f"++{name}" if self.ranges.of(op.step) == Range.exactly(1) else f"{name} += {self.code(op.step)}"
             with self.braces(f"for (int64_t {name} = {self.code(op.lb)}; {name} < {self.code(op.ub)}; {step})"):
                 self.print_block(op.body.block, carried)
 

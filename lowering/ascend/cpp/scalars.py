@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects.arith_extras import IndexCastUIOp, RemfOp
 from ptoc.dialects.elements.types import BF16, BOOL, F16, F32, ElementType
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.analysis.ranges import INT32, Range, Ranges, cannot_wrap
 from ptoc.lowering.ascend.cpp.code import Code, call, cast, conditional, infix, integer, prefix, scalar_type, type_name
-from ptoc.lowering.ascend.cpp.ranges import INT32, Range, Ranges, cannot_wrap
 
 _ByOp = Mapping[type[Operation], str]
 

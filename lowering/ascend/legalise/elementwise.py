@@ -13,7 +13,7 @@ from ptoc.dialects.elements import Apply, Cast, Constant, ElementType, Expr, Ope
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe
-from ptoc.dialects.pto.chips.placement import Overlap, overlap
+from ptoc.dialects.pto.analysis.places import Overlap, overlap
 from ptoc.lowering.ascend.legalise.evaluation import along_rows, evaluate
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.site import Site

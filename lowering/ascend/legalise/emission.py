@@ -13,8 +13,8 @@ from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.types import BOOL, I16, I32, U16
 from ptoc.dialects.pto import BLOCK_BYTES, Access
+from ptoc.dialects.pto.analysis.places import Overlap
 from ptoc.dialects.pto.chips.conditions import scratch_for
-from ptoc.dialects.pto.chips.placement import Overlap
 from ptoc.lowering.ascend.legalise.instructions import copy, instruction, on_words, scratch_tile
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.selection import ON_WORDS, Selection, Spread

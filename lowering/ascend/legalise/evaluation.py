@@ -7,7 +7,7 @@ from ptoc.dialects.elements import ElementType, Expr, Operand
 from ptoc.dialects.elements.primitives import maximum
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import BLOCK_BYTES, Access
-from ptoc.dialects.pto.chips.placement import Overlap
+from ptoc.dialects.pto.analysis.places import Overlap
 from ptoc.lowering.ascend.legalise.emission import Emission
 from ptoc.lowering.ascend.legalise.instructions import copy, give_scratch
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over

@@ -15,9 +15,11 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
-from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
@@ -49,6 +51,7 @@ class Legalise(TileFunctionPass):
         op.attributes.pop(PORTABLE, None)
 
     def apply_to(self, function: func.FuncOp, chip: Chip) -> None:
+        expand_carried_views(function)
         _FunctionLegaliser(function, chip).run()
 
 

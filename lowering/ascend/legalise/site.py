@@ -9,12 +9,13 @@ from typing import TypeVar, cast
 from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, Index, folded
+from ptoc.dialects.building import Builder, Index
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import BLOCK_BYTES, Layout, Tile, tile_of
-from ptoc.dialects.pto.chips import Chip, Places
-from ptoc.dialects.pto.chips.placement import is_private
+from ptoc.dialects.pto.analysis.places import Places, is_private
+from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, is_multiple, padded
 
 T = TypeVar("T")
@@ -50,23 +51,9 @@ class Handles:
 
     def known_valid(self, handle: SSAValue) -> tuple[Index | None, Index | None]:
         """The valid extents, or None for one that has to be asked for at run time."""
-        tile, made = tile_of(handle), handle.owner
-        given: tuple[Index | None, ...] = (None, None)
-        if None in tile.valid and self.has_fixed_shape(handle):
-            match made:
-                case pto.AllocTileOp():
-                    given = made.valid_row, made.valid_col
-                case pto.SubviewOp():
-                    given = tuple(made.valid)
-                case pto.ReinterpretOp():
-                    given = tile.shape
-                case _:
-                    pass
-        rows, columns = (
-            static if static is not None or value is None else folded(value)
-            for static, value in zip(tile.valid, given, strict=True)
-        )
-        return rows, columns
+        if isinstance(made := handle.owner, TileHandleOp) and self.has_fixed_shape(handle):
+            return made.valid_shape
+        return tile_of(handle).valid
 
 
 class Site:
@@ -172,14 +159,10 @@ class Site:
 
     def _located(self, handle: SSAValue) -> View:
         tile, made = tile_of(handle), handle.owner
-        if isinstance(made, pto.SubviewOp):
+        if isinstance(made, pto.TileAliasOp) and made.keeps_pitch:
             parent = self._located(made.source)
-            row, column = (
-                self.builder.add(a, folded(b)) for a, b in zip(parent.origin, (made.row, made.col), strict=True)
-            )
-            return replace(parent, origin=(row, column), shape=tile.shape)
-        if isinstance(made, pto.BitcastOp) and tile_of(made.source).element.size == tile.element.size:
-            return replace(self._located(made.source), element=tile.element)
+            row, column = map(self.builder.add, parent.origin, made.origin)
+            return replace(parent, element=tile.element, origin=(row, column), shape=tile.shape)
         pitch = tile.pitch * tile.element.size
         is_plain = all(place.pitch == pitch for place in self.handles.places.of(handle))
         return View(

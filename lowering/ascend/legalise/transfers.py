@@ -12,10 +12,13 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, Index, folded
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
+from ptoc.dialects.pto.analysis.flow import origins, source_of
+from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
+from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.dialects.pto.analysis.windows import Window, joined, window_of
 from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
-from ptoc.dialects.pto.chips.placement import origins, span_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
-from ptoc.dialects.pto.chips.windows import Window, joined, window_of
+from ptoc.dialects.pto.handles import N, Numbers
 from ptoc.lowering.ascend.legalise.evaluation import move
 from ptoc.lowering.ascend.legalise.site import Handles, Site
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
@@ -29,7 +32,7 @@ def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
     tile = tile_of(op.tile)
     if isinstance(op, pto.TLoadOp) and not is_multiple(tile.shape[tile.is_row_major], tile.element):
         return False
-    if (window := window_of(op)) is None:
+    if (window := window_of(op, SYMBOLIC)) is None:
         _require_plain_origins(op)
         return True
     rows, columns = (size if n is None else n for n, size in zip(handles.known_valid(op.tile), tile.shape, strict=True))
@@ -45,10 +48,10 @@ def expand_transfer(site: Site, op: pto.TransferOp) -> None:
         raise error_at(op, f"unsupported: {site.chip.name} cannot add {view.element} to global memory atomically")
     if view.is_empty:
         return
-    if (window := window_of(op)) is None:
+    if (window := window_of(op, Numbers.built_by(build))) is None:
         _through_whole_tile(site, op, view)
         return
-    start = reduce(build.add, (build.mul(folded(offset), folded(stride)) for offset, stride in window.offsets), 0)
+    start = window.offset
     copies, (*outer, inner) = _Copies(site, op, window), joined(window.rows)
     if not outer or (isinstance(inner.size, int) and view.bound[0] <= inner.size):
         copies.rectangle(view, start, inner.stride, window.columns.stride)
@@ -78,7 +81,7 @@ class _Copies:
 
     site: Site
     op: pto.TransferOp
-    window: Window
+    window: Window[SSAValue]
 
     def rectangle(self, view: View, start: Index, down: Index, across: Index) -> None:
         build = self.site.builder
@@ -136,17 +139,17 @@ class _Copies:
                 self._lines(staged, _moved(site.builder, start, strip.origin, (down, across)), across)
 
 
-def _has_gap(op: pto.TransferOp, window: Window, stride: Index, length: Index) -> bool:
+def _has_gap(op: pto.TransferOp, window: Window[N], stride: Symbolic | int, length: Index) -> bool:
     """Whether lines of `length`, `stride` apart, certainly follow each other as a copy needs."""
     if not isinstance(stride, int):
         # The runtime packs the arguments of a tiled function if their strides would not do.
         return _is_dense(window.view, stride) or pto.has_mark(op, PORTABLE)
     if stride * tile_of(op.tile).element.size > MAX_COPY_GAP_BYTES:
         return False
-    return span_of(length).high <= stride or (not isinstance(length, int) and _is_dense(window.view, stride))
+    return range_of(length).high <= stride or (not isinstance(length, int) and _is_dense(window.view, stride))
 
 
-def _is_dense(view: pto.MakeTensorViewOp, stride: Index) -> bool:
+def _is_dense(view: pto.MakeTensorViewOp, stride: Symbolic | int) -> bool:
     """Whether `stride` spans the view's contiguous axis, so that no line of a window can be longer."""
     sizes = [folded(size) for size, step in zip(view.shape, view.strides, strict=True) if folded(step) == 1]
     if not sizes or sizes[-1] is stride:
@@ -155,7 +158,7 @@ def _is_dense(view: pto.MakeTensorViewOp, stride: Index) -> bool:
 
 
 def _require_plain_origins(op: pto.TransferOp) -> None:
-    """The strides of a window that control flow chose cannot be worked around. A parameter's are its caller's duty."""
+    """The strides of a parameter's view are its caller's duty. Those of a view that may take its place are unknown."""
     pending, seen, is_row_major = [op.window], {op.window}, tile_of(op.tile).is_row_major
     while pending:
         made = (value := pending.pop()).owner
@@ -165,10 +168,10 @@ def _require_plain_origins(op: pto.TransferOp) -> None:
             if along != 1 or not (len(made.strides) == 1 or _is_dense(made, lines)):
                 raise error_at(
                     op,
-                    f"unsupported: the window of this {op.name} comes through control flow, and may have strides that "
-                    "a chip's copy cannot follow; choose between pointers or offsets, and make the view afterwards",
+                    f"unsupported: the window of this {op.name} is either a view that the function was given, or one "
+                    "with strides that a chip's copy cannot follow; pass a pointer instead, and make the view here",
                 )
-        sources = {made.source} if isinstance(made, pto.PartitionViewOp) else set(origins(value))
+        sources = set(origins(value)) if (source := source_of(value)) is None else {source}
         pending += sources - seen
         seen |= sources
 

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto import BLOCK_BYTES
-from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.analysis.ranges import range_of
 
 Shape = tuple[int, int]
 Indices = tuple[Index, Index]
@@ -70,7 +70,7 @@ class View:
 
 def is_multiple(count: Index, element: ElementType, granule: int = BLOCK_BYTES) -> bool:
     """Whether `count` elements certainly fill whole units of `granule` bytes."""
-    return span_of(count).step * element.bits % (8 * granule) == 0
+    return range_of(count).step * element.bits % (8 * granule) == 0
 
 
 def padded(count: int, element: ElementType) -> int:

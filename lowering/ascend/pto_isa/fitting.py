@@ -13,20 +13,18 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder, Index, constant_of, folded
+from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
-from ptoc.dialects.pto.chips import Places, chip_of, why_not_native
-from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, INT32, Range, Ranges
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.ranges import INT32, Range, Ranges
+from ptoc.dialects.pto.chips import chip_of, why_not_native
+from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
-KNOWN_RANGES: Mapping[type[Operation], Range] = {
-    pto.GetBlockIdxOp: BLOCK_INDICES,
-    pto.GetBlockNumOp: BLOCK_COUNTS,
-    pto.GetValidShapeOp: Range(0, INT32.high),
-}
+KNOWN_RANGES: Mapping[type[Operation], Range] = {pto.GetValidShapeOp: Range(0, INT32.high)}
 
 _LAST_EVENT = len(pto.Event) - 1
 _Extents = tuple[Index, Index]
@@ -76,7 +74,7 @@ class Fitting:
 
     def __init__(self, flow: TileFlow, ranges: Ranges) -> None:
         self._flow, self._ranges = flow, ranges
-        self._given: dict[SSAValue, Sequence[SSAValue | None]] = {}
+        self._given: dict[SSAValue, _Extents] = {}
         self._asked: dict[SSAValue, Sequence[SSAValue]] = {}
         """The valid shapes that have been read back for the op at hand."""
 
@@ -86,20 +84,12 @@ class Fitting:
             raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
 
     @fit.register
-    def _alloc(self, op: pto.AllocTileOp) -> None:
-        self._given[op.result] = op.valid_row, op.valid_col
-
-    @fit.register
-    def _subview(self, op: pto.SubviewOp) -> None:
-        self._given[op.result] = op.valid or (None, None)
-
-    @fit.register
-    def _reinterpret(self, op: pto.ReinterpretOp) -> None:
-        self._given[op.result] = None, None
+    def _make_tile(self, op: TileHandleOp) -> None:
+        self._given[op.result] = op.valid_shape
 
     @fit.register
     def _set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
-        self._given[op.tile] = op.valid_row, op.valid_col
+        self._given[op.tile] = op.valid_shape
 
     @fit.register
     def _fit_transfer(self, op: pto.TransferOp) -> None:
@@ -271,17 +261,17 @@ class Fitting:
         return part.result
 
     def _valid(self, b: Builder, value: SSAValue) -> _Extents:
-        tile = tile_of(value)
-        given = self._asked.get(value) or (None if self._flow.is_mutable(value) else self._given.get(value))
-        if given is None and None in tile.valid:
-            given = self._asked[value] = b.insert(pto.GetValidShapeOp(value)).results
-            for extent, name in zip(given, ("rows", "cols"), strict=True):
+        if value in self._given and not self._flow.is_mutable(value):
+            return self._given[value]
+        rows, cols = tile_of(value).valid
+        if rows is not None and cols is not None:
+            return rows, cols
+        if value not in self._asked:
+            self._asked[value] = b.insert(pto.GetValidShapeOp(value)).results
+            for extent, name in zip(self._asked[value], ("rows", "cols"), strict=True):
                 extent.name_hint = name
-        rows, cols = (
-            static if static is not None else most if dynamic is None else folded(dynamic)
-            for static, dynamic, most in zip(tile.valid, given or (None, None), tile.shape, strict=True)
-        )
-        return rows, cols
+        asked = self._asked[value]
+        return asked[0] if rows is None else rows, asked[1] if cols is None else cols
 
     def _is_filled(self, b: Builder, region: _Extents) -> bool | SSAValue:
         if any(self._ranges.of(extent).high <= 0 for extent in region):

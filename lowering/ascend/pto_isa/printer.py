@@ -11,20 +11,24 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.launcher import is_launchable
-from ptoc.dialects.building import constant_of
+from ptoc.dialects.building import Index, constant_of
 from ptoc.dialects.elements import ElementType, Function, primitives
 from ptoc.dialects.elements.types import I64, U8
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, PtrType, TileType, ViewType, arch_of, tile_of, view_of
+from ptoc.dialects.pto.analysis.flow import Holder, Port
 from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
 from ptoc.dialects.pto.hardware import core_of
+from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, infix, integer, member
 from ptoc.lowering.ascend.cpp.code import conditional, scalar_type, type_name
 from ptoc.lowering.ascend.pto_isa import views
 from ptoc.lowering.ascend.pto_isa.fitting import KNOWN_RANGES, FitToIsa
-from ptoc.lowering.ascend.pto_isa.views import Axis, View, moved
-from ptoc.lowering.ascend.to_ascendc.flow import Port, TileFlow
+from ptoc.lowering.ascend.pto_isa.views import CppView, spelt
+from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 from ptoc.lowering.calling_rules import calling_rules
 
 _PREAMBLE: Final = """\
@@ -99,7 +103,8 @@ class IsaPrinter(CppPrinter):
         self.aliases: dict[str, str] = {}
         self.helpers: set[str] = set()
         self._flow = TileFlow(module)
-        self._views: dict[SSAValue, View] = {}
+        self._views: dict[SSAValue, CppView] = {}
+        self._numbers = Numbers[Code](views.add, views.multiply, self.code, addresses_bytes=True)
         self._called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
         self._has_stores = writes_global_memory(module)
 
@@ -116,7 +121,7 @@ class IsaPrinter(CppPrinter):
         if isinstance(function := block.parent_op(), func.FuncOp):
             # A tile that is held by pointers has to outlive the block that makes it.
             for op in function.walk():
-                if isinstance(op, pto.AllocTileOp | pto.TileAliasOp) and self._flow.is_mutable(op.result):
+                if isinstance(op, TileHandleOp) and self._flow.is_mutable(op.result):
                     name, type = self.names.claim(op.result.name_hint or "tile"), self.type_of(op.result)
                     self.text.add(f"{type.removesuffix('*')} {name}(0, 0);")
                     self.bind(op.result, Code(f"&{name}", type))
@@ -140,12 +145,12 @@ class IsaPrinter(CppPrinter):
     def port_type(self, function: func.FuncOp, position: int, type: Attribute, *, is_result: bool) -> str:
         if not isinstance(type, TileType):
             return super().port_type(function, position, type, is_result=is_result)
-        return self._holder_type(Port(function.sym_name.data, position, is_result), type, function)
+        return self._holder_type(Port(function.sym_name.data, position, is_result, type), type, function)
 
-    def _holder_type(self, holder: SSAValue | Port, type: TileType, user: Operation) -> str:
+    def _holder_type(self, holder: Holder, type: TileType, user: Operation) -> str:
         return self._tile_type(type.data, self._pitch(holder, type.data, user)) + "*" * self._flow.is_mutable(holder)
 
-    def _pitch(self, holder: SSAValue | Port, tile: pto.Tile, user: Operation) -> int:
+    def _pitch(self, holder: Holder, tile: pto.Tile, user: Operation) -> int:
         lines, length = tile.shape if tile.is_row_major else tile.shape[::-1]
         if (pitch := length if lines == 1 else self._flow.pitch(holder)) is None:
             raise error_at(
@@ -184,15 +189,13 @@ class IsaPrinter(CppPrinter):
         if value not in self._views:
             return super().code(value)
         assert isinstance(value, OpResult)
-        return self._whole_view(value, value.op).as_struct(self.type_of(value))
+        view = self._views[value]
+        return views.as_struct(spelt(view.offset), view.dimensions(value.type, value.op), self.type_of(value))
 
-    def _view(self, value: SSAValue) -> View:
-        return self._views.get(value) or View.held_in(self.code(value), view_of(value))
-
-    def _whole_view(self, value: SSAValue, user: Operation) -> View:
-        if len((view := self._view(value)).axes) != len(view_of(value).shape):
-            raise error_at(user, "a window that merges dimensions of its view can only be loaded or stored")
-        return view
+    def _view(self, value: SSAValue) -> CppView:
+        if not isinstance(value.type, ViewType):
+            return ViewRef(None, self.code(value))
+        return self._views.get(value) or views.held_in(self.code(value), value.type)
 
     def _tile(self, value: SSAValue) -> Code:
         code = self.code(value)
@@ -203,12 +206,9 @@ class IsaPrinter(CppPrinter):
     def _address(self, value: SSAValue) -> Code:
         return call("uint64_t", member(self._tile(value), ".data()"))
 
-    def _make_tile(self, value: SSAValue, address: Code, given: Sequence[SSAValue | None]) -> None:
-        tile = tile_of(value)
-        valid = [
-            self._extent(dynamic) if static is None and dynamic is not None else most if static is None else static
-            for static, dynamic, most in zip(tile.valid, given or (None, None), tile.shape, strict=True)
-        ]
+    def _make_tile(self, op: TileHandleOp, start: Code, pitch: int = 0) -> None:
+        value, address = op.result, spelt(op.derive(self._numbers, start, pitch).start)
+        valid = [*map(self._extent, op.valid_shape)]
         if self._flow.is_mutable(value):
             self.text.add(f"{call(member(self._tile(value), '.SetValidShape'), *valid)};")
         else:
@@ -216,9 +216,9 @@ class IsaPrinter(CppPrinter):
             self.text.add(f"{name.type} {call(name.text, *valid)};")
         self.text.add(f"{call('TASSIGN', self._tile(value), address)};")
 
-    def _extent(self, value: SSAValue) -> Code:
+    def _extent(self, value: Index) -> Code:
         """The library's extents are unsigned, and a negative one means empty."""
-        code = self.code(value)
+        code = spelt(self._numbers.of(value))
         return code if self.ranges.of(value).low >= 0 else self.scalars.routine("MaxOf", code, 0, type="int64_t")
 
     def _print_handle(self, op: Operation) -> bool:
@@ -227,31 +227,23 @@ class IsaPrinter(CppPrinter):
             case pto.AllocTileOp():
                 if op.addr is None:
                     raise error_at(op, "this tile has no address; --schedule plans one")
-                self._make_tile(op.result, code(op.addr), (op.valid_row, op.valid_col))
-            case pto.SubviewOp():
-                parent = tile_of(op.source)
-                line, start = (op.row, op.col) if parent.is_row_major else (op.col, op.row)
-                pitch = integer(self._pitch(op.source, parent, op) * parent.element.size)
-                address = moved(self._address(op.source), code(line), pitch)
-                self._make_tile(op.result, moved(address, code(start), integer(parent.element.size)), op.valid)
+                self._make_tile(op, code(op.addr))
             case pto.TileAliasOp():
-                self._make_tile(op.result, self._address(op.source), ())
+                parent = tile_of(op.source)
+                self._make_tile(op, self._address(op.source), self._pitch(op.source, parent, op) * parent.element.size)
             case pto.SetValidShapeOp():
-                extents = map(self._extent, (op.valid_row, op.valid_col))
+                extents = map(self._extent, op.valid_shape)
                 self.text.add(f"{call(member(self._tile(op.tile), '.SetValidShape'), *extents)};")
             case pto.GetValidShapeOp():
                 for result, extent in zip(op.results, self._valid_shape(op.tile), strict=True):
                     if self.is_used(result):
                         self.declare(result, extent)
-            case pto.AddPtrOp():
-                self.define(op.result, moved(code(op.pointer), code(op.offset), integer(1)))
-            case pto.MakeTensorViewOp():
-                self._views[op.result] = View(
-                    code(op.pointer), (*map(Axis, map(code, op.shape), map(code, op.strides)),)
-                )
-            case pto.PartitionViewOp():
-                offsets, sizes = [*map(code, op.offsets)], [*map(code, op.sizes)]
-                self._views[op.result] = self._whole_view(op.source, op).window(offsets, sizes, view_of(op.result))
+            case ViewOp(results=[result]):
+                view = op.derive(self._numbers, self._view(op.source))
+                if isinstance(result.type, ViewType):
+                    self._views[result] = view
+                else:
+                    self.define(result, spelt(view.offset))
             case pto.ViewQueryOp():
                 self.define(op.result, self._query(op))
             case _:
@@ -262,8 +254,7 @@ class IsaPrinter(CppPrinter):
         return [call(member(self._tile(value), f".GetValid{axis}")) for axis in ("Row", "Col")]
 
     def _query(self, op: pto.ViewQueryOp) -> Code:
-        axes = self._whole_view(op.view, op).axes
-        choices = [axis.size if isinstance(op, pto.GetTensorViewDimOp) else axis.stride for axis in axes]
+        choices = [*map(spelt, op.choices(self._view(op.view)))]
         if (known := constant_of(op.dimension)) is not None and known in range(len(choices)):
             return choices[known]
         answer = choices.pop()
@@ -302,10 +293,11 @@ class IsaPrinter(CppPrinter):
         self.helpers.add(_ROWS if tile.is_row_major else _COLUMNS)
         type = f"Global{'Rows' if tile.is_row_major else 'Columns'}<{element}>"
         is_same_type = view_of(op.window).element is tile.element
-        data = view.data if is_same_type else call(f"reinterpret_cast<__gm__ {element}*>", view.data)
+        data = view.offset if is_same_type else call(f"reinterpret_cast<__gm__ {element}*>", view.offset)
+        stride = spelt(line_stride(view.axes, tile, views.unless_one))
         name = self.names.claim(op.window.name_hint or "window")
         shape = ", ".join(map(str, self._valid_shape(op.tile)))
-        self.text.add(f"{type} {name}({data}, {{{shape}}}, {{{view.line_stride(tile)}}});")
+        self.text.add(f"{type} {name}({data}, {{{shape}}}, {{{stride}}});")
         if not op.IS_LOAD:
             atomic = f"<{code.type}, {type}, AtomicType::AtomicAdd>" * op.is_atomic
             self.text.add(f"TSTORE{atomic}({name}, {code});")

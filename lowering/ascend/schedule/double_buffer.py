@@ -10,7 +10,8 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder
 from ptoc.dialects.pto import core_of
-from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
 from ptoc.lowering.ascend.packing import peak

@@ -15,8 +15,8 @@ from ptoc.dialects.ascendc import is_launchable
 from ptoc.dialects.building import Builder, constant_of
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto import Memory, core_of, tile_of
-from ptoc.dialects.pto.chips import Chip, Places
-from ptoc.dialects.pto.chips.placement import ENDS_BY
+from ptoc.dialects.pto.analysis.places import ENDS_BY, Places
+from ptoc.dialects.pto.chips import Chip
 from ptoc.errors import Note, PtoError
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes

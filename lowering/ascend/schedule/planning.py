@@ -55,13 +55,13 @@ def _replaceable(lifetimes: Lifetimes, op: Operation, result: Allocation) -> Ite
     if not isinstance(op, pto.ElementwiseOp) or not op.may_overlap_source:
         return
     written = lifetimes.places.of(op.dst)
-    if len(written) != 1 or written[0].root is not result.tiles[0].result or written[0].terms:
+    if len(written) != 1 or written[0].root is not result.tiles[0].result or written[0].start.terms:
         return
-    layout = written[0].offset, (), written[0].pitch, written[0].element_size
+    layout = written[0].start, written[0].pitch, written[0].element_size
     is_in_place: dict[SSAValue, bool] = {}
     for value, role in zip(op.ins, op.form, strict=True):
         for place in lifetimes.places.of(value) if role is not Access.SCALAR else ():
-            is_alike = (place.offset, place.terms, place.pitch, place.element_size) == layout and not place.is_carried
+            is_alike = (place.start, place.pitch, place.element_size) == layout and not place.is_carried
             is_element = pto.Input(value, Access.ELEMENT) in op.inputs() and role is Access.ELEMENT
             is_in_place[place.root] = is_in_place.get(place.root, True) and is_alike and is_element
     for root, is_safe in is_in_place.items():

@@ -13,7 +13,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, Index
 from ptoc.dialects.pto import TileType
-from ptoc.dialects.pto.chips import Chip, Places
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
 from ptoc.lowering.ascend.schedule.carrying import with_extra_indices
 

@@ -7,8 +7,8 @@ from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
+from ptoc.dialects.pto.analysis.places import is_private
 from ptoc.dialects.pto.chips import Chip
-from ptoc.dialects.pto.chips.placement import is_private
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
 
 

@@ -14,8 +14,8 @@ from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto import Arch, Pipe
+from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.lowering.ascend.cpp.ranges import Ranges
 from ptoc.lowering.ascend.workspace import Workspace
 
 _NO_SIGNED_WRAP: Final = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])

@@ -1,6 +1,6 @@
 """The pass that replaces each scheduled op by Ascend C calls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatchmethod
 from typing import Final
@@ -20,23 +20,23 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of
+from ptoc.dialects.pto.analysis.flow import ports
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.base import writes_global_memory
-from ptoc.dialects.pto.chips import Places, why_not_native
-from ptoc.lowering.ascend.cpp.ranges import BLOCK_COUNTS, BLOCK_INDICES, Range, Ranges
+from ptoc.dialects.pto.chips import why_not_native
+from ptoc.dialects.pto.handles import ViewRef, is_handle
 from ptoc.lowering.ascend.ownership import device_functions
+from ptoc.lowering.ascend.schedule.carrying import recreated
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
-from ptoc.lowering.ascend.to_ascendc.flow import TileFlow, ports
-from ptoc.lowering.ascend.to_ascendc.handles import Handles, View, flat_types, is_handle
+from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
+from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import lower_scalar_access, lower_transfer
 from ptoc.lowering.ascend.workspace import Workspace
 
-_KNOWN_RANGES: Final[Mapping[type[Operation], Range]] = {
-    pto.GetBlockIdxOp: BLOCK_INDICES,
-    pto.GetBlockNumOp: BLOCK_COUNTS,
-}
 _BLOCK_QUERIES: Final = {pto.GetBlockIdxOp: control.GetBlockIdxOp, pto.GetBlockNumOp: control.GetBlockNumOp}
 
 
@@ -62,7 +62,7 @@ class ConvertToAscendC(ModulePass):
 def _signature(function: func.FuncOp, flow: TileFlow) -> FunctionType:
     def flat(types: Sequence[Attribute], *, is_result: bool) -> list[Attribute]:
         holders = ports(function.sym_name.data, types, is_result=is_result)
-        return [part for holder in holders for part in flat_types(flow, *holder)]
+        return [part for holder in holders for part in flat_types(flow, holder)]
 
     old = function.function_type
     inputs = flat(old.inputs.data, is_result=False) if function.is_declaration else function.body.blocks[0].arg_types
@@ -84,7 +84,7 @@ class FunctionLowering:
         self._replaced: list[Operation] = []
         self._replaced_arguments: list[BlockArgument] = []
 
-        ranges = Ranges(_KNOWN_RANGES)
+        ranges = Ranges()
         self._survey(ranges)
         workspace = Workspace(function, ranges, is_closed=self._is_closed)
         self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, workspace)
@@ -130,7 +130,7 @@ class FunctionLowering:
                 pointer = self._entry.insert_arg(PointerType.of(argument.type.element), argument.index)
                 tensor = b.insert(GlobalTensorOp(pointer)).result
                 pointer.name_hint, tensor.name_hint = argument.name_hint, f"{argument.name_hint or 'arg'}_gm"
-                self._handles.views[argument] = View(tensor)
+                self._handles.views[argument] = ViewRef(tensor)
                 self._replaced_arguments.append(argument)
 
     def _lower(self, op: Operation) -> None:
@@ -143,7 +143,7 @@ class FunctionLowering:
                     value.name_hint = old.name_hint
                 old.replace_all_uses_with(value)
             self._replaced.append(op)
-        elif any(is_handle(value.type) for value in (*op.operands, *op.results)):
+        elif any(is_handle(value) for value in (*op.operands, *op.results)):
             self._expand(op)
         else:
             self._lower_regions(op)
@@ -208,12 +208,9 @@ class FunctionLowering:
             parts = [b.insert(arith.SelectOp(op.cond, chosen, other)).result for chosen, other in pairs]
             handles.unflatten(op.result, iter(parts))
         elif op.dialect_name() in ("scf", "func"):
-            rebuilt = type(op).create(
-                operands=[part for operand in op.operands for part in handles.flatten(operand, op)],
-                result_types=[part for result in op.results for part in flat_types(self._flow, result, result.type)],
-                properties=op.properties,
-                attributes=op.attributes,
-                regions=[op.detach_region(region) for region in op.regions],
+            operands = [part for operand in op.operands for part in handles.flatten(operand, op)]
+            rebuilt = recreated(
+                op, operands, [type for result in op.results for type in flat_types(self._flow, result)]
             )
             results = iter(b.insert(rebuilt).results)
             for result in op.results:
@@ -225,8 +222,8 @@ class FunctionLowering:
 
     def _expand_arguments(self, block: Block) -> None:
         for argument in block.args:
-            if is_handle(argument.type):
-                types = flat_types(self._flow, argument, argument.type)
+            if is_handle(argument):
+                types = flat_types(self._flow, argument)
                 self._handles.unflatten(argument, (block.insert_arg(type, argument.index) for type in types))
                 self._replaced_arguments.append(argument)
 

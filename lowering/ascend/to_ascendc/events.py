@@ -19,7 +19,7 @@ class Events:
         self._moved: dict[tuple[Pipe, Pipe, int], int] = {}
         self._free = defaultdict[tuple[Pipe, Pipe], set[int]](lambda: set(range(core.event_ids)))
         for op in flags:
-            low, high = builder.ranges.of(op.event)
+            low, high, _ = builder.ranges.of(op.event)
             self._free[op.source, op.target].difference_update(range(max(low, 0), min(high + 1, core.event_ids)))
 
     def lower(self, op: pto.SyncOp) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -12,25 +12,22 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.tensors import AssignOp, LocalTensorOp, ReadOp, VariableOp
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, VariableType
-from ptoc.dialects.building import Index, folded
+from ptoc.dialects.building import Index
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of, view_of
-from ptoc.dialects.pto.chips.windows import Axis
+from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of
+from ptoc.dialects.pto.analysis.flow import Holder
+from ptoc.dialects.pto.handles import Axis, Numbers, ViewRef, is_handle
+from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
-from ptoc.lowering.ascend.to_ascendc.flow import Port, TileFlow, keeps_pitch
+from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
+
+GlobalView: TypeAlias = ViewRef[SSAValue, SSAValue]
+"""A view or a pointer, whose base is a global tensor."""
 
 
 @dataclass(frozen=True)
-class View:
-    """Global memory from `tensor[offset]` on. A pointer is a view without axes."""
-
-    tensor: SSAValue
-    offset: Index = 0
-    axes: tuple[Axis, ...] = ()
-
-
-@dataclass(frozen=True)
-class Buffer:
+class LocalTile:
     tensor: SSAValue
     pitch: Index
     """Elements from one row to the next, or from one column to the next in a column-major tile."""
@@ -47,17 +44,14 @@ class Grid(NamedTuple):
     cols: Size
 
 
-def is_handle(type: Attribute) -> bool:
-    return isinstance(type, TileType | PtrType | ViewType)
-
-
 class Handles:
     """The lowered form of each handle in a function."""
 
     def __init__(self, builder: CoreBuilder, flow: TileFlow, entry: Block) -> None:
         self._b, self._flow, self._entry = builder, flow, entry
-        self.views: dict[SSAValue, View] = {}
-        self.buffers: dict[SSAValue, Buffer] = {}
+        self._numbers = Numbers.built_by(builder)
+        self.views: dict[SSAValue, GlobalView] = {}
+        self.buffers: dict[SSAValue, LocalTile] = {}
 
     def grid(self, tile: SSAValue) -> Grid:
         buffer = self.buffers[tile]
@@ -69,26 +63,18 @@ class Handles:
         b = self._b
         match op:
             case pto.AllocTileOp():
-                self._define(op.result, self._allocate(op), tile_of(op.result).pitch, (op.valid_row, op.valid_col))
+                self._define(op, self._allocate(op))
             case pto.TileAliasOp():
-                self._alias(op)
+                source = self.buffers[op.source]
+                self._define(op, source.tensor, source.pitch)
             case pto.SetValidShapeOp():
-                self._set_valid(op.tile, (op.valid_row, op.valid_col))
+                self._set_valid(op.tile, op.valid_shape)
             case pto.GetValidShapeOp():
                 return [*map(self._read, self.buffers[op.tile].valid)]
-            case pto.AddPtrOp():
-                pointer = self.views[op.pointer]
-                self.views[op.result] = replace(pointer, offset=b.add(pointer.offset, op.offset))
-            case pto.MakeTensorViewOp():
-                axes = tuple(map(Axis, map(folded, op.shape), map(folded, op.strides)))
-                self.views[op.result] = replace(self.views[op.pointer], axes=axes)
-            case pto.PartitionViewOp():
-                self.views[op.result] = self._partition(op)
+            case ViewOp():
+                self.views[op.results[0]] = op.derive(self._numbers, self.views[op.source])
             case pto.ViewQueryOp():
-                axes = self._axes(op.view, op)
-                *choices, answer = (
-                    axis.size if isinstance(op, pto.GetTensorViewDimOp) else axis.stride for axis in axes
-                )
+                *choices, answer = op.choices(self.views[op.view])
                 for position, choice in enumerate(choices):
                     answer = b.select(b.compare("eq", op.dimension, position), choice, answer)
                 return [answer]
@@ -103,30 +89,18 @@ class Handles:
         size = -(-tile.bytes // BLOCK) * BLOCK + (REPEAT - BLOCK if self._flow.is_overread(op.result) else 0)
         return self._b.insert(LocalTensorOp(op.addr, self._b.index(size // tile.element.size), tile.element)).result
 
-    def _alias(self, op: pto.TileAliasOp) -> None:
-        b, parent, tile = self._b, self.buffers[op.source], tile_of(op.result)
-        pitch = parent.pitch if keeps_pitch(op) else tile.pitch
-        if isinstance(op, pto.SubviewOp):
-            line, start = (op.row, op.col) if tile.is_row_major else (op.col, op.row)
-            self._define(op.result, b.offset(parent.tensor, b.add(b.mul(line, pitch), start)), pitch, op.valid)
-        else:
-            self._define(op.result, b.viewed_as(parent.tensor, tile.element), pitch, ())
-
-    def _define(self, value: SSAValue, tensor: SSAValue, pitch: Index, given: Sequence[SSAValue | None]) -> None:
-        tile = tile_of(value)
+    def _define(self, op: TileHandleOp, source: SSAValue, source_pitch: Index = 0) -> None:
+        value, (start, pitch) = op.result, op.derive(self._numbers, 0, source_pitch)
+        tensor = self._b.viewed_as(self._b.offset(source, start), tile_of(value).element)
         tensor.name_hint = tensor.name_hint or value.name_hint
-        valid = [
-            static if static is not None else most if dynamic is None else dynamic
-            for static, dynamic, most in zip(tile.valid, given or (None, None), tile.shape, strict=True)
-        ]
         variables: list[Index] = []
         if self._flow.is_mutable(value):
             with self._b.inside(InsertPoint.at_start(self._entry)):
                 for extent in ("rows", "cols"):
                     variables.append(variable := self._b.insert(VariableOp()).result)
                     variable.name_hint = f"{value.name_hint or 'valid'}_{extent}"
-        self.buffers[value] = Buffer(tensor, pitch, tuple(variables))
-        self._set_valid(value, valid)
+        self.buffers[value] = LocalTile(tensor, pitch, tuple(variables))
+        self._set_valid(value, op.valid_shape)
 
     def _set_valid(self, value: SSAValue, extents: Sequence[Index]) -> None:
         b, buffer = self._b, self.buffers[value]
@@ -141,39 +115,18 @@ class Handles:
         is_variable = isinstance(extent, SSAValue) and isinstance(extent.type, VariableType)
         return self._b.insert(ReadOp(self._b.index(extent))).result if is_variable else extent
 
-    def _partition(self, op: pto.PartitionViewOp) -> View:
-        b, source, shape = self._b, self.views[op.source], view_of(op.result).shape
-        strides = [axis.stride for axis in self._axes(op.source, op)]
-        offset = source.offset
-        for start, stride in zip(op.offsets, strides, strict=True):
-            offset = b.add(offset, b.mul(start, stride))
-        axes = list(map(Axis, map(folded, op.sizes), strides))
-        if len(axes) == len(shape):
-            axes = [axis if size is None else Axis(size, axis.stride) for axis, size in zip(axes, shape, strict=True)]
-        # A result of another rank has dropped or gained axes of size 1.
-        while len(axes) > len(shape) and axes[-1].size == 1 and shape[-1] != 1:
-            axes.pop()
-        while len(axes) > len(shape) and (unit := next((axis for axis in axes[:-1] if axis.size == 1), None)):
-            axes.remove(unit)
-        return View(source.tensor, offset, (*[Axis(1, 0)] * (len(shape) - len(axes)), *axes))
-
-    def _axes(self, view: SSAValue, user: Operation) -> tuple[Axis, ...]:
-        axes = self.views[view].axes
-        if len(axes) != _rank(view.type):
-            raise error_at(user, "a window that merges dimensions of its view can only be loaded or stored")
-        return axes
-
     # Control flow and calls pass a handle on as several values.
 
     def flatten(self, value: SSAValue, user: Operation) -> list[SSAValue]:
         b = self._b
-        if not is_handle(value.type):
+        if not is_handle(value):
             return [value]
         if not isinstance(value.type, TileType):
             view = self.views[value]
-            return [b.offset(view.tensor, view.offset), *(b.index(n) for axis in self._axes(value, user) for n in axis)]
+            numbers = (number for axis in view.dimensions(value.type, user) for number in axis)
+            return [b.offset(view.base, view.offset), *map(b.index, numbers)]
         buffer = self.buffers[value]
-        numbers = [buffer.valid[axis] for axis in _carried_axes(self._flow, value, value.type)]
+        numbers = [buffer.valid[axis] for axis in _carried_axes(self._flow, value, tile_of(value))]
         return [buffer.tensor, *map(b.index, numbers + [buffer.pitch] * (self._flow.pitch(value) is None))]
 
     def unflatten(self, value: SSAValue, parts: Iterator[SSAValue]) -> None:
@@ -186,35 +139,33 @@ class Handles:
 
         first = take()
         if isinstance(value.type, TileType):
-            carried = _carried_axes(self._flow, value, value.type)
+            carried = _carried_axes(self._flow, value, tile_of(value))
             valid = [
                 take(suffix) if axis in carried else static or 0
                 for axis, (static, suffix) in enumerate(zip(tile_of(value).valid, ("_rows", "_cols"), strict=True))
             ]
-            self.buffers[value] = Buffer(first, self._flow.pitch(value) or take("_pitch"), tuple(valid))
-        elif is_handle(value.type):
+            self.buffers[value] = LocalTile(first, self._flow.pitch(value) or take("_pitch"), tuple(valid))
+        elif is_handle(value):
             shape = value.type.shape if isinstance(value.type, ViewType) else ()
             axes = [Axis(take(f"_size{axis}"), take(f"_stride{axis}")) for axis in range(len(shape))]
             known = (axis if size is None else Axis(size, axis.stride) for axis, size in zip(axes, shape, strict=True))
-            self.views[value] = View(first, 0, tuple(known))
+            self.views[value] = ViewRef(first, 0, tuple(known))
         else:
             value.replace_all_uses_with(first)
 
 
-def flat_types(flow: TileFlow, holder: SSAValue | Port, type: Attribute) -> list[Attribute]:
+def flat_types(flow: TileFlow, holder: Holder) -> list[Attribute]:
     """The types of the values that `Handles.flatten` gives."""
+    type = holder.type
     if isinstance(type, PtrType | ViewType):
-        return [GlobalTensorType.of(type.element), *[IndexType()] * (2 * _rank(type))]
+        rank = len(type.shape) if isinstance(type, ViewType) else 0
+        return [GlobalTensorType.of(type.element), *[IndexType()] * (2 * rank)]
     if not isinstance(type, TileType):
         return [type]
     extent = VariableType() if flow.is_mutable(holder) else IndexType()
-    extents = [extent for _ in _carried_axes(flow, holder, type)]
+    extents = [extent for _ in _carried_axes(flow, holder, type.data)]
     return [LocalTensorType.of(type.data.element), *extents, *[IndexType()] * (flow.pitch(holder) is None)]
 
 
-def _carried_axes(flow: TileFlow, holder: SSAValue | Port, type: TileType) -> list[int]:
-    return [axis for axis, static in enumerate(type.data.valid) if static is None or flow.is_mutable(holder)]
-
-
-def _rank(type: Attribute) -> int:
-    return len(type.shape) if isinstance(type, ViewType) else 0
+def _carried_axes(flow: TileFlow, holder: Holder, tile: pto.Tile) -> list[int]:
+    return [axis for axis, static in enumerate(tile.valid) if static is None or flow.is_mutable(holder)]

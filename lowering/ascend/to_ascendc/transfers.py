@@ -10,19 +10,18 @@ from ptoc.dialects.ascendc.limits import BLOCK, MAX_GLOBAL_GAP
 from ptoc.dialects.ascendc.tensors import GetValueOp, InvalidateCacheOp, SetValueOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
-from ptoc.dialects.pto import tile_of, view_of
+from ptoc.dialects.pto import tile_of
+from ptoc.dialects.pto.handles import line_stride
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
-from ptoc.lowering.ascend.to_ascendc.handles import Handles, View
+from ptoc.lowering.ascend.to_ascendc.handles import Handles
 
 
 def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None:
     """One copy. Legalisation has seen to it that the tile's lines are contiguous in the window, and not too many."""
     grid, view, tile = handles.grid(op.tile), handles.views[op.window], tile_of(op.tile)
-    element = element_of(view.tensor)
-    row_stride, column_stride = _strides(b, op, view)
-    lines, length, stride = (
-        (grid.rows, grid.cols, row_stride) if tile.is_row_major else (grid.cols, grid.rows, column_stride)
-    )
+    element = element_of(view.base)
+    lines, length = (grid.rows, grid.cols) if tile.is_row_major else (grid.cols, grid.rows)
+    stride = line_stride(view.axes, tile, lambda size, a, c: b.select(b.compare("ne", size, 1), a, c))
     if length.value == stride == grid.pitch and isinstance(stride, int):
         lines, length = Size(1, 1), b.scaled(lines, stride)
 
@@ -36,7 +35,7 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
         )
     copy = (LoadOp if isinstance(op, pto.TLoadOp) else StoreOp)(
         b.viewed_as(grid.tensor, element),
-        b.offset(view.tensor, view.offset),
+        b.offset(view.base, view.offset),
         b.index(lines.value),
         b.index(b.named(b.mul(length.value, element.size), "row_bytes")),
         (b.index(gaps[0]), b.index(gaps[1])),
@@ -46,22 +45,8 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
     b.insert(copy)
 
 
-def _strides(b: CoreBuilder, op: pto.TransferOp, view: View) -> tuple[Index, Index]:
-    """Elements from one of the tile's rows to the next in global memory, and from one column to the next."""
-    tile, (*outer, last) = tile_of(op.tile), view.axes
-    is_column = 1 in (tile.cols, tile.valid_cols) and 1 not in (tile.rows, tile.valid_rows)
-    if is_column and len(view_of(op.window).shape) == 1:
-        outer.append(last)
-    # The rows lie along the one axis whose size is not 1, which may be known only at run time.
-    first, *others = [axis for axis in outer if axis.size != 1] or [last]
-    stride = first.stride
-    for axis in others:
-        stride = b.select(b.compare("ne", axis.size, 1), axis.stride, stride)
-    return stride, last.stride
-
-
 def _global_gap(b: CoreBuilder, lines: Size, length: Size, stride: Index, size: int) -> Index:
-    low, high = b.ranges.of(stride)
+    low, high, _ = b.ranges.of(stride)
     if not (length.most <= low and high * size <= MAX_GLOBAL_GAP) and b.ranges.of(lines.value).low <= 1:
         # A single line may have any stride, but the gap has to be in range all the same.
         stride = b.select(b.compare("sgt", lines.value, 1), stride, length.value)
@@ -80,7 +65,7 @@ def lower_scalar_access(b: CoreBuilder, handles: Handles, op: pto.ScalarAccessOp
         case _:
             assert isinstance(op, pto.LoadScalarOp)
             pointer = handles.views[op.memory]
-            tensor, offset = pointer.tensor, b.index(b.add(pointer.offset, op.offset))
+            tensor, offset = pointer.base, b.index(b.add(pointer.offset, op.offset))
             if may_be_stale:
                 b.insert(InvalidateCacheOp(b.offset(tensor, offset)))
     return [_retyped(b, b.insert(GetValueOp(tensor, offset)).result, op.result.type)]

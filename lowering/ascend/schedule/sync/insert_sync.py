@@ -14,8 +14,9 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc import is_launchable
 from ptoc.dialects.building import Builder
 from ptoc.dialects.pto import SCHEDULED, Core, Pipe, core_of
-from ptoc.dialects.pto.chips import Chip, Places
-from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.program import programs_of
 from ptoc.lowering.ascend.functions import TileFunctionPass
 from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED
@@ -83,7 +84,7 @@ def _unused_ids(ops: list[Operation], core: Core) -> dict[tuple[Pipe, Pipe], lis
     free = {pair: list(range(core.event_ids)) for pair in core.events}
     for op in ops:
         if isinstance(op, pto.FlagOp) and (pair := (op.source, op.target)) in free:
-            low, high, _ = span_of(op.event)
+            low, high, _ = range_of(op.event)
             free[pair] = [id for id in free[pair] if not low <= id <= high]
     return free
 

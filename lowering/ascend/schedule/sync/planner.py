@@ -11,7 +11,7 @@ from xdsl.traits import IsTerminator
 
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Pipe
-from ptoc.dialects.pto.chips import Places
+from ptoc.dialects.pto.analysis.places import Places
 from ptoc.lowering.ascend.pipelining import Pipelining, is_opaque_call, trip_count
 from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise

@@ -1,16 +1,18 @@
 """The tile memory that an access may touch."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.pto import BLOCK_BYTES, Space, tile_of
-from ptoc.dialects.pto.chips import Places
-from ptoc.dialects.pto.chips.placement import Place, span_of
+from ptoc.dialects.pto.analysis.places import Place, Places
+from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED, enclosing_loop
+
+_UNBOUNDED = 1 << 20
+"""A bound from here up says nothing, since no memory of a core is this large."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,8 @@ class TileBytes:
     """From `low` up to `high`. Tiles that a caller passes may be anywhere, so they all count as byte -1."""
 
     space: Space
-    low: float
-    high: float
+    low: int
+    high: int
     alternates_in: Operation | None = None
     """The loop whose even iterations use one half of these bytes, and whose odd ones use the other."""
 
@@ -42,15 +44,11 @@ def tile_bytes(handle: SSAValue, places: Places) -> Iterator[TileBytes]:
         else:
             whole, part = _bounds(root), _bounds(place)
             # An unbounded offset is assumed to stay within its tile.
-            yield TileBytes(space, max(part.low, whole.low), part.high if math.isfinite(part.high) else whole.high)
+            yield TileBytes(space, max(part.low, whole.low), part.high if part.high < _UNBOUNDED else whole.high)
 
 
 def _bounds(place: Place) -> TileBytes:
     """In whole blocks, which is how loads and comparisons write."""
-    span = span_of(place.offset)
-    for value, factor in place.terms:
-        span = span.plus(span_of(value).times(span_of(factor)))
-    low, high = max(span.low, 0), span.high + place.bytes
-    return TileBytes(
-        tile_of(place.root).space, low - low % BLOCK_BYTES, high if math.isinf(high) else high + -high % BLOCK_BYTES
-    )
+    first, last, _ = place.start.variation.plus(range_of(place.start.constant))
+    low, high = max(first, 0), last + place.bytes
+    return TileBytes(tile_of(place.root).space, low - low % BLOCK_BYTES, high + -high % BLOCK_BYTES)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from ptoc.embedding import lower, parse
 from support.chips import on_both_archs, on_both_models, scheduled
 from support.tile_text import function
 
@@ -116,16 +117,15 @@ def test_an_atomic_store_that_the_chip_lacks_is_refused():
         scheduled(text, "a3")
 
 
-def test_a_strided_window_that_comes_through_control_flow_is_refused():
+def test_a_choice_between_a_parameter_and_a_strided_view_is_refused():
     view, window = "!pto.tensor_view<?x?xf32>", "!pto.partition_tensor_view<4x8xf32>"
     body = f"""
-      %dense = pto.make_tensor_view %x, shape = [%c4, %c8], strides = [%c8, %c1] : {view}
       %sparse = pto.make_tensor_view %x, shape = [%c4, %c8], strides = [%c16, %c2] : {view}
-      %g = arith.select %choice, %dense, %sparse : {view}
+      %g = arith.select %choice, %given, %sparse : {view}
       %w = pto.partition_view %g, offsets = [%c0, %c0], sizes = [%c4, %c8] : {view} -> {window}
       %t = pto.alloc_tile : !T<4x8xf32>
       tload %w -> %t"""
-    text = function("%x: !pto.ptr<f32>, %choice: i1", body)
-    with pytest.raises(ptoc.PtoError, match="comes through control flow"):
-        scheduled(text, "a3")
-    scheduled(text.replace("[%c16, %c2]", "[%c16, %c1]"), "a3")
+    text = function(f"%x: !pto.ptr<f32>, %given: {view}, %choice: i1", body).replace("attributes {pto.entry}", "")
+    with pytest.raises(ptoc.PtoError, match="either a view that the function was given"):
+        lower(parse(text), "scheduled")
+    lower(parse(text.replace("[%c16, %c2]", "[%c16, %c1]")), "scheduled")

@@ -9,7 +9,7 @@ from xdsl.rewriter import Rewriter
 
 import ptoc
 from ptoc.dialects import pto
-from ptoc.dialects.pto.chips.placement import span_of
+from ptoc.dialects.pto.analysis.ranges import range_of
 from support.chips import on_both_archs, scheduled, simulated
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
@@ -17,7 +17,7 @@ KERNELS = ("gelu", "swiglu", "softmax", "layer_norm", "rms_norm", "rope", "adam"
 
 
 def ids(op):
-    low, high, _ = span_of(op.event)
+    low, high, _ = range_of(op.event)
     return {(op.source, op.target, id) for id in range(low, high + 1)}
 
 
