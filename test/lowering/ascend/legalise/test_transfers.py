@@ -128,4 +128,4 @@ def test_a_choice_between_a_parameter_and_a_strided_view_is_refused():
     text = function(f"%x: !pto.ptr<f32>, %given: {view}, %choice: i1", body).replace("attributes {pto.entry}", "")
     with pytest.raises(ptoc.PtoError, match="either a view that the function was given"):
         lower(parse(text), "scheduled")
-    lower(parse(text.replace("[%c16, %c2]", "[%c16, %c1]")), "scheduled")
+    lower(parse(text.replace("constant 2 :", "constant 1 :")), "scheduled")
