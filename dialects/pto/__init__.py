@@ -198,6 +198,7 @@ from ptoc.dialects.pto.tiles import (
     SetValidShapeOp,
     SubviewOp,
     TileAliasOp,
+    TileHandleOp,
     TReshapeOp,
 )
 from ptoc.dialects.pto.types import (
@@ -220,10 +221,14 @@ from ptoc.dialects.pto.views import (
     GetTensorViewStrideOp,
     MakeTensorViewOp,
     PartitionViewOp,
+    ViewOp,
     ViewQueryOp,
     pointer_of,
     view_of,
 )
+
+AnyHandleOp = ViewOp | ViewQueryOp | TileHandleOp | SetValidShapeOp | GetValidShapeOp
+"""The ops that make, change or read a handle, and touch no memory."""
 
 PTO = Dialect(
     "pto",

@@ -14,7 +14,7 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
 from ptoc.dialects.pto.movement import TGetValOp, TLoadOp, TSetValOp, TStoreOp
-from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SetValidShapeOp, SubviewOp
+from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SubviewOp, has_fixed_shape
 from ptoc.dialects.pto.types import Layout, Tile, TileType, tile_of
 from ptoc.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
 
@@ -95,7 +95,7 @@ class TileBuilder(Builder):
         made, static = tile.owner, tile_of(tile).valid
         if None not in static:
             dynamic = (None, None)
-        elif isinstance(made, AllocTileOp) and not any(isinstance(use.operation, SetValidShapeOp) for use in tile.uses):
+        elif isinstance(made, AllocTileOp) and has_fixed_shape(tile):
             dynamic = made.valid_row, made.valid_col
         else:
             dynamic = self.insert(GetValidShapeOp(tile)).results

@@ -45,7 +45,7 @@ def ptoas_op(function: Function, form: tuple[Access, ...]) -> type[ElementwiseOp
 
 
 def reduction(function: Function, axis: int, source: SSAValue, dst: SSAValue) -> reductions.ReductionOp:
-    """The op that folds `source` along `axis` with Add, Mul, Maximum or Minimum."""
+    """The op that reduces `source` along `axis` with Add, Mul, Maximum or Minimum."""
     classes = ops_in(reductions, kind=reductions.ReductionOp)
     return next(op for op in classes if (function, axis) == (op.FUNCTION, op.AXIS))([source], dst)
 

@@ -18,7 +18,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ptoc.dialects.building import Index, constant_of, folded
-from ptoc.dialects.pto.base import PtoOp
+from ptoc.dialects.pto.base import PipeOp, PtoOp
 from ptoc.dialects.pto.effects import AllocatesTile, AllocatesValidShape, ReadsValidShapes, WritesValidShape
 from ptoc.dialects.pto.expectations import (
     differ,
@@ -170,6 +170,11 @@ class GetValidShapeOp(PtoOp):
 
     def print(self, printer: Printer) -> None:
         show(printer, " ", self.tile, attributes_of(printer, self), " : ", self.tile.type)
+
+
+def has_fixed_shape(tile: SSAValue) -> bool:
+    """Whether a handle keeps the valid shape that it was made with. One that is passed on may be changed anywhere."""
+    return all(isinstance(use.operation, PipeOp | TileAliasOp | GetValidShapeOp) for use in tile.uses)
 
 
 class TileAliasOp(TileHandleOp):

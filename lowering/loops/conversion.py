@@ -42,7 +42,7 @@ class ConvertToLoops(ModulePass):
     strict: bool = False
     """Marks each divisor, for the interpreter to stop at a zero."""
     machine: Literal["ascend", "cpu", "interp"] = "cpu"
-    """For `interp`, columns are folded by parallel loops too. A processor does better going row by row."""
+    """For `interp`, columns are reduced by parallel loops too. A processor does better going row by row."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         messages = list(checks_of(op))
@@ -58,7 +58,7 @@ class ConvertToLoops(ModulePass):
         converter.convert(same_views)
         dataflow = find_dataflow(list(converter.runs)) if self.fuse else Dataflow({}, set())
         graphs = GraphBuilder(dataflow, self.strict)
-        writer = NestWriter(converter.builder, converter.memory, folds_in_order=self.machine != "interp")
+        writer = NestWriter(converter.builder, converter.memory, reduces_in_order=self.machine != "interp")
         for run, marker in converter.runs.items():
             if marker is not None:
                 with converter.builder.inside(InsertPoint.before(marker)):

@@ -14,8 +14,6 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
-from ptoc.dialects.pto.tiles import TileHandleOp
-from ptoc.dialects.pto.views import ViewOp
 from ptoc.errors import Note
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.memory import Index, Space
@@ -146,7 +144,7 @@ class FunctionConverter:
         values.scalars.update(zip(op.results, b.insert(op.clone(outside)).results, strict=True))
 
     @convert_op.register
-    def _handle(self, op: ViewOp | pto.ViewQueryOp | TileHandleOp | pto.SetValidShapeOp | pto.GetValidShapeOp) -> None:
+    def _handle(self, op: pto.AnyHandleOp) -> None:
         self._values.convert(op)
 
     @convert_op.register

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.checks import ZERO_DIVISOR_ATTRIBUTE
 from ptoc.dialects.elements import Constant, ElementType, applied
-from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.loops.fusion import Nest
 from ptoc.lowering.loops.graph import Compute, Count, Divisor, Input, Load, Node, Reduce, Store, Use
@@ -66,8 +66,8 @@ class Memory:
 class NestWriter:
     """Writes the nests of one function. Buffers for kept values are reused once their last reader has run."""
 
-    def __init__(self, builder: NumberingBuilder, memory: Memory, folds_in_order: bool) -> None:
-        self._b, self._memory, self._folds_in_order = builder, memory, folds_in_order
+    def __init__(self, builder: NumberingBuilder, memory: Memory, reduces_in_order: bool) -> None:
+        self._b, self._memory, self._reduces_in_order = builder, memory, reduces_in_order
         self._kept: dict[Node, Access] = {}
         self._spare: defaultdict[tuple[ElementType, object], list[Buffer]] = defaultdict(list)
         self._read_last_by: defaultdict[Nest, list[Access]] = defaultdict(list)
@@ -104,7 +104,7 @@ class NestWriter:
     def _write_reducing(self, nest: Nest, reductions: Sequence[Reduce]) -> None:
         b, (rows, columns) = self._b, nest.shape
         axes = {node.axis for node in reductions}
-        axis = 0 if axes == {0} and not self._folds_in_order else 1
+        axis = 0 if axes == {0} and not self._reduces_in_order else 1
         along = [node for node in reductions if node.axis == axis]
 
         def line(outer: Point) -> Sequence[SSAValue]:
@@ -156,7 +156,7 @@ class NestWriter:
     def _identity(self, node: Reduce) -> SSAValue:
         return emit_primitives(self._b, [Constant(identity_of(node.function, node.element), node.element)], ())
 
-    def _iteration(self, nest: Nest, point: Point, folded_axis: int = 1) -> Sequence[SSAValue]:
+    def _iteration(self, nest: Nest, point: Point, reduced_axis: int = 1) -> Sequence[SSAValue]:
         """Evaluates the members of `nest` at one point, and returns the terms of its reductions along that axis."""
         b, memory = self._b, self._memory
         values: dict[tuple[Node, Axes], SSAValue] = {}
@@ -194,7 +194,7 @@ class NestWriter:
                 case Store():
                     memory.store(operands[0], node.access, point)
                     contents = {(node.access, axes): operands[0]}
-                case Reduce() if node.axis == folded_axis:
+                case Reduce() if node.axis == reduced_axis:
                     terms.append(operands[0])
                 case Reduce():
                     total = self._combine(node, memory.load(self._kept[node], point), operands[0])

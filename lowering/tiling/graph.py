@@ -10,8 +10,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundMode
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, Index

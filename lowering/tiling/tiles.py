@@ -11,8 +11,8 @@ from xdsl.ir import SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Add, Mul
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write

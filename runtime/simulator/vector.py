@@ -8,7 +8,7 @@ import numpy as np
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function, primitives
 from ptoc.dialects.elements.evaluation import evaluator
-from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
 from ptoc.runtime.simulator import costs

@@ -90,7 +90,7 @@ def module_of(body, parameters=""):
 
 
 X = np.arange(256, dtype=np.int32).reshape(16, 16) * 7 % 251
-SQUARE = "!T<16x16xi32>"
+SQUARE, RAGGED = "!T<16x16xi32>", "!T<16x16xi32, valid=?x?>"
 TILES = f"%a = pto.alloc_tile : {SQUARE}\n%d = pto.alloc_tile : {SQUARE}\nload %a, %x\n"
 
 
@@ -110,6 +110,19 @@ CASES = {
         tturn %s -> %d
         store %d, %y""",
         with_corner(X[1:6, 8:11].T),
+    ),
+    "a valid shape that is set through another handle": (
+        f"""%a = pto.alloc_tile valid_row = %c16 valid_col = %c16 : {RAGGED}
+        %other = pto.alloc_tile valid_row = %c16 valid_col = %c16 : {RAGGED}
+        %d = pto.alloc_tile : {SQUARE}
+        load %a, %x
+        load %d, %x
+        %is_five = arith.cmpi eq, %n, %c5 : index
+        %chosen = arith.select %is_five, %a, %other : {RAGGED}
+        pto.set_validshape %chosen, %n, %c3 : {RAGGED}
+        tturn %a -> %d
+        store %d, %y""",
+        with_corner(X[:5, :3].T),
     ),
     "a window of the destination": (
         f"""{TILES}

@@ -18,7 +18,6 @@ from ptoc.dialects.pto.analysis.linear import SYMBOLIC_BYTES, Linear
 from ptoc.dialects.pto.analysis.ranges import Range, range_of
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space
-from ptoc.dialects.pto.irregular import TExtractOp, TFillPadOp
 from ptoc.dialects.pto.tiles import AllocTileOp, TileAliasOp
 from ptoc.dialects.pto.types import tile_of
 
@@ -139,9 +138,7 @@ class Places:
 def is_private(tile: AllocTileOp) -> bool:
     """Whether a tile's bytes are only ever reached through its own, unchanging, valid region."""
     users = (use.operation for use in tile.result.uses)
-    return tile.addr is None and all(
-        isinstance(op, TileOp) and not isinstance(op, TExtractOp | TFillPadOp) for op in users
-    )
+    return tile.addr is None and all(isinstance(op, TileOp) and op.keeps_to_valid_regions for op in users)
 
 
 def _address(address: SSAValue) -> Linear:

@@ -4,9 +4,10 @@ Only what is certainly wrong is refused here. What depends on run-time values is
 simulator to check.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
@@ -39,8 +40,7 @@ def is_instruction(op: pto.PipeOp, chip: Chip, places: Places) -> bool:
         return False
     if not isinstance(op, pto.TileOp):
         return True
-    tiles = (value for value in op.operands if isinstance(value.type, TileType))
-    is_aligned = all(place.is_aligned for tile in tiles for place in places.of(tile))
+    is_aligned = all(place.is_aligned for tile in _tiles(op.operands) for place in places.of(tile))
     return is_aligned and worst_overlap(op, places) <= Overlap.SAME
 
 
@@ -51,11 +51,11 @@ def scratch_for(op: pto.TileOp, chip: Chip) -> Tile | None:
             return _scratch(ElementType.U32, 1, 1)
         case pto.TSelSOp():
             columns = max(tile_of(op.dst).cols, tile_of(op.sources[1]).cols)
-            return _scratch(op.element, 1, columns if chip.folds_in_scratch else 1)
+            return _scratch(op.element, 1, columns if chip.reduces_in_scratch else 1)
         case pto.RowReductionOp():
             source = tile_of(op.source)
             lanes = REPEAT_BYTES // source.element.size
-            if not chip.folds_in_scratch or source.cols <= lanes:
+            if not chip.reduces_in_scratch or source.cols <= lanes:
                 return _scratch(source.element, 1, 1)
             # A sum halves the rows first; the others need an eighth at most.
             fraction = 2 if isinstance(op, pto.TRowSumOp) else 8
@@ -97,7 +97,11 @@ def _spell(cast: Cast) -> str:
 def _element(op: pto.TileOp) -> ElementType:
     if isinstance(op, pto.ElementwiseOp):
         return op.element
-    return tile_of(op.tile if isinstance(op, pto.TransferOp) else op.dst).element
+    return tile_of(_tiles((op.dst, *op.ins))[0]).element
+
+
+def _tiles(values: Iterable[SSAValue]) -> list[SSAValue]:
+    return [value for value in values if isinstance(value.type, TileType)]
 
 
 def _form_faults(op: pto.ElementwiseOp, chip: Chip, places: Places) -> Iterator[str]:
@@ -146,7 +150,7 @@ def _transfer_faults(op: pto.TransferOp) -> Iterator[str]:
     (lines, length), most_lines = (tile.valid, tile.rows) if tile.is_row_major else (tile.valid[::-1], tile.cols)
     if most_lines > MAX_COPY_ROWS:
         yield f"one copy moves at most {MAX_COPY_ROWS} rows"
-    if isinstance(op, pto.TStoreOp) and op.is_atomic and tile.element not in ATOMIC_TYPES:
+    if op.is_atomic and tile.element not in ATOMIC_TYPES:
         yield f"a store cannot add {tile.element}"
     if (window := window_of(op, SYMBOLIC)) is None:
         return
@@ -177,24 +181,23 @@ def _covers(given: Tile, needed: Tile) -> bool:
 
 
 def _memory_faults(op: pto.TileOp, places: Places) -> Iterator[str]:
-    for value in op.operands:
-        if isinstance(value.type, TileType) and any(place.is_misaligned for place in places.of(value)):
-            yield f"every row of every tile has to start on a {BLOCK_BYTES}-byte boundary"
+    if any(place.is_misaligned for tile in _tiles(op.operands) for place in places.of(tile)):
+        yield f"every row of every tile has to start on a {BLOCK_BYTES}-byte boundary"
     if worst_overlap(op, places) is Overlap.PARTIAL:
         yield "what the op writes overlaps another operand, and is not exactly it"
 
 
 def worst_overlap(op: pto.TileOp, places: Places) -> Overlap:
     """NONE or SAME if the chip can run `op` with its operands where they are."""
-    if isinstance(op, pto.TransferOp):
-        return Overlap.NONE
     in_step = {x.value for x in op.inputs() if x.access is Access.ELEMENT} if isinstance(op, pto.ElementwiseOp) else ()
+    scratch, sources = op.scratch, _tiles(op.reads())
+    outs = [out for out, role in zip(op.outs, op.out_form, strict=True) if role is not Access.SCRATCH]
     worst = Overlap.NONE
-    for value in op.reads():
-        found = overlap(places.of(op.dst), places.of(value))
-        if found is Overlap.SAME and not (op.may_overlap_source and value in in_step):
-            found = Overlap.UNKNOWN if any(place.start.terms for place in places.of(op.dst)) else Overlap.PARTIAL
+    for out, source in product(_tiles(outs), sources):
+        found = overlap(places.of(out), places.of(source))
+        if found is Overlap.SAME and not (op.may_overlap_source and source in in_step):
+            found = Overlap.UNKNOWN if any(place.start.terms for place in places.of(out)) else Overlap.PARTIAL
         worst = max(worst, found)
-    if op.scratch is not None and any(overlap(places.of(op.scratch), places.of(x)) for x in (*op.reads(), op.dst)):
+    if scratch is not None and any(overlap(places.of(scratch), places.of(x)) for x in (*sources, *_tiles(outs))):
         return max(worst, Overlap.UNKNOWN)
     return worst

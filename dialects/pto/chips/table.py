@@ -130,7 +130,7 @@ class Chip:
     """Whether integers can be compared for more than equality."""
     compares_in_one_shape: bool
     """Whether the mask of a `tcmp` has to have as many columns, of a byte each, as its sources."""
-    folds_in_scratch: bool
+    reduces_in_scratch: bool
     """Whether row reductions and `tsels` need a scratch tile that grows with the source."""
     flushes_subnormals: bool
     """Whether division, `exp`, `log` and `sqrt` flush subnormals to zero, unless a call asks for a precise mode."""
@@ -161,9 +161,9 @@ class Chip:
     def lists(self, op: type[pto.PipeOp], element: ElementType) -> bool:
         return element in self.instructions.get(op, ())
 
-    def folds_rows(self, function: Function, element: ElementType) -> bool:
-        folds = (op for op in self.instructions if issubclass(op, pto.RowReductionOp) and function == op.FUNCTION)
-        return any(self.lists(op, element) for op in folds)
+    def reduces_rows(self, function: Function, element: ElementType) -> bool:
+        ops = (op for op in self.instructions if issubclass(op, pto.RowReductionOp) and function == op.FUNCTION)
+        return any(self.lists(op, element) for op in ops)
 
     def compares(self, function: Function, element: ElementType) -> bool:
         if element.is_float:
@@ -184,7 +184,7 @@ _A3 = Chip(
     conversions=_A3_CONVERSIONS,
     orders_integers=False,
     compares_in_one_shape=False,
-    folds_in_scratch=True,
+    reduces_in_scratch=True,
     flushes_subnormals=False,
     ignores_empty_calls=True,
     spills_above_budget=False,
@@ -200,7 +200,7 @@ _A5 = Chip(
     conversions={source: {**targets, **_A5_ADDS.get(source, {})} for source, targets in _A3_CONVERSIONS.items()},
     orders_integers=True,
     compares_in_one_shape=True,
-    folds_in_scratch=False,
+    reduces_in_scratch=False,
     flushes_subnormals=True,
     ignores_empty_calls=False,
     spills_above_budget=True,

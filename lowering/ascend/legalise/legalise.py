@@ -65,16 +65,8 @@ legalise_op.register(pto.ElementwiseOp, expand_elementwise)
 legalise_op.register(pto.ReductionOp, expand_reduction)
 legalise_op.register(pto.TExtractOp, expand_extract)
 legalise_op.register(pto.TFillPadOp, expand_fill_pad)
-
-
-@legalise_op.register
-def _transfer(op: pto.TransferOp, site: Site) -> None:
-    expand_transfer(site, op)
-
-
-@legalise_op.register
-def _store_scalar(op: pto.StoreScalarOp, site: Site) -> None:
-    expand_store_scalar(site, op)
+legalise_op.register(pto.TransferOp, expand_transfer)
+legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
 
 
 def _has_entry(op: pto.PipeOp) -> bool:

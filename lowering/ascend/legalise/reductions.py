@@ -1,11 +1,11 @@
-"""Expands reductions: through a type that the chip can fold, or else as a tree of elementwise steps."""
+"""Expands reductions: through a type that the chip can reduce, or else as a tree of elementwise steps."""
 
 from functools import reduce
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Constant, ElementType, Expr, Function, Operand
-from ptoc.dialects.elements.folds import identity_of
 from ptoc.dialects.elements.primitives import Add, Mul, bitcast, convert, eq, where
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import F32, I32, U32
 from ptoc.dialects.pto import BLOCK_BYTES, Access
 from ptoc.dialects.pto.analysis.places import Overlap
@@ -28,20 +28,20 @@ def expand_reduction(op: pto.ReductionOp, site: Site) -> None:
     # The results wait in one row, since dst may overlap the source, and a column is a row turned over.
     length, most = source.valid[1 - axis], source.bound[1 - axis]
     results = site.scratch(_carrier(op.function, source.element), (1, most), (1, length))
-    (_fold_rows if axis == 1 else _fold_columns)(site, op.function, source, results)
+    (_reduce_rows if axis == 1 else _reduce_columns)(site, op.function, source, results)
     line = results.transposed if axis == 1 else results
     target = site.part(dst, (0, 0), line.bound, line.valid)
     fill(site, convert(Operand(0, line.element), dst.element), [(line, Access.ELEMENT)], target)
 
 
 def _carrier(function: Function, element: ElementType) -> ElementType:
-    """The type to fold in. Narrow integers wrap alike in i32, and keep their order in f32."""
+    """The type to reduce in. Narrow integers wrap alike in i32, and keep their order in f32."""
     if element.bits >= 32:
         return element
     return I32 if element.is_integer and isinstance(function, Add | Mul) else F32
 
 
-def _fold_columns(site: Site, function: Function, source: View, results: View) -> None:
+def _reduce_columns(site: Site, function: Function, source: View, results: View) -> None:
     _start(site, function, results, source.element)
     _, width = strip_shape(results.bound, site.limit)
     build = site.builder
@@ -53,8 +53,8 @@ def _fold_columns(site: Site, function: Function, source: View, results: View) -
         _accumulate(site, function, totals, site.part(source, (row, column), (1, width), (1, count)))
 
 
-def _fold_rows(site: Site, function: Function, source: View, results: View) -> None:
-    """Each row is folded into one repeat, and that into a single value."""
+def _reduce_rows(site: Site, function: Function, source: View, results: View) -> None:
+    """Each row is reduced to one repeat, and that to a single value."""
     build, carrier = site.builder, results.element
     lanes = min(REPEAT_BYTES // carrier.size, 1 << (padded(source.bound[1], carrier) - 1).bit_length())
     height, _ = strip_shape((source.bound[0], lanes), site.limit)
@@ -65,16 +65,16 @@ def _fold_rows(site: Site, function: Function, source: View, results: View) -> N
             strip = Strip((row, column), (height, min(lanes, source.bound[1])), (rows, count))
             if not (part := strip.of(site, source)).is_empty:
                 _accumulate(site, function, strip._replace(origin=(0, 0)).of(site, totals), part)
-        _fold_repeats(site, function, totals, site.part(results, (0, row), (1, height), (1, rows)).transposed)
+        _reduce_repeats(site, function, totals, site.part(results, (0, row), (1, height), (1, rows)).transposed)
 
 
-def _fold_repeats(site: Site, function: Function, totals: View, column: View) -> None:
+def _reduce_repeats(site: Site, function: Function, totals: View, column: View) -> None:
     (height, lanes), rows, carrier = totals.bound, totals.valid[0], totals.element
-    if column.is_aligned and site.chip.folds_rows(function, carrier):
-        _fold_natively(site, function, totals, column)
+    if column.is_aligned and site.chip.reduces_rows(function, carrier):
+        _reduce_natively(site, function, totals, column)
         return
-    if carrier in (I32, U32) and site.chip.folds_rows(function, F32):
-        _fold_halves(site, function, totals, column)
+    if carrier in (I32, U32) and site.chip.reduces_rows(function, F32):
+        _reduce_halves(site, function, totals, column)
         return
 
     def columns(start: int, count: int) -> View:
@@ -87,12 +87,12 @@ def _fold_repeats(site: Site, function: Function, totals: View, column: View) ->
     loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
 
 
-def _fold_natively(site: Site, function: Function, rows: View, column: View) -> None:
+def _reduce_natively(site: Site, function: Function, rows: View, column: View) -> None:
     give_scratch(site, site.builder.insert(pto.reduction(function, 1, site.handle(rows), site.handle(column))))
 
 
-def _fold_halves(site: Site, function: Function, totals: View, column: View) -> None:
-    """Folds the high and the low 16 bits of 32-bit integers apart. In f32 that is exact for a whole repeat."""
+def _reduce_halves(site: Site, function: Function, totals: View, column: View) -> None:
+    """Reduces the high and the low 16 bits of 32-bit integers apart. In f32 that is exact for a whole repeat."""
     terms, x = site.scratch_like(totals, F32), Operand(0, totals.element)
     highs, lows = (site.scratch_like(column.transposed, F32).transposed for _ in range(2))
     high, low = (convert(bitcast(half, I32), F32) for half in (x >> 16, bitcast(x, U32) << 16 >> 16))
@@ -100,9 +100,9 @@ def _fold_halves(site: Site, function: Function, totals: View, column: View) -> 
         # Only the elements whose high half wins take part.
         low = where(eq(high, Operand(1, F32)), low, identity_of(function, F32))
     inputs = [(totals, Access.ELEMENT), (highs, Access.PER_ROW)]
-    for count, (half, folded) in enumerate([(high, highs), (low, lows)], start=1):
+    for count, (half, reduced) in enumerate([(high, highs), (low, lows)], start=1):
         evaluate(site, half, inputs[:count], terms)
-        _fold_natively(site, function, terms, folded)
+        _reduce_natively(site, function, terms, reduced)
     whole = (convert(Operand(0, F32), I32) << 16) + convert(Operand(1, F32), I32)
     evaluate(site, bitcast(whole, totals.element), [(highs, Access.ELEMENT), (lows, Access.ELEMENT)], column)
 

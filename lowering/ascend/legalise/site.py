@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import cache
 from typing import TypeVar, cast
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -15,7 +16,7 @@ from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import BLOCK_BYTES, Layout, Tile, tile_of
 from ptoc.dialects.pto.analysis.places import Places, is_private
 from ptoc.dialects.pto.chips import Chip
-from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.dialects.pto.tiles import TileHandleOp, has_fixed_shape
 from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, is_multiple, padded
 
 T = TypeVar("T")
@@ -26,16 +27,9 @@ class Handles:
 
     def __init__(self, function: Operation) -> None:
         self.places = Places()
-        self._fixed: dict[SSAValue, bool] = {}
+        self._has_fixed_shape = cache(has_fixed_shape)
         # Settled before any op is expanded, since an expansion takes windows of its operands.
         self._private = {op.result for op in function.walk() if isinstance(op, pto.AllocTileOp) and is_private(op)}
-
-    def has_fixed_shape(self, handle: SSAValue) -> bool:
-        """Whether the handle keeps the valid shape that it was made with."""
-        if handle not in self._fixed:
-            readers = pto.PipeOp | pto.TileAliasOp | pto.GetValidShapeOp
-            self._fixed[handle] = all(isinstance(use.operation, readers) for use in handle.uses)
-        return self._fixed[handle]
 
     def is_private(self, handle: SSAValue) -> bool:
         """Whether the bytes are only ever reached through this handle's valid region."""
@@ -51,7 +45,7 @@ class Handles:
 
     def known_valid(self, handle: SSAValue) -> tuple[Index | None, Index | None]:
         """The valid extents, or None for one that has to be asked for at run time."""
-        if isinstance(made := handle.owner, TileHandleOp) and self.has_fixed_shape(handle):
+        if isinstance(made := handle.owner, TileHandleOp) and self._has_fixed_shape(handle):
             return made.valid_shape
         return tile_of(handle).valid
 

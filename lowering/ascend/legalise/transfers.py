@@ -30,7 +30,7 @@ _GATHERED_AT_ONCE = 256
 def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
     """Whether a transfer that may be one instruction certainly is, whatever values its strides take."""
     tile = tile_of(op.tile)
-    if isinstance(op, pto.TLoadOp) and not is_multiple(tile.shape[tile.is_row_major], tile.element):
+    if op.IS_LOAD and not is_multiple(tile.shape[tile.is_row_major], tile.element):
         return False
     if (window := window_of(op, SYMBOLIC)) is None:
         _require_plain_origins(op)
@@ -42,9 +42,9 @@ def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
     return is_contiguous and (1 in (count, across.size) or _has_gap(op, window, across.stride, length))
 
 
-def expand_transfer(site: Site, op: pto.TransferOp) -> None:
+def expand_transfer(op: pto.TransferOp, site: Site) -> None:
     build, view = site.builder, site.view(op.tile)
-    if isinstance(op, pto.TStoreOp) and op.is_atomic and view.element not in ATOMIC_TYPES:
+    if op.is_atomic and view.element not in ATOMIC_TYPES:
         raise error_at(op, f"unsupported: {site.chip.name} cannot add {view.element} to global memory atomically")
     if view.is_empty:
         return
@@ -67,7 +67,7 @@ def expand_transfer(site: Site, op: pto.TransferOp) -> None:
         copies.rectangle(rows, start, inner.stride, window.columns.stride)
 
 
-def expand_store_scalar(site: Site, op: pto.StoreScalarOp) -> None:
+def expand_store_scalar(op: pto.StoreScalarOp, site: Site) -> None:
     """Through a tile: the scalar pipe's own store goes by cache lines, and would undo other cores' stores."""
     build, element = site.builder, pto.pointer_of(op.memory).element
     cell = site.scratch(element, (1, 1), (1, 1)).root
@@ -88,7 +88,7 @@ class _Copies:
         if not view.is_row_major:
             view, down, across = view.transposed, across, down
         # A load overwrites each row up to the end of a block, which may belong to the rest of a larger tile.
-        spills = self._loads and not view.owns_padding and not is_multiple(view.shape[1], view.element)
+        spills = self.op.IS_LOAD and not view.owns_padding and not is_multiple(view.shape[1], view.element)
         if spills or not view.is_aligned:
             with strips(self.site, view, strip_shape(view.bound, self.site.limit)) as strip:
                 staged = self.site.scratch_like(part := strip.of(self.site, view))
@@ -101,16 +101,12 @@ class _Copies:
             else:
                 self._gather(view, start, down, across)
 
-    @property
-    def _loads(self) -> bool:
-        return isinstance(self.op, pto.TLoadOp)
-
     def _staging(self, view: View, staged: View) -> Iterator[None]:
         """Moves `view` to `staged` before the store in the loop's body, or back after the load."""
-        if not self._loads:
+        if not self.op.IS_LOAD:
             move(self.site, view, staged)
         yield
-        if self._loads:
+        if self.op.IS_LOAD:
             move(self.site, staged, view)
 
     def _lines(self, view: View, start: Index, down: Index) -> None:
@@ -125,7 +121,7 @@ class _Copies:
                 stride = down if strip.bound[0] > 1 else strip.bound[1]
                 window = _window(build, self.window.view.pointer, offset, part.valid, stride)
                 tile = site.handle(part, (strip.bound[0], part.shape[1]))
-                source, dst = (window, tile) if self._loads else (tile, window)
+                source, dst = (window, tile) if self.op.IS_LOAD else (tile, window)
                 build.insert(type(self.op)([source], dst, self.op.attributes))
 
     def _gather(self, view: View, start: Index, down: Index, across: Index) -> None:
@@ -179,7 +175,7 @@ def _require_plain_origins(op: pto.TransferOp) -> None:
 def _through_whole_tile(site: Site, op: pto.TransferOp, view: View) -> None:
     _require_plain_origins(op)
     staged = site.scratch_like(view) if view.is_row_major else site.scratch_like(view.transposed).transposed
-    if isinstance(op, pto.TLoadOp):
+    if op.IS_LOAD:
         site.builder.insert(pto.TLoadOp([op.window], site.handle(staged)))
         move(site, staged, view)
     else:

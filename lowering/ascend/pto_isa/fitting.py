@@ -15,7 +15,7 @@ from xdsl.rewriter import Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
 from ptoc.dialects.pto.analysis.places import Places

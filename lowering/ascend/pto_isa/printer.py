@@ -38,7 +38,7 @@ _PREAMBLE: Final = """\
 #include <cstdint>
 
 #include <pto/pto-inst.hpp>
-// The host pass of the build gets no tile types from the header above.
+// When the launcher is compiled, the header above gives no tile types.
 #include <pto/common/pto_tile.hpp>
 
 using namespace pto;"""
@@ -221,35 +221,6 @@ class IsaPrinter(CppPrinter):
         code = spelt(self._numbers.of(value))
         return code if self.ranges.of(value).low >= 0 else self.scalars.routine("MaxOf", code, 0, type="int64_t")
 
-    def _print_handle(self, op: Operation) -> bool:
-        code = self.code
-        match op:
-            case pto.AllocTileOp():
-                if op.addr is None:
-                    raise error_at(op, "this tile has no address; --schedule plans one")
-                self._make_tile(op, code(op.addr))
-            case pto.TileAliasOp():
-                parent = tile_of(op.source)
-                self._make_tile(op, self._address(op.source), self._pitch(op.source, parent, op) * parent.element.size)
-            case pto.SetValidShapeOp():
-                extents = map(self._extent, op.valid_shape)
-                self.text.add(f"{call(member(self._tile(op.tile), '.SetValidShape'), *extents)};")
-            case pto.GetValidShapeOp():
-                for result, extent in zip(op.results, self._valid_shape(op.tile), strict=True):
-                    if self.is_used(result):
-                        self.declare(result, extent)
-            case ViewOp(results=[result]):
-                view = op.derive(self._numbers, self._view(op.source))
-                if isinstance(result.type, ViewType):
-                    self._views[result] = view
-                else:
-                    self.define(result, spelt(view.offset))
-            case pto.ViewQueryOp():
-                self.define(op.result, self._query(op))
-            case _:
-                return False
-        return True
-
     def _valid_shape(self, value: SSAValue) -> list[Code]:
         return [call(member(self._tile(value), f".GetValid{axis}")) for axis in ("Row", "Col")]
 
@@ -271,8 +242,41 @@ class IsaPrinter(CppPrinter):
 
     @singledispatchmethod
     def print_op(self, op: pto.PtoOp) -> None:
-        if not self._print_handle(op):
-            raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
+        raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
+
+    @print_op.register
+    def _print_alloc(self, op: pto.AllocTileOp) -> None:
+        if op.addr is None:
+            raise error_at(op, "this tile has no address; --schedule plans one")
+        self._make_tile(op, self.code(op.addr))
+
+    @print_op.register
+    def _print_alias(self, op: pto.TileAliasOp) -> None:
+        parent = tile_of(op.source)
+        self._make_tile(op, self._address(op.source), self._pitch(op.source, parent, op) * parent.element.size)
+
+    @print_op.register
+    def _print_set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
+        extents = map(self._extent, op.valid_shape)
+        self.text.add(f"{call(member(self._tile(op.tile), '.SetValidShape'), *extents)};")
+
+    @print_op.register
+    def _print_get_valid_shape(self, op: pto.GetValidShapeOp) -> None:
+        for result, extent in zip(op.results, self._valid_shape(op.tile), strict=True):
+            if self.is_used(result):
+                self.declare(result, extent)
+
+    @print_op.register
+    def _print_view(self, op: ViewOp) -> None:
+        result, view = op.results[0], op.derive(self._numbers, self._view(op.source))
+        if isinstance(result.type, ViewType):
+            self._views[result] = view
+        else:
+            self.define(result, spelt(view.offset))
+
+    @print_op.register
+    def _print_view_query(self, op: pto.ViewQueryOp) -> None:
+        self.define(op.result, self._query(op))
 
     @print_op.register
     def _print_block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> None:

@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import KERNEL, control, is_launchable
-from ptoc.dialects.ascendc.tensors import GlobalTensorOp
+from ptoc.dialects.ascendc.tensors import GlobalTensorOp, InvalidateCacheOp
 from ptoc.dialects.ascendc.types import PointerType
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import ElementType
@@ -34,7 +34,7 @@ from ptoc.lowering.ascend.to_ascendc.events import Events
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
-from ptoc.lowering.ascend.to_ascendc.transfers import lower_scalar_access, lower_transfer
+from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
 from ptoc.lowering.ascend.workspace import Workspace
 
 _BLOCK_QUERIES: Final = {pto.GetBlockIdxOp: control.GetBlockIdxOp, pto.GetBlockNumOp: control.GetBlockNumOp}
@@ -159,9 +159,11 @@ class FunctionLowering:
     @singledispatchmethod
     def lower_op(self, op: pto.PtoOp) -> Sequence[Index] | None:
         """Gives what replaces the op's scalar results, if it has any."""
-        if (results := self._handles.lower(op)) is None:
-            raise error_at(op, f"{op.name} has no counterpart in Ascend C")
-        return results
+        raise error_at(op, f"{op.name} has no counterpart in Ascend C")
+
+    @lower_op.register
+    def _handle(self, op: pto.AnyHandleOp) -> Sequence[Index]:
+        return self._handles.lower(op)
 
     @lower_op.register
     def _elementwise(self, op: pto.ElementwiseOp) -> None:
@@ -176,8 +178,20 @@ class FunctionLowering:
         lower_transfer(self._b, self._handles, op)
 
     @lower_op.register
-    def _scalar_access(self, op: pto.ScalarAccessOp) -> Sequence[Index]:
-        return lower_scalar_access(self._b, self._handles, op, self._may_be_stale)
+    def _set_value(self, op: pto.TSetValOp) -> None:
+        set_value(self._b, self._handles.buffers[op.memory].tensor, op.offset, op.value)
+
+    @lower_op.register
+    def _get_value(self, op: pto.TGetValOp) -> Sequence[Index]:
+        return [get_value(self._b, self._handles.buffers[op.memory].tensor, op.offset, op.result.type)]
+
+    @lower_op.register
+    def _load_scalar(self, op: pto.LoadScalarOp) -> Sequence[Index]:
+        b, pointer = self._b, self._handles.views[op.memory]
+        offset = b.index(b.add(pointer.offset, op.offset))
+        if self._may_be_stale:  # the scalar cache does not notice a store
+            b.insert(InvalidateCacheOp(b.offset(pointer.base, offset)))
+        return [get_value(b, pointer.base, offset, op.result.type)]
 
     @lower_op.register
     def _sync(self, op: pto.SyncOp) -> None:

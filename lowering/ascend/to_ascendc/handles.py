@@ -58,8 +58,8 @@ class Handles:
         rows, cols = map(Size.of, map(self._read, buffer.valid), tile_of(tile).shape)
         return Grid(buffer.tensor, buffer.pitch, rows, cols)
 
-    def lower(self, op: Operation) -> Sequence[Index] | None:
-        """Follows an op on handles, and gives its scalar results. None for any other op."""
+    def lower(self, op: pto.AnyHandleOp) -> Sequence[Index]:
+        """Follows an op on handles, and gives its scalar results."""
         b = self._b
         match op:
             case pto.AllocTileOp():
@@ -79,7 +79,7 @@ class Handles:
                     answer = b.select(b.compare("eq", op.dimension, position), choice, answer)
                 return [answer]
             case _:
-                return None
+                raise error_at(op, f"{op.name} has no counterpart in Ascend C")
         return ()
 
     def _allocate(self, op: pto.AllocTileOp) -> SSAValue:

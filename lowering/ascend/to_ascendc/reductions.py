@@ -13,7 +13,7 @@ from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector_op import Repeats
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Function, primitives
-from ptoc.dialects.elements.folds import identity_of
+from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.hardware import MAX_REPEATS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
@@ -33,25 +33,25 @@ _ONE: Final = Size(1, 1)
 
 def lower_reduction(b: CoreBuilder, handles: Handles, op: pto.ReductionOp) -> None:
     source, dst, tile = handles.grid(op.source), handles.grid(op.dst), tile_of(op.dst)
-    kept, folded = (source.rows, source.cols) if op.axis == 1 else (source.cols, source.rows)
+    kept, reduced = (source.rows, source.cols) if op.axis == 1 else (source.cols, source.rows)
     if 0 in (kept.most, dst.rows.most, dst.cols.most):
         return
     is_line = op.axis == 0 or not tile.is_row_major
     results, rows = Rows(dst.tensor, 1 if is_line else dst.pitch), Rows(source.tensor, source.pitch)
-    if b.ranges.of(folded.value).low <= 0:
-        with b.when(b.compare("eq", folded.value, 0)):
+    if b.ranges.of(reduced.value).low <= 0:
+        with b.when(b.compare("eq", reduced.value, 0)):
             identity = b.constant(identity_of(op.function, tile.element), tile.element.signless)
             sweep(b, Call(vector.DuplicateOp, [results, identity]), *((_ONE, kept) if is_line else (kept, _ONE)))
-    if folded.most == 0:
+    if reduced.most == 0:
         return
-    with b.unless_empty(folded), b.unless_idle(kept):
+    with b.unless_empty(reduced), b.unless_idle(kept):
         if op.axis == 1:
-            _fold_rows(b, op.function, results, rows, kept, folded)
+            _reduce_rows(b, op.function, results, rows, kept, reduced)
         else:
-            _fold_columns(b, op.function, results, rows, folded, kept)
+            _reduce_columns(b, op.function, results, rows, reduced, kept)
 
 
-def _fold_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
+def _reduce_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     sweep(b, Call(vector.CopyOp, [dst, source]), _ONE, cols)
     if rows.most > 1:
         with b.counting("row", 1, rows.value) as row:
@@ -59,8 +59,8 @@ def _fold_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows, r
             sweep(b, Call(ON_TENSORS[function], [dst, dst, Rows(source.at(b, row, 0), 0)]), _ONE, cols)
 
 
-def _fold_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
-    """One call folds at most a repeat. A longer row leaves a result for each, and those are folded in turn."""
+def _reduce_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
+    """One call reduces at most a repeat. A longer row leaves a result for each, and those are reduced in turn."""
     op, element = _WHOLE_REDUCE[function], element_of(source.tensor)
     lanes, per_block = REPEAT // source.size, BLOCK // source.size
     widths = [cols.most]
@@ -80,7 +80,7 @@ def _fold_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows
                 sweep(b, Call(vector.DuplicateOp, [partial, identity]), count, Size(pitch, pitch))
                 b.vector_barrier()
             with _rows_with_a_stride(b, current, count) as (row, height):
-                _fold_repeats(b, op, _from_row(b, partial, row), _from_row(b, current, row), height, cols)
+                _reduce_repeats(b, op, _from_row(b, partial, row), _from_row(b, current, row), height, cols)
             b.vector_barrier()
             cols = Size(width, width) if op.ALIGNMENT > 1 else b.whole_units(cols, lanes)
             current, used = partial, used + count.most * pitch
@@ -110,8 +110,8 @@ def _partial_results(op: _Reduce, width: int, lanes: int) -> int:
     return whole + -whole % op.ALIGNMENT + 1
 
 
-def _fold_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
-    """Folds each repeat of a row into that row of dst. Calls go down the rows or along them, whichever takes fewer."""
+def _reduce_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
+    """Reduces each repeat of a row into that row of dst. Calls go down or along the rows, whichever takes fewer."""
     lanes = REPEAT // source.size
     (whole, rest), spacing = b.divided(cols, lanes), _spacing(op, cols.most, lanes)
     if whole.most <= rows.most and spacing == op.ALIGNMENT:
@@ -136,7 +136,7 @@ def _fold_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Si
 def _reduce(
     b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, column: Index, strip: Index, mask: Index, rows: Index
 ) -> None:
-    """Folds `mask` lanes of a repeat of each row into a column of dst. A pitch that varies comes with one row."""
+    """Reduces `mask` lanes of a repeat of each row into a column of dst. A pitch that varies comes with one row."""
     arguments: list[SSAValue] = [dst.at(b, 0, column), source.at(b, 0, b.mul(strip, REPEAT // source.size))]
     strides = [dst.pitch if isinstance(dst.pitch, int) else 1, source.stride or 0]
     order = vector.ONLY_VALUE if issubclass(op, vector.WholeReduceExtremeOp) else None

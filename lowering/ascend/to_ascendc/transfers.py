@@ -7,7 +7,7 @@ from xdsl.ir import Attribute, SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
 from ptoc.dialects.ascendc.limits import BLOCK, MAX_GLOBAL_GAP
-from ptoc.dialects.ascendc.tensors import GetValueOp, InvalidateCacheOp, SetValueOp
+from ptoc.dialects.ascendc.tensors import GetValueOp, SetValueOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
 from ptoc.dialects.pto import tile_of
@@ -33,14 +33,14 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
             b.named(_global_gap(b, lines, length, stride, element.size), "global_gap"),
             b.named(local_gap, "local_gap"),
         )
-    copy = (LoadOp if isinstance(op, pto.TLoadOp) else StoreOp)(
+    copy = (LoadOp if op.IS_LOAD else StoreOp)(
         b.viewed_as(grid.tensor, element),
         b.offset(view.base, view.offset),
         b.index(lines.value),
         b.index(b.named(b.mul(length.value, element.size), "row_bytes")),
         (b.index(gaps[0]), b.index(gaps[1])),
     )
-    if isinstance(op, pto.TStoreOp) and isinstance(copy, StoreOp) and op.is_atomic:
+    if isinstance(copy, StoreOp) and op.is_atomic:
         copy.atomic = UnitAttr()
     b.insert(copy)
 
@@ -53,22 +53,12 @@ def _global_gap(b: CoreBuilder, lines: Size, length: Size, stride: Index, size: 
     return b.mul(b.sub(stride, length.value), size)
 
 
-def lower_scalar_access(b: CoreBuilder, handles: Handles, op: pto.ScalarAccessOp, may_be_stale: bool) -> list[SSAValue]:
-    """`may_be_stale` says that a store may have changed global memory, which the scalar cache would not notice."""
-    match op:
-        case pto.TSetValOp():
-            tensor = handles.buffers[op.memory].tensor
-            b.insert(SetValueOp(tensor, op.offset, _retyped(b, op.value, element_of(tensor).signless)))
-            return []
-        case pto.TGetValOp():
-            tensor, offset = handles.buffers[op.memory].tensor, op.offset
-        case _:
-            assert isinstance(op, pto.LoadScalarOp)
-            pointer = handles.views[op.memory]
-            tensor, offset = pointer.base, b.index(b.add(pointer.offset, op.offset))
-            if may_be_stale:
-                b.insert(InvalidateCacheOp(b.offset(tensor, offset)))
-    return [_retyped(b, b.insert(GetValueOp(tensor, offset)).result, op.result.type)]
+def get_value(b: CoreBuilder, tensor: SSAValue, offset: SSAValue, type: Attribute) -> SSAValue:
+    return _retyped(b, b.insert(GetValueOp(tensor, offset)).result, type)
+
+
+def set_value(b: CoreBuilder, tensor: SSAValue, offset: SSAValue, value: SSAValue) -> None:
+    b.insert(SetValueOp(tensor, offset, _retyped(b, value, element_of(tensor).signless)))
 
 
 def _retyped(b: CoreBuilder, value: SSAValue, type: Attribute) -> SSAValue:

@@ -8,7 +8,7 @@ from ptoc.dialects.elements.types import ElementType
 
 
 def identity_of(function: Function, element: ElementType) -> float:
-    """What folding no elements with Add, Mul, Maximum or Minimum gives."""
+    """What reducing no elements with Add, Mul, Maximum or Minimum gives."""
     if isinstance(function, Add | Mul):
         return int(isinstance(function, Mul))
     low, high = (-math.inf, math.inf) if element.is_float else (element.lowest, element.highest)
