@@ -279,7 +279,7 @@ def _is_torch_tensor(value: object) -> bool:
 
 def _from_torch(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or torch.nn.parameter.is_lazy(tensor):
+    if tensor.__class__.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or torch.nn.parameter.is_lazy(tensor):
         raise PtoError(
             f"argument '{name}' is a {type(tensor).__name__}, whose values a kernel cannot read; pass a plain tensor"
         )

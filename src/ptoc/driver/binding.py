@@ -58,6 +58,10 @@ class Binding:
         self.originals.setdefault(position, self.values[position])
         self.values[position] = copy
 
+    def original(self, position: int) -> Array:
+        """The array that the caller passed."""
+        return self.originals[position] if position in self.originals else self.values[position]
+
     def flat_arguments(self, interface: Interface) -> list[Any]:
         """What each stage of the kernel is launched with. Sizes that disagree are refused."""
         program, flat = interface.program, [v.span() if isinstance(v, Array) else v for v in self.values]
@@ -75,7 +79,7 @@ class Binding:
     def mark_written(self, parameters: Sequence[Parameter]) -> None:
         for position, parameter in enumerate(parameters):
             if parameter.written:
-                self.originals.get(position, self.values[position]).mark_written()
+                self.original(position).mark_written()
 
     def copy_back(self, parameters: Sequence[Parameter]) -> None:
         for position, original in self.originals.items():
@@ -162,7 +166,7 @@ def _separate(program: Program, binding: Binding, written: int, other: int) -> N
     names = [program.parameters[position].name for position in (written, other)]
     if program.parameters[other].written:
         raise ArgumentError("arguments '{}' and '{}' overlap, and the kernel writes to both".format(*names))
-    given = [binding.originals.get(position, binding.values[position]) for position in (written, other)]
+    given = [binding.original(position) for position in (written, other)]
     if (written, other) in program.ordered and is_same_array(*given):
         raise ArgumentError(
             "arguments '{}' and '{}' are one array, but this IR was tiled for two, and reads one after it writes the "
