@@ -119,6 +119,34 @@ def test_two_outputs_may_not_overlap():
         kernel(x, x[4:])
 
 
+THERE_AND_BACK = function(
+    "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>",
+    """
+    %a = pto.alloc_tile : !T<1x8xf32>
+    %b = pto.alloc_tile : !T<1x8xf32>
+    load %a, %x
+    tadd %a, %a -> %a
+    store %a, %y
+    load %b, %x
+    store %b, %y at %c8""",
+)
+
+
+@pytest.mark.parametrize("target", ["cpu", "interp", "sim", "npu"])
+def test_one_array_for_two_pointers_is_one_buffer(request, target):
+    if target == "npu":
+        request.getfixturevalue("npu")
+    kernel = ptoc.compile(THERE_AND_BACK, target)
+    for _ in range(2):  # cpu repeats a call without Python
+        kernel(x := np.ones(16, np.float32), y := np.zeros(16, np.float32))
+        assert y.tolist() == [2] * 8 + [1] * 8
+        kernel(x, x)
+        assert x.tolist() == [2] * 16
+    # Under any other overlap, it reads what the array held at the call.
+    kernel((x := np.ones(16, np.float32))[:8], x)
+    assert x.tolist() == [2] * 8 + [1] * 8
+
+
 def test_a_repeated_call_is_not_checked_in_python_again(monkeypatch):
     kernel, y, checked = ptoc.compile(SCALE), numbers(), []
     kernel(numbers(), y, 2.0, 0)

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from xdsl.dialects.func import FuncOp
 
+from ptoc.dialects.pto import PtrType
 from ptoc.dialects.pto.program import Parameter
 from ptoc.errors import PtoError
 from ptoc.runtime.arguments import Array, as_array
@@ -35,6 +36,7 @@ def is_same_array(a: Array, b: Array) -> bool:
 
 
 def merge_parameters(function: FuncOp, merges: Merges) -> None:
-    """The second of each pair stays in the signature, unused."""
+    """The second of each pair stays in the signature, unused. Pointers to different types stay apart."""
     for first, second in merges:
-        function.args[second].replace_all_uses_with(function.args[first])
+        if not isinstance(type := function.args[first].type, PtrType) or type == function.args[second].type:
+            function.args[second].replace_all_uses_with(function.args[first])

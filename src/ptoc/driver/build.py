@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.pto import set_arch
+from ptoc.dialects.pto.program import programs_of
 from ptoc.driver.aliasing import Merges, merge_parameters
 from ptoc.driver.entries import choose_entry, functions_of, interface_of, keep_only, prepare_entry
 from ptoc.driver.kernel import Kernel
@@ -22,7 +23,8 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         entry = choose_entry(module, entry)
         prepare_entry(module, entry)
         keep_only(module, entry)
-        if stage_of(module) not in (Stage.LINALG, Stage.TENSOR):
+        # Tiling and scheduling have already relied on distinct parameters, so what they wrote cannot be merged.
+        if stage_of(module) not in (Stage.LINALG, Stage.TENSOR, Stage.TILES) or entry in programs_of(module):
             return _build_checked(module, target, entry)
         build_merged = partial(_build_merged, module.clone(), target, entry)
         return replace(_build_checked(module, target, entry), build_merged=build_merged)

@@ -49,7 +49,7 @@ class Kernel(Repeating):
     sources: Mapping[str, str] = field(default_factory=dict[str, str])
     """The text that errors quote, for a source that is not on disk."""
     build_merged: Callable[[Merges], "Kernel"] | None = None
-    """For a tensor function, builds the kernel for a call that passes one array twice."""
+    """Builds the kernel for a call that passes one array twice."""
 
     def __post_init__(self) -> None:
         super().__init__(self._checked_call)
