@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.program import programs_of
-from ptoc.llvm_text import PTR, VOID, Function, Module, Type, Value
+from ptoc.dialects.pto.program import Program, programs_of
+from ptoc.llvm_text import I1, I8, PTR, VOID, Function, Module, Type, Value
 from ptoc.lowering.loops.llvm import buffers
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
@@ -52,6 +52,8 @@ class _FunctionEmitter(BlockEmitter):
         super().__init__(code, features, {})
         self.callees, self._polling = callees, polling
         self.scratch_bytes = 0
+        self._may_read_undefined = True
+        """Tiling writes what it reads. A hand-written kernel need not, and must not see what an earlier one left."""
         self._planner = PrefetchPlanner()
         self._hints: CacheHints | None = None
         """Of the parallel loops that are being emitted."""
@@ -59,6 +61,7 @@ class _FunctionEmitter(BlockEmitter):
     def emit_body(self, op: func.FuncOp) -> None:
         code, block = self.code, op.body.block
         self.bind(block.args, code.parameters[1:], op)
+        self._may_read_undefined = not _programs_with(op)
         small = _small_arrays(op)
         self._planner.cached = {each for each in block.args if each.index in small}
         outputs = [each for each in block.args if each.index not in small and _is_only_written(each)]
@@ -151,7 +154,10 @@ class _FunctionEmitter(BlockEmitter):
         if DYNAMIC_INDEX in shape or buffers.part_types(type, op) != [PTR]:
             raise error_at(op, f"the cpu target needs local buffers of a static size, but found {type}")
         size = math.prod(shape) * element.bits // 8
-        self.values[op.memref] = buffers.dense(self._reserve(size), element, [self.code.index(n) for n in shape])
+        base, code = self._reserve(size), self.code
+        if self._may_read_undefined:  # all ones, as on interp and sim
+            code.call(VOID, "llvm.memset.p0.i64", base, code.constant(-1, I8), code.index(size), code.constant(0, I1))
+        self.values[op.memref] = buffers.dense(base, element, [self.code.index(n) for n in shape])
 
     def _emit_call(self, op: func.CallOp) -> None:
         code, callee = self.code, self.callees[op.callee.string_value()]
@@ -165,14 +171,18 @@ class _FunctionEmitter(BlockEmitter):
         self.bind(op.results, [code.instruction(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)], op)
 
 
-def _small_arrays(op: func.FuncOp) -> set[int]:
-    """The positions of the parameters that came from tensors too small to stream."""
+def _programs_with(op: func.FuncOp) -> list[Program]:
+    """The tensor programs of which the function is a stage."""
     module = op.parent_op()
     programs = programs_of(module).values() if isinstance(module, ModuleOp) else ()
+    return [program for program in programs if op.sym_name.data in program.stages]
+
+
+def _small_arrays(op: func.FuncOp) -> set[int]:
+    """The positions of the parameters that came from tensors too small to stream."""
     return {
         position
-        for program in programs
-        if op.sym_name.data in program.stages
+        for program in _programs_with(op)
         for position, parameter in enumerate(program.parameters)
         if parameter.is_array
         and math.prod(math.inf if size is None else size for size in parameter.shape) * parameter.element_type.size
