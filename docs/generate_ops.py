@@ -5,12 +5,19 @@ from pathlib import Path
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import FUNCTIONS, Cast, Function
-from ptoc.dialects.elements.types import ALL_TYPES, BOOLS, FLOATS, INTEGERS, NUMBERS
+from ptoc.dialects.elements.types import ALL_TYPES, BOOLS, F32, FLOATS, INTEGERS, NUMBERS
 from ptoc.frontend.language import elementwise
 
 PAGE = Path(__file__).with_name("ops.md")
 
-TYPES = {ALL_TYPES: "any", NUMBERS: "numbers", FLOATS: "floats", INTEGERS: "integers", BOOLS: "bool"}
+TYPES = {
+    ALL_TYPES: "any",
+    NUMBERS: "numbers",
+    FLOATS: "floats",
+    INTEGERS: "integers",
+    BOOLS: "bool",
+    frozenset({F32}): "f32",
+}
 PYTHON_NAMES = {"rint": "round", "round_to_fraction": "round", "round_to_multiple": "round"}
 
 # fmt: off

@@ -18,6 +18,7 @@ from ptoc.dialects.building import Builder, constant_of
 from ptoc.dialects.elements import Apply, Constant, ElementType, Expr, Function, Operand, expand, ordered
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.arithmetic import MulAdd
+from ptoc.dialects.elements.fused import Fma
 from ptoc.dialects.elements.types import BOOL
 
 _MakeOp = Callable[..., Operation]
@@ -30,6 +31,10 @@ def _math(name: str) -> _MakeOp:
         return getattr(import_module("xdsl.dialects.math"), name)(*operands)
 
     return make
+
+
+def _fma(*operands: SSAValue) -> Operation:
+    return import_module("xdsl.dialects.math").FmaOp.build(operands=operands, result_types=[operands[0].type])
 
 
 # The op for floats, for signed integers and for unsigned ones. None is the identity.
@@ -61,6 +66,7 @@ _ONE_FLOAT_OP: dict[type[Function], _MakeOp] = {
     p.Neg: arith.NegfOp,
     p.Abs: _math("AbsFOp"),
     p.Pow: _math("PowFOp"),
+    Fma: _fma,
 }
 
 _PREDICATES: dict[type[Function], tuple[str, str, str]] = {
@@ -102,7 +108,7 @@ def emit_primitives(builder: Builder, nodes: Sequence[Expr], operands: Sequence[
 def _is_native(node: Apply) -> bool:
     if node.element.is_half:
         return isinstance(node.function, p.Convert | p.Bitcast | p.Where)
-    return node.function.is_primitive or (isinstance(node.function, MulAdd) and node.element.is_float)
+    return node.function.is_primitive or (isinstance(node.function, MulAdd | Fma) and node.element.is_float)
 
 
 class _Typed:

@@ -53,6 +53,8 @@ def function_of(op: Operation) -> Evaluate | None:
         return _constant(op)
     if kind in _ON_FLOATS:
         return _ON_FLOATS[kind]
+    if isinstance(op, math.FmaOp) and result != f64:
+        return _fused_multiply_add
     if kind in _ROUNDED_ONCE:
         return _through_f64(_ROUNDED_ONCE[kind], _dtype(result))
     if kind in _ON_INTEGERS:
@@ -179,6 +181,17 @@ def _ordering_zeros(extremum: np.ufunc, *, prefers_negative: bool) -> _Binary:
 
 def _reciprocal_root(x: Any) -> Any:
     return np.reciprocal(np.sqrt(x))
+
+
+def _fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """The product is exact in f64. The sum rounds to odd there, so that rounding it again does no harm."""
+    product, addend = np.multiply(a, b, dtype=np.float64), np.asarray(c, np.float64)
+    total = product + addend
+    from_addend = total - product
+    error = (product - (total - from_addend)) + (addend - from_addend)
+    is_even = np.asarray(total).view(np.int64) % 2 == 0
+    odd = np.where(is_even & (np.abs(error) > 0), np.nextafter(total, np.copysign(np.inf, error)), total)
+    return _rounded(odd, a.dtype)
 
 
 def _shift_left(a: Any, b: Any) -> Any:

@@ -1,6 +1,15 @@
 """What each elementwise op means, stated once for every level and target."""
 
-from ptoc.dialects.elements import activations, arithmetic, exponentials, primitives, rounding, signs, trigonometry
+from ptoc.dialects.elements import (
+    activations,
+    arithmetic,
+    exponentials,
+    fused,
+    primitives,
+    rounding,
+    signs,
+    trigonometry,
+)
 from ptoc.dialects.elements.cast import Cast, RoundMode
 from ptoc.dialects.elements.expansion import expand, in_f32
 from ptoc.dialects.elements.expr import Apply, Constant, Expr, Function, Operand, applied, ordered
@@ -24,7 +33,7 @@ __all__ = [
 
 FUNCTIONS: dict[str, Function] = {
     definition.name: definition()
-    for module in (primitives, arithmetic, signs, rounding, exponentials, trigonometry, activations)
+    for module in (primitives, arithmetic, fused, signs, rounding, exponentials, trigonometry, activations)
     for definition in vars(module).values()
     if isinstance(definition, type)
     and issubclass(definition, Function)

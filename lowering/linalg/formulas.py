@@ -1,9 +1,11 @@
 """What each op of `arith` and `math` is in `pto_tensor`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -11,7 +13,7 @@ from ptoc.dialects import pto_tensor
 from ptoc.dialects.arith_extras import PREDICATES
 from ptoc.dialects.building import Builder
 from ptoc.dialects.elements import FUNCTIONS, Cast, ElementType, RoundMode
-from ptoc.dialects.elements.types import BF16, BOOL, I8
+from ptoc.dialects.elements.types import BF16, BOOL, F32, I8
 from ptoc.dialects.pto_tensor import element_of
 
 _NAMESAKES: Final = """
@@ -23,9 +25,8 @@ _NAMESAKES: Final = """
 _DIRECT: Final[Mapping[str, str]] = {
     **{f"math.{name}": name for name in _NAMESAKES.split()},
     "math.absf": "abs", "math.absi": "abs", "math.powf": "pow", "math.ipowi": "pow", "math.roundeven": "rint",
-    "math.fma": "mul_add",
     "arith.addf": "add", "arith.subf": "sub", "arith.mulf": "mul", "arith.divf": "div", "arith.negf": "neg",
-    "arith.maximumf": "maximum", "arith.minimumf": "minimum", "arith.remf": "fmod",
+    "arith.remf": "fmod",
     "arith.addi": "add", "arith.subi": "sub", "arith.muli": "mul",
     "arith.floordivsi": "floor_div", "arith.ceildivsi": "ceil_div", "arith.remsi": "fmod",
     "arith.divui": "floor_div", "arith.ceildivui": "ceil_div", "arith.remui": "fmod",
@@ -35,11 +36,11 @@ _DIRECT: Final[Mapping[str, str]] = {
 }
 _CASTS: Final = {
     "arith.extf", "arith.truncf", "arith.extsi", "arith.extui", "arith.trunci", "arith.index_cast",
-    "arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fptoui",
+    "arith.index_castui", "arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fptoui",
 }
 _READ_AS_UNSIGNED: Final = {
     "arith.divui", "arith.ceildivui", "arith.remui", "arith.maxui", "arith.minui", "arith.shrui", "arith.extui",
-    "arith.uitofp",
+    "arith.uitofp", "arith.index_castui",
 }
 # fmt: on
 _LOGICAL: Final = {"arith.andi": "logical_and", "arith.ori": "logical_or", "arith.xori": "logical_xor"}
@@ -87,6 +88,12 @@ class Formulas:
             case "arith.maxnumf" | "arith.minnumf", [b]:
                 extreme = call("maximum" if name == "arith.maxnumf" else "minimum", a, b)
                 return call("where", call("isnan", a), b, call("where", call("isnan", b), a, extreme))
+            case "arith.maximumf" | "arith.minimumf", [b]:
+                return self._ordering_zeros(name == "arith.maximumf", a, b)
+            case "math.fma", _:
+                if element_of(a) is F32:
+                    return call("fma", *operands)
+                return call("fma_to_odd", *(self._cast(operand, F32) for operand in operands))
             case "math.round", []:
                 return self._cast(a, element_of(a), RoundMode.ROUND)
             case "math.fpowi", [exponent]:
@@ -94,10 +101,22 @@ class Formulas:
             case _:
                 return call(_DIRECT[name], *operands) if name in _DIRECT else None
 
+    def _ordering_zeros(self, is_maximum: bool, a: SSAValue, b: SSAValue) -> SSAValue:
+        """MLIR puts -0 below +0. A sum of two zeros is -0 only if both are."""
+        call, zero = self._call, self.literal(0.0, element_of(a))
+        extreme = call("maximum" if is_maximum else "minimum", a, b)
+        literals = [literal for literal in map(_literal_of, (a, b)) if literal is not None]
+        if any(literals):
+            return extreme
+        if is_maximum and any(math.copysign(1, literal) > 0 for literal in literals):
+            return call("add", extreme, zero)
+        tie = call("add", a, b) if is_maximum else call("neg", call("sub", call("neg", a), b))
+        return call("where", call("eq", call("add", call("abs", a), call("abs", b)), zero), tie, extreme)
+
     def _integer_power(self, base: SSAValue, exponent: SSAValue) -> SSAValue:
         """The sign comes from the integer, whose last bit a float may not hold."""
-        wide, one = self._cast(base, ElementType.F32), self.literal(1, element_of(exponent))
-        size = self._call("pow", self._call("abs", wide), self._cast(exponent, ElementType.F32))
+        wide, one = self._cast(base, F32), self.literal(1, element_of(exponent))
+        size = self._call("pow", self._call("abs", wide), self._cast(exponent, F32))
         is_odd = self._call("eq", self._call("bitwise_and", exponent, one), one)
         return self._call("where", is_odd, self._call("copysign", size, wide), size)
 
@@ -134,6 +153,17 @@ class Formulas:
 
     def _call(self, name: str, *operands: SSAValue) -> SSAValue:
         return self._b.insert(pto_tensor.elementwise(FUNCTIONS[name], operands)).result
+
+
+def _literal_of(tensor: SSAValue) -> float | None:
+    """The number that fills a tensor, if it is a known float."""
+    if isinstance(full := tensor.owner, pto_tensor.FullOp):
+        match full.operands[0].owner:
+            case arith.ConstantOp(value=FloatAttr(value=number)):
+                return number.data
+            case _:
+                pass
+    return None
 
 
 def _predicate(op: Operation) -> str:

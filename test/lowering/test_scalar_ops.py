@@ -13,26 +13,15 @@ from xdsl.dialects.arith import Arith
 import ptoc
 from ptoc.embedding import emit, parse
 from support.chips import on_both_models
+from support.exact_numbers import FLOATS, rounded
 from support.tile_text import function
 
 INTEGERS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "index": 64}
-FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
 def bits_of(type):
     return INTEGERS.get(type) or ml_dtypes.finfo(FLOATS[type]).bits
-
-
-def rounded(exact, type):
-    """To nearest even, in one step."""
-    if exact == 0 or not math.isfinite(exact):
-        return float(exact)
-    limits, size = ml_dtypes.finfo(FLOATS[type]), abs(Fraction(exact))
-    exponent = size.numerator.bit_length() - size.denominator.bit_length()
-    unit = Fraction(2) ** (max(exponent - (size < Fraction(2) ** exponent), limits.minexp) - limits.nmant)
-    size = round(size / unit) * unit
-    return math.copysign(math.inf if size > float(limits.max) else size, -1 if exact < 0 else 1)
 
 
 def encoded(value, type):

@@ -4,9 +4,12 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
+from support.exact_numbers import rounded
 from support.ops.dtypes import ALL_TYPES, BF16, BOOL, F32, F64, FLOATS, INTEGERS, NUMBERS, is_float, wrapped
 
 
@@ -124,6 +127,19 @@ def _shift_right(a, count):
     return _unbounded(lambda x, n: x >> (n if 0 <= n < 8 * a.itemsize else 64))(a, count)
 
 
+def _fused(a, b, c, *, to_odd=False):
+    def once(a, b, c):
+        rough = a * b + c
+        if not math.isfinite(rough) or not (exact := Fraction(a) * Fraction(b) + Fraction(c)):
+            return rough
+        nearest = F32.type(rounded(exact, "f32"))
+        if to_odd and float(nearest) != exact and nearest.view(np.uint32) % 2 == 0:
+            return np.nextafter(nearest, F32.type(np.inf if exact > float(nearest) else -np.inf))
+        return nearest
+
+    return np.vectorize(lambda *operands: once(*map(float, operands)), [F32])(a, b, c)
+
+
 def _mul_add(a, b, c):
     product, addend = a.astype(F64) * b.astype(F64), c.astype(F64)
     total = product + addend
@@ -239,6 +255,8 @@ _RECORDS = (
     _approximated("gelu", lambda x: np.maximum(x, -1e300) * _erfc(-x / math.sqrt(2)) / 2),
     # What Python has no name for, and only tile ops compute
     Record("identity", 1, np.copy, ALL_TYPES, is_exported=False),
+    Record("fma", 3, _fused, (F32,), is_exported=False),
+    Record("fma_to_odd", 3, partial(_fused, to_odd=True), (F32,), is_exported=False),
     Record("mul_add", 3, _mul_add, FLOATS, is_exported=False),
     Record("axpy", 3, lambda a, b, c: c + a * b, is_exported=False),
     Record("add_add", 3, lambda a, b, c: a + b + c, is_exported=False),
