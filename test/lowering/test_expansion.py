@@ -11,8 +11,12 @@ from xdsl.irdl import irdl_op_definition
 import ptoc
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Access, tile_of
-from ptoc.embedding import emit, lower, new_context, parse, to_text, verify
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.embedding import ElementType, emit, lower, new_context, parse, to_text, verify
 from ptoc.lowering.expansion import expand_irregular_ops
+from ptoc.runtime.simulator.core import Work
+from ptoc.runtime.simulator.instructions import model_of
+from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
 from support.chips import on_both_archs, on_host_model
 from support.targets import on_every_target
 from support.tile_text import flag, function
@@ -146,6 +150,19 @@ CASES = {
         store %d, %y""",
         X // 9 - X % 9,
     ),
+    "a second destination that outlasts an iteration": (
+        f"""{TILES}
+        %rests = pto.alloc_tile : {SQUARE}
+        %k = arith.constant 9 : i32
+        scf.for %i = %c0 to %c2 step %c1 {{
+          %half = arith.muli %i, %c8 : index
+          %rows = arith.subi %c16, %half : index
+          %part = pto.alloc_tile valid_row = %rows valid_col = %c16 : {RAGGED}
+          pto.tdivide ins(%a, %k : {SQUARE}, i32) outs(%part, %rests : {RAGGED}, {SQUARE})
+          store %rests, %y
+        }}""",
+        X % 9,
+    ),
     "a divisor of zero": (
         f"""{TILES}
         %none = arith.subi %n, %c5 : index
@@ -202,6 +219,37 @@ def test_a_changed_expansion_is_not_taken_from_the_cache(monkeypatch):
 def test_pto_isa_gets_the_expansion():
     source = emit(module_of(CASES["whole tiles"][0]), "pto-isa")
     assert (".GetValue(" in source, ".SetValue(" in source, "TTURN" in source) == (True, True, False)
+
+
+@model_of.register
+def _divide(op: DivideOp, state, strict):
+    def work(source, divisor, *outs):
+        a, *results = (state.tiles.cells(op, tile_of(op.dst), region) for region in (source, *outs))
+
+        def perform():
+            for result, values in zip(results, np.divmod(a.values, divisor), strict=True):
+                result.values[...], result.undefined[...] = values, 0
+
+        writes = [MemoryAccess(op, AccessKind.WRITE, result.footprint) for result in results]
+        return Work(op, perform, 1, MemoryAccess(op, AccessKind.READ, a.footprint), *writes)
+
+    return work
+
+
+@pytest.mark.parametrize(("second", "is_kept"), [("%rests", True), ("%a", False)], ids=["apart", "overlapping"])
+def test_an_op_that_a_chip_lists_is_expanded_only_where_the_instruction_will_not_do(second, is_kept, monkeypatch):
+    monkeypatch.setitem(chip_of(pto.Arch.A3).instructions, DivideOp, {ElementType.I32})
+    body = f"""{TILES}
+      %rests = pto.alloc_tile : {SQUARE}
+      %k = arith.constant 9 : i32
+      pto.tdivide ins(%a, %k : {SQUARE}, i32) outs(%d, {second} : {SQUARE}, {SQUARE})
+      store {second}, %y"""
+    module = lower(module_of(body, ", %n: index"), "scheduled")
+    assert any(isinstance(op, DivideOp) for op in module.walk()) == is_kept
+    np.testing.assert_array_equal(result_of(ptoc.compile(module, "sim")), X % 9)
+    for kind, name in {"ascendc": "Ascend C", "pto-isa": "PTO-ISA"}.items() if is_kept else ():
+        with pytest.raises(ptoc.PtoError, match=f"kernel.pto:.* pto.tdivide has no counterpart in {name}"):
+            emit(module.clone(), kind)
 
 
 def test_two_destinations_print_and_parse():
