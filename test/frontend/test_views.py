@@ -159,3 +159,11 @@ def test_a_write_to_a_slice_of_a_slice_is_refused():
 
     with refused("copy of 'out'", at="out[1][2]"):
         check(CPU, kernel, X, X)
+
+
+@on_every_target
+def test_a_negative_bound_in_an_empty_slice(target):
+    def kernel(x, out):
+        out[:] = ptoc.sum(x[2:2][-3:2], 0) + ptoc.sum(x[2:2][-1::-1], 0)
+
+    check(target, kernel, np.zeros(4, np.float32), integers(3, 4))

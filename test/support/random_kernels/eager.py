@@ -52,6 +52,7 @@ for _name in ("add", "sub", "mul", "gt"):
     setattr(Tensor, f"__r{_name}__", _lifted(lambda a, b, function=_function: function(b, a)))
 
 maximum, where, concat, transpose, full = map(_lifted, (np.maximum, np.where, np.concatenate, np.swapaxes, np.full))
+clone = _lifted(np.copy)
 
 
 def zeros(shape, dtype):

@@ -192,7 +192,7 @@ def rearranged_row(w, depth):
 
 @kind("row", 3)
 def result_of_a_helper(w, depth):
-    return (name := w.variable("function")) and f"{name}({w.write('row', depth)}, {w.write('number', 1)})"
+    return (name := w.variable("function")) and f"{name}({w.own('row', depth)}, {w.write('number', 1)})"
 
 
 @kind("row", 2)

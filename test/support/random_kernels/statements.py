@@ -28,7 +28,7 @@ def kernel(w):
 
 
 def target(w):
-    return w.choice("y", "y", "z", *w.named("matrix"))
+    return w.choice("y", "y", "z", *w.named("matrix") if w.updates_in_place else "x")
 
 
 # Variables
@@ -36,7 +36,7 @@ def target(w):
 
 @kind("statement", 2, nests=False)
 def new_tensor(w, _):
-    value = w.write(sort := w.choice("row", "row", "row", "cell", "matrix"), 1)
+    value = w.own(sort := w.choice("row", "row", "row", "cell", "matrix"), 1)
     return [f"{w.declare(sort)} = {value}"]
 
 
@@ -58,8 +58,8 @@ def assignment(w, _):
     if name is None:
         return None
     sort = w.variables[name]
-    update = f"{name} = {name} - {operand(w, sort, 1)}" if sort == "matrix" else f"{name} += {operand(w, sort, 1)}"
-    return [w.choice(f"{name} = {w.write(sort)}", update)]
+    update = "+=" if sort != "matrix" and w.updates_in_place else f"= {name} -"
+    return [w.choice(f"{name} = {w.own(sort)}", f"{name} {update} {operand(w, sort, 1)}")]
 
 
 @kind("statement", 3, nests=False)
@@ -82,7 +82,8 @@ def rotation(w, _):
         return None
     names = w.random.sample(names, w.choice(2, min(len(names), 3)))
     if sort != "matrix" and w.chance(0.4):  # a delay line
-        return [f"{old} = {new}" for old, new in zip(names, [*names[1:], w.write(sort, 1)], strict=True)]
+        newest = w.write(sort, 1) if sort == "number" else w.own(sort, 1)
+        return [f"{old} = {new}" for old, new in zip(names, [*names[1:], newest], strict=True)]
     return [f"{', '.join(names)} = {', '.join([*names[1:], names[0]])}"]
 
 
@@ -133,6 +134,8 @@ def written_columns(w, _):
 
 @kind("statement", 2, nests=False)
 def written_part_of_a_row(w, _):
+    if not w.updates_in_place:
+        return None
     name, part = w.variable("row"), columns(w)
     writes = [f"[{column(w)}] = {operand(w, 'cell', 1)}", f"[{part}] = {w.write('row', 1)}[{part}]"]
     return name and [name + w.choice(*writes, f"[:] = {w.write('row', 1)}"), f"out[-2] += {name}"]
@@ -228,4 +231,4 @@ def helper(w, depth):
 @kind("statement", 5, nests=False)
 def call(w, _):
     name = w.variable("function")
-    return name and [f"out[-3] += {name}({w.write('row', 1)}, {w.write('number', 1)})"]
+    return name and [f"out[-3] += {name}({w.own('row', 1)}, {w.write('number', 1)})"]

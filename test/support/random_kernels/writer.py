@@ -28,6 +28,8 @@ class Writer:
         self.width = self.choice(*[6] * 6, 12, 72, 4200)
         self.needs_a_row = self.chance(0.6)
         """The kernel may use a row anywhere, so that it fails on empty arrays."""
+        self.updates_in_place = self.chance(0.5)
+        """The kernel may use `+=` on a variable, or write a part of one."""
         self.variables = {"x": "matrix", "y": "matrix", "z": "matrix"}
         self.loops = []
         """The loop indices of the function that is being written, outermost first."""
@@ -47,6 +49,11 @@ class Writer:
             (function,) = self.random.choices(*zip(*kinds, strict=True))
             if (text := function(self, depth - 1)) is not None:
                 return text
+
+    def own(self, sort, depth=2):
+        """A tensor for a variable to hold. To change a read in place is refused, so that is seldom tried."""
+        text = self.write(sort, depth)
+        return f"ptoc.clone({text})" if self.updates_in_place and self.chance(0.97) else text
 
     def block(self, depth, *lengths):
         return [line for _ in range(self.choice(*lengths or (1, 1, 2, 3))) for line in self.write("statement", depth)]

@@ -112,8 +112,9 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
         if given is None:
             return default
         asked = as_size(given, "a slice's bound")
-        position = _from_start(asked, extent)
-        return position if position == asked else facts.maximum(position, 0 if step > 0 else -1)
+        if current_trace().holds(algebra.at_least(asked, 0)):
+            return asked
+        return facts.maximum(_from_start(asked, extent), 0 if step > 0 else -1)
 
     def count(distance: Size) -> Size:
         return algebra.ceil_quotient(facts.maximum(distance, 0), abs(step))
