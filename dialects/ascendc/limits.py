@@ -6,9 +6,7 @@ from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.building import constant_of
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_GAP_BYTES, REPEAT_BYTES
 
-BLOCK, REPEAT, MAX_GLOBAL_GAP = BLOCK_BYTES, REPEAT_BYTES, MAX_COPY_GAP_BYTES
 MAX_STRIDE: Final = 255
 MAX_WIDE_STRIDE: Final = 65535
 MAX_COPY_ROW_BYTES: Final = (1 << 21) - 1

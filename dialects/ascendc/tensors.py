@@ -6,11 +6,11 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def
 from xdsl.traits import MemoryReadEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import BLOCK, check_range
+from ptoc.dialects.ascendc.limits import check_range
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.pto.hardware import Space, core_of
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, core_of
 
 
 @irdl_op_definition
@@ -33,8 +33,10 @@ class LocalTensorOp(IRDLOperation):
         address, size = constant_of(self.address) or 0, constant_of(self.size) or 0
         check_range("an address", address, 0, capacity)
         check_range("a size", self.size, 1, (capacity - address) // element.size)
-        if address % BLOCK or size * element.size % BLOCK:
-            raise VerifyException(f"expected whole blocks of {BLOCK} bytes, found {size} x {element} at {address}")
+        if address % BLOCK_BYTES or size * element.size % BLOCK_BYTES:
+            raise VerifyException(
+                f"expected whole blocks of {BLOCK_BYTES} bytes, found {size} x {element} at {address}"
+            )
 
 
 @irdl_op_definition
@@ -186,7 +188,7 @@ def check_element(tensor: SSAValue, element: ElementType) -> None:
         raise VerifyException(f"expected elements of type {element}, found {found}")
 
 
-def check_aligned(tensor: SSAValue, unit: int = BLOCK) -> None:
+def check_aligned(tensor: SSAValue, unit: int = BLOCK_BYTES) -> None:
     """Checks that a local tensor starts on a multiple of `unit` bytes, if constant offsets are all that lead to it."""
     start = 0
     while isinstance(op := tensor.owner, OffsetOp | ReinterpretCastOp):
@@ -196,7 +198,7 @@ def check_aligned(tensor: SSAValue, unit: int = BLOCK) -> None:
             start += offset * element_of(tensor).size
         tensor = op.tensor
     if start % unit:
-        boundary = "a block" if unit == BLOCK else f"a group of {unit} bytes"
+        boundary = "a block" if unit == BLOCK_BYTES else f"a group of {unit} bytes"
         raise VerifyException(f"expected an operand that starts on {boundary}, found one {start % unit} bytes into it")
 
 

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE, REPEAT, check_range
+from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE, check_range
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Role, VectorOp
@@ -17,7 +17,7 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, INTEGERS, NUMBERS, SIGNED, U8, U16, U32
 from ptoc.dialects.pto.arch import Arch, arch_of
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.dialects.pto.hardware import MAX_REPEATS, REPEAT_BYTES
 
 _Types = frozenset[ElementType]
 
@@ -338,8 +338,8 @@ class ComparisonOp(MaskOp):
     def verify_(self) -> None:
         super().verify_()
         count = constant_of(extent.elements) if isinstance(extent := self.extent, Count) else None
-        if count is not None and count * self.element.size % REPEAT:
-            raise VerifyException(f"expected a count that fills repeats of {REPEAT} bytes, found {count}")
+        if count is not None and count * self.element.size % REPEAT_BYTES:
+            raise VerifyException(f"expected a count that fills repeats of {REPEAT_BYTES} bytes, found {count}")
 
 
 class SelectionOp(MaskOp):

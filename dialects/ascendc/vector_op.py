@@ -11,13 +11,13 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.ascendc.limits import MAX_STRIDE, REPEAT, check_range
+from ptoc.dialects.ascendc.limits import MAX_STRIDE, check_range
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.arch import Arch, arch_of
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.dialects.pto.hardware import MAX_REPEATS, REPEAT_BYTES
 
 
 class Role(Enum):
@@ -145,7 +145,7 @@ class VectorOp(IRDLOperation):
         strided = [element_of(argument) for role, argument in pairs if role in (Role.TENSOR, Role.CONVERTED)]
         if not len(extent.block_strides) == len(extent.repeat_strides) == len(strided):
             raise VerifyException(f"expected {len(strided)} block strides and as many repeat strides")
-        check_range("a mask", extent.mask, 1, REPEAT // max(element.size for element in strided))
+        check_range("a mask", extent.mask, 1, REPEAT_BYTES // max(element.size for element in strided))
         check_range("a repeat count", extent.times, least, MAX_REPEATS)
         for position, (block, repeat) in enumerate(zip(extent.block_strides, extent.repeat_strides, strict=True)):
             check_range("a block stride", block, int(position == 0), MAX_STRIDE)

@@ -10,8 +10,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ptoc.dialects.pto import AllocTileOp, arch_of
-from ptoc.dialects.pto.chips import Chip, chip_of
+from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import AllocTileOp, Space, arch_of, space_of
+from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.chips import Chip, chip_of, why_not_native
 from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
 
@@ -28,6 +30,17 @@ def allocations(ops: Iterable[Operation]) -> list[AllocTileOp]:
 def allocation_of(tile: SSAValue) -> AllocTileOp | None:
     """The op that allocates `tile`. None if it is a parameter or an alias."""
     return tile.owner if isinstance(tile.owner, AllocTileOp) else None
+
+
+def check_emittable(ops: Iterable[Operation]) -> None:
+    """Raises at the first op that is no instruction of its chip, or that uses a space which the emitters lack."""
+    places = Places()
+    for op in ops:
+        if (reason := why_not_native(op, arch := arch_of(op), places)) is not None:
+            raise error_at(op, f"{op.name} is not scheduled for {arch}: {reason}")
+        for space in map(space_of, op.operands):
+            if space not in (None, Space.GM, Space.VEC):
+                raise error_at(op, f"{op.name}: ptoc cannot emit source for tiles in {space}")
 
 
 @dataclass(frozen=True)

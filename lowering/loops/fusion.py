@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ptoc.dialects.elements import Apply, Expr, Function
 from ptoc.dialects.elements import primitives as p
-from ptoc.lowering.loops.graph import Compute, Divisor, Load, Node, Reduce, Store, Use
+from ptoc.lowering.loops.graph import Compute, Divisor, Load, Node, ReduceNode, Store, Use
 from ptoc.lowering.loops.memory import Access, Axes, Shape, Space, Span, SpanMap, compose
 
 _REPEATABLE_COST = 6
@@ -85,7 +85,7 @@ class _Planner:
     def _can_move(self, node: Node, users: Sequence[tuple[Nest, Axes]]) -> bool:
         if isinstance(node, Load):
             return all(self._can_load_in(node, nest, axes) for nest, axes in users)
-        if isinstance(node, Reduce):
+        if isinstance(node, ReduceNode):
             return False
         nest, axes = users[0]
         is_evaluated_once = len(users) == 1 and all(axis is None or axis in axes for axis in nest.shape.axes)
@@ -103,7 +103,7 @@ class _Planner:
         """Whether `node` can open the earliest nest so far."""
         if not self._nests or not self._fuse or (nest := self._nests[-1]).shape != node.shape:
             return False
-        if any(user is nest and (isinstance(node, Reduce) or axes != node.shape.axes) for user, axes in users):
+        if any(user is nest and (isinstance(node, ReduceNode) or axes != node.shape.axes) for user, axes in users):
             return False
         if not isinstance(node, Load | Store):
             return True

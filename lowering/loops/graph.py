@@ -51,7 +51,7 @@ class Compute(Node):
 
 
 @dataclass(eq=False, slots=True)
-class Reduce(Node):
+class ReduceNode(Node):
     """Its shape is that of its input."""
 
     function: Function
@@ -123,7 +123,7 @@ class GraphBuilder:
         element = statement.expression.type
         carrier = F32 if element.is_half else element
         terms = self._compute(statement, statement.shape, convert(statement.expression, carrier), inputs)
-        total = self._add(Reduce(statement.shape, carrier, statement.location, (terms,), *reduction)).node
+        total = self._add(ReduceNode(statement.shape, carrier, statement.location, (terms,), *reduction)).node
         result = convert(Operand(0, carrier), element)
         return self._compute(statement, statement.written, result, [Use(total, statement.written.axes)])
 

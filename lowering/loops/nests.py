@@ -15,7 +15,7 @@ from ptoc.dialects.elements import Constant, ElementType, applied
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.loops.fusion import Nest
-from ptoc.lowering.loops.graph import Compute, Count, Divisor, Input, Load, Node, Reduce, Store, Use
+from ptoc.lowering.loops.graph import Compute, Count, Divisor, Input, Load, Node, ReduceNode, Store, Use
 from ptoc.lowering.loops.memory import ONE, Access, Axes, Buffer, Extent, Index, compose
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import Storage
@@ -77,7 +77,7 @@ class NestWriter:
             self._kept[node] = access = self._buffer_for(node)
             self._read_last_by[last_reader].append(access)
         with self._b.at(nest.members[-1][0].location):
-            reductions = [node for node, _ in nest.members if isinstance(node, Reduce)]
+            reductions = [node for node, _ in nest.members if isinstance(node, ReduceNode)]
             if reductions:
                 self._write_reducing(nest, reductions)
             else:
@@ -86,7 +86,7 @@ class NestWriter:
             self._spare[access.element, access.buffer.source].append(access.buffer)
 
     def _buffer_for(self, node: Node) -> Access:
-        shape = node.shape.without(node.axis) if isinstance(node, Reduce) else node.shape
+        shape = node.shape.without(node.axis) if isinstance(node, ReduceNode) else node.shape
         element = U8 if node.element is BOOL else node.element
         pitch = max(shape.columns.bound, 1)
         size = max(shape.rows.bound, 1) * pitch * element.size
@@ -101,7 +101,7 @@ class NestWriter:
         else:
             self._parallel(nest.shape, lambda point: self._iteration(nest, point))
 
-    def _write_reducing(self, nest: Nest, reductions: Sequence[Reduce]) -> None:
+    def _write_reducing(self, nest: Nest, reductions: Sequence[ReduceNode]) -> None:
         b, (rows, columns) = self._b, nest.shape
         axes = {node.axis for node in reductions}
         axis = 0 if axes == {0} and not self._reduces_in_order else 1
@@ -130,7 +130,10 @@ class NestWriter:
             line([index])
 
     def _parallel(
-        self, extents: Sequence[Extent], body: Callable[[Point], Sequence[SSAValue]], reductions: Sequence[Reduce] = ()
+        self,
+        extents: Sequence[Extent],
+        body: Callable[[Point], Sequence[SSAValue]],
+        reductions: Sequence[ReduceNode] = (),
     ) -> Sequence[SSAValue]:
         """Runs `body` at each point, and reduces what it returns. An extent of 1 gets no loop."""
         b, looped = self._b, [extent for extent in extents if extent != ONE]
@@ -144,16 +147,16 @@ class NestWriter:
         lower, upper, steps = ([b.index(x) for x in xs] for xs in zip(*((0, e.value, 1) for e in looped), strict=True))
         return b.insert(scf.ParallelOp(lower, upper, steps, [block], list(map(self._identity, reductions)))).results
 
-    def _combiner(self, node: Reduce) -> Region:
+    def _combiner(self, node: ReduceNode) -> Region:
         block = Block(arg_types=[node.element.signless] * 2)
         with self._b.inside(InsertPoint.at_end(block)), self._b.at(node.location):
             self._b.insert(scf.ReduceReturnOp(self._combine(node, *block.args)))
         return Region(block)
 
-    def _combine(self, node: Reduce, total: SSAValue, term: SSAValue) -> SSAValue:
+    def _combine(self, node: ReduceNode, total: SSAValue, term: SSAValue) -> SSAValue:
         return emit_expression(self._b, applied(node.function, node.element), [total, term])
 
-    def _identity(self, node: Reduce) -> SSAValue:
+    def _identity(self, node: ReduceNode) -> SSAValue:
         return emit_primitives(self._b, [Constant(identity_of(node.function, node.element), node.element)], ())
 
     def _iteration(self, nest: Nest, point: Point, reduced_axis: int = 1) -> Sequence[SSAValue]:
@@ -194,14 +197,14 @@ class NestWriter:
                 case Store():
                     memory.store(operands[0], node.access, point)
                     contents = {(node.access, axes): operands[0]}
-                case Reduce() if node.axis == reduced_axis:
+                case ReduceNode() if node.axis == reduced_axis:
                     terms.append(operands[0])
-                case Reduce():
+                case ReduceNode():
                     total = self._combine(node, memory.load(self._kept[node], point), operands[0])
                     memory.store(total, self._kept[node], point)
                 case _:
                     self._mark_divisor(cast(Divisor, node), operands[0])
-            if node in nest.kept and not isinstance(node, Reduce):
+            if node in nest.kept and not isinstance(node, ReduceNode):
                 value = values[node, axes]
                 widened = b.insert(arith.ExtUIOp(value, i8)).result if node.element is BOOL else value
                 memory.store(widened, self._kept[node], point)

@@ -11,13 +11,13 @@ from ptoc.dialects.elements import Apply, ElementType, Function, applied, expand
 from ptoc.dialects.elements.primitives import Convert
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.dialects.pto.chips import Chip
-from ptoc.dialects.pto.hardware import Space
+from ptoc.dialects.pto.hardware import REPEAT_BYTES, Space
 from ptoc.lowering.tiling.axes import Orientation
 from ptoc.lowering.tiling.graph import Map, Ramp, Read, Reduce, Scalar, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
 
-LANES: Final = 64
+LANES: Final = REPEAT_BYTES // 4
 """Columns are cut in multiples of this, a chip's vector of f32."""
 
 _MOST_ROWS: Final = 2048

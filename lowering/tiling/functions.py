@@ -15,6 +15,9 @@ from ptoc.dialects.building import Builder
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
 from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, least, product
 from ptoc.lowering.tiling.kernels import Kernel, kernels_of
@@ -31,9 +34,8 @@ from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, s
 from ptoc.lowering.tiling.tile_loops import Team, TileLoops
 from ptoc.lowering.tiling.tiles import Tiles
 
-_MOST_BLOCKS: Final = 65535
 _MANY_TRIPS: Final = 16
-_MOST_COPIES: Final = 72
+_MOST_COPIES: Final = max(chip_of(arch).vector_core.count for arch in Arch)
 """Of a buffer that is local to a loop's iteration. No more blocks than this work on such a loop."""
 _BLOCK: Final = Symbol(1 << 33, 0)
 
@@ -66,7 +68,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     names = [name] if len(stages) == 1 else [_unused(f"{name}_stage{n}", taken) for n in range(len(stages))]
     functions = [_StageBuilder(source, machine, workspaces).build(*pair) for pair in zip(names, stages, strict=True)]
     reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
-    blocks = least(greatest(1, *(task.blocks for task in tasks)), _MOST_BLOCKS)
+    blocks = least(greatest(1, *(task.blocks for task in tasks)), MAX_BLOCKS)
     formulas = SizeFormulas(source)
     in_place = in_place_pairs(tasks)
     ordered = reads_after_writes(source.function, in_place)

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoc.dialects.building import Index
 from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
+from ptoc.dialects.pto.hardware import MAX_BLOCKS
 
 
 class Range(NamedTuple):
@@ -52,7 +53,7 @@ class Range(NamedTuple):
 
 INT32: Final = Range(-(1 << 31), (1 << 31) - 1)
 BLOCK_INDICES: Final = Range(0, 65534)
-BLOCK_COUNTS: Final = Range(1, 65535)
+BLOCK_COUNTS: Final = Range(1, MAX_BLOCKS)
 
 _KNOWN: Final[Mapping[type[Operation], Range]] = {GetBlockIdxOp: BLOCK_INDICES, GetBlockNumOp: BLOCK_COUNTS}
 

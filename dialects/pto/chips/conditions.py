@@ -17,7 +17,8 @@ from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Tile, TileType, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.analysis.windows import window_of
-from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES, Chip, chip_of
+from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip, chip_of
+from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES
 
 
 def why_not_native(op: Operation, arch: Arch, places: Places | None = None) -> str | None:

@@ -14,7 +14,7 @@ from ptoc.dialects.elements import Cast, ElementType, Function, RoundMode
 from ptoc.dialects.elements.primitives import Div, Eq, Ne, Sqrt
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, NUMBERS, U8, U16, U32
 from ptoc.dialects.pto import Access, Arch, Core, KernelKind
-from ptoc.dialects.pto.hardware import CORES, MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES  # noqa
+from ptoc.dialects.pto.hardware import CORES
 
 Types = Set[ElementType]
 

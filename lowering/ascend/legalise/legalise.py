@@ -24,7 +24,7 @@ from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
 from ptoc.lowering.ascend.legalise.scratch_budget import ScratchBudget
-from ptoc.lowering.ascend.legalise.site import Handles, Site
+from ptoc.lowering.ascend.legalise.site import Site, TileFacts
 from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
 from ptoc.lowering.ascend.legalise.views import is_multiple
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
@@ -81,7 +81,7 @@ class _FunctionLegaliser:
         for op in function.walk():
             if isinstance(op, pto.TileOp) and not self._has_own_flags(scope_of(op)):
                 _drop_scratch(op)
-        self._handles = Handles(function)
+        self._handles = TileFacts(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
         core = pto.core_of(function)
         ceiling = core.memories[Space.VEC].budget - _ABOVE_UNBOUNDED_BYTES

@@ -9,7 +9,7 @@ from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import F32, I32, U32
 from ptoc.dialects.pto import BLOCK_BYTES, Access
 from ptoc.dialects.pto.analysis.places import Overlap
-from ptoc.dialects.pto.chips import REPEAT_BYTES
+from ptoc.dialects.pto.hardware import REPEAT_BYTES
 from ptoc.lowering.ascend.legalise.elementwise import fill
 from ptoc.lowering.ascend.legalise.evaluation import evaluate
 from ptoc.lowering.ascend.legalise.instructions import give_scratch

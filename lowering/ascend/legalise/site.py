@@ -22,7 +22,7 @@ from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, is_multipl
 T = TypeVar("T")
 
 
-class Handles:
+class TileFacts:
     """What is known about the tile handles of a function."""
 
     def __init__(self, function: Operation) -> None:
@@ -53,7 +53,7 @@ class Handles:
 class Site:
     """Builds the ops that replace one op."""
 
-    def __init__(self, builder: Builder, chip: Chip, handles: Handles, limit: int | None) -> None:
+    def __init__(self, builder: Builder, chip: Chip, handles: TileFacts, limit: int | None) -> None:
         self.builder, self.chip, self.handles = builder, chip, handles
         self.limit = limit
         """About how many elements to work on at once, if not all."""

@@ -16,18 +16,18 @@ from ptoc.dialects.pto.analysis.flow import origins, source_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.analysis.windows import Window, joined, window_of
-from ptoc.dialects.pto.chips import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
 from ptoc.dialects.pto.handles import N, Numbers
+from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 from ptoc.lowering.ascend.legalise.evaluation import move
-from ptoc.lowering.ascend.legalise.site import Handles, Site
+from ptoc.lowering.ascend.legalise.site import Site, TileFacts
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
 from ptoc.lowering.ascend.legalise.views import View, is_multiple
 
 _GATHERED_AT_ONCE = 256
 
 
-def is_one_copy(handles: Handles, op: pto.TransferOp) -> bool:
+def is_one_copy(handles: TileFacts, op: pto.TransferOp) -> bool:
     """Whether a transfer that may be one instruction certainly is, whatever values its strides take."""
     tile = tile_of(op.tile)
     if op.IS_LOAD and not is_multiple(tile.shape[tile.is_row_major], tile.element):

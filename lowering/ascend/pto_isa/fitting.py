@@ -18,10 +18,10 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
-from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import INT32, Range, Ranges
-from ptoc.dialects.pto.chips import chip_of, why_not_native
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.tiles import TileHandleOp
+from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
 KNOWN_RANGES: Mapping[type[Operation], Range] = {pto.GetValidShapeOp: Range(0, INT32.high)}
@@ -41,10 +41,9 @@ class FitToIsa(ModulePass):
     name = "pto-fit-to-isa"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        ops, places, ranges = list(op.walk()), Places(), Ranges(KNOWN_RANGES)
+        ops, ranges = list(op.walk()), Ranges(KNOWN_RANGES)
+        check_emittable(ops)
         for each in ops:
-            if (reason := why_not_native(each, arch_of(each), places)) is not None:
-                raise error_at(each, f"{each.name} is not scheduled for {arch_of(each)}: {reason}")
             ranges.visit(each)
         if any(isinstance(each, pto.TRowExpandOp | pto.TSelSOp | pto.ReductionOp) for each in ops):
             _vacate_first_event(ops, ranges)

@@ -21,11 +21,10 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of
 from ptoc.dialects.pto.analysis.flow import ports
-from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.base import writes_global_memory
-from ptoc.dialects.pto.chips import why_not_native
 from ptoc.dialects.pto.handles import ViewRef, is_handle
+from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
@@ -84,20 +83,14 @@ class FunctionLowering:
         self._replaced: list[Operation] = []
         self._replaced_arguments: list[BlockArgument] = []
 
+        check_emittable(self._ops)
         ranges = Ranges()
-        self._survey(ranges)
+        for op in self._ops:
+            ranges.visit(op)
         workspace = Workspace(function, ranges, is_closed=self._is_closed)
         self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, workspace)
         self._handles = Handles(self._b, flow, self._entry)
         self._events = Events(self._b, pto.core_of(function), (op for op in self._ops if isinstance(op, pto.FlagOp)))
-
-    def _survey(self, ranges: Ranges) -> None:
-        """Checks that every op is an instruction of the chip."""
-        places = Places()
-        for op in self._ops:
-            if (reason := why_not_native(op, self._arch, places)) is not None:
-                raise error_at(op, f"{op.name} is not scheduled for {self._arch}: {reason}")
-            ranges.visit(op)
 
     def run(self) -> None:
         b, ops = self._b, list(self._entry.ops)

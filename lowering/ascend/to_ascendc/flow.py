@@ -5,10 +5,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.ascendc.limits import REPEAT
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.analysis.flow import HandleFlow, Holder, Port, source_of
+from ptoc.dialects.pto.hardware import REPEAT_BYTES
 
 
 class TileFlow(HandleFlow):
@@ -24,7 +24,7 @@ class TileFlow(HandleFlow):
 
     def _may_end_within_repeat(self, value: SSAValue) -> bool:
         tile, is_alias = tile_of(value), any(source_of(origin) is not None for origin in self.origins(value))
-        return is_alias or tile.pitch * tile.element.size % REPEAT != 0
+        return is_alias or tile.pitch * tile.element.size % REPEAT_BYTES != 0
 
     def _check_lifetimes(self) -> None:
         """An op's handles share one pair of variables, so an older one must not outlive the next, or the function."""

@@ -9,7 +9,6 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
-from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.tensors import AssignOp, LocalTensorOp, ReadOp, VariableOp
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, VariableType
 from ptoc.dialects.building import Index
@@ -17,6 +16,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of
 from ptoc.dialects.pto.analysis.flow import Holder
 from ptoc.dialects.pto.handles import Axis, Numbers, ViewRef, is_handle
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, REPEAT_BYTES
 from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
@@ -86,7 +86,9 @@ class Handles:
         if op.addr is None:
             raise error_at(op, "this tile has no address; --schedule plans one")
         tile = tile_of(op.result)
-        size = -(-tile.bytes // BLOCK) * BLOCK + (REPEAT - BLOCK if self._flow.is_overread(op.result) else 0)
+        size = -(-tile.bytes // BLOCK_BYTES) * BLOCK_BYTES + (
+            REPEAT_BYTES - BLOCK_BYTES if self._flow.is_overread(op.result) else 0
+        )
         return self._b.insert(LocalTensorOp(op.addr, self._b.index(size // tile.element.size), tile.element)).result
 
     def _define(self, op: TileHandleOp, source: SSAValue, source_pitch: Index = 0) -> None:

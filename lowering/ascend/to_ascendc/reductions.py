@@ -8,14 +8,13 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
-from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector_op import Repeats
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Function, primitives
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.pto import tile_of
-from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_REPEATS, REPEAT_BYTES
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.elementwise import ON_TENSORS
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
@@ -62,7 +61,7 @@ def _reduce_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows,
 def _reduce_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     """One call reduces at most a repeat. A longer row leaves a result for each, and those are reduced in turn."""
     op, element = _WHOLE_REDUCE[function], element_of(source.tensor)
-    lanes, per_block = REPEAT // source.size, BLOCK // source.size
+    lanes, per_block = REPEAT_BYTES // source.size, BLOCK_BYTES // source.size
     widths = [cols.most]
     # Rows with no known stride go one at a time, so their results too wait where a call may put them.
     while widths[-1] > lanes or (source.stride is None and rows.most > 1 and len(widths) == 1):
@@ -112,7 +111,7 @@ def _partial_results(op: _Reduce, width: int, lanes: int) -> int:
 
 def _reduce_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     """Reduces each repeat of a row into that row of dst. Calls go down or along the rows, whichever takes fewer."""
-    lanes = REPEAT // source.size
+    lanes = REPEAT_BYTES // source.size
     (whole, rest), spacing = b.divided(cols, lanes), _spacing(op, cols.most, lanes)
     if whole.most <= rows.most and spacing == op.ALIGNMENT:
         if whole.most > 0:
@@ -137,7 +136,7 @@ def _reduce(
     b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, column: Index, strip: Index, mask: Index, rows: Index
 ) -> None:
     """Reduces `mask` lanes of a repeat of each row into a column of dst. A pitch that varies comes with one row."""
-    arguments: list[SSAValue] = [dst.at(b, 0, column), source.at(b, 0, b.mul(strip, REPEAT // source.size))]
+    arguments: list[SSAValue] = [dst.at(b, 0, column), source.at(b, 0, b.mul(strip, REPEAT_BYTES // source.size))]
     strides = [dst.pitch if isinstance(dst.pitch, int) else 1, source.stride or 0]
     order = vector.ONLY_VALUE if issubclass(op, vector.WholeReduceExtremeOp) else None
     b.insert(op.of(arguments, Repeats(b.index(mask), b.index(rows), [1, 1], strides), order))

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from ptoc.dialects.ascendc.limits import BLOCK, REPEAT
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector import ComparisonOp
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, VectorOp
 from ptoc.dialects.building import Index
-from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_REPEATS, REPEAT_BYTES
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 
 
@@ -37,8 +36,8 @@ class Rows:
     @property
     def stride(self) -> int | None:
         """The pitch in blocks, if that is a whole number and known."""
-        is_whole = isinstance(self.pitch, int) and self.pitch * self.size % BLOCK == 0
-        return self.pitch * self.size // BLOCK if isinstance(self.pitch, int) and is_whole else None
+        is_whole = isinstance(self.pitch, int) and self.pitch * self.size % BLOCK_BYTES == 0
+        return self.pitch * self.size // BLOCK_BYTES if isinstance(self.pitch, int) and is_whole else None
 
     def is_contiguous(self, cols: Size) -> bool:
         columns = self.pitch * (8 if self.is_mask else 1) if isinstance(self.pitch, int) else None
@@ -62,7 +61,7 @@ class Call:
 
     @property
     def lanes(self) -> int:
-        return REPEAT // max(operand.size for operand in self.operands)
+        return REPEAT_BYTES // max(operand.size for operand in self.operands)
 
     def emit(self, b: CoreBuilder, row: Index, col: Index, extent: Count | Repeats) -> None:
         arguments = [each.at(b, row, col) if isinstance(each, Rows) else each for each in self.arguments]
@@ -117,7 +116,7 @@ def _line(b: CoreBuilder, call: Call, row: Index, length: Size) -> None:
             length = b.scaled(b.whole_units(length, lanes), lanes)
         call.emit(b, row, 0, Count(b.index(length.value)))
         return
-    strides = [0 if operand.repeats_block else REPEAT // BLOCK for operand in call.operands]
+    strides = [0 if operand.repeats_block else REPEAT_BYTES // BLOCK_BYTES for operand in call.operands]
     whole, rest = b.divided(length, lanes)
     if whole.most > 0:
         with b.unless_idle(whole), b.chunks("repeat", whole, MAX_REPEATS) as (first, times):

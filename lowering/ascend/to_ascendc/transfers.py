@@ -6,12 +6,12 @@ from xdsl.ir import Attribute, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
-from ptoc.dialects.ascendc.limits import BLOCK, MAX_GLOBAL_GAP
 from ptoc.dialects.ascendc.tensors import GetValueOp, SetValueOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.handles import line_stride
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_GAP_BYTES
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 
@@ -27,7 +27,7 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
 
     gaps: tuple[Index, Index] = 0, 0
     if lines.most > 1:
-        per_block = BLOCK // element.size
+        per_block = BLOCK_BYTES // element.size
         local_gap = b.sub(b.div(grid.pitch, per_block), b.whole_units(length, per_block).value)
         gaps = (
             b.named(_global_gap(b, lines, length, stride, element.size), "global_gap"),
@@ -47,7 +47,7 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
 
 def _global_gap(b: CoreBuilder, lines: Size, length: Size, stride: Index, size: int) -> Index:
     low, high, _ = b.ranges.of(stride)
-    if not (length.most <= low and high * size <= MAX_GLOBAL_GAP) and b.ranges.of(lines.value).low <= 1:
+    if not (length.most <= low and high * size <= MAX_COPY_GAP_BYTES) and b.ranges.of(lines.value).low <= 1:
         # A single line may have any stride, but the gap has to be in range all the same.
         stride = b.select(b.compare("sgt", lines.value, 1), stride, length.value)
     return b.mul(b.sub(stride, length.value), size)

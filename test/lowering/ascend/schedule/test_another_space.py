@@ -14,8 +14,9 @@ from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.pto import Arch, KernelKind, Memory, Space
+from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.lowering.pipelines import lower
+from ptoc.lowering.pipelines import emit, lower
 from support.chips import scheduled, simulated
 from support.tile_text import function
 
@@ -153,6 +154,18 @@ def test_tiles_are_aligned_and_double_buffered_only_within_the_budget_of_their_s
     module, entry = scheduled(kernel(), "a3")
     assert constant_of(addresses(module)["p"]) is None
     assert run(module, entry).pipe_cycles["LIFT"] > 0
+
+
+def test_tiles_in_two_spaces_never_overlap(stash):
+    module, _ = scheduled(kernel(address="addr = %zero"), "a3")
+    move, places = next(op for op in module.walk() if isinstance(op, pto.TMovOp)), Places()
+    assert overlap(places.of(move.dst), places.of(move.ins[0])) is Overlap.NONE
+
+
+@pytest.mark.parametrize("language", ["ascendc", "pto-isa"])
+def test_the_emitters_refuse_the_space_by_name(stash, language):
+    with pytest.raises(ptoc.PtoError, match="cannot emit source for tiles in stash"):
+        emit(scheduled(kernel(), "a3")[0], language)
 
 
 def test_overflow_names_the_space(stash):
