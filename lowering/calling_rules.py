@@ -34,7 +34,14 @@ def _rules(program: Program) -> Iterator[str]:
     names |= {size: f"{parameters[at].name}.shape[{axis}]" for size, (at, axis) in dimensions_of(parameters).items()}
     for check in program.checks:
         when = "" if check.when == 1 else f" if {_text(check.when, names)} > 0"
-        yield f"{program.name} needs {_text(check.found, names)} == {_text(check.expected, names)}{when}."
+        yield f"{program.name} needs {_equation(check.found, check.expected, names)}{when}."
+
+
+def _equation(found: Size, expected: Size, names: Mapping[Size, str]) -> str:
+    for side, other in ((found, expected), (expected, found)):
+        if isinstance(side, Formula) and side.operator == "max" and other in (side.lhs, side.rhs):
+            return f"{_text(other, names)} >= {_text(side.rhs if other == side.lhs else side.lhs, names)}"
+    return f"{_text(found, names)} == {_text(expected, names)}"
 
 
 def _text(size: Size, names: Mapping[Size, str], *, is_factor: bool = False) -> str:
@@ -43,5 +50,5 @@ def _text(size: Size, names: Mapping[Size, str], *, is_factor: bool = False) -> 
     if size.operator not in _INFIX:
         return f"{size.operator}({_text(size.lhs, names)}, {_text(size.rhs, names)})"
     lhs, rhs = (_text(side, names, is_factor=size.operator != "add") for side in (size.lhs, size.rhs))
-    text = f"{lhs} {_INFIX[size.operator]} {rhs}".replace("+ -", "- ")
+    text = f"{lhs} {_INFIX[size.operator]} {rhs}".replace("-1 * ", "-").replace("+ -", "- ")
     return f"({text})" if is_factor else text

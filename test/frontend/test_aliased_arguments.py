@@ -127,3 +127,11 @@ def test_emitted_ir_is_right_or_refuses_other_sizes(function, traced, to):
         np.testing.assert_array_equal(out, want)
         accepted.append(size)
     assert traced in accepted
+
+
+def test_source_states_what_the_indices_of_a_loop_need():
+    def kernel(x: Rows, y: Rows, out: Rows):
+        for i in ptoc.loop(len(x)):
+            out[i] = y[-i - 1] if i == 0 else x[i - 1]
+
+    assert "kernel needs out.shape[0] - x.shape[0] >= 0." in ptoc.jit(kernel).emit(*integers(3, 5, 8))

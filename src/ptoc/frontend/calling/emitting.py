@@ -68,7 +68,7 @@ def _sides(gap: Size) -> tuple[Size, Size]:
 
 def _least_margin(assumption: Assumption) -> Size | None:
     """A size without loop indices that is negative if `assumption` may fail: where it is reached, and is false."""
-    facts, margins = Facts(), [_margin(assumption.condition)]
+    facts, margins = Facts(), list[Size]()
     for level in assumption.nest:
         if isinstance(level, Range):
             margins.append(level.start - level.stop)
@@ -76,9 +76,18 @@ def _least_margin(assumption: Assumption) -> Size | None:
             facts = facts.with_index(level.name, level.start, level.stop - (1 if trips is None else level.step))
         else:
             margins.append(_margin(algebra.negation(level)))
+            facts = facts.given(level)
+    margins.append(_margin(_unproved(assumption.condition, facts)))
     bounds = [-bound for margin in margins if (bound := facts.ceiling(-margin)) is not None]
     useful = [bound for bound in bounds if not Facts().at_least(-1, bound)]
     return reduce(algebra.maximum, useful) if useful else None
+
+
+def _unproved(condition: Size, facts: Facts) -> Size:
+    """`condition` without those of its conjuncts that are certain."""
+    if (atom := algebra.as_atom(condition)) is not None and atom.kind is Kind.BOTH:
+        return algebra.both(*(_unproved(part, facts) for part in atom.operands))
+    return 1 if facts.proves(condition) else condition
 
 
 def _margin(condition: Size) -> Size:

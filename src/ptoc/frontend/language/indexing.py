@@ -88,6 +88,8 @@ def _spans(storage: Storage, subscripts: Sequence[object]) -> list[_Span]:
 def _from_start(position: Size, length: Size) -> Size:
     """Counts a negative position from the end, as Python does."""
     is_positive = algebra.at_least(position, 0)
+    if current_trace().facts.at_least(-1, position):
+        return position + length
     return position if current_trace().holds(is_positive) else algebra.select(is_positive, position, position + length)
 
 
@@ -193,10 +195,10 @@ def _check_open_ends(value: Value, spans: Sequence[_Span], missing: set[int]) ->
         if not (span.is_open_ended and span.is_fixed):
             continue
         is_stretched = reduce(algebra.both, [algebra.equal(size, 1), algebra.at_least(span.extent, 2), is_broadcast])
-        if not trace.holds(algebra.at_least(span.extent, size)):
+        if not trace.holds(algebra.at_least(span.extent, size), is_relied_on=False):
             problem = "is longer than the slice, which NumPy would refuse and PyPTO would clip"
             advice = "slice the value to fit, or write ptoc.assemble(v, offsets, out) to clip it"
-        elif not trace.holds(algebra.negation(is_stretched)):
+        elif not trace.holds(algebra.negation(is_stretched), is_relied_on=False):
             problem = "has one element, which NumPy would repeat along the slice and PyPTO would write once"
             advice = "give the slice a stop to fill it, as in `out[1:n] = v`, or write ptoc.assemble(v, offsets, out)"
         else:

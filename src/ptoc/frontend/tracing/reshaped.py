@@ -1,8 +1,10 @@
 """A second name for a tensor's elements, in another shape."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import SSAValue
 
 from ptoc.dialects.pto_tensor import SliceOp
@@ -36,7 +38,24 @@ class ReshapedStorage(Storage):
     def _read(self, box: Box, *, is_whole: bool) -> SSAValue:
         if (run := self._in_base(box)) is not None:
             return self._base.read_box(run, run.sizes).reshaped(box.sizes, box.sizes).ssa
-        return self._part(self._base.read().reshaped(self.shape, self.shape), box).ssa
+        part = self._part(self._base.read().reshaped(self.shape, self.shape), box).ssa
+        if self._trace.scope.loops == self.scope.loops or 0 in box.sizes:
+            return part
+        # `part` fuses with its users, but may need a copy of the whole tensor in each iteration.
+        gathered = Storage(self.element, box.sizes, box.sizes)
+        for run, in_base in self._runs(box):
+            gathered.store(self._base.read_box(in_base, in_base.sizes).reshaped(run.sizes, run.sizes), run)
+        gathered.note_written()
+        result = gathered.read().ssa
+        self._trace.finishers.append(lambda: result.replace_all_uses_with(part) if self._needs_no_copy() else None)
+        return result
+
+    def _needs_no_copy(self) -> bool:
+        owner = self.owner
+        is_strided = owner.parameter is not None and isinstance(
+            cast(MemRefType, owner.memory().type).layout, StridedLayoutAttr
+        )
+        return owner.first_write is None and not is_strided
 
     def store(self, value: Value, box: Box) -> None:
         if 0 in box.sizes:
@@ -45,8 +64,9 @@ class ReshapedStorage(Storage):
         value = value.spread(box.sizes)
         if (run := self._in_base(box)) is not None:
             self._base.store(value.reshaped(run.sizes, run.sizes), run)
-        else:
-            self._store_by_rows(value, box)
+            return
+        for run, in_base in self._runs(box):
+            self._base.store(self._part(value, run).reshaped(in_base.sizes, in_base.sizes), in_base)
 
     def _in_base(self, box: Box) -> Box | None:
         """The box of `base` that has the same elements, if they are whole slices of its first middle axis."""
@@ -72,8 +92,11 @@ class ReshapedStorage(Storage):
             (*box.steps[head], *[1] * len(sizes), *box.steps[tail]),
         )
 
-    def _store_by_rows(self, value: Value, box: Box) -> None:
-        """Loops over the runs of neighbouring elements in `box`, and over the rows of `base` that each run crosses."""
+    def _runs(self, box: Box) -> Iterator[tuple[Box, Box]]:
+        """Opens loops over the runs of elements in `box` that are neighbours in both shapes.
+
+        Inside them, it yields where the run lies in `box` and where in `base`.
+        """
         facts, axes = self._trace.facts, range(len(self.shape))[self._middle]
         looped = axes[:-1] if axes and self._base_middle and box.steps[axes[-1]] == 1 else axes
         with ExitStack() as loops:
@@ -92,7 +115,7 @@ class ReshapedStorage(Storage):
             source = self._with_middle(Box.whole(box.sizes), at, [*[1] * (len(axes) - 1), count][: len(axes)])
             rank = len(self._base_middle)
             target = self._with_middle(box, [*_digits(row, outer), column][:rank], [*[1] * len(outer), count][:rank])
-            self._base.store(self._part(value, source).reshaped(target.sizes, target.sizes), target)
+            yield source, target
 
     def _part(self, value: Value, box: Box) -> Value:
         return emitted(SliceOp(value.ssa, box.window()), box.sizes, box.sizes)
