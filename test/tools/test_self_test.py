@@ -51,3 +51,11 @@ def test_without_a_device_it_stops_at_once(npu, monkeypatch, capsys):
     assert main(["--self-test"]) == 1
     report, error = capsys.readouterr()
     assert (report, error.splitlines()[0]) == ("", "error: CANN is installed, but finds no NPU")
+
+
+@pytest.mark.parametrize("npu", ["a5"], indirect=True)
+def test_an_a5_divides_and_takes_roots_exactly(npu, small, capsys):
+    cases = [replace(case, types=case.types[:2]) for case in CASES if case.name in ("div", "sqrt")]
+    assert [case.ulps for case in cases] == [0, 0]
+    assert tool.self_test("npu", None, cases) == 0
+    assert "4 of 4 passed" in capsys.readouterr().out

@@ -18,7 +18,7 @@ SMALL_SHAPES: Final = ((1, 1), (3, 37), (5, 260))
 _FLOATS: Final = (F32, F16, BF16)
 _EXPANDED: Final = 68
 """Units in the last place of f32: 64 for a function that is expanded on a chip, and 4 for the CPU's."""
-_SPECIAL: Final = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 65504.0, 1e-7, 1e-40, -3e38)
+_SPECIAL: Final = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 65504.0, 1e-7, 1e-40, 3e38, -3e38)
 
 
 @dataclass(frozen=True)
