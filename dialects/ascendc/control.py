@@ -82,6 +82,15 @@ class DisableSaturationOp(IRDLOperation):
     assembly_format = "attr-dict"
 
 
+@irdl_op_definition
+class TrapOp(IRDLOperation):
+    """Stops the kernel, and makes its launch fail."""
+
+    name = "ascendc.trap"
+
+    assembly_format = "attr-dict"
+
+
 class BlockQueryOp(IRDLOperation):
     CALL: ClassVar[str]
 

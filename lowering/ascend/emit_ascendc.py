@@ -83,6 +83,8 @@ class _AscendCPrinter(CppPrinter):
                 return call("Brcb", *map(code, op.operands), "BrcbRepeatParams(1, 8)")
             case control.InitSocStateOp():
                 return "InitSocState()"
+            case control.TrapOp():
+                return "Trap()"
             case control.DisableSaturationOp():
                 self.text.add("// Half-precision results overflow to infinity and keep their NaNs.")
                 return "SetCtrlSpr<48, 48>(1)"

@@ -23,6 +23,7 @@ from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
 from ptoc.dialects.pto.hardware import core_of
 from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.dialects.pto.views import ViewOp
+from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, infix, integer, member
 from ptoc.lowering.ascend.cpp.code import conditional, scalar_type, type_name
 from ptoc.lowering.ascend.pto_isa import views
@@ -56,6 +57,15 @@ AICORE inline void ResetCore() {
     set_mask_norm();
     set_vector_mask(-1, -1);
     set_ctrl(sbitset1(get_ctrl(), 48));
+#endif
+}"""
+_TRAP: Final = """\
+// For a tile whose computed address reaches into the tiles that ptoc placed.
+AICORE inline void Trap() {
+#ifdef __CCE_AICORE__
+    trap();
+#else
+    __builtin_trap();
 #endif
 }"""
 _LOAD_FRESH: Final = """\
@@ -248,6 +258,10 @@ class IsaPrinter(CppPrinter):
     def _print_alloc(self, op: pto.AllocTileOp) -> None:
         if op.addr is None:
             raise error_at(op, "this tile has no address; --schedule plans one")
+        if (highest := highest_address(op)) is not None:
+            self.helpers.add(_TRAP)
+            with self.braces(f"if ({infix(cast(self.code(op.addr), 'uint64_t'), '>', integer(highest))})"):
+                self.text.add("Trap();")
         self._make_tile(op, self.code(op.addr))
 
     @print_op.register

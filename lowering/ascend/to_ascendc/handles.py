@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
+from ptoc.dialects.ascendc.control import TrapOp
 from ptoc.dialects.ascendc.tensors import AssignOp, LocalTensorOp, ReadOp, VariableOp
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, VariableType
 from ptoc.dialects.building import Index
@@ -19,6 +21,7 @@ from ptoc.dialects.pto.handles import Axis, Numbers, ViewRef, is_handle
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, REPEAT_BYTES
 from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.dialects.pto.views import ViewOp
+from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
@@ -85,6 +88,10 @@ class Handles:
     def _allocate(self, op: pto.AllocTileOp) -> SSAValue:
         if op.addr is None:
             raise error_at(op, "this tile has no address; --schedule plans one")
+        if (highest := highest_address(op)) is not None:
+            is_too_high = arith.CmpiOp(op.addr, self._b.constant(highest, op.addr.type), "ugt")
+            with self._b.when(self._b.insert(is_too_high).result):
+                self._b.insert(TrapOp())
         tile = tile_of(op.result)
         size = -(-tile.bytes // BLOCK_BYTES) * BLOCK_BYTES + (
             REPEAT_BYTES - BLOCK_BYTES if self._flow.is_overread(op.result) else 0

@@ -16,6 +16,8 @@ func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
   ascendc.init_soc_state
   // CHECK-NEXT: ascendc.disable_saturation
   ascendc.disable_saturation
+  // CHECK-NEXT: ascendc.trap
+  ascendc.trap
   // CHECK-NEXT: %block = ascendc.get_block_idx
   %block = ascendc.get_block_idx
   // CHECK-NEXT: %blocks = ascendc.get_block_num

@@ -77,3 +77,8 @@ HOST_MODEL_UNDEFINED(negate_overflow, "a negation overflows")
 HOST_MODEL_UNDEFINED(divrem_overflow, "a division by zero, or one that overflows")
 HOST_MODEL_UNDEFINED(shift_out_of_bounds, "a shift is out of range")
 HOST_MODEL_UNDEFINED(float_cast_overflow, "a float does not fit the integer type")
+
+void AscendC::Trap() {
+    host_model::current_call = "Trap";
+    host_model::Fault("the kernel stopped itself");
+}

@@ -32,6 +32,7 @@ enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_OUT };
 
 void InitSocState();
+void Trap();
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
 inline int64_t GetSubBlockIdx() { return 0; }
