@@ -16,6 +16,7 @@ from support.awkward_names import NAMES, kernel_with_awkward_names
 from support.handle_chains import Chain
 from support.handle_programs import ELEMENTS, PROGRAMS
 from support.instruction_cases import instruction_cases
+from support.scalar_ops import cases_for_chips, kernel_of, mismatches
 
 SIMULATOR_FAULTS = {
     r"t((row|col)expand(add|sub|mul|max|min)|col(sum|max))-u?i\d+": "it takes only floats, unlike the device code",
@@ -91,6 +92,13 @@ def test_the_simulators_own_mask_instructions_on_one_row():
     build(kernels, (*SIMULATOR["a3"], "-DISA_HOST_VENDORS_MASKS"))
     for name, case in chosen.items():
         assert_like_the_interpreter(kernels[name], case.module, case.fresh_arguments())
+
+
+def test_every_scalar_op():
+    chosen = cases_for_chips()
+    kernels = {type: IsaKernel(parse(kernel_of(type, ops)), "a3") for type, ops in chosen.items()}
+    build(kernels, SIMULATOR["a3"])
+    assert {type: mismatches(kernels[type], type, ops) for type, ops in chosen.items()} == {type: {} for type in chosen}
 
 
 def test_awkward_names_clash_with_nothing_in_the_headers():
