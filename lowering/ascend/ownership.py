@@ -12,7 +12,7 @@ _SCALAR = {"func", "arith", "math", "scf", "builtin"}
 
 
 def device_functions(module: ModuleOp) -> list[FuncOp]:
-    """Those with our ops, types or marks, what they call, and scalar code that calls them. Failing any, all."""
+    """Functions with our ops, types or marks, their callees and their scalar callers. If there are none, all."""
     functions = [op for op in module.walk() if isinstance(op, FuncOp)]
     linked = defaultdict[str, list[str]](list)
     pending: list[str] = []

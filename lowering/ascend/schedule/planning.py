@@ -30,7 +30,7 @@ def live_range(buffer: Allocation) -> Interval:
 
 
 def pieces_of(lifetimes: Lifetimes, lifetime: Callable[[Allocation], Interval]) -> dict[Allocation, Piece]:
-    """A result that may take the place of a source that dies with it shares that one's piece."""
+    """A result shares the piece of a source if the op can work in place, and that source is dead after it."""
     pieces = {buffer: Piece(buffer.size, lifetime(buffer), buffer.address) for buffer in lifetimes.fixed}
     for buffer in sorted(lifetimes.planned, key=lambda each: (each.live[0], _is_result(lifetimes, each))):
         copies = copies_of(buffer)
@@ -51,7 +51,7 @@ def _is_result(lifetimes: Lifetimes, buffer: Allocation) -> bool:
 
 
 def _replaceable(lifetimes: Lifetimes, op: Operation, result: Allocation) -> Iterator[Allocation]:
-    """The buffers of which `op` reads each element just where it writes that of `result`, were they at one address."""
+    """The sources that `op` may overwrite in place with `result`."""
     if not isinstance(op, pto.ElementwiseOp) or not op.may_overlap_source:
         return
     written = lifetimes.places.of(op.dst)

@@ -70,7 +70,7 @@ class _Numbering:
         for op in list(block.ops):
             build.point, build.location = InsertPoint.before(op), op.location
             if op in self._carriers:
-                self._renew(op)
+                self._renew(cast(pto.AllocTileOp, op))
             elif isinstance(op, pto.TileAliasOp):
                 self._numbers[op.result] = self._numbers.get(op.source, _OTHER)
             elif isinstance(op, arith.SelectOp) and isinstance(op.result.type, TileType):
@@ -93,7 +93,7 @@ class _Numbering:
             self.run(block)
 
     def _renew(self, op: pto.AllocTileOp) -> None:
-        """Takes the first buffer that no carrier has. There is one more than there are carriers."""
+        """Picks the first buffer that no loop-carried value uses. There is one more buffer than such values."""
         build, held = self._builder, self._of(self._carriers[op])
         *candidates, last = range(self._next, self._next + len(held) + 1)
         tile, number = build.insert(op.clone()).result, cast(Index, last)

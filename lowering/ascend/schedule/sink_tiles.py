@@ -37,7 +37,7 @@ def _is_overwritten_first(tile: pto.AllocTileOp, users: list[Operation]) -> bool
 
 
 def _writes_valid_region(op: Operation, tile: pto.AllocTileOp) -> bool:
-    """False of a reduction or a comparison into the tile, whose source says how much is written."""
+    """False if `op` is a reduction or a comparison into the tile, since its source decides how much it writes."""
     if not isinstance(op, pto.TileOp) or tile.result not in op.outs:
         return True
     return isinstance(op, pto.TransferOp) or (isinstance(op, pto.ElementwiseOp) and op.region is op.dst)

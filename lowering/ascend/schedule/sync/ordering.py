@@ -18,7 +18,7 @@ from ptoc.lowering.ascend.schedule.sync.clocks import Clocks, History
 from ptoc.lowering.ascend.schedule.sync.steps import Event, Flag, Plan, SyncStep
 
 _ITERATIONS = 3
-"""With two buffers, whatever an iteration needs of an earlier one follows from what it needs of the last two."""
+"""With two buffers, dependences at a distance of one or two iterations imply all longer ones."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Rules:
 
 
 class _Release(NamedTuple):
-    """An id is free after `position`, for a pipe that knows `waiter` to have got that far."""
+    """An id is free after `position`, once the source pipe knows that `waiter` has reached it."""
 
     position: int
     waiter: Pipe | None

@@ -8,11 +8,9 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects.pto import BLOCK_BYTES, Space, tile_of
 from ptoc.dialects.pto.analysis.places import Place, Places
 from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.dialects.pto.hardware import tile_spaces
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED, enclosing_loop
-
-_UNBOUNDED = 1 << 20
-"""A bound from here up says nothing, since no memory of a core is this large."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class TileBytes:
 
 def tile_bytes(handle: SSAValue, places: Places) -> Iterator[TileBytes]:
     space = tile_of(handle).space
+    size = tile_spaces()[space]
     for place in places.of(handle):
         if (tile := allocation_of(place.root)) is None:
             yield TileBytes(space, -1, 0)
@@ -43,8 +42,8 @@ def tile_bytes(handle: SSAValue, places: Places) -> Iterator[TileBytes]:
             yield replace(_bounds(root), alternates_in=enclosing_loop(tile))
         else:
             whole, part = _bounds(root), _bounds(place)
-            # An unbounded offset is assumed to stay within its tile.
-            yield TileBytes(space, max(part.low, whole.low), part.high if part.high < _UNBOUNDED else whole.high)
+            # An offset with no bound within the memory is assumed to stay within its tile.
+            yield TileBytes(space, max(part.low, whole.low), part.high if part.high <= size else whole.high)
 
 
 def _bounds(place: Place) -> TileBytes:
