@@ -1,9 +1,7 @@
-"""Looks inside the lists, tuples, dicts and objects that a kernel keeps its values in."""
+"""Looks inside the lists, tuples and dicts that a kernel keeps its values in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
-
-from ptoc.frontend.bytecode import is_library
 
 
 def items_of(value: object) -> Sequence[Any] | None:
@@ -11,19 +9,18 @@ def items_of(value: object) -> Sequence[Any] | None:
 
 
 def rebuilt(like: Any, items: Iterable[Any]) -> Any:
-    """A list, a tuple or a named tuple of the same type."""
+    """A list, a tuple or a named tuple of the same type, or a dict with the same keys."""
+    if type(like) is dict:
+        return dict(zip(cast(Iterable[object], like), items, strict=True))
     return getattr(like, "_make", like.__class__)(items)
 
 
-def members_of(path: str, value: object, depth: int = 3) -> Iterator[tuple[str, object]]:
-    """`value` and what it holds, down to `depth` levels, each with the expression that reaches it."""
-    yield path, value
-    parts: list[tuple[str, object]] = []
-    if (items := items_of(value)) is not None:
-        parts = [(f"[{position}]", item) for position, item in enumerate(items)]
-    elif isinstance(value, dict):
-        parts = [(f"[{key!r}]", item) for key, item in cast(dict[object, object], value).items()]
-    elif not is_library(type(value).__module__) or type(value).__name__.endswith("Namespace"):
-        parts = [(f".{name}", item) for name, item in getattr(value, "__dict__", {}).items()]
-    for step, part in parts if depth else ():
-        yield from members_of(path + step, part, depth - 1)
+def paired(a: Any, b: Any) -> list[tuple[str, Any, Any]] | None:
+    """For two containers of one form, each subscript with the item of either."""
+    if type(a) is dict and type(b) is dict:
+        first, second = cast(dict[Any, Any], a), cast(dict[Any, Any], b)
+        return [(f"[{key!r}]", first[key], second[key]) for key in first] if list(first) == list(second) else None
+    left, right = items_of(a), items_of(b)
+    if left is None or right is None or len(left) != len(right) or getattr(a, "_fields", 0) != getattr(b, "_fields", 0):
+        return None
+    return [(f"[{at}]", *pair) for at, pair in enumerate(zip(left, right, strict=True))]

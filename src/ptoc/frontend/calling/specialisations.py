@@ -2,18 +2,24 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Final, TypeVar
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import location_of
 from ptoc.driver import Kernel, Target, build
-from ptoc.frontend.calling.captures import Captures
-from ptoc.frontend.calling.parameters import Call
+from ptoc.frontend.calling.parameters import Call, TensorType
 from ptoc.frontend.calling.traces import Traced, trace_call
+from ptoc.frontend.control.runs import Run
+from ptoc.frontend.control.watching import hide
+from ptoc.frontend.language.unusable import Unusable
+from ptoc.frontend.state.places import Place
+from ptoc.frontend.state.snapshots import Changes, Snapshot, snapshot
 from ptoc.runtime.repeating import Guard
 
 _MOST_KEPT: Final = 256
+_MOST_VALUES: Final = 4096
+"""With more than this to watch, tracing again is quicker."""
 
 _Value = TypeVar("_Value")
 
@@ -33,26 +39,67 @@ class Specialisations:
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
         self._captured: Hashable = None
+        self._ignored = Changes()
+        """What the code changes as it runs, such as a count of its own traces, and no kept trace depends on."""
+        self._lost: list[tuple[Place, object, Unusable]] = []
+        """Places that a loop changed in an earlier call, each with what that left and what must stand for it."""
         self._traces: dict[Hashable, list[Traced]] = {}
         self._kernels: dict[Hashable, Kernel] = {}
 
     def trace(self, call: Call, target: Target) -> tuple[Traced, list[Guard] | None]:
         """The trace for `call`, and the guards under which it stays so for the same arguments, if there are any."""
         types = tuple(tensor.type_on(target) for tensor in call.tensors)
+        others = call.arguments([None] * len(types)).arguments.values()
         with _compiling:
-            captures = Captures(self._function)
-            if captures.fingerprint != self._captured or not captures.is_complete:
+            captures, values = self._captures(), snapshot(*others, limit=_MOST_VALUES)
+            if captures.fingerprint != self._captured:
                 self._traces.clear()
-            values = Captures(*call.arguments([None] * len(types)).arguments.values())
             key = types, tuple(tensor.name for tensor in call.tensors), values.fingerprint
-            traces = _recent(self._traces, key, list[Traced]) if values.is_complete else []
-            traced = next((each for each in traces if each.suits(call.sizes)), None)
+            is_known = captures.unknown is None and values.unknown is None
+            traced = next((each for each in self._traces.get(key, ()) if is_known and each.suits(call.sizes)), None)
             if traced is None:
-                traces.append(traced := trace_call(self._function, call, types))
-                # What the code changes as it runs, such as a count of its own traces, makes none of them stale.
-                captures = Captures(self._function)
-            self._captured = captures.fingerprint
-        return traced, [*captures.guards, *values.guards] if captures.is_complete and values.is_complete else None
+                before = snapshot(self._function) if is_known and self._ignored else captures
+                traced = self._run(call, types, Run())
+                changes = before.changes() if is_known else Changes()
+                if not is_known or values.changes() or (changes and not self._ignores(changes, call, types)):
+                    return traced, None
+                if changes.identities() != self._ignored.identities():
+                    self._traces.clear()
+                self._ignored = changes
+                captures = self._captures() if changes or before is not captures else captures
+                self._captured = captures.fingerprint
+                _recent(self._traces, key, list[Traced]).append(traced)
+        return traced, [*captures.guards, *values.guards]
+
+    def _captures(self) -> Snapshot:
+        return snapshot(self._function, limit=_MOST_VALUES, ignored=self._ignored.identities())
+
+    def _run(self, call: Call, types: Sequence[TensorType], run: Run) -> Traced:
+        for place, value, stand_in in self._lost:
+            if place.read() is value:
+                run.assign(place, stand_in)
+        try:
+            return trace_call(self._function, call, types, run)
+        finally:
+            others = call.arguments([None] * len(types)).arguments.values()
+            lost = run.settle(snapshot(self._function, *others, limit=_MOST_VALUES), call.sizes)
+            self._lost = [(place, place.read(), stand_in) for place, stand_in in lost]
+
+    def _ignores(self, changes: Changes, call: Call, types: Sequence[TensorType]) -> bool:
+        """Whether the kernel can be traced with no use of what tracing it has changed."""
+        run, state = Run(is_repeat=True), snapshot(self._function)
+        try:
+            for place, _ in changes.places:
+                run.assign(place, Unusable(place.path, None, place.read()))
+            hide(run, state, changes.objects, dict.fromkeys(changes.objects, ""), None)
+            trace_call(self._function, call, types, run)
+        except Exception:
+            return False
+        finally:
+            again = state.changes()
+            for place, value in again.places:
+                place.write(value)
+        return not again.objects and again.identities() <= {*changes.identities(), *run.assigned}
 
     def kernel(self, traced: Traced, target: Target) -> Kernel:
         """Traces that came out alike share one kernel."""

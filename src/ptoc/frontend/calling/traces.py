@@ -3,6 +3,8 @@
 import dis
 import inspect
 import re
+import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
@@ -16,12 +18,18 @@ from ptoc.errors import Location, PtoError
 from ptoc.frontend.bytecode import uses
 from ptoc.frontend.calling.parameters import Call, TensorType
 from ptoc.frontend.control import converted
+from ptoc.frontend.control.carried import iterations_unannounced
+from ptoc.frontend.control.runs import Run
+from ptoc.frontend.language.loops import ITERATE
 from ptoc.frontend.language.options import options
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.tracing.assumptions import Assumption
+from ptoc.frontend.state.kinds import is_library
+from ptoc.frontend.tracing.assumptions import Assumption, Range
 from ptoc.frontend.tracing.positions import definition_location, location_in
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import Trace
+
+_STAND_INS = r"\b(Unusable|SymbolicScalar|SymbolicFloat|DeferredInteger|LoopIndex|Loop)\b"
 
 
 @dataclass(eq=False)
@@ -40,7 +48,7 @@ class Traced:
         return all(assumption.counterexample(sizes) is None for assumption in self.assumptions)
 
 
-def trace_call(function: Callable[..., object], call: Call, types: Sequence[TensorType]) -> Traced:
+def trace_call(function: Callable[..., object], call: Call, types: Sequence[TensorType], run: Run) -> Traced:
     inner = inspect.unwrap(function)
     trace = Trace(_identifier(inner.__name__) or "kernel", definition_location(inner.__code__))
     with trace.activated(), options(), reporting_stack_overflow():
@@ -48,7 +56,7 @@ def trace_call(function: Callable[..., object], call: Call, types: Sequence[Tens
             _parameter(trace, call, tensor.name, type) for tensor, type in zip(call.tensors, types, strict=True)
         ]
         arguments = call.arguments([Tensor.of(storage) for storage in parameters])
-        result = converted(function)(*arguments.args, **arguments.kwargs)
+        result = _run(function, arguments, run, trace)
         module = trace.finish()
     writes = {position: p.first_write for position, p in enumerate(parameters) if p.first_write is not None}
     unwritten = {p.parameter for p in parameters if p.first_write is None}
@@ -61,6 +69,39 @@ def trace_call(function: Callable[..., object], call: Call, types: Sequence[Tens
             definition_location(inner.__code__),
         )
     return Traced(module, trace.assumptions, writes)
+
+
+def _run(function: Callable[..., object], arguments: inspect.BoundArguments, run: Run, trace: Trace) -> object:
+    token = ITERATE.set(iterations_unannounced)
+    try:
+        with run.activated(sys._getframe()):  # pyright: ignore[reportPrivateUsage]
+            return converted(function)(*arguments.args, **arguments.kwargs)
+    except (PtoError, RecursionError):
+        raise
+    except Exception as fault:
+        if isinstance(fault, TypeError | AttributeError) and re.search(_STAND_INS, str(fault)):
+            message = f"this needs a plain Python value, but got one that is known only when the kernel runs ({fault})"
+            raise PtoError(message, _location_of(fault)) from None
+        # Python itself would have raised it too, unless the kernel never gets here with these values.
+        if all(isinstance(level, Range) for level in trace.scope.nest) or not _is_incidental(fault):
+            raise
+        raise PtoError(
+            f"{type(fault).__name__}: {fault}. Python runs both arms of an `if` that is decided when the kernel runs, "
+            "with the values of the first iteration; give each variable a value that suits both before the loop",
+            _location_of(fault),
+        ) from None
+    finally:
+        ITERATE.reset(token)
+
+
+def _is_incidental(fault: Exception) -> bool:
+    return isinstance(fault, NameError | ArithmeticError | LookupError | TypeError | AttributeError)
+
+
+def _location_of(fault: Exception) -> Location | None:
+    frames = traceback.walk_tb(fault.__traceback__)
+    found = [(frame, line) for frame, line in frames if not is_library(frame.f_globals.get("__name__"))]
+    return next((location_in(frame.f_code.co_filename, line, 0) for frame, line in reversed(found)), None)
 
 
 def _identifier(name: str) -> str:

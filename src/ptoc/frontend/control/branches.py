@@ -1,31 +1,33 @@
-"""An `if` on a symbolic value: both arms are traced, and what they assign is merged."""
+"""An `if` on a symbolic value: both arms are traced from the same state, and what they change is merged."""
 
-import sys
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Hashable
 from functools import reduce
 from typing import Any, cast
 
-from ptoc.frontend.containers import items_of, rebuilt
-from ptoc.frontend.language.counters import Counter
+from ptoc.errors import PtoError
+from ptoc.frontend.containers import paired, rebuilt
+from ptoc.frontend.control.runs import current_run
+from ptoc.frontend.control.watching import Region, Watch, is_same
 from ptoc.frontend.language.creation import full
-from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, as_size, is_integer, scalar
+from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, is_number, scalar, selected
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
-from ptoc.frontend.tracing import algebra
+from ptoc.frontend.state.places import Cell, Place
+from ptoc.frontend.state.snapshots import snapshot
+from ptoc.frontend.tracing import algebra, merging
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
+from ptoc.runtime.launches import ABSENT
 
-
-def locals_of_caller(names: Sequence[str]) -> dict[str, Any]:
-    """Those of `names` that are bound in the function which called the hook that calls this."""
-    found = sys._getframe(2).f_locals  # pyright: ignore[reportPrivateUsage]
-    return {name: found[name] for name in names if name in found}
+_BRANCH = "an `if` that is decided when the kernel runs"
 
 
 def decided(test: object) -> Size:
     """The truth of `test`: 0 or 1 if it is the same whenever the kernel gets here."""
+    test = test != 0 if isinstance(test, SymbolicFloat) else test
     if not isinstance(test, SymbolicScalar):
         return int(bool(test))
     condition, facts = algebra.truth(test.size), current_trace().facts
@@ -39,130 +41,127 @@ class Arms:
         trace = self._trace = current_trace()
         self._condition, self._outer = condition, trace.scope
         self._then, self._else = trace.branch(condition), trace.branch(algebra.negation(condition))
+        self._region = Region(f"{_BRANCH}, where Python runs both arms", self._then.location)
+        self._first = self._watch = Watch(self._region)
+        self._hidden: dict[int, tuple[object, str]] = {}
+        self._assigned: dict[Hashable, tuple[Place, Any, Any]] = {}
+        """Each place that the first arm changed, with what it held before and after."""
+        self._tensors: dict[tuple[Tensor, Tensor], Tensor | None] = {}
         trace.scope = self._then
 
     def switch(self) -> None:
         self._trace.expect(self._then)
-        self._trace.scope = self._else
+        changes = self._watch.end()
+        for place, old in changes.places:
+            self._assigned[place.identity] = place, old, place.read()
+            current_run().assign(place, old)
+        self._hidden |= changes.objects
+        self._region.hide(self._hidden)
+        self._trace.scope, self._watch = self._else, Watch(self._region)
 
-    def join(self, pairs: Sequence[tuple[Any, Any]]) -> list[Any]:
-        """Ends the branch, and gives one value for each pair of what the two arms left."""
+    def join(self, first: Any = None, second: Any = None) -> Any:
+        """Ends the branch, and gives one value for the two that its arms gave."""
         trace = self._trace
         trace.expect(self._else)
+        changes = self._watch.end()
         trace.scope = self._outer
-        merged = [self._merged(a, b) for a, b in pairs]
+        changed = {place.identity: (place, old, old) for place, old in changes.places} | self._assigned
+        for place, old, after_first in changed.values():
+            pair = after_first, place.read()
+            is_unbound = isinstance(place, Cell) and self._outer.loops == 0 and any(x is ABSENT for x in pair)
+            # Where Python would find no value at all, it makes no difference which one the kernel has.
+            value = pair[pair[0] is ABSENT] if is_unbound else self._merged(f"'{place.path}'", *pair, old)
+            current_run().assign(place, value)
+        result = self._merged("this value", first, second, None)
         trace.join(self._condition, self._then, self._else)
-        return merged
+        self._region.hide(self._hidden | changes.objects)
+        return result
 
-    def _merged(self, a: Any, b: Any) -> Any:
-        if a is b or isinstance(a, Unusable):
-            return a
-        if isinstance(b, Unusable):
+    def _merged(self, what: str, a: Any, b: Any, old: object) -> Any:
+        if is_same(a, b) or isinstance(b, Unusable):
             return b
-        if isinstance(a, Tensor) != isinstance(b, Tensor):
-            a, b = self._like(a, b, self._then), self._like(b, a, self._else)
-        if isinstance(a, Tensor) and isinstance(b, Tensor):
-            return self._tensor(a, b)
-        if isinstance(a, Symbolic | int | float) and isinstance(b, Symbolic | int | float):
-            return self._number(a, b)
-        first, second = items_of(a), items_of(b)
-        if first is not None and second is not None and len(first) == len(second):
-            return rebuilt(a, map(self._merged, first, second))
-        if isinstance(a, str) and a == b:
+        if isinstance(a, Unusable):
             return a
-        return self.unusable(
-            f"is {a!r} in one arm of an `if` that is decided when the kernel runs and {b!r} in the other"
-        )
+        if is_number(a) and is_number(b):
+            return selected(self._condition, a, b)
+        if (tensor := self._tensor(a, b)) is not None:
+            return tensor
+        if (parts := paired(a, b)) is not None:
+            merged = rebuilt(a, [self._merged(what, x, y, None) for _, x, y in parts])
+            if not isinstance(merged, tuple) and any(self._first.references_to(x) > (x is old) for x in (a, b)):
+                self._forbid_changes(what, merged, a, b)
+            return merged
+        if algebra.depth_of(self._condition) == 0 and not isinstance(a, Tensor) and not isinstance(b, Tensor):
+            for condition, value in ((self._condition, a), (algebra.negation(self._condition), b)):
+                if self._trace.holds(condition):
+                    return value
+        if a is ABSENT or b is ABSENT:
+            reason = "is assigned in only one arm of an `if`"
+        else:
+            reason = f"is {a!r} in one arm of {_BRANCH} and {b!r} in the other"
+        return self._region.unusable(f"{what} {reason}; move its use into the arms", a if b is ABSENT else b)
+
+    def _forbid_changes(self, what: str, *containers: Any) -> None:
+        """A merged list is a copy, so it is right only for as long as neither it nor its sources change."""
+        state = snapshot(*containers)
+
+        def check() -> None:
+            if state.changes():
+                message = f"{what} is one of two lists or dicts, chosen when the kernel runs, and one changes later"
+                raise PtoError(f"{message}; change it in each arm instead", self._region.location)
+
+        self._trace.finishers.append(check)
+
+    def _tensor(self, a: Any, b: Any) -> Tensor | None:
+        has_number = is_number(a) or is_number(b)
+        a, b = self._like(a, b, self._then), self._like(b, a, self._else)
+        if not (isinstance(a, Tensor) and isinstance(b, Tensor)) or a.is_blank or b.is_blank:
+            return None
+        if (a, b) not in self._tensors:
+            merged = self._tensors[a, b] = self._chosen(a, b)
+            current_run().stand_ins |= {} if merged is None else {merged: has_number}
+        return self._tensors[a, b]
 
     def _like(self, value: Any, other: Any, arm: Scope) -> Any:
         """A number that meets a tensor fills one of the same shape."""
-        if (
-            not isinstance(value, Symbolic | int | float)
-            or other.is_blank
-            or not all(map(arm.sees, other.storage.shape))
-        ):
+        if not (is_number(value) and isinstance(other, Tensor)) or other.is_blank:
             return value
+        with self._trace.inside(self._else if arm is self._then else self._then):
+            shape, dtype = other.storage.shape, other.dtype
         with self._trace.inside(arm):
-            return full(other.shape, value, other.dtype)
+            return full([*map(scalar, shape)], value, dtype) if all(map(arm.sees, shape)) else value
 
-    def unusable(self, reason: str) -> Unusable:
-        return Unusable(f"this value {reason}; move its use into the arms", self._then.location)
-
-    def _number(self, a: Any, b: Any) -> Any:
-        condition = self._condition
-        if not (is_integer(a) and is_integer(b)):
-            return SymbolicFloat("where", (scalar(condition), a, b))
-        x, y = as_size(a, "a value"), as_size(b, "a value")
-        if all(size in (0, 1) or algebra.is_condition(size) for size in (x, y)) and x != y:
-            if x == 1:
-                return scalar(algebra.either(condition, y))
-            return scalar(algebra.either(algebra.both(condition, x), algebra.both(algebra.negation(condition), y)))
-        return scalar(algebra.select(condition, x, y))
-
-    def _tensor(self, a: Tensor, b: Tensor) -> Tensor | Unusable:
-        trace, sources = self._trace, list[Storage]()
+    def _chosen(self, a: Tensor, b: Tensor) -> Tensor | None:
+        trace, sources = self._trace, list[tuple[Scope, Storage]]()
         for tensor, scope in ((a, self._then), (b, self._else)):
-            if tensor.is_blank:
-                return self.unusable("has no shape in one arm of an `if` that is decided when the kernel runs")
             with trace.inside(scope):
-                sources.append(tensor.storage)
-        first, second = sources
-        is_visible = all((self._then.is_within(first.scope), self._else.is_within(second.scope)))
-        if not is_visible or first.element is not second.element or not trace.shapes_agree(first.shape, second.shape):
-            return self.unusable(
-                f"is {a} in one arm of an `if` that is decided when the kernel runs and {b} in the other"
-            )
-        merged = Storage(first.element, first.shape, first.shape)
-        for source, scope in ((first, self._then), (second, self._else)):
-            if source.is_defined:
-                with trace.inside(scope):
-                    merged.assign(source.read())
-        is_alias = all(self._outer.is_within(source.scope) for source in sources)
-        if is_alias or any(source.parameter is not None for source in sources):
-            merged.refusal = (
-                "this is a copy of one of two tensors, chosen when the kernel runs; write in each arm instead"
-            )
-        return Tensor.of(merged)
+                if not tensor.is_visible:
+                    return None
+                sources.append((scope, tensor.storage))
+        (_, first), (_, second) = sources
+        if first.element is not second.element or not trace.shapes_agree(first.shape, second.shape):
+            return None
+        return Tensor.of(merging.chosen(self._condition, *sources))
 
 
 class Branch:
-    """One run of an `if` statement whose arms assign `names`, and only one of them those in `one_sided`.
+    """One run of an `if` statement."""
 
-    After each step, the function takes the `updates`.
-    """
-
-    def __init__(self, test: object, names: Sequence[str], one_sided: Sequence[str]) -> None:
-        self._condition, self._names, self._one_sided = decided(test), names, one_sided
-        self.is_symbolic = not isinstance(self._condition, int)
-        self.updates: dict[str, Any] = {}
-        if self.is_symbolic:
-            self._before, self._arms = locals_of_caller(names), Arms(self._condition)
+    def __init__(self, test: object) -> None:
+        self._condition = decided(test)
+        self._arms = None if isinstance(self._condition, int) else Arms(self._condition)
 
     def enters_then(self) -> bool:
         return self._condition != 0
 
     def enters_else(self) -> bool:
-        if self.is_symbolic:
-            self._after_then = locals_of_caller(self._names)
+        if self._arms is not None:
             self._arms.switch()
-            self.updates = {name: old for name, old in self._before.items() if not self._counts(name)}
         return self._condition != 1
 
-    def join(self) -> bool:
-        if self.is_symbolic:
-            found = locals_of_caller(self._names)
-            names = [name for name in found if name in self._after_then and not self._counts(name, found)]
-            merged = self._arms.join([(self._after_then[name], found[name]) for name in names])
-            self.updates = dict(zip(names, merged, strict=True))
-            for name in self._one_sided:
-                if name not in self._before and isinstance(found.get(name), Symbolic | int | float):
-                    self.updates[name] = self._arms.unusable("is assigned in only one arm of an `if`")
-        return self.is_symbolic
-
-    def _counts(self, name: str, later: dict[str, Any] | None = None) -> bool:
-        """Whether it is a counter, which goes on counting through both arms."""
-        states = (self._before, self._after_then, later or self._before)
-        return all(isinstance(state.get(name), Counter) for state in states)
+    def join(self) -> None:
+        if self._arms is not None:
+            self._arms.join()
 
 
 def choose(test: object, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
@@ -172,7 +171,7 @@ def choose(test: object, then: Callable[[], Any], otherwise: Callable[[], Any]) 
     arms = Arms(condition)
     first = then()
     arms.switch()
-    return arms.join([(first, otherwise())])[0]
+    return arms.join(first, otherwise())
 
 
 def both(left: Any, right: Callable[[], Any]) -> Any:
@@ -188,12 +187,18 @@ def either(left: Any, right: Callable[[], Any]) -> Any:
 
 def contains(item: Any, container: Any) -> Any:
     """`item in container`."""
-    if isinstance(item, SymbolicScalar) and isinstance(cast(object, container), list | tuple | set | frozenset | range):
+    if isinstance(container, Unusable):
+        return container.derived(operator.contains, container, item)
+    if isinstance(item, Symbolic) and isinstance(
+        cast(object, container), list | tuple | set | frozenset | range | dict
+    ):
         return scalar(reduce(algebra.either, (decided(item == member) for member in container), 0))
     return item in container
 
 
 def negated(value: object) -> Any:
     """`not value`."""
+    if isinstance(value, Unusable):
+        return value.derived(operator.not_, value)
     condition = decided(value)
     return not condition if isinstance(condition, int) else scalar(algebra.negation(condition))

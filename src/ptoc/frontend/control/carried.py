@@ -1,119 +1,192 @@
-"""Variables that a loop's body assigns: what one iteration leaves in them, the next one and the code after it see."""
+"""A `for` statement over a loop of the kernel.
 
-from collections.abc import Sequence
-from typing import Any
+Its body is traced, and Python's state is compared with what it was. If the body has changed something that it may
+also read, that trace is dropped and the body is traced again, with a carrier in each place that changed. The first
+trace in which nothing unforeseen changes holds for every iteration.
+"""
+
+import inspect
+import math
+from collections.abc import Generator, Hashable, Iterator, Sequence
+from typing import Any, Final
 
 from ptoc.errors import PtoError
-from ptoc.frontend.containers import items_of, members_of, rebuilt
-from ptoc.frontend.control.branches import locals_of_caller
-from ptoc.frontend.language.counters import Variable, bare, counter, variables_in
-from ptoc.frontend.language.symbolic import Symbolic
+from ptoc.frontend.bytecode import is_starting_for_statement
+from ptoc.frontend.containers import paired
+from ptoc.frontend.control.carriers import Carrier, Copied, Lost, Number, Pass, Plan, Rotating, Temporary
+from ptoc.frontend.control.recurrences import Recurrence
+from ptoc.frontend.control.runs import current_run, is_rewritten
+from ptoc.frontend.control.watching import Region, Watch, is_dead
+from ptoc.frontend.language.loops import Loop, Span
+from ptoc.frontend.language.symbolic import is_number
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.language.unusable import Unusable
-from ptoc.frontend.tracing.trace import active_trace, current_trace
+from ptoc.frontend.language.unusable import IS_REPEAT
+from ptoc.frontend.state.places import Cell, Place
+from ptoc.frontend.state.snapshots import Changes
+from ptoc.frontend.tracing import algebra, merging
+from ptoc.frontend.tracing.assumptions import Range
+from ptoc.frontend.tracing.checkpoints import Checkpoint
+from ptoc.frontend.tracing.positions import error, user_location
+from ptoc.frontend.tracing.trace import current_trace
+from ptoc.runtime.launches import ABSENT
+
+_MOST_PASSES: Final = 4096
+_LONGEST_PERIOD: Final = 12
 
 
-class Carried:
-    """One run of a `for` statement whose body assigns `names`, and reads those in `read_first` before it does.
+def iterations(loop: Loop, assigned: Sequence[Place], *, yields: bool) -> Iterator[Any]:
+    """What a `for` statement takes from `loop`. Its body assigns the variables `assigned`, and maybe `yields`."""
+    run = current_run()
+    for frame in run.frames() if yields else ():
+        if not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            break
+        if frame not in run.iterated:
+            raise _not_a_for_statement()
+    return (item for span in loop.spans for item in _Tracer(span, assigned).passes())
 
-    It acts only if the iterator opens a loop in the kernel. After each step, the function takes the `updates`.
-    """
 
-    def __init__(self, names: Sequence[str], read_first: Sequence[str]) -> None:
-        self._names, self._read_first = names, read_first
-        self._outer = None if (trace := active_trace()) is None else trace.scope
-        self.updates: dict[str, Any] = {}
+def iterations_unannounced(loop: Loop) -> Iterator[Any]:
+    """The same for code that asks `loop` for an iterator itself."""
+    frame = next(iter(current_run().frames()), None)
+    if frame is None or is_rewritten(frame.f_code) or not is_starting_for_statement(frame):
+        raise _not_a_for_statement()
+    return iterations(loop, [], yields=True)
 
-    def begin(self) -> bool:
-        if not self._is_symbolic():
+
+def _not_a_for_statement() -> PtoError:
+    return error(
+        "this would see only one iteration of a loop of the kernel; "
+        "give the loop straight to a `for` statement, and compute from its index"
+    )
+
+
+class _Tracer:
+    def __init__(self, span: Span, assigned: Sequence[Place]) -> None:
+        self._run, self._trace, self._span = current_run(), current_trace(), span
+        self._region = Region("a loop of the kernel, whose body Python runs only once", user_location())
+        self._plan = Plan(self._region, self._trace.scope, span.trips, Recurrence())
+        self._carriers: dict[Hashable, tuple[Place, Carrier]] = {}
+        self._hidden: dict[int, tuple[object, str]] = {}
+        self._checkpoint = Checkpoint(self._trace)
+        # A number that keeps its first value in every iteration might be out of range in the later ones.
+        self._is_probe = any(is_number(value := place.read()) and not is_dead(value) for place in assigned)
+        if IS_REPEAT.get():
+            self._expect(self._run.carried.get(self._region.location, ()))
+
+    def _expect(self, carried: Sequence[tuple[Place, bool]]) -> None:
+        """Starts from what this loop carried before, so that a nest of loops is not traced exponentially often."""
+        for place, was_tensor in carried:
+            value = place.read()
+            if was_tensor and isinstance(value, Tensor) and not value.is_blank and value.is_visible:
+                self._carriers[place.identity] = place, Copied(self._plan, place.path, value)
+            elif not was_tensor and is_number(value) and not is_dead(value):
+                self._carriers[place.identity] = place, Number(self._plan, place.path, value, is_float=False)
+
+    def passes(self) -> Iterator[Any]:
+        was_repeat = IS_REPEAT.get()
+        if self._plan.outer.loops == 0:
+            self._run.passes = 0
+        while (loop := (yield from self._pass())) is None:
+            IS_REPEAT.set(True)
+        IS_REPEAT.set(was_repeat)
+        for place, carrier in self._carriers.values():
+            self._run.assign(place, carrier.result(loop))
+        self._region.hide(self._hidden)
+        self._run.carried[self._region.location] = [
+            (place, isinstance(carrier, Copied))
+            for place, carrier in self._carriers.values()
+            if isinstance(carrier, Copied | Number)
+        ]
+
+    def _leaves(self) -> list[Carrier]:
+        return [leaf for _, carrier in self._carriers.values() for leaf in carrier.leaves()]
+
+    def _pass(self) -> Generator[Any, None, Range | None]:
+        """Traces the body. Gives the loop if that trace is kept."""
+        trace, numbers = self._trace, self._plan.numbers
+        self._run.passes += 1
+        if self._run.passes > _MOST_PASSES:
+            raise error("too many nested loops change the same number; compute it from their indices")
+        for leaf in self._leaves():
+            self._checkpoint.add([leaf.before])
+            leaf.prepare()
+        is_rehearsal, self._is_probe = self._is_probe or not numbers.is_solved, False
+        loop, body = self._span.open(), trace.scope
+        if is_rehearsal:
+            trace.keep_to_first_iteration()
+        was_solved = numbers.is_solved
+        numbers.begin(loop)
+        period = math.lcm(*(len(leaf.cycle) for leaf in self._leaves() if isinstance(leaf, Rotating)))
+        is_foreseen = True
+        for phase in range(1 if is_rehearsal else period):
+            turn = algebra.equal(algebra.remainder(algebra.quotient(loop.index - loop.start, loop.step), period), phase)
+            with trace.only_if(1 if is_rehearsal else turn):
+                is_foreseen = yield from self._phase(Pass(loop, phase), is_rehearsal=is_rehearsal)
+            if not is_foreseen:
+                break
+        if is_foreseen and not was_solved:
+            numbers.solve(loop)
+        elif not was_solved:
+            numbers.is_solved = False
+        if is_foreseen and not is_rehearsal and numbers.confirm(loop):
+            trace.close_loop(body)
+            return loop
+        self._checkpoint.drop(body)
+        return None
+
+    def _phase(self, current: Pass, *, is_rehearsal: bool) -> Generator[Any, None, bool]:
+        """Runs the body. Whether each change that it made was foreseen."""
+        trace, scope, leaves = self._trace, self._trace.scope, self._leaves()
+        for place, carrier in self._carriers.values():
+            self._run.assign(place, carrier.enter(current))
+        self._region.hide(self._hidden)
+        watch = Watch(self._region)
+        self._checkpoint.add(watch.state.values())
+        yield self._span.item(current.loop)
+        trace.expect(scope)
+        changes = watch.end()
+        for identity, (place, carrier) in self._carriers.items():
+            self._carriers[identity] = place, carrier.leave(place.read(), current)
+        self._add_carriers(changes, watch)
+        self._hidden |= changes.objects
+        is_new = any(type(leaf) is not Temporary and leaf not in leaves for leaf in self._leaves())
+        if is_new or changes.objects or not self._plan.numbers.end_phase(current.loop, current.numbers):
             return False
-        self._before = locals_of_caller(self._names)
-        self._carriers = {name: self._carrier(name, value) for name, value in self._before.items()}
-        # The body may change a list in place, and the carriers must be remembered as they were.
-        self.updates = {name: x if x is self._before[name] else _copied(x) for name, x in self._carriers.items()}
+        if not is_rehearsal:
+            merging.carry(current.tensors)
         return True
 
-    def end(self) -> bool:
-        if not self._is_symbolic():
-            return False
-        found = locals_of_caller(self._names)
-        writes: list[tuple[Tensor, Tensor]] = []
-        self.updates = {
-            name: self._left(name, self._before[name], carrier, found.get(name), writes)
-            for name, carrier in self._carriers.items()
-        }
-        # All are read before any is written, since one may be another's old value.
-        for carrier, value in [(carrier.storage, tensor.storage.read()) for carrier, tensor in writes]:
-            carrier.part_of = None
-            carrier.assign(value)
-        return True
-
-    def _is_symbolic(self) -> bool:
-        return self._outer is not None and current_trace().scope.loops > self._outer.loops
-
-    def _carrier(self, name: str, value: Any) -> Any:
-        """What stands for `value` in the body."""
-        trace, outer = current_trace(), self._outer
-        assert outer is not None
-        if isinstance(value, Tensor) and not value.is_blank:
-            with trace.inside(outer):
-                return Tensor.of(value.storage.copy()) if value.is_visible else value
-        if (items := items_of(value)) is not None and _holds(Tensor | int | float, items):
-            return rebuilt(value, [self._carrier(name, item) for item in items])
-        return counter(value, frozenset([Variable(name, trace.scope.location)]))
-
-    def _left(self, name: str, before: Any, carrier: Any, value: Any, writes: list[tuple[Tensor, Tensor]]) -> Any:
-        """What the variable holds after the loop, given its `value` at the end of the body."""
-        trace = current_trace()
-        old, carriers, new = map(items_of, (before, carrier, value))
-        if (
-            carrier is not before
-            and old is not None
-            and carriers is not None
-            and new is not None
-            and len(new) == len(old)
-        ):
-            return rebuilt(value, [self._left(name, *each, writes) for each in zip(old, carriers, new, strict=True)])
-        if value is carrier:
-            is_written = (
-                isinstance(carrier, Tensor) and carrier is not before and carrier.storage.first_write is not None
-            )
-            return carrier if is_written else before
-        if own := variables_in(carrier) - variables_in(before):
-            if isinstance(value, int | float) and bare(value) == bare(before):
-                return before
-            for variable in own:
-                variable.has_changed = True
-                variable.check()
-            return value
-        if isinstance(carrier, Tensor) and carrier is not before:
-            if isinstance(value, Tensor) and _fits(carrier, value):
-                writes.append((carrier, value))
-                return carrier
-            is_read = carrier.storage.last_read_in is not None
-        else:
-            is_read = name in self._read_first and _holds(Tensor | Symbolic, [before, value])
-        if is_read:
-            raise PtoError(
-                f"'{name}' is {before!r} when this loop begins and {value!r} after an iteration, which the next one "
-                "would read; only a tensor can change from one iteration to the next, and it keeps its shape and type",
-                trace.scope.location,
-            )
-        if _holds(Symbolic, value):
-            return Unusable(f"'{name}' was computed in a loop that has ended", trace.scope.location)
-        return value
+    def _add_carriers(self, changes: Changes, watch: Watch) -> None:
+        plan = self._plan
+        found = [(place, old, place.read()) for place, old in changes.places if place.identity not in self._carriers]
+        moves = [move for _, old, new in found for move in _moves(old, new)]
+        olds = {id(old) for old, _ in moves}
+        for value in (value for move in moves for value in move if isinstance(value, list | dict)):
+            plan.shared |= {id(value)} if watch.references_to(value) > (id(value) in olds) else set()
+        following = {old: new for old, new in moves if isinstance(old, Tensor) and isinstance(new, Tensor)}
+        for cycle in (_cycle(start, following) for start in following):
+            # A copy does as well, with less code, unless another name would have to see what is written to it.
+            if any(x.storage.parameter is not None or watch.references_to(x) > 1 for x in cycle):
+                plan.cycles[cycle[0]] = cycle
+        for place, old, new in found:
+            is_observable = old is ABSENT and not isinstance(place, Cell)  # by hasattr
+            carrier = Lost(plan, place.path, old, new) if is_observable else plan.carrier(place.path, old, new)
+            self._carriers[place.identity] = place, carrier
 
 
-def _copied(value: Any) -> Any:
-    return value if (items := items_of(value)) is None else rebuilt(value, map(_copied, items))
+def _moves(old: object, new: object) -> Iterator[tuple[Any, Any]]:
+    """The two values, and their parts at the same positions."""
+    if old is not new:
+        yield old, new
+        for _, first, second in paired(old, new) or ():
+            yield from _moves(first, second)
 
 
-def _fits(carrier: Tensor, value: Tensor) -> bool:
-    if value.is_blank or not value.is_visible:
-        return False
-    old, new = carrier.storage, value.storage
-    return old.element is new.element and current_trace().shapes_agree(old.shape, new.shape)
-
-
-def _holds(kind: Any, value: object) -> bool:
-    return any(isinstance(member, kind) for _, member in members_of("", value))
+def _cycle(start: Tensor, following: dict[Tensor, Tensor]) -> list[Tensor]:
+    """The tensors from `start` until it comes round again, if it soon does."""
+    cycle = [start]
+    while len(cycle) <= _LONGEST_PERIOD and cycle[-1] in following and not cycle[-1].is_blank:
+        if following[cycle[-1]] is start:
+            return cycle
+        cycle.append(following[cycle[-1]])
+    return []

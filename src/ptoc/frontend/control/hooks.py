@@ -1,70 +1,133 @@
 """What rewritten code calls."""
 
-import builtins
 import dis
+import functools
 import inspect
-import math
+import itertools
+import operator
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType
-from typing import Any, cast
+from types import CellType, CodeType, FunctionType, GeneratorType, MethodType
+from typing import Any, Final, cast
 from weakref import WeakKeyDictionary
 
-from ptoc.frontend.bytecode import is_library, nested_codes
+from ptoc.frontend.bytecode import nested_codes
+from ptoc.frontend.control import library
 from ptoc.frontend.control.branches import Branch, both, choose, contains, either, negated
-from ptoc.frontend.control.carried import Carried
+from ptoc.frontend.control.carried import iterations
+from ptoc.frontend.control.library import identical, matched, spelled
 from ptoc.frontend.control.rewriting import HOOKS, rewrite
+from ptoc.frontend.control.runs import cells_of, current_run, is_rewritten
 from ptoc.frontend.control.source import compiled, definition_of
+from ptoc.frontend.control.watching import check_pure
 from ptoc.frontend.language import loops
-from ptoc.frontend.language.counters import settled
-from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar
+from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.tracing.positions import error
-from ptoc.frontend.tracing.trace import active_trace
+from ptoc.frontend.language.unusable import Unusable
+from ptoc.frontend.state.kinds import is_authored, origin_of
+from ptoc.frontend.state.snapshots import CONSTRUCTORS, snapshot
+from ptoc.frontend.tracing.positions import user_location
 
-__all__ = ["Branch", "Carried", "both", "call", "choose", "contains", "either", "iterated", "negated"]
+__all__ = [
+    "Branch", "both", "call", "choose", "contains", "either", "identical", "items", "iterated", "matched", "modulo",
+    "named", "negated", "spelled", "spellings",
+]  # fmt: skip
 
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
 """By file name too, since that is no part of a code object's equality."""
 
+_USING_THE_FRAME: Final = frozenset(map(id, (super, locals, vars, dir, globals, eval, exec, breakpoint)))
+_TAKING_FUNCTIONS: Final = frozenset(
+    map(id, (map, filter, iter, sorted, min, max, functools.reduce, itertools.starmap, itertools.accumulate))
+)
+
 
 def call(function: Any) -> Any:
-    """What to call in place of `function`, so that its control flow may be symbolic."""
-    if isinstance(function, MethodType):
+    """What to call in place of `function`, so that ptoc can follow what it does."""
+    kind = cast(type, type(function))
+    if kind is MethodType and _has_authored_code(function.__func__):
         return MethodType(call(function.__func__), function.__self__)
-    if isinstance(function, FunctionType):
-        return _library_function(function) if is_library(function.__globals__.get("__name__")) else _converted(function)
-    if type(function) is partial:
-        bound = cast("partial[Any]", function)
-        return partial(call(bound.func), *bound.args, **bound.keywords)
-    if isinstance(function, BuiltinFunctionType | type):
-        return _SUBSTITUTES.get(cast(object, function), function)
-    method = inspect.getattr_static(type(cast(object, function)), "__call__", None)
-    return MethodType(call(method), function) if isinstance(method, FunctionType) else function
+    if kind is partial:
+        return partial(call(function.func), *function.args, **function.keywords)
+    if is_authored(function):
+        if kind is FunctionType:
+            return _converted(function)
+        _check_unfollowed(*(inspect.getattr_static(function, name, None) for name in CONSTRUCTORS))
+        return function
+    if kind is FunctionType and _has_authored_code(function):
+        return _library_decorator(function)
+    if kind is Unusable or id(function) in _USING_THE_FRAME or not callable(function):
+        return function
+    if is_authored(kind) and is_authored(method := inspect.getattr_static(kind, "__call__")):
+        return MethodType(call(method), function)
+    if origin_of(function)[0].startswith("ptoc."):
+        return function
+    return partial(_with_functions if id(function) in _TAKING_FUNCTIONS else library.call, function)
+
+
+def _with_functions(function: Any, /, *operands: Any, **keywords: Any) -> Any:
+    def followed(value: Any) -> Any:
+        return call(value) if callable(value) else value
+
+    return library.call(function, *map(followed, operands), **{name: followed(x) for name, x in keywords.items()})
 
 
 def iterated(function: Any) -> Any:
     """What to call in place of the `range` of a `for` statement: over symbolic bounds, it is a loop of the kernel."""
+    return _bounded if function is range else function
 
-    def bounded(*bounds: Any) -> Any:
-        is_symbolic = any(isinstance(bound, SymbolicScalar) for bound in bounds)
-        return loops.loop(*bounds) if is_symbolic else range(*map(settled, bounds))
 
-    return bounded if function is range else function
+def _bounded(*bounds: Any) -> Any:
+    return loops.loop(*bounds) if any(isinstance(bound, SymbolicScalar) for bound in bounds) else range(*bounds)
+
+
+def items(iterable: Any, assigned: Callable[[], object], yields: bool) -> Any:
+    """What a `for` statement iterates over. `assigned` is a closure over the variables that its body assigns."""
+    if isinstance(iterable, GeneratorType):
+        current_run().iterated.add(iterable.gi_frame)
+    if isinstance(iterable, loops.Loop):
+        return iterations(iterable, cells_of(assigned), yields=yields)
+    return cast(object, iterable)
+
+
+def named(value: object, name: str) -> object:
+    """Names a tensor after its variable, for emitted source to use."""
+    if isinstance(value, Tensor):
+        value.suggest_name(name)
+    return value
+
+
+def spellings() -> int:
+    return current_run().spellings
+
+
+def modulo(left: Any, right: Any) -> Any:
+    """`left %= right`."""
+    return spelled(spellings(), operator.imod(left, right))
+
+
+def _has_authored_code(function: Any) -> bool:
+    return is_authored(function) or (isinstance(function, FunctionType) and is_authored(inspect.unwrap(function)))
+
+
+def _check_unfollowed(*functions: object) -> None:
+    """For constructors, and functions with no source text, whose own calls go unseen."""
+    if library.is_conditional():
+        check_pure(snapshot(*functions), user_location())
 
 
 def _converted(function: FunctionType) -> FunctionType:
-    code = function.__code__
+    if is_rewritten(code := function.__code__) or isinstance(function.__globals__, _Globals):
+        return function
     known = _REWRITTEN.setdefault(code, {})
     if code.co_filename not in known:
         known[code.co_filename] = _rewritten(function)
     if (new := known[code.co_filename]) is None:
+        _check_unfollowed(function)
         if any(each.opname.endswith("E_GLOBAL") for part in nested_codes(code) for each in dis.get_instructions(part)):
             return function
         return _copy(function, code, _Globals(function.__globals__), function.__closure__)
-    if (trace := active_trace()) is not None:
-        trace.rewritten.add(new)
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     return _copy(function, new, function.__globals__, tuple(cells[name] for name in new.co_freevars))
 
@@ -72,11 +135,9 @@ def _converted(function: FunctionType) -> FunctionType:
 def _rewritten(function: FunctionType) -> CodeType | None:
     if (definition := definition_of(function)) is None:
         return None
-    rewrite(definition)
-    try:
-        return _linked(compiled(definition, function.__code__))
-    except SyntaxError:  # a `global` or `nonlocal` that now follows a use
-        return None
+    code = function.__code__
+    rewrite(definition, {*code.co_varnames, *code.co_cellvars, *code.co_freevars})
+    return _linked(compiled(definition, code))
 
 
 def _linked(code: CodeType) -> CodeType:
@@ -88,10 +149,10 @@ def _linked(code: CodeType) -> CodeType:
     return code.replace(co_consts=tuple(map(linked, code.co_consts)))
 
 
-def _library_function(function: FunctionType) -> FunctionType:
+def _library_decorator(function: FunctionType) -> FunctionType:
     """A library's decorator, such as `options`, gets the conversion of the user's function that it wraps."""
     inner = getattr(function, "__wrapped__", None)
-    if not isinstance(inner, FunctionType) or is_library(inner.__module__) or function.__closure__ is None:
+    if not isinstance(inner, FunctionType) or function.__closure__ is None:
         return function
     wrapper = CellType(inner)
     cells = tuple(CellType(call(inner)) if _holds_same(cell, wrapper) else cell for cell in function.__closure__)
@@ -118,51 +179,10 @@ class _Globals(dict[str, Any]):
 
     def __init__(self, names: dict[str, Any]) -> None:
         super().__init__(names)
-        self._names = names
+        self.names = names
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._names:
+        if name not in self.names:
             return {"min": loops.min, "max": loops.max}[name]
-        value = self._names[name]
+        value = self.names[name]
         return call(value) if isinstance(value, FunctionType) and not vars(value) else value
-
-
-def _on_numbers(function: Callable[..., Any], on_symbolic: Callable[[Any], Any]) -> Callable[..., Any]:
-    def substitute(*operands: Any, **keywords: Any) -> Any:
-        if len(operands) == 1 and isinstance(operands[0], Symbolic):
-            return on_symbolic(operands[0])
-        return function(*map(settled, operands), **keywords)
-
-    return substitute
-
-
-def _in_f32(name: str) -> Callable[[Symbolic], SymbolicFloat]:
-    return lambda value: SymbolicFloat(name, (value,))
-
-
-def _outside_loops(combine: Callable[..., Any]) -> Callable[..., Any]:
-    def substitute(*operands: Any, **keywords: Any) -> Any:
-        if any(map(loops.is_kernel_loop, operands)):
-            raise error(
-                f"{combine.__name__} would see one iteration of this loop; compute from the loop's index instead"
-            )
-        return combine(*operands, **keywords)
-
-    return substitute
-
-
-def _length(value: Any) -> Any:
-    return value.shape[0] if isinstance(value, Tensor) and value.dim else len(value)
-
-
-_SUBSTITUTES: dict[object, Callable[..., Any]] = {
-    builtins.min: loops.min,
-    builtins.max: loops.max,
-    len: _length,
-    enumerate: _outside_loops(enumerate),
-    zip: _outside_loops(zip),
-    int: _on_numbers(int, lambda value: value if isinstance(value, SymbolicScalar) else int(value)),
-    float: _on_numbers(float, _in_f32("identity")),
-    bool: _on_numbers(bool, lambda value: negated(negated(value))),
-    **{getattr(math, name): _on_numbers(getattr(math, name), _in_f32(name)) for name in ("sqrt", "exp", "log")},
-}

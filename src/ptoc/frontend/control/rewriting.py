@@ -5,6 +5,7 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, TypeVar
 
+from ptoc.frontend.control.runs import VARIABLES
 from ptoc.frontend.control.source import Definition
 
 HOOKS: Final = "<ptoc hooks>"
@@ -19,24 +20,27 @@ _COMPREHENSIONS: Final = (ast.ListComp, ast.SetComp, ast.DictComp, ast.Generator
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
-def rewrite(definition: Definition) -> None:
+def rewrite(definition: Definition, variables: Iterable[str]) -> None:
     """Functions that are defined inside it are left until they are called."""
     if isinstance(definition, ast.Lambda):
-        definition.body = _Rewriter(set()).expression(definition.body)
+        closure = _placed(ast.parse(f"({VARIABLES} := {_closure(variables)}, 0)[1]", mode="eval"), definition).body
+        assert isinstance(closure, ast.Subscript) and isinstance(closure.value, ast.Tuple)
+        closure.value.elts[1] = _Rewriter().expression(definition.body)
+        definition.body = closure
         return
     body = definition.body
-    outer = {name for node in _walk(body) if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     if any(isinstance(node, ast.If) and _has(ast.Return, [node]) for node in body) and _can_sink(ast.Return, body):
         start, end = _statements(f"{_RESULT} = None\nreturn {_RESULT}", body[-1])
-        body = [start, *_without(ast.Return, body), end]
-    definition.body = _Rewriter(outer).block(body)
+        body, variables = [start, *_without(ast.Return, body), end], [*variables, _RESULT]
+    # Declarations go first, since the closure and the copies of an arm use their names.
+    declarations = [copy.copy(node) for node in _walk(body) if isinstance(node, ast.Global | ast.Nonlocal)]
+    start = _statements(f"{VARIABLES} = {_closure(variables)}", definition)
+    definition.body = [*declarations, *start, *_Rewriter().block(body)]
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, outer_names: set[str]) -> None:
-        self._outer_names = outer_names
+    def __init__(self) -> None:
         self._count = 0
-        self._iteration_ends: list[list[ast.stmt]] = []
 
     def visit(self, node: ast.AST) -> ast.AST:
         return node if isinstance(node, _SCOPES) else super().visit(node)
@@ -51,46 +55,76 @@ class _Rewriter(ast.NodeTransformer):
             isinstance(statement, ast.Raise) for statement in (*node.body, *node.orelse)
         ):
             return self.generic_visit(node)
-        branch, names = self._name(), self._assigned([*node.body, *node.orelse])
-        one_sided = sorted({*self._assigned(node.body)} ^ {*self._assigned(node.orelse)})
-        start, then, otherwise, switch, join = _statements(
-            f"{branch} = {HOOKS!r}.Branch(0, {names}, {one_sided})\n"
+        branch = self._name()
+        start, then, otherwise, join = _statements(
+            f"{branch} = {HOOKS!r}.Branch(0)\n"
             f"if {branch}.enters_then(): pass\n"
             f"if {branch}.enters_else(): pass\n"
-            f"if {branch}.is_symbolic:\n{_updates(branch, names)}"
-            f"if {branch}.join():\n{_updates(branch, names)}",
+            f"{branch}.join()",
             node,
         )
         assert isinstance(start, ast.Assign) and isinstance(start.value, ast.Call)
         assert isinstance(then, ast.If) and isinstance(otherwise, ast.If)
         start.value.args[0] = self.expression(node.test)
-        then.body, otherwise.body = self.block(node.body), [switch, *self.block(node.orelse)]
+        then.body, otherwise.body = self.block(node.body), self.block(node.orelse) or otherwise.body
         return [start, then, otherwise, join]
 
-    def visit_For(self, node: ast.For) -> list[ast.stmt]:
+    def visit_For(self, node: ast.For) -> ast.AST:
         if _can_sink(ast.Continue, node.body):
             node.body = _without(ast.Continue, node.body)
-        loop, targets = self._name(), self._assigned([node.target])
-        names = [name for name in self._assigned(node.body) if name not in targets]
-        start, begin, end = _statements(
-            f"{loop} = {HOOKS!r}.Carried({names}, {[name for name in names if _is_read_first(name, node.body)]})\n"
-            f"if {loop}.begin():\n{_updates(loop, names)}"
-            f"if {loop}.end():\n{_updates(loop, names)}",
-            node,
-        )
+        assigned = _placed(ast.parse(_closure(_assigned(node.body) - _assigned([node.target])), mode="eval"), node).body
+        yields = ast.Constant(_has((ast.Yield, ast.YieldFrom), node.body))
         if isinstance(node.iter, ast.Call) and isinstance(node.iter.func, ast.Name) and node.iter.func.id == "range":
             node.iter.func = _hook("iterated", node.iter.func, node.iter.func)
-        node.iter = self.expression(node.iter)
-        node.body, node.orelse = [begin, *self._loop_body(node.body, [end]), end], self.block(node.orelse)
-        return [start, node]
-
-    def visit_While(self, node: ast.While) -> ast.While:
-        node.test, node.body = self.expression(node.test), self._loop_body(node.body, [])
-        node.orelse = self.block(node.orelse)
+        self.generic_visit(node)
+        node.iter = _hook("items", node.iter, node.iter, assigned, yields)
         return node
 
-    def visit_Continue(self, node: ast.Continue) -> list[ast.stmt]:
-        return [*self._iteration_ends[-1], node]
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.AST:
+        node.value = _hook(
+            "items",
+            node,
+            self.expression(node.value),
+            _deferred(ast.copy_location(ast.Constant(None), node)),
+            ast.Constant(True),
+        )
+        return node
+
+    def visit_Global(self, node: ast.stmt) -> ast.AST:
+        return ast.copy_location(ast.Pass(), node)
+
+    visit_Nonlocal = visit_Global
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(target := node.targets[0], ast.Name) and not isinstance(node.value, ast.Name | ast.Constant):
+            node.value = _hook("named", node.value, node.value, ast.Constant(target.id))
+        return node
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        node.subject = self.expression(node.subject)
+        if _has((ast.MatchClass, ast.MatchSingleton, ast.MatchSequence, ast.MatchMapping), node.cases):
+            node.subject = _hook("matched", node.subject, node.subject)
+        for case in node.cases:
+            case.guard, case.body = case.guard and self.expression(case.guard), self.block(case.body)
+        return node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                part.value = self.expression(part.value)
+        return _hook("spelled", node, _hook("spellings", node), node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        return _hook("spelled", node, _hook("spellings", node), node) if isinstance(node.op, ast.Mod) else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mod) and isinstance(node.target, ast.Name):
+            left = ast.copy_location(ast.Name(node.target.id, ast.Load()), node)
+            return ast.copy_location(ast.Assign([node.target], _hook("modulo", node, left, node.value)), node)
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
@@ -120,17 +154,14 @@ class _Rewriter(ast.NodeTransformer):
         if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
             found = _hook("contains", node, *map(self.expression, (node.left, *node.comparators)))
             return found if isinstance(node.ops[0], ast.In) else _hook("negated", node, found)
+        if len(node.ops) == 1 and isinstance(node.ops[0], ast.Is | ast.IsNot):
+            found = _hook("identical", node, *map(self.expression, (node.left, *node.comparators)))
+            return found if isinstance(node.ops[0], ast.Is) else _hook("negated", node, found)
         if len(node.ops) == 1 or _has((ast.Call, ast.NamedExpr), node.comparators[:-1]):
             return self.generic_visit(node)
         sides = [node.left, *node.comparators]
         links = [ast.Compare(copy.deepcopy(sides[at]), [op], [sides[at + 1]]) for at, op in enumerate(node.ops)]
         return self.visit(ast.copy_location(ast.BoolOp(ast.And(), [ast.copy_location(x, node) for x in links]), node))
-
-    def _loop_body(self, body: Sequence[ast.stmt], end: list[ast.stmt]) -> list[ast.stmt]:
-        self._iteration_ends.append(end)
-        rewritten = self.block(body)
-        self._iteration_ends.pop()
-        return rewritten
 
     def expression(self, node: ast.expr) -> ast.expr:
         result = self.visit(node)
@@ -141,27 +172,21 @@ class _Rewriter(ast.NodeTransformer):
         self._count += 1
         return f"_ptoc_{self._count}"
 
-    def _assigned(self, nodes: Sequence[ast.AST]) -> list[str]:
-        stores = (x for x in _walk(nodes, _COMPREHENSIONS) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store))
-        return sorted({name.id for name in stores} - self._outer_names)
+
+def _assigned(nodes: Sequence[ast.AST]) -> set[str]:
+    return {x.id for x in _walk(nodes, _COMPREHENSIONS) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+
+
+def _closure(names: Iterable[str]) -> str:
+    return f"(lambda: [{', '.join(sorted(filter(str.isidentifier, names)))}])"
 
 
 def _walk(nodes: Iterable[ast.AST], opaque: tuple[type[ast.AST], ...] = ()) -> Iterator[ast.AST]:
-    """The nodes that run in this function's own scope, values before the targets that they are assigned to."""
+    """The nodes that run in this function's own scope."""
     for node in nodes:
         yield node
         if not isinstance(node, (*_SCOPES, *opaque)):
-            children = list(ast.iter_child_nodes(node))
-            yield from _walk(children[::-1] if isinstance(node, ast.Assign | ast.AnnAssign) else children, opaque)
-
-
-def _is_read_first(name: str, body: Sequence[ast.stmt]) -> bool:
-    for node in _walk(body):
-        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name) and node.target.id == name:
-            return True
-        if isinstance(node, ast.Name) and node.id == name:
-            return isinstance(node.ctx, ast.Load)
-    return False
+            yield from _walk(ast.iter_child_nodes(node), opaque)
 
 
 def _has(kinds: type[ast.AST] | tuple[type[ast.AST], ...], nodes: Sequence[ast.AST]) -> bool:
@@ -208,18 +233,10 @@ def _deferred(value: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Lambda(ast.arguments([], [], None, [], [], None, []), value), value)
 
 
-def _hook(name: str, place: ast.expr, *arguments: ast.expr) -> ast.Call:
+def _hook(name: str, place: ast.expr | ast.stmt, *arguments: ast.expr) -> ast.Call:
     call = _placed(ast.Call(ast.Attribute(ast.Constant(HOOKS), name, ast.Load()), [], []), place)
     call.args = list(arguments)
     return call
-
-
-def _updates(holder: str, names: Sequence[str]) -> str:
-    """An indented block that gives each of `names` the value that `holder` has for it, if any."""
-    return (
-        "".join(f" if {name!r} in {holder}.updates: {name} = {holder}.updates[{name!r}]\n" for name in names)
-        or " pass\n"
-    )
 
 
 def _statements(text: str, place: ast.stmt) -> list[ast.stmt]:

@@ -3,19 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.frontend.bytecode import assigned_name
-from ptoc.frontend.tracing.positions import error, user_frame
+from ptoc.frontend.tracing.positions import error
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_DEPTH = ContextVar("depth", default=0)
-"""How many functions of the language are running, one inside another."""
 
 BUILTINS: dict[str, Callable[..., Any]] = {}
 """The functions of the language by name. A tensor's operators and methods are these."""
@@ -28,31 +23,18 @@ def builtin(**aliases: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         @functools.wraps(function)
         def checked(*args: Any, **keywords: Any) -> R:
             keywords = {aliases.get(name, name): value for name, value in keywords.items()}
-            depth = _DEPTH.set(_DEPTH.get() + 1)
             try:
-                result = function(*args, **keywords)
+                return function(*args, **keywords)
             except VerifyException as fault:
                 raise error(str(fault)) from None
             except TypeError:
                 _check_call(function, args, keywords)
                 raise
-            finally:
-                _DEPTH.reset(depth)
-            if _DEPTH.get() == 0:
-                _name(result)
-            return result
 
         BUILTINS[function.__name__] = checked
         return checked
 
     return declare
-
-
-def _name(result: object) -> None:
-    """Names a result after the variable that the user's code is about to assign it to, for emitted source to use."""
-    frame, suggest = user_frame(), getattr(type(result), "suggest_name", None)
-    if frame is not None and suggest is not None and (name := assigned_name(frame.f_code, frame.f_lasti)):
-        suggest(result, name)
 
 
 def _check_call(function: Callable[..., object], args: tuple[object, ...], keywords: dict[str, object]) -> None:

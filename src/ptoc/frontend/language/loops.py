@@ -1,55 +1,107 @@
 """Loops that run in the kernel, and the functions on their indices."""
 
-import builtins
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from types import FrameType, GeneratorType
-from typing import Any
+from __future__ import annotations
 
-from ptoc.errors import PtoError
-from ptoc.frontend.bytecode import carried_names
-from ptoc.frontend.containers import members_of
+import builtins
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Final
+
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymbolicScalar, SymInt, as_size, scalar
+from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymInt, as_size, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
-from ptoc.frontend.tracing.positions import error, user_frame
-from ptoc.frontend.tracing.scopes import Scope
+from ptoc.frontend.tracing.assumptions import Range
+from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
 
 __all__ = ["ceildiv", "cond", "is_loop_begin", "is_loop_end", "loop", "loop_unroll", "max", "min"]
 
+ITERATE: Final[ContextVar[Callable[[Loop], Iterator[Any]]]] = ContextVar("iterate")
+"""Set by whoever runs a kernel's Python code, since only they can tell what a loop's body does to its state."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """One loop in the IR, which is the whole or a part of the range from `first` to `end`."""
+
+    name: str
+    start: Size
+    stop: Size
+    step: Size
+    first: Size
+    end: Size
+    factor: int | None = None
+
+    @property
+    def trips(self) -> Size:
+        sign = _direction(self.step)
+        return algebra.ceil_quotient(
+            current_trace().facts.maximum((self.stop - self.start) * sign, 0), self.step * sign
+        )
+
+    def open(self) -> Range:
+        """Starts its body."""
+        trace = current_trace()
+        bounds = (self.start, self.stop, self.step) if _direction(self.step) > 0 else (0, self.trips, 1)
+        trace.open_loop(self.name, *bounds)
+        opened = trace.scope.nest[-1]
+        assert isinstance(opened, Range)
+        return opened
+
+    def item(self, opened: Range) -> LoopIndex | tuple[LoopIndex, int]:
+        """What the `for` statement assigns."""
+        sign = _direction(self.step)
+        size = opened.index if sign > 0 else self.start + opened.index * self.step
+        index = LoopIndex(
+            size, algebra.equal(size, self.first), algebra.at_least((size + self.step - self.end) * sign, 0)
+        )
+        return index if self.factor is None else (index, self.factor)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What `loop` and `loop_unroll` give to a `for` statement."""
+
+    spans: Sequence[Span]
+
+    def __iter__(self) -> Iterator[Any]:
+        current_trace()
+        return ITERATE.get()(self)
+
 
 @builtin()
-def loop(*bounds: SymInt | None, idx_name: str = "i", **hints: object) -> Iterator[SymbolicScalar]:
+def loop(*bounds: SymInt | None, idx_name: str = "i", **hints: object) -> Loop:
     """Like `range`, but the body is compiled once and its index is symbolic. PyPTO's other keywords change nothing."""
-    start, stop, step = _range(bounds)
-    return _run(idx_name, start, stop, step, start, stop)
+    return Loop([_whole(idx_name, bounds)])
 
 
 @builtin()
 def loop_unroll(
     *bounds: SymInt | None, unroll_list: Sequence[int] = (1,), idx_name: str = "i", **hints: object
-) -> Iterator[tuple[SymbolicScalar, int]]:
+) -> Loop:
     """Yields (index, factor): one loop for each factor, greatest first, whose body does `factor` steps at a time."""
-    start, stop, step = _range(bounds)
+    whole = _whole(idx_name, bounds)
     factors = [as_size(factor, "each entry of unroll_list") for factor in unroll_list]
     if not all(isinstance(factor, int) and factor > 0 for factor in factors):
         raise error(f"unroll_list must hold positive constants, but is {list(unroll_list)}")
-    return _unrolled(idx_name, start, stop, step, sorted({1, *unroll_list}, reverse=True))
-
-
-def _unrolled(
-    name: str, start: Size, stop: Size, step: Size, factors: Sequence[int]
-) -> Iterator[tuple[SymbolicScalar, int]]:
-    steps, done = _trips(start, stop, step), 0
-    for factor in factors:
+    spans: list[Span] = []
+    steps, done = whole.trips, 0
+    for factor in sorted({1, *unroll_list}, reverse=True):
         reached = done + algebra.quotient(steps - done, factor) * factor
         if reached != done or (factor == 1 and steps == 0):
-            for index in _run(name, start + done * step, start + reached * step, step * factor, start, stop):
-                yield index, factor
+            start, stop = (whole.start + count * whole.step for count in (done, reached))
+            spans.append(replace(whole, start=start, stop=stop, step=whole.step * factor, factor=factor))
         done = reached
+    return Loop(spans)
+
+
+def _whole(name: str, bounds: Sequence[SymInt | None]) -> Span:
+    start, stop, step = _range(bounds)
+    return Span(f"{name}", start, stop, step, start, stop)
 
 
 def _range(bounds: Sequence[SymInt | None]) -> tuple[Size, Size, Size]:
@@ -64,64 +116,6 @@ def _range(bounds: Sequence[SymInt | None]) -> tuple[Size, Size, Size]:
 
 def _direction(step: Size) -> int:
     return -1 if isinstance(step, int) and step < 0 else 1
-
-
-def _trips(start: Size, stop: Size, step: Size) -> Size:
-    sign = _direction(step)
-    return algebra.ceil_quotient(current_trace().facts.maximum((stop - start) * sign, 0), step * sign)
-
-
-def _run(name: str, start: Size, stop: Size, step: Size, first: Size, end: Size) -> Iterator[SymbolicScalar]:
-    """One loop, which is the whole or a part of the range from `first` to `end`."""
-    trace, sign, watch = current_trace(), _direction(step), _Watch(user_frame())
-    if sign > 0:
-        index = trace.open_loop(name, start, stop, step)
-    else:
-        index = start + trace.open_loop(name, 0, _trips(start, stop, step), 1) * step
-    body = trace.scope
-    yield LoopIndex(index, algebra.equal(index, first), algebra.at_least((index + step - end) * sign, 0))
-    watch.check(body)
-    trace.close_loop(body)
-
-
-class _Watch:
-    """Refuses what the `for` statement in `frame` would carry to its next iteration unnoticed.
-
-    A rewritten function carries its own variables, but not an item of a list, an attribute or a `nonlocal`.
-    """
-
-    def __init__(self, frame: FrameType | None) -> None:
-        self._frame = frame
-        self._before = self._members()
-        self._is_rewritten = frame is not None and frame.f_code in current_trace().rewritten
-        self._names = set[str]() if frame is None else carried_names(frame.f_code, frame.f_lasti)
-        if frame is not None and self._is_rewritten:
-            self._names &= set(frame.f_code.co_freevars)
-
-    def check(self, body: Scope) -> None:
-        for path, new in self._members().items():
-            if (old := self._before.get(path, new)) is not new and self._is_carried(path, old, new, body):
-                reason = " without the function's source text, which Python did not keep" * (not self._is_rewritten)
-                raise PtoError(
-                    f"this loop cannot carry '{path}' from one iteration to the next{reason}; "
-                    f"update a tensor in place, as in `{path}[:] = ...`",
-                    body.location,
-                )
-
-    def _is_carried(self, path: str, old: object, new: object, body: Scope) -> bool:
-        if not path.isidentifier():
-            return isinstance(old, Tensor) and old.was_read_in(body)
-        is_number = isinstance(new, int | float) and not self._is_rewritten
-        return path in self._names and (isinstance(new, Tensor | Symbolic) or is_number)
-
-    def _members(self) -> dict[str, object]:
-        variables: dict[str, object] = {} if self._frame is None else dict(self._frame.f_locals)
-        return dict(member for name, value in variables.items() for member in members_of(name, value))
-
-
-def is_kernel_loop(iterator: object) -> bool:
-    """Whether `iterator` came from `loop` or `loop_unroll`."""
-    return isinstance(iterator, GeneratorType) and iterator.gi_code in (_run.__code__, _unrolled.__code__)
 
 
 def _index(value: object, what: str) -> LoopIndex:
@@ -161,7 +155,7 @@ def _extreme(name: str, operands: Sequence[Any], keywords: dict[str, Any]) -> An
     symbolic = [value for value in values if isinstance(value, Symbolic)]
     if not symbolic or "key" in keywords:
         return getattr(builtins, name)(values, **keywords)
-    return reduce(lambda a, b: _pair(name, a, b), values, symbolic[0])
+    return reduce(lambda a, b: _pair(name, a, b), values)
 
 
 def _pair(name: str, a: Any, b: Any) -> Any:

@@ -14,8 +14,8 @@ from ptoc.dialects.elements import FUNCTIONS, Cast, Constant, ElementType, Funct
 from ptoc.dialects.elements.types import BF16, BOOL, F16, F32
 from ptoc.dialects.pto_tensor import CarryOp, FullOp
 from ptoc.frontend.language.constants import Element, element_type
-from ptoc.frontend.language.counters import settled
-from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar
+from ptoc.frontend.language.precision import Formula, in_f32
+from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicFloat, SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.tracing import algebra
@@ -59,7 +59,7 @@ def plain_number(operand: object) -> float | None:
     if isinstance(operand, np.generic | np.ndarray) and np.ndim(operand) == 0:  # type: ignore
         operand = operand.item()  # type: ignore
     if isinstance(operand, numbers.Real):
-        return (int if isinstance(operand, numbers.Integral) else float)(settled(operand))
+        return (int if isinstance(operand, numbers.Integral) else float)(operand)
     return None
 
 
@@ -93,7 +93,7 @@ def fits(size: Size, element: ElementType) -> bool:
 
 def may_exceed_f16(operand: object) -> bool:
     """Whether `operand` is a finite number that f16 would turn into infinity or zero, or a symbolic one that may be."""
-    if isinstance(operand, SymbolicScalar):
+    if isinstance(operand, SymbolicScalar) and not isinstance(operand, Deferred):
         at_least, limit = current_trace().facts.at_least, int(F16.highest)
         return not (at_least(limit, operand.size) and at_least(operand.size, -limit))
     if (number := plain_number(operand)) is None:
@@ -127,26 +127,27 @@ def is_fraction(operand: object) -> bool:
 def filled(operand: object, element: ElementType, what: str, valid: Shape = ()) -> Value:
     """A tensor of `element` with the number `operand` in each place."""
     trace = current_trace()
+    if isinstance(operand, SymbolicFloat) and not element.is_float:
+        raise error(f"{what} got the fraction {operand} beside a tensor of {element}: cast it to a float type")
+    if isinstance(operand, Deferred) and element.is_float:
+        operand = in_f32(operand)
     if isinstance(operand, SymbolicScalar) and isinstance(operand.size, int):
         operand = operand.size
-    if isinstance(operand, Symbolic):
+    if isinstance(operand, SymbolicScalar | Formula):
         return _symbolic(operand, element, what, valid)
     number = Constant(_fitted(_number(operand, what), element, what), element).value
     literal = trace.scope.builder().constant(number, element.signless)
     return emitted(FullOp(literal, element, trace.indices(valid)), valid, valid)
 
 
-def _symbolic(operand: Symbolic, element: ElementType, what: str, valid: Shape) -> Value:
+def _symbolic(operand: SymbolicScalar | Formula, element: ElementType, what: str, valid: Shape) -> Value:
     trace = current_trace()
-    if isinstance(operand, SymbolicFloat):
-        if not element.is_float:
-            raise error(f"{what} got the fraction {operand} beside a tensor of {element}: cast it to a float type")
+    if isinstance(operand, Formula):
         function = FUNCTIONS[operand.function]
         pairs = zip(operand.operands, function.operand_types(F32), strict=True)
         value = applied(function, [filled(part, type, what) for part, type in pairs])
         value = applied(FUNCTIONS["mul"], [value, filled(1, F32, what, valid)]) if valid else value
         return converted(value, element)
-    assert isinstance(operand, SymbolicScalar)
     if element.is_integer and not fits(operand.size, element):
         raise error(f"{what} got {operand}, which does not always fit {element}: cast the tensor to a wider type")
     if element is BOOL:

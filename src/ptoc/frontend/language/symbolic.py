@@ -1,38 +1,50 @@
-"""Numbers that are known only when the kernel runs: loop indices, DYNAMIC sizes, and what is computed from them."""
+"""Numbers that are known only when the kernel runs: loop indices, DYNAMIC sizes, and what is computed from them.
+
+Whole numbers that index arithmetic can compute are sizes. Any other is `Deferred`: it records Python's own operation,
+and becomes a formula or a table only where the kernel uses it.
+"""
 
 from __future__ import annotations
 
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence, Set
 from fractions import Fraction
-from typing import Any, TypeAlias, cast
+from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from ptoc.errors import Note
-from ptoc.frontend.language.counters import settled
+from ptoc.frontend.language.unusable import Unusable, spelling
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.bounds import Facts
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.scopes import Scope
+from ptoc.frontend.tracing.tables import Point, Table
 from ptoc.frontend.tracing.trace import active_trace, current_trace
+
+_OnSizes: TypeAlias = Callable[[Size, Size], Size | None]
+"""An operation in index arithmetic. It gives None where that would differ from Python."""
+
+_LONGEST_TEXT: Final = 60
 
 
 def _facts() -> Facts:
     return Facts() if (trace := active_trace()) is None else trace.facts
 
 
-def _flooring(on_positive: Callable[[Size, Size], Size], *, sign: int) -> Callable[[Size, Size], Size]:
-    def divide(a: Size, b: Size) -> Size:
+def _flooring(on_positive: Callable[[Size, Size], Size], *, sign: int) -> _OnSizes:
+    def divide(a: Size, b: Size) -> Size | None:
         holds = bool if isinstance(b, int) else current_trace().holds
         if holds(algebra.at_least(b, 1)):
             return on_positive(a, b)
         if holds(algebra.at_least(-1, b)):
             return on_positive(-a, -b) * sign
-        raise error(f"cannot divide by {b}, which is zero or changes its sign here")
+        if holds(algebra.truth(b)):
+            return None
+        raise error(f"cannot divide by {b}, which is zero here; put the division under an `if`")
 
     return divide
 
@@ -41,106 +53,193 @@ _quotient, _remainder = _flooring(algebra.quotient, sign=1), _flooring(algebra.r
 
 
 def _power(base: Size, exponent: Size) -> Size | None:
-    if isinstance(exponent, int):
-        return algebra.product([base] * exponent) if 0 <= exponent <= 8 else None
-    return None
+    return algebra.product([base] * exponent) if isinstance(exponent, int) and 0 <= exponent <= 8 else None
 
 
-def _bitwise(on_conditions: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
-    def combine(a: Size, b: Size) -> Size:
+def _bitwise(on_conditions: Callable[[Size, Size], Size]) -> _OnSizes:
+    def combine(a: Size, b: Size) -> Size | None:
         if all(size in (0, 1) or algebra.is_condition(size) for size in (a, b)):
             return on_conditions(a, b)
         if on_conditions is algebra.both and isinstance(b, int) and b > 0 and b & (b + 1) == 0:
             return algebra.remainder(a, b + 1)
-        raise error("&, | and ^ on symbolic values take only conditions; use // and % on indices")
+        return None
 
     return combine
 
 
-def _shift(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
-    def shift(a: Size, count: Size) -> Size:
-        if not isinstance(count, int) or count < 0:
-            raise error(f"a symbolic value shifts only by a constant that is not negative, but got {count}")
-        return apply(a, 1 << count)
-
-    return shift
+def _shift(apply: Callable[[Size, Size], Size]) -> _OnSizes:
+    return lambda a, count: apply(a, 1 << count) if isinstance(count, int) and 0 <= count < 62 else None
 
 
-def _is_number(value: object) -> bool:
+def is_within(size: Size, bound: int) -> bool:
+    """Whether its magnitude is at most `bound`, in this call and in each that reuses its trace."""
+    trace = current_trace()
+    for side in (size, -size):
+        ceiling = trace.facts.ceiling(side)
+        is_bounded = ceiling is not None and trace.holds(algebra.at_least(bound, ceiling))
+        if not (is_bounded or trace.holds(algebra.at_least(bound, side))):
+            return False
+    return True
+
+
+def _cannot_overflow(size: Size) -> bool:
+    terms = algebra.terms_of(size)
+    degree, weight = max(map(len, terms)), sum(map(abs, terms.values()))
+    if degree == 0 or active_trace() is None or (degree == 1 and weight < 2**20):
+        return True
+    bound = int((2**62 // weight) ** (1 / degree))
+    factors = (algebra.Polynomial({(atom,): 1}) for atom in set(algebra.atoms_of(size)))
+    return bound > 0 and all(current_trace().scope.sees(x) and is_within(x, bound) for x in factors)
+
+
+def is_number(value: object) -> bool:
     return isinstance(value, Symbolic | numbers.Real | np.bool_)
 
 
-def _ratio(value: object) -> tuple[Size, Size] | None:
-    """`value` as a quotient whose divisor is positive."""
-    if (size := _integer(value)) is not None:
-        return size, 1
-    if isinstance(value, SymbolicFloat):
-        ratio = value.ratio()
-        return ratio if ratio is not None and _facts().at_least(ratio[1], 1) else None
-    fraction = Fraction(settled(value)) if isinstance(value, float) and math.isfinite(value) else None
-    return None if fraction is None or fraction.denominator > 1 << 16 else fraction.as_integer_ratio()
+def size_at_hand(value: object) -> Size | None:
+    """`value` as a size, if it is one without a table, and computes as a Python integer does."""
+    if isinstance(value, SymbolicScalar):
+        return None if isinstance(value, Deferred) else value.size
+    return int(value) if isinstance(value, int | np.int64 | np.bool_) else None  # type: ignore
 
 
-def _comparison(on_integers: Callable[[Size, Size], Size], on_floats: Callable[[float, float], bool]) -> Any:
+class Ratio(NamedTuple):
+    """The value that a float would have in exact arithmetic."""
+
+    top: Size
+    bottom: Size
+    roundings: float
+    """Python's float is within this many roundings of it. Infinite after a difference that may cancel."""
+
+
+def ratio_of(value: object) -> Ratio | None:
+    if (size := size_at_hand(value)) is not None:
+        return Ratio(size, 1, 0)
+    if isinstance(value, float) and math.isfinite(value):
+        decimal = Fraction(str(float(value)))
+        exact = Fraction(value) if Fraction(value).denominator <= 1 << 16 else decimal
+        return Ratio(exact.numerator, exact.denominator, exact != value)
+    return value.ratio if isinstance(value, SymbolicFloat) else None
+
+
+def _combined(name: str, operands: Sequence[object]) -> Ratio | None:
+    a, b, *_ = *map(ratio_of, operands), None, None
+    if name == "identity" or a is None or b is None:
+        return a if name == "identity" else None
+    roundings = a.roundings + b.roundings
+    if name == "div":
+        top, bottom, roundings = a.top * b.bottom, a.bottom * b.top, roundings + 1
+    elif name == "mul":
+        top, bottom, roundings = a.top * b.top, a.bottom * b.bottom, roundings + (roundings > 0)
+    elif name in ("add", "sub"):
+        left, right = a.top * b.bottom, b.top * a.bottom * (1 if name == "add" else -1)
+        may_cancel = not all(_facts().at_least(term, 0) for term in (left, right))
+        top, bottom = left + right, a.bottom * b.bottom
+        roundings = roundings and (math.inf if may_cancel else roundings + 1)
+    else:
+        return None
+    terms = [*algebra.terms_of(top).items(), *algebra.terms_of(bottom).items()]
+    is_small = len(terms) <= 8 and all(len(monomial) <= 3 and abs(factor) < 2**24 for monomial, factor in terms)
+    return Ratio(top, bottom, roundings) if is_small else None
+
+
+def _exact_ratio(value: object) -> Ratio | None:
+    """A ratio with a positive divisor, which compares and rounds to whole numbers as Python's float does."""
+    ratio = ratio_of(value)
+    if ratio is None or ratio.roundings > isinstance(value, SymbolicFloat):
+        return None
+    if is_integer(value):
+        return ratio
+    is_small = is_within(ratio.top, 2**36) and is_within(ratio.bottom, 2**24)
+    return ratio if is_small and current_trace().holds(algebra.at_least(ratio.bottom, 1)) else None
+
+
+def _comparison(on_sizes: Callable[[Size, Size], Size], in_python: Callable[[Any, Any], Any]) -> Any:
     def compare(self: Any, other: Any) -> object:
-        if not _is_number(other):
+        if not is_number(other):
             return NotImplemented
-        if isinstance(self, SymbolicScalar) and isinstance(other, float) and math.isfinite(other) and other % 1:
-            other = math.floor(settled(other)) + 0.5  # no integer can tell the two apart
-        a, b = _ratio(self), _ratio(other)
-        if a is None or b is None:
-            return on_floats(float(self), float(other))
-        return scalar(on_integers(a[0] * b[1], b[0] * a[1]))
+        if isinstance(self, SymbolicScalar) and isinstance(other, float):
+            if not math.isfinite(other):
+                return in_python(0, other)
+            other = math.floor(other) + 0.5 if other % 1 else int(other)  # no integer can tell the two apart
+        a, b = _exact_ratio(self), _exact_ratio(other)
+        if a is not None and b is not None and _cannot_overflow(gap := a.top * b.bottom - b.top * a.bottom):
+            return scalar(on_sizes(gap, 0))
+        return DeferredInteger.of(in_python, self, other)
 
     return compare
 
 
 def _operator(
-    on_integers: Callable[[Size, Size], Size | None] | None, on_floats: str | None = None, *, reflected: bool = False
+    in_python: Callable[[Any, Any], Any], on_sizes: _OnSizes | None, name: str = "", *, reflected: bool = False
 ) -> Callable[[Any, Any], Any]:
     def apply(self: Symbolic, other: object) -> object:
-        if not _is_number(other):
+        if not is_number(other):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
-        a, b = _integer(left), _integer(right)
-        if on_integers is not None and a is not None and b is not None and (size := on_integers(a, b)) is not None:
+        a, b = size_at_hand(left), size_at_hand(right)
+        size = None if on_sizes is None or a is None or b is None else on_sizes(a, b)
+        if size is not None and _cannot_overflow(size):
             return scalar(size)
-        if on_floats is None:
-            raise error("a fractional symbolic value only computes with tensors; keep to //, % and whole numbers here")
-        return SymbolicFloat(on_floats, (left, right))
+        is_whole = on_sizes is not None and is_integer(left) and is_integer(right)
+        if is_whole and in_python is operator.pow:
+            is_whole = b is not None and current_trace().holds(algebra.at_least(b, 0))
+        if is_whole:
+            return DeferredInteger.of(in_python, left, right)
+        return SymbolicFloat.of(in_python, left, right, function=name)
 
     return apply
 
 
-def _pair(on_integers: Callable[[Size, Size], Size | None] | None, on_floats: str | None = None) -> tuple[Any, Any]:
-    return _operator(on_integers, on_floats), _operator(on_integers, on_floats, reflected=True)
+def _pair(in_python: Callable[[Any, Any], Any], on_sizes: _OnSizes | None, name: str = "") -> tuple[Any, Any]:
+    return _operator(in_python, on_sizes, name), _operator(in_python, on_sizes, name, reflected=True)
 
 
 class Symbolic:
-    """The operators of both kinds of symbolic number."""
+    """The operators of each kind of symbolic number."""
 
     __array_priority__ = 100  # a NumPy scalar on the left leaves the operation to us
+    __array_ufunc__ = None
 
-    __add__, __radd__ = _pair(lambda a, b: a + b, "add")
-    __sub__, __rsub__ = _pair(lambda a, b: a - b, "sub")
-    __mul__, __rmul__ = _pair(lambda a, b: a * b, "mul")
-    __truediv__, __rtruediv__ = _pair(None, "div")
-    __floordiv__, __rfloordiv__ = _pair(_quotient, "floor_div")
-    __mod__, __rmod__ = _pair(_remainder, "remainder")
-    __pow__, __rpow__ = _pair(_power, "pow")
-    __and__ = __rand__ = _operator(_bitwise(algebra.both))
-    __or__ = __ror__ = _operator(_bitwise(algebra.either))
-    __xor__ = __rxor__ = _operator(_bitwise(lambda a, b: algebra.truth(a - b)))
-    __lshift__, __rlshift__ = _pair(_shift(lambda a, b: a * b))
-    __rshift__, __rrshift__ = _pair(_shift(algebra.quotient))
+    text: str
+    variables: Set[str]
+    """The sizes and loop indices that it depends on."""
+    is_declared = False
+    """Whether the user made it by name, for annotations."""
+
+    __add__, __radd__ = _pair(operator.add, operator.add, "add")
+    __sub__, __rsub__ = _pair(operator.sub, operator.sub, "sub")
+    __mul__, __rmul__ = _pair(operator.mul, operator.mul, "mul")
+    __truediv__, __rtruediv__ = _pair(operator.truediv, None, "div")
+    __floordiv__, __rfloordiv__ = _pair(operator.floordiv, _quotient)
+    __mod__, __rmod__ = _pair(operator.mod, _remainder)
+    __pow__, __rpow__ = _pair(operator.pow, _power)
+    __and__ = __rand__ = _operator(operator.and_, _bitwise(algebra.both))
+    __or__ = __ror__ = _operator(operator.or_, _bitwise(algebra.either))
+    __xor__ = __rxor__ = _operator(operator.xor, _bitwise(lambda a, b: algebra.truth(a - b)))
+    __lshift__, __rlshift__ = _pair(operator.lshift, _shift(operator.mul))
+    __rshift__, __rrshift__ = _pair(operator.rshift, _shift(algebra.quotient))
     __ge__ = _comparison(algebra.at_least, operator.ge)
     __le__ = _comparison(lambda a, b: algebra.at_least(b, a), operator.le)
     __gt__ = _comparison(lambda a, b: algebra.at_least(a, b + 1), operator.gt)
     __lt__ = _comparison(lambda a, b: algebra.at_least(b, a + 1), operator.lt)
     __eq__ = _comparison(algebra.equal, operator.eq)
     __ne__ = _comparison(lambda a, b: algebra.truth(a - b), operator.ne)
-    min = _operator(lambda a, b: _facts().minimum(a, b), "minimum")
-    max = _operator(lambda a, b: _facts().maximum(a, b), "maximum")
+    min = _operator(min, lambda a, b: _facts().minimum(a, b), "minimum")
+    max = _operator(max, lambda a, b: _facts().maximum(a, b), "maximum")
+
+    def at(self, point: Point) -> Any:
+        """The Python number that it is for these values of its variables."""
+        raise NotImplementedError
+
+    def concrete(self) -> Any:
+        """Its value in this call. The trace is then only for calls that give it the same value."""
+        if not self.variables <= current_trace().sizes.keys():
+            raise error(
+                f"Python needs the value of {self.text} now, but it is known only when the kernel's loop runs; "
+                "loop with range() over constants, or choose with `if`"
+            )
+        return next(iter(Table.of(self.text, self.at, self.variables).rows.values()), 1)
 
     def __neg__(self: Any) -> Any:
         return self * -1
@@ -151,24 +250,46 @@ class Symbolic:
     def __abs__(self) -> Any:
         return self.max(-self)
 
+    def __divmod__(self: Any, other: object) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: object) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if digits is None:
+            return self if is_integer(self) else DeferredInteger.of(round, self)
+        return (DeferredInteger if is_integer(self) else SymbolicFloat).of(round, self, digits)
+
+    def __hash__(self) -> int:
+        return hash(self.text if active_trace() is None else self.concrete())
+
+    def __repr__(self) -> str:
+        return spelling(self.text)
+
     def __format__(self, spec: str) -> str:
-        return str(self)
+        return spelling(self.text)
 
 
 class SymbolicScalar(Symbolic):
     """An integer or a condition. `SymbolicScalar("N")` in an annotation is a DYNAMIC axis with a name."""
 
     def __init__(self, value: str | Size = 0) -> None:
-        self.size = algebra.variable(value) if isinstance(value, str) else value
+        self._size = algebra.variable(value) if isinstance(value, str) else value
+        self.is_declared = isinstance(value, str)
+        self.text, self.variables = str(self._size), algebra.variables_of(self._size)
 
-    def __repr__(self) -> str:
-        return str(self.size)
+    @property
+    def size(self) -> Size:
+        return self._size
 
-    def __hash__(self) -> int:
-        return hash(self.size)
+    def at(self, point: Point) -> Any:
+        return int(algebra.evaluate(self._size, point))
 
     def __invert__(self) -> SymInt:
-        return scalar(algebra.negation(self.size) if algebra.is_condition(self.size) else -1 - self.size)
+        if algebra.is_condition(self.size):
+            raise error("~ of a condition is its opposite in PyPTO, but -1 or -2 in Python; write `not`")
+        return scalar(-1 - self.size)
 
     def __bool__(self) -> bool:
         if isinstance(condition := algebra.truth(self.size), int):
@@ -177,7 +298,7 @@ class SymbolicScalar(Symbolic):
             if current_trace().holds(condition if outcome else algebra.negation(condition)):
                 return outcome
         raise error(
-            f"Python needs the truth of {self} now, but it changes from one iteration to the next",
+            f"Python needs the truth of {self.text} now, but it changes from one iteration to the next",
             Note(
                 "`if`, `and`, `or`, `not`, `min` and `max` on a loop index work in functions whose source text "
                 "Python kept, which it does for files and notebooks but not for exec(), standard input or some prompts"
@@ -185,17 +306,17 @@ class SymbolicScalar(Symbolic):
             Note("`while`, `assert`, and an `if` that holds break, raise or yield cannot depend on a loop index"),
         )
 
-    def __index__(self) -> int:
-        """Its value in this call. The trace is then only for calls that give it the same value."""
-        if isinstance(self.size, int):
-            return self.size
+    def concrete(self) -> int:
+        if isinstance(size := self.size, int):
+            return size
+        if algebra.depth_of(size) > 0:
+            return super().concrete()
         trace = current_trace()
-        if algebra.depth_of(self.size) > 0:
-            raise error(f"Python needs the value of {self} now, but it is known only when the kernel's loop runs")
-        trace.index(self.size)
-        value = int(algebra.evaluate(self.size, trace.sizes))
-        trace.agree(self.size, value)
+        trace.index(size)
+        trace.agree(size, value := int(algebra.evaluate(size, trace.sizes)))
         return value
+
+    __index__ = concrete
 
     def is_concrete(self) -> bool:
         return isinstance(self.size, int)
@@ -208,11 +329,11 @@ class SymbolicScalar(Symbolic):
     def is_expression(self) -> bool:
         return not self.is_concrete() and not self.is_symbol()
 
-    def concrete(self) -> int:
-        return self.__index__()
-
     def as_variable(self) -> None:
         """Does nothing: every symbolic value is computed once."""
+
+    def bit_length(self) -> SymbolicScalar:
+        return DeferredInteger.of(int.bit_length, self)
 
     __floor__ = __ceil__ = __trunc__ = Symbolic.__pos__
 
@@ -225,57 +346,95 @@ class LoopIndex(SymbolicScalar):
         self.is_first, self.is_last = is_first, is_last
 
 
-@dataclass(frozen=True, eq=False)
-class SymbolicFloat(Symbolic):
-    """A fraction such as `1 / n`: an elementwise function of numbers, computed in f32 where a tensor needs it."""
+class Deferred(Symbolic):
+    """A number that `compute` gives for any values of its `variables`."""
 
-    function: str
-    operands: tuple[object, ...]
+    function = ""
+    """The elementwise function that does the same to the `operands`, if there is one."""
+    operands: Sequence[object] = ()
 
-    def __repr__(self) -> str:
-        return f"{self.function}({', '.join(map(str, self.operands))})"
+    def __init__(self, text: str, compute: Callable[[Point], Any], variables: Set[str]) -> None:
+        self.text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+        self._compute, self.variables = compute, variables
 
-    def ratio(self) -> tuple[Size, Size] | None:
-        a, b, *_ = map(_integer, (*self.operands, None))
-        return (a, b) if self.function == "div" and a is not None and b is not None else None
+    @classmethod
+    def of(cls, in_python: Callable[..., Any], *operands: object, function: str = "") -> Any:
+        """What `in_python` gives for `operands`."""
+
+        def compute(point: Point) -> Any:
+            return in_python(*(value_at(operand, point) for operand in operands))
+
+        return cls._recording(in_python.__name__, compute, function, operands)
+
+    @classmethod
+    def choice(cls, condition: Size, a: object, b: object) -> Any:
+        """`a if condition else b`."""
+
+        def compute(point: Point) -> Any:
+            return value_at(a if algebra.evaluate(condition, point) else b, point)
+
+        return cls._recording("where", compute, "where", (scalar(condition), a, b))
+
+    @classmethod
+    def _recording(cls, name: str, compute: Callable[[Point], Any], function: str, operands: Sequence[object]) -> Any:
+        texts = ", ".join(x.text if isinstance(x, Symbolic) else repr(x) for x in operands)
+        variables = frozenset[str]().union(*(x.variables for x in operands if isinstance(x, Symbolic)))
+        number = cls(f"{name}({texts})", compute, variables)
+        number.function, number.operands = function, operands
+        if isinstance(number, SymbolicFloat):
+            number.ratio = _combined(function, operands)
+        return number
+
+    def at(self, point: Point) -> Any:
+        if id(self) not in point:  # a value that is used twice at each step would take exponential time
+            point[id(self)] = self._compute(point)
+        return point[id(self)]
+
+    def table(self) -> Table:
+        return Table.of(self.text, self.at, self.variables)
+
+
+class DeferredInteger(Deferred, SymbolicScalar):
+    """A whole number such as `2 ** i`. Its size is a table."""
+
+    _table: tuple[Scope, Size] | None = None
+
+    @property
+    def size(self) -> Size:
+        scope = current_trace().scope
+        if self._table is None or not scope.is_within(self._table[0]):
+            self._table = scope, self.table().size()
+        return self._table[1]
+
+
+class SymbolicFloat(Deferred):
+    """A fraction such as `1 / n`. It has the value that Python computes, in double precision."""
+
+    ratio: Ratio | None = None
+
+    def _rounded(self, in_python: Callable[[Any], int], on_ratio: Callable[[Size, Size], Size]) -> SymInt:
+        ratio = _exact_ratio(self)
+        return DeferredInteger.of(in_python, self) if ratio is None else scalar(on_ratio(ratio.top, ratio.bottom))
 
     def __floor__(self) -> SymInt:
-        if (ratio := self.ratio()) is None:
-            raise error(f"cannot round {self} to an index; compute it with // and %")
-        return scalar(_quotient(*ratio))
+        return self._rounded(math.floor, algebra.quotient)
 
     def __ceil__(self) -> SymInt:
-        if (ratio := self.ratio()) is None:
-            raise error(f"cannot round {self} to an index; compute it with // and %")
-        return scalar(-_quotient(-ratio[0], ratio[1]))
+        return self._rounded(math.ceil, lambda a, b: -algebra.quotient(-a, b))
+
+    def __trunc__(self) -> SymInt:
+        is_positive = self.ratio is not None and _facts().at_least(self.ratio.top, 0)
+        return self.__floor__() if is_positive and _exact_ratio(self) else DeferredInteger.of(math.trunc, self)
 
     def __float__(self) -> float:
-        """Its value in this call. The trace is then only for calls that give its sizes the same values."""
-        return float(_IN_PYTHON[self.function](*(float(operand) for operand in self.operands)))  # type: ignore
+        return float(self.concrete())
 
     def __int__(self) -> int:
-        return int(float(self))
+        return int(self.concrete())
 
     def __bool__(self) -> bool:
-        return bool(float(self))
+        return bool(self != 0)
 
-
-_IN_PYTHON: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "pow": np.power,
-    "floor_div": np.floor_divide,
-    "remainder": np.remainder,
-    "minimum": np.minimum,
-    "maximum": np.maximum,
-    "where": np.where,
-    "identity": np.positive,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "log": np.log,
-}
 
 SymInt: TypeAlias = int | SymbolicScalar
 
@@ -285,23 +444,37 @@ def scalar(size: Size) -> SymInt:
     return size if isinstance(size, int) else SymbolicScalar(size)
 
 
-def _integer(value: object) -> Size | None:
-    if isinstance(value, SymbolicScalar):
-        return value.size
-    return int(settled(value)) if isinstance(value, int | np.integer | np.bool_) else None  # type: ignore
+def value_at(number: object, point: Point) -> Any:
+    return number.at(point) if isinstance(number, Symbolic) else number
 
 
 def is_integer(value: object) -> bool:
-    return _integer(value) is not None
+    return isinstance(value, SymbolicScalar | int | np.integer | np.bool_)
+
+
+def selected(condition: Size, a: object, b: object) -> Any:
+    """The number `a if condition else b`."""
+    x, y = size_at_hand(a), size_at_hand(b)
+    if x is None or y is None or not _cannot_overflow(condition * (x - y)):
+        return (DeferredInteger if is_integer(a) and is_integer(b) else SymbolicFloat).choice(condition, a, b)
+    if x == y or not all(size in (0, 1) or algebra.is_condition(size) for size in (x, y)):
+        return scalar(algebra.select(condition, x, y))
+    if x == 1:
+        return scalar(algebra.either(condition, y))
+    return scalar(algebra.either(algebra.both(condition, x), algebra.both(algebra.negation(condition), y)))
 
 
 def as_size(value: object, what: str) -> Size:
     """`value`, which the user gave as `what`, as a size."""
-    if isinstance(value, SymbolicFloat) and (ratio := value.ratio()) and current_trace().agree(_remainder(*ratio), 0):
-        return _quotient(*ratio)
-    if (size := _integer(value)) is None:
+    if isinstance(value, Unusable):
+        value.refuse()
+    ratio = _exact_ratio(value) if isinstance(value, SymbolicFloat) else None
+    if ratio is not None and current_trace().agree(algebra.remainder(ratio.top, ratio.bottom), 0):
+        return algebra.quotient(ratio.top, ratio.bottom)
+    if not is_integer(value):
         reason = ": a tensor's elements cannot be used as indices" if hasattr(value, "valid_shape") else ""
         raise error(f"{what} must be an integer, but got {value!r}{reason}")
+    size = value.size if isinstance(value, SymbolicScalar) else int(cast(int, value))
     if isinstance(size, int) and abs(size) >= 2**63:
         raise error(f"{what} is {size}, which does not fit a 64-bit index")
     return size
@@ -309,6 +482,8 @@ def as_size(value: object, what: str) -> Size:
 
 def as_sizes(values: object, what: str, *, rank: int | None = None) -> tuple[Size, ...]:
     items = cast(Iterable[object], values)
+    if isinstance(values, Unusable):
+        values.refuse()
     if not isinstance(values, Sequence | np.ndarray) or isinstance(values, str):
         raise error(f"{what} must be a list of integers, but got {values!r}")
     sizes = tuple(as_size(item, f"each entry of {what}") for item in items)

@@ -17,7 +17,6 @@ from ptoc.frontend.language.missing import unknown_name
 from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_shape, scalar
 from ptoc.frontend.tracing import aliases
 from ptoc.frontend.tracing.positions import error, user_location
-from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
 from ptoc.frontend.tracing.values import Box, Value
@@ -156,10 +155,6 @@ class Tensor:
     def suggest_name(self, name: str) -> None:
         if self._storage is not None:
             self._storage.suggest_name(name)
-
-    def was_read_in(self, scope: Scope) -> bool:
-        last = None if self._storage is None else self._storage.last_read_in
-        return last is not None and last.is_within(scope)
 
     def holds(self, storage: Storage) -> bool:
         return self._storage is storage

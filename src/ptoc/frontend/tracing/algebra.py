@@ -255,6 +255,33 @@ def negation(condition: Size) -> Size:
             return both(*map(negation, atom.operands))
 
 
+_CONSTRUCTORS: Mapping[Kind, Callable[..., Size]] = {
+    Kind.QUOTIENT: lambda a, b: quotient(a, max(b, 1) if isinstance(b, int) else b),
+    Kind.REMAINDER: lambda a, b: remainder(a, max(b, 1) if isinstance(b, int) else b),
+    Kind.MINIMUM: minimum,
+    Kind.MAXIMUM: maximum,
+    Kind.SELECT: select,
+    Kind.NOT_NEGATIVE: lambda gap: at_least(gap, 0),
+    Kind.ZERO: lambda gap: equal(gap, 0),
+    Kind.NOT_ZERO: lambda gap: negation(equal(gap, 0)),
+    Kind.BOTH: both,
+    Kind.EITHER: either,
+}
+
+
+def substitute(size: Size, values: Mapping[str, Size]) -> Size:
+    """`size` with `values` in place of the variables of those names."""
+
+    def replaced(atom: Atom) -> Size:
+        if atom.variables.isdisjoint(values):
+            return Polynomial({(atom,): 1})
+        if atom.kind is Kind.VARIABLE:
+            return values[atom.text]
+        return _CONSTRUCTORS[atom.kind](*(substitute(operand, values) for operand in atom.operands))
+
+    return sum(product([factor, *map(replaced, monomial)]) for monomial, factor in terms_of(size).items())
+
+
 def _positive(divisor: Any) -> Any:
     """A divisor is known to be positive wherever the kernel uses the result; this covers everywhere else."""
     return np.maximum(divisor, 1)

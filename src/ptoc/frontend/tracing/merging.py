@@ -59,10 +59,9 @@ def carry(pairs: Sequence[tuple[Storage, Storage]]) -> None:
 
 def _change_valid_shape(carrier: Storage, value: Value) -> None:
     trace, old, new = current_trace(), carrier.valid, value.valid
-    body, loop = trace.scope, trace.scope.nest[-1]
-    assert isinstance(loop, Range)
+    body, loop = trace.scope, next(level for level in reversed(trace.scope.nest) if isinstance(level, Range))
     is_same = reduce(algebra.both, map(algebra.equal, old, new))
-    is_last = algebra.at_least(algebra.variable(loop.name, body.loops) + loop.step, loop.stop)
+    is_last = algebra.at_least(loop.index + loop.step, loop.stop)
     is_invariant = all(map(carrier.scope.sees, new))
     fault = PtoError(
         f"this loop carries a tensor of which {trace.describe(old)} is valid at first and {trace.describe(new)} later; "

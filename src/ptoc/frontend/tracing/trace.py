@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import CodeType
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp
@@ -52,8 +52,6 @@ class Trace:
         """With whether the IR relies on each. The others only rule out calls that would be refused."""
         self.finishers: list[Callable[[], None]] = []
         """Run once the kernel's code has returned."""
-        self.rewritten: set[CodeType] = set()
-        """The code that reports its own branches and assignments."""
         self.extents: dict[SSAValue, tuple[Size, ...]] = {}
         """The valid shape of each tensor in the IR."""
         self.late_loads: dict[SSAValue, list[SliceOp]] = {}
@@ -76,6 +74,19 @@ class Trace:
     @property
     def facts(self) -> Facts:
         return self.scope.facts
+
+    @property
+    def variables(self) -> set[str]:
+        """The sizes and loop indices that have a value in the current scope."""
+        return {*self.sizes, *self.facts.ranges}
+
+    def saved(self) -> dict[str, Any]:
+        """What `restore` needs in order to forget all that is assumed and promised from here on."""
+        names = ("finishers", "assumptions", "late_loads", "_equalities")
+        return {"scope": self.scope, **{name: getattr(self, name).copy() for name in names}}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def add_parameter(self, name: str, type: MemRefType) -> SSAValue:
         parameter = self.root.block.insert_arg(type, len(self.root.block.args))
@@ -138,6 +149,14 @@ class Trace:
                 return True
         return False
 
+    def is_unreached(self) -> bool:
+        """Whether this call never gets here. If so, the trace is only for such calls."""
+        never = Assumption(0, self.scope.nest)
+        if never.counterexample(self.sizes) is not None:
+            return False
+        self.assumptions[never] = None
+        return True
+
     def agree(self, a: Size, b: Size) -> bool:
         """`holds` for an equality."""
         condition = algebra.equal(a, b)
@@ -170,11 +189,26 @@ class Trace:
             trips = algebra.ceil_quotient(stop - start, step)
         facts = outer.facts.with_index(name, start, stop - 1 if trips is None else start + (trips - 1) * step)
         self.indices([start, stop, step])
-        nest = (*outer.nest, Range(name, start, stop, step))
+        nest = (*outer.nest, Range(name, start, stop, step, outer.loops + 1))
         self.scope = Scope(outer, Block(arg_types=[IndexType()]), user_location(), facts, nest, outer.loops + 1)
         index = algebra.variable(name, self.scope.loops)
         self._indices.bind(index, self.scope.block.args[0])
         return index
+
+    def keep_to_first_iteration(self) -> None:
+        """Makes the loop that has just begun a rehearsal, in which an assumption need only hold the first time."""
+        *outer, loop = self.scope.nest
+        assert isinstance(loop, Range)
+        self.scope.nest = (*outer, replace(loop, stop=algebra.minimum(loop.stop, loop.start + 1)))
+
+    def add_unknown(self, name: str, first: Size) -> str:
+        """In a rehearsal, names a variable of which nothing can be proved, and whose first value is `first`."""
+        self._loop_count += 1
+        scope, name = self.scope, f"{name}#{self._loop_count}"
+        scope.nest += (Range(name, first, first + 1, 1, scope.loops),)
+        scope.facts = scope.facts.with_index(name, -(2**40), 2**40)
+        self._indices.bind(algebra.variable(name, scope.loops), scope.block.args[0])
+        return name
 
     def close_loop(self, body: Scope) -> None:
         loop, outer = body.nest[-1], body.parent
@@ -197,6 +231,18 @@ class Trace:
             self.emit(scf.YieldOp(), scope)
         self.emit(scf.IfOp(self.condition(condition), [], Region(then.block), Region(otherwise.block)))
         self.record(aliases.Branch([self._events.pop(scope, []) for scope in (then, otherwise)]))
+
+    @contextmanager
+    def only_if(self, condition: Size) -> Generator[None]:
+        """Traces code that runs only if `condition` holds."""
+        if condition == 1:
+            yield
+            return
+        outer, then, otherwise = self.scope, self.branch(condition), self.branch(algebra.negation(condition))
+        self.scope = then
+        yield
+        self.scope = outer
+        self.join(condition, then, otherwise)
 
     def expect(self, scope: Scope) -> None:
         """Checks that every loop that began inside `scope` has ended."""

@@ -1,0 +1,508 @@
+"""Records all the Python state that some values lead to.
+
+Between calls, a snapshot says whether a trace still holds. Around a loop's body or an arm of a branch, it says what
+the code has changed.
+"""
+
+from __future__ import annotations
+
+import array
+import inspect
+import math
+import operator
+import os
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property, lru_cache, partial
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
+from typing import Any, Final, NamedTuple, cast
+
+import numpy as np
+
+from ptoc.frontend.bytecode import Reference, attribute_names, references
+from ptoc.frontend.language import options
+from ptoc.frontend.state import kinds
+from ptoc.frontend.state.places import Attribute, Cell, Place, Setting
+from ptoc.frontend.tracing.positions import Identity
+from ptoc.runtime.arguments import is_array
+from ptoc.runtime.launches import ABSENT, Guard, Read
+
+_LARGEST_GUARDED_ARRAY: Final = 4096
+_LARGEST_COMPARED_ARRAY: Final = 1 << 22
+_LONGEST_ITEMISED: Final = 256
+"""A longer container of plain values is compared as a whole."""
+
+_CACHED: Final = type(lru_cache(abs))
+_WRAPPERS: Final[Mapping[type, tuple[str, ...]]] = {
+    MethodType: ("__func__", "__self__"),
+    partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    cached_property: ("func",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    slice: ("start", "stop", "step"),
+}
+"""Immutable objects that only hold others, and the attributes in which they do."""
+CONSTRUCTORS: Final = frozenset({"__init__", "__new__", "__post_init__"})
+_REFLECTIVE: Final = frozenset({"getattr", "vars", "attrgetter", "methodcaller", "__getattribute__", "__dict__"})
+
+
+class Code(NamedTuple):
+    """As a root: the global variables that running code can reach."""
+
+    code: CodeType
+    names: dict[str, Any]
+
+
+@dataclass
+class Changes:
+    places: list[tuple[Place, Any]] = field(default_factory=list[tuple[Place, Any]])
+    """Those that hold another value, each with the one that it held."""
+    objects: dict[int, tuple[object, str]] = field(default_factory=dict[int, tuple[object, str]])
+    """Those that changed in another way, such as a list that grew, with their paths and by their addresses."""
+
+    def __bool__(self) -> bool:
+        return bool(self.places or self.objects)
+
+    def identities(self) -> set[Hashable]:
+        return {*self.objects, *(place.identity for place, _ in self.places)}
+
+
+def snapshot(*roots: object, limit: float = math.inf, ignored: Container[Hashable] = ()) -> Snapshot:
+    """The state that `roots` lead to, up to `limit` values and without the `Changes.identities` in `ignored`."""
+    return Snapshot(roots, limit, ignored)
+
+
+class Snapshot:
+    """Two states with equal `fingerprint`s trace alike, and the `guards` hold for as long as this very state lasts.
+
+    Neither can be relied on if something is `unknown`.
+    """
+
+    def __init__(self, roots: Iterable[object], limit: float, ignored: Container[Hashable]) -> None:
+        self.guards: list[Guard] = []
+        self.unknown: str | None = None
+        """The first value whose changes no guard would notice."""
+        self.opaque: dict[int, tuple[object, str]] = {}
+        """The objects that may change with no sign of it, such as iterators, in the form of `Changes.objects`."""
+        self.impure: str | None = None
+        """The first library function that may give another result at each call."""
+        self.implicit: list[object] = []
+        """The user's properties and special methods, which run with no call in the source."""
+        self.places: dict[Hashable, tuple[Place, Any]] = {}
+        self.parts: dict[int, list[object]] = {}
+        """What each object holds other than in places, by its address."""
+        self._ignored = ignored
+        self._tokens: list[Hashable] = []
+        self._seen: dict[int, tuple[int, object]] = {}
+        self._contents: list[tuple[object, str, Callable[[Any], object], object]] = []
+        self._namespaces: list[tuple[Any, str, set[str]]] = []
+        self._names: set[str] = set()
+        self._methods: list[tuple[type, str]] = []
+        self._pending: deque[tuple[object, str]] = deque()
+        for root in roots:
+            if type(root) is Code:
+                self._code(root.code, root.names, {})
+            elif issubclass(type(root), Place):
+                self._hold(cast(Place, root))
+            else:
+                self._pending.append((root, "an argument"))
+        self._walk(limit)
+        self.fingerprint = tuple(self._tokens)
+
+    def values(self) -> list[object]:
+        return [value for _, value in self._seen.values()]
+
+    def changes(self) -> Changes:
+        """How the state differs now."""
+        objects = {id(x): (x, path) for x, path, read, old in self._contents if not _are_same(read(x), old)}
+        found = dict(self.places)
+        for holder, path, names in self._namespaces:
+            for name in _names_in(holder) - names:
+                place = (Attribute if isinstance(holder, type) else Place)(holder, name, f"{path}.{name}")
+                found.setdefault(place.identity, (place, ABSENT))
+        places = [(x, old) for x, old in found.values() if id(x.holder) not in objects and not is_same(x.read(), old)]
+        return Changes(places, objects)
+
+    def _walk(self, limit: float) -> None:
+        while self._pending or self._follow_methods():
+            if len(self._tokens) + len(self._pending) > limit:
+                self.unknown = f"more than {limit} values"
+                return
+            self._visit(*self._pending.popleft())
+
+    def _visit(self, value: object, path: str) -> None:
+        kind = type(value)
+        if _is_plain(value):
+            self._tokens += [kind.__name__, value if kind is int else repr(value)]  # 0.0 equals -0.0, and NaN nothing
+            return
+        if id(value) in self._seen:
+            self._tokens.append(self._seen[id(value)][0])
+            return
+        self._seen[id(value)] = len(self._seen), value
+        self._tokens.append(kind)
+        if id(value) in self._ignored:
+            self._tokens.append(Identity(value))
+        else:
+            self._open(value, path)
+
+    def _open(self, value: Any, path: str) -> None:
+        kind = cast(type, type(value))
+        if kind is FunctionType and kinds.is_authored(value):
+            self._function(value, path)
+        elif kind in _WRAPPERS and (kind is not MethodType or kinds.is_authored(value.__func__)):
+            self._parts(value, path, [getattr(value, name) for name in _WRAPPERS[kind]])
+        elif issubclass(kind, type) and kinds.is_authored(value):
+            self._names |= CONSTRUCTORS
+            self._class(value)
+        elif issubclass(kind, ModuleType):
+            self._module(value, path)
+        elif kinds.is_constant(value):
+            self._constant(value, path)
+        elif is_array(value):
+            self._array(value, path)
+        elif kinds.is_record(kind):
+            self._record(value, path)
+        elif kind in (bytearray, array.array, MappingProxyType) or value is os.environ:
+            self._whole(value, path, _items if isinstance(value, Mapping) else list)
+        elif kind is ContextVar:
+            self.guards.append(Guard(Read.CALL, value, ContextVar[Any].get, self._hold(Setting(value, None, path))))
+        elif kind is weakref.ref:
+            self.unknown = self.unknown or path  # a guard would keep its object alive
+            self._parts(value, path, [value()])
+        elif callable(value):
+            self._library_function(value, path)
+        else:
+            self._opaque(value, path)
+
+    def _opaque(self, value: object, path: str) -> None:
+        self.unknown = self.unknown or path
+        self.opaque[id(value)] = value, path
+
+    def _impure(self, path: str) -> None:
+        self.unknown, self.impure = self.unknown or path, self.impure or path
+
+    def _constant(self, value: object, path: str) -> None:
+        self._tokens.append(Identity(value))
+        if issubclass(type(value), Enum):
+            self._parts(value, path, [cast(Enum, value).value])
+            self._class(type(value))
+        elif callable(value):  # a kernel
+            self._parts(value, path, [inspect.getattr_static(value, "__wrapped__", None)])
+
+    def _library_function(self, function: Any, path: str) -> None:
+        is_method = isinstance(function, MethodType | BuiltinMethodType | MethodWrapperType)
+        if is_method and not isinstance(cast(Any, function).__self__, ModuleType | None):
+            self._parts(function, path, [cast(Any, function).__name__, cast(Any, function).__self__])
+        else:
+            self._tokens.append(Identity(function))
+            wrapped = [inspect.getattr_static(function, "__wrapped__", None)] if not is_method else []
+            self._parts(function, path, [os.environ] if function is os.getenv else wrapped)
+        if not kinds.is_pure(function):
+            self._impure(path)
+        elif isinstance(function, _CACHED) or _has_attributes_of_its_own(function):
+            self.unknown = self.unknown or path
+        elif any(function is getter for getter in options.GETTERS):
+            self.guards.append(Guard(Read.CALL, options.SETTINGS, _items, _items(options.SETTINGS)))
+            self._tokens.append(repr(options.SETTINGS))
+
+    def _array(self, value: Any, path: str) -> None:
+        size, is_numpy = math.prod(value.shape), isinstance(value, np.ndarray)
+        is_readable = not value.dtype.hasobject if is_numpy else _is_in_memory(value)
+        if is_readable and size <= _LARGEST_GUARDED_ARRAY:
+            self._whole(value, path, _elements)
+        elif is_readable and (size <= _LARGEST_COMPARED_ARRAY or not is_numpy):
+            self.unknown = self.unknown or path
+            self._compare(value, path, _digest if is_numpy else _version)
+        else:
+            self._opaque(value, path)
+        if not is_numpy and hasattr(value, "is_leaf"):
+            names = ["requires_grad", "grad"] if value.is_leaf or value.retains_grad else []
+            self._parts(value, path, [self._guard(Read.ATTRIBUTE, value, name) for name in names])
+        self._attributes(value, path)
+
+    def _record(self, value: Any, path: str) -> None:
+        kind = cast(type, type(value))
+        if issubclass(kind, tuple):
+            self._tokens.append(len(value))
+            self.parts[id(value)] = list(value)
+            self._pending += ((item, f"{path}[{at}]") for at, item in enumerate(value))
+        elif issubclass(kind, set | frozenset):
+            self._whole(value, path, list)
+        elif issubclass(kind, list | deque | dict):
+            self._container(value, path)
+        elif issubclass(kind, int | float | str):
+            self._tokens.append(value)
+        if kind.__module__ != "builtins":
+            self._guard(Read.ATTRIBUTE, value, "__class__")
+            self._class(kind)
+            self._attributes(value, path)
+
+    def _container(self, value: Any, path: str) -> None:
+        is_mapping = isinstance(cast(object, value), dict)
+        if len(value) > _LONGEST_ITEMISED and all(map(_is_plain, value.values() if is_mapping else value)):
+            self._whole(value, path, _items if is_mapping else list)
+            return
+        keys = self._compare(value, path, list) if is_mapping else range(self._compare(value, path, len))
+        self._guard(Read.CALL, value, len if any(self._is_ignored(value, key) for key in keys) else list)
+        self._tokens.append(len(keys))
+        if is_mapping:
+            self._parts(value, path, keys)
+        needs_guards = is_mapping or any(self._is_ignored(value, key) for key in keys)
+        for key in keys:
+            step = repr(key) if _is_plain(key) else "..."
+            self._hold(Place(value, key, f"{path}[{step}]"), Read.ITEM if needs_guards else None)
+
+    def _attributes(self, value: object, path: str) -> None:
+        if hasattr(value, "__dict__"):
+            self._namespace(self._guard(Read.ATTRIBUTE, value, "__dict__"), path)
+        for name in _slots(type(value)):
+            self._hold(Attribute(value, name, f"{path}.{name}"), Read.ATTRIBUTE)
+
+    def _namespace(self, members: dict[str, Any], path: str) -> None:
+        self._namespaces.append((members, path, _names_in(members)))
+        self._guard(Read.CALL, members, len)
+        for name in filter(_is_authored_name, list(members)):
+            self._tokens.append(name)
+            self._hold(Place(members, name, f"{path}.{name}"), Read.ITEM)
+
+    def _module(self, module: ModuleType, path: str) -> None:
+        self._tokens.append(Identity(module))
+        if not kinds.is_library(module.__name__):
+            self._namespace(vars(module), path)
+        elif not kinds.is_pure_module(module.__name__) or module.__name__ in ("numpy", "builtins"):
+            self._impure(path)
+
+    def _class(self, kind: type) -> None:
+        for base in filter(kinds.is_authored, kind.__mro__):
+            if any(holder is base for holder, _, _ in self._namespaces):
+                continue
+            self._tokens.append(Identity(base))
+            self._namespaces.append((base, base.__name__, _names_in(base)))
+            self._guard(Read.CALL, vars(base), len)
+            for name, member in vars(base).items():
+                if isinstance(member, FunctionType | property | cached_property | staticmethod | classmethod):
+                    self._methods.append((base, name))
+                elif _is_authored_name(name) and not issubclass(base, Enum):
+                    self._member(base, name)
+
+    def _follow_methods(self) -> bool:
+        """Goes on to the methods that some code names, or that Python or a library calls. Whether there were any."""
+        waiting: list[tuple[type, str]] = []
+        for owner, name in self._methods:
+            is_special = name.startswith("__") and name not in CONSTRUCTORS
+            if is_special or name == "forward" or name in self._names or not _REFLECTIVE.isdisjoint(self._names):
+                self._member(owner, name)
+            else:
+                waiting.append((owner, name))
+        self._methods = waiting
+        return bool(self._pending)
+
+    def _member(self, owner: type, name: str) -> None:
+        member = vars(owner)[name]
+        if isinstance(member, FunctionType) and _is_generated(member):
+            self._parts(owner, owner.__name__, _closure_of(member) if name in CONSTRUCTORS else [])
+            return
+        if isinstance(member, property) or (name.startswith("__") and name not in (*CONSTRUCTORS, "__call__")):
+            self.implicit.append(member)
+        self._tokens.append(name)
+        if not self._is_ignored(owner, name):
+            self._guard(Read.ITEM, vars(owner), name)
+        self._hold(Attribute(owner, name, f"{owner.__name__}.{name}"))
+
+    def _function(self, function: FunctionType, path: str) -> None:
+        self._tokens.append(Identity(self._guard(Read.ATTRIBUTE, function, "__code__")))
+        for defaults in ("__defaults__", "__kwdefaults__"):
+            if getattr(function, defaults):
+                self._hold(Attribute(function, defaults, f"{path}.{defaults}"), Read.ATTRIBUTE)
+        if vars(function):
+            self._namespace(vars(function), path)
+        else:
+            self._namespaces.append((vars(function), path, set()))
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        self._code(function.__code__, function.__globals__, cells)
+
+    def _code(self, code: CodeType, names: dict[str, Any], cells: Mapping[str, object]) -> None:
+        self._names |= attribute_names(code)
+        for reference in references(code):
+            if reference.kind == "import":
+                self._pending.append((self._guard(Read.ITEM, sys.modules, reference.name), reference.name))
+            elif reference.kind == "global":
+                self._chain(Place(names, reference.name, reference.name), Read.ITEM, reference)
+            elif reference.name in cells:
+                self._chain(Cell(cells[reference.name], "cell_contents", reference.name), Read.ATTRIBUTE, reference)
+
+    def _chain(self, place: Place, read: Read, reference: Reference) -> None:
+        """Follows only the attribute that is read, unless code stands behind it, which may read any other."""
+        if place.identity in self._ignored:
+            return
+        value, path = self._record_place(place, read), place.path
+        if value is ABSENT and reference.kind == "global":
+            value = _attempt(getattr, sys.modules["builtins"], reference.name)
+        for name in reference.attributes:
+            if issubclass(type(value), ModuleType) and kinds.is_library(value.__name__):
+                holder, value = value, _attempt(getattr, value, name)
+                if not (callable(value) or isinstance(value, ModuleType) or kinds.is_pure_module(holder.__name__)):
+                    self._guard(Read.ATTRIBUTE, holder, name)
+            elif name in ("shape", "dtype", "ndim") and is_array(value):
+                value = self._guard(Read.ATTRIBUTE, value, name)
+            elif (members := _stored_in(value, name)) is not None:
+                if self._is_ignored(members, name):
+                    return
+                self._guard(Read.ATTRIBUTE, value, name)
+                value = self._record_place(Place(members, name, f"{path}.{name}"), None)
+            else:
+                break
+            path = f"{path}.{name}"
+        self._pending.append((value, path))
+
+    def _hold(self, place: Place, read: Read | None = None) -> Any:
+        """Records a place, and goes on to its value."""
+        if place.identity in self._ignored:
+            return place.read()
+        value = self._record_place(place, read)
+        self._pending.append((value, place.path))
+        return value
+
+    def _record_place(self, place: Place, read: Read | None) -> Any:
+        if (known := self.places.get(place.identity)) is not None:
+            return known[1]
+        value = place.read()
+        self.places[place.identity] = place, value
+        if read is not None:
+            self.guards.append(Guard(read, place.holder, place.key, value))
+        return value
+
+    def _is_ignored(self, holder: object, key: object) -> bool:
+        return (id(holder), key) in self._ignored
+
+    def _whole(self, value: object, path: str, read: Callable[[Any], Any]) -> None:
+        """Records an object whose parts cannot be assigned one by one."""
+        contents = self._compare(value, path, read)
+        self.guards.append(Guard(Read.CALL, value, read, contents))
+        if value is os.environ:
+            self._tokens.append(tuple(contents))
+        else:
+            self._parts(value, path, [contents] if isinstance(contents, str) else contents)
+
+    def _compare(self, value: object, path: str, read: Callable[[Any], Any]) -> Any:
+        contents = read(value)
+        self._contents.append((value, path, read, contents))
+        return contents
+
+    def _parts(self, value: object, path: str, parts: Sequence[object]) -> None:
+        self.parts.setdefault(id(value), []).extend(parts)
+        self._tokens.append(len(parts))
+        self._pending += ((part, path) for part in parts)
+
+    def _guard(self, read: Read, holder: Any, key: Any) -> Any:
+        value = key(holder) if read is Read.CALL else _attempt(_READERS[read], holder, key)
+        self.guards.append(Guard(read, holder, key, value))
+        return value
+
+
+_READERS: Final[Mapping[Read, Callable[[Any, Any], Any]]] = {Read.ITEM: operator.getitem, Read.ATTRIBUTE: getattr}
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Whether no code could tell them apart, other than by their addresses."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if type(a) is tuple:
+        return _are_same(a, b)
+    return _is_plain(a) and (a == b if type(a) is int else repr(a) == repr(b))
+
+
+def _are_same(a: Any, b: Any) -> bool:
+    """`is_same` for two records of an object's contents."""
+    return len(a) == len(b) and all(map(is_same, a, b)) if type(a) in (list, tuple) else is_same(a, b)
+
+
+def _is_plain(value: object) -> bool:
+    return type(value) in kinds.PLAIN or issubclass(type(value), np.number | np.bool_)
+
+
+def _attempt(read: Callable[[Any, Any], Any], holder: Any, key: Any) -> Any:
+    try:
+        return read(holder, key)
+    except (LookupError, AttributeError):
+        return ABSENT
+
+
+def _stored_in(holder: object, name: str) -> dict[str, Any] | None:
+    """The dictionary that holds the attribute, if reading it runs no code."""
+    kind = type(holder)
+    if not issubclass(kind, ModuleType):
+        is_plain = kinds.is_record(kind) and not isinstance(kind.__getattribute__, FunctionType)
+        if not is_plain or kinds.is_constant(holder) or inspect.isdatadescriptor(getattr(kind, name, None)):
+            return None
+    members: dict[str, Any] = getattr(holder, "__dict__", {})
+    return members if name in members else None
+
+
+def _names_in(holder: Any) -> set[str]:
+    return set(filter(_is_authored_name, vars(holder) if isinstance(holder, type) else holder))
+
+
+def _is_authored_name(name: object) -> bool:
+    """Whether it is more than Python's own book-keeping."""
+    return not str(name).startswith(("__", "_abc_")) or name == "__wrapped__"
+
+
+@lru_cache(maxsize=256)
+def _slots(kind: type) -> list[str]:
+    members = (member for base in kind.__mro__ for member in vars(base).items())
+    return [name for name, member in members if isinstance(member, MemberDescriptorType) and name != "__dict__"]
+
+
+def _is_generated(function: FunctionType) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote it."""
+    code = inspect.unwrap(function).__code__
+    is_ours = code.co_filename == "<string>" and ("__create_fn__" in code.co_qualname or "_tuple_new" in code.co_names)
+    return is_ours or (not kinds.is_authored(function) and not hasattr(function, "__wrapped__"))
+
+
+def _closure_of(function: FunctionType) -> list[object]:
+    """The factories of a dataclass's fields."""
+    values = (Cell(cell, None, "").read() for cell in function.__closure__ or ())
+    return [value for value in values if callable(value)]
+
+
+def _has_attributes_of_its_own(function: object) -> bool:
+    """Whether it is an object with settings, such as `np.poly1d`, and no plain function."""
+    is_function = inspect.isroutine(function) or isinstance(function, type | np.ufunc)
+    return not is_function and not hasattr(function, "__wrapped__")
+
+
+def _items(mapping: Mapping[object, object]) -> list[object]:
+    return list(mapping.items())
+
+
+def _is_in_memory(tensor: Any) -> bool:
+    return getattr(tensor, "is_cpu", False) and str(tensor.layout) == "torch.strided" and not tensor.is_quantized
+
+
+def _elements(value: Any) -> str:
+    return repr((value.dtype, value.shape, value.tolist()))
+
+
+def _digest(value: Any) -> int:
+    return hash((value.shape, value.tobytes()))
+
+
+def _version(tensor: Any) -> int:
+    return 0 if tensor.is_inference() else tensor._version
