@@ -174,7 +174,7 @@ class Values:
 
     def _make_tile(self, op: TileHandleOp, buffer: Buffer, start: Index, pitch: Index = 0) -> None:
         ref, (rows, columns) = op.derive(self._numbers, start, pitch), map(self._numbers.of, op.valid_shape)
-        self._define_tile(op.result, TileHandle(buffer, pto.tile_of(op.result), *ref, (rows, columns)))
+        self._define_tile(op.result, TileHandle(buffer, pto.tile_of(op.result), ref.start, ref.pitch, (rows, columns)))
 
     def _set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
         rows, columns = map(self._numbers.of, op.valid_shape)

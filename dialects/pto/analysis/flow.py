@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias, cast
 
 from xdsl.dialects import arith, func, scf
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
-from ptoc.dialects.pto.analysis.linear import SYMBOLIC
-from ptoc.dialects.pto.handles import Axis, HandleType, KnownAxes, ViewRef, with_rank
+from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
+from ptoc.dialects.pto.handles import Axis, HandleType, KnownAxes, Numbers, ViewRef, with_rank
 from ptoc.dialects.pto.tiles import SetValidShapeOp, TileAliasOp, TileHandleOp
 from ptoc.dialects.pto.types import TileType, ViewType
 from ptoc.dialects.pto.views import ViewOp
@@ -30,7 +29,8 @@ class Port(NamedTuple):
 
 Holder: TypeAlias = SSAValue | Port
 
-_CONSTANTS: Final = replace(SYMBOLIC, variable=lambda _: None)
+_CONSTANTS: Final = cast(Numbers[None], Numbers[Symbolic](SYMBOLIC.add, SYMBOLIC.mul, lambda _: None))
+"""Arithmetic in which every number that is not a constant is None."""
 
 
 def ports(function: str, types: Iterable[Attribute], *, is_result: bool) -> list[Port]:
@@ -238,14 +238,12 @@ def _gathered(holders: Iterable[Holder], sets: _Partition) -> dict[Holder, list[
 def _layout(handle: Holder, source: KnownAxes) -> KnownAxes:
     op, type = handle.op if isinstance(handle, OpResult) else None, handle.type
     if isinstance(op, ViewOp):
-        axes = op.derive(_CONSTANTS, ViewRef(None, 0, source)).axes
-    elif isinstance(op, TileHandleOp):
-        axes = [Axis(None, op.derive(_CONSTANTS, 0, source[0].stride if source else 0).pitch)]
-    elif isinstance(type, TileType):
-        axes = [Axis(None, type.data.pitch)]
-    else:
-        axes = [Axis(size, None) for size in type.shape] if isinstance(type, ViewType) else []
-    return tuple(Axis[None](*(n if isinstance(n, int) else None for n in axis)) for axis in axes)
+        return op.derive(_CONSTANTS, ViewRef(None, 0, source)).axes
+    if isinstance(op, TileHandleOp):
+        return (Axis(None, op.derive(_CONSTANTS, 0, source[0].stride if source else 0).pitch),)
+    if isinstance(type, TileType):
+        return (Axis(None, type.data.pitch),)
+    return tuple(Axis(size, None) for size in type.shape) if isinstance(type, ViewType) else ()
 
 
 def _common(first: KnownAxes, second: KnownAxes) -> KnownAxes:

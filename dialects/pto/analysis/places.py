@@ -23,6 +23,8 @@ from ptoc.dialects.pto.types import tile_of
 
 ENDS_BY: Final = "pto.ends_by"
 """On a tile whose address nothing bounds: the compiler's own tiles start at this byte, so it has to end there."""
+CHECK_BOUNDS: Final = "pto.check_bounds"
+"""On a tile that the compiler places, if a subview may reach outside it and so into whichever tile lies next to it."""
 
 
 class Overlap(IntEnum):
@@ -71,6 +73,11 @@ class Place:
     def _step(self) -> int:
         # An address, unlike an offset, has to be aligned: that is its giver's duty.
         return math.gcd(*(range_of(value).step * factor for value, factor in self.start.terms if value.type != i64))
+
+    def is_inside(self, other: Place) -> bool:
+        """Whether this certainly lies between the first and the last byte of `other`."""
+        known, rest = self.distance(other)
+        return self.pitch > 0 and known + rest.low >= 0 and known + rest.high + self.bytes <= other.bytes
 
     def distance(self, other: Place) -> tuple[int, Range]:
         """From the start of `other` to the start of this, as a known part and a run-time part."""

@@ -6,7 +6,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
@@ -15,10 +15,10 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
-from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, Places
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
-from ptoc.lowering.ascend.functions import TileFunctionPass
+from ptoc.lowering.ascend.functions import TileFunctionPass, allocation_of
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
@@ -52,6 +52,7 @@ class Legalise(TileFunctionPass):
 
     def apply_to(self, function: func.FuncOp, chip: Chip) -> None:
         expand_carried_views(function)
+        _mark_bounds_to_check(function)
         _FunctionLegaliser(function, chip).run()
 
 
@@ -207,6 +208,16 @@ class _FunctionLegaliser:
             Rewriter.inline_block(block, InsertPoint.before(section))
             Rewriter.erase_op(section)
         Rewriter.erase_op(op)
+
+
+def _mark_bounds_to_check(function: func.FuncOp) -> None:
+    """Looks at the kernel's own subviews, before the legaliser adds any."""
+    places = Places()
+    for alias in (op.result for op in function.walk() if isinstance(op, pto.TileAliasOp)):
+        for place in places.of(alias):
+            tile = allocation_of(place.root)
+            if tile is not None and tile.addr is None and not place.is_inside(*places.of(place.root)):
+                tile.attributes[CHECK_BOUNDS] = UnitAttr()
 
 
 def _drop_scratch(op: pto.TileOp) -> None:
