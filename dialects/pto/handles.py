@@ -65,7 +65,7 @@ def offset_of(n: Numbers[N], tile: Tile, ref: TileRef[N], row: N | int, column: 
     return n.add(n.add(ref.start, n.mul(line, ref.pitch)), n.mul(along, n.unit(tile)))
 
 
-class Axis(NamedTuple, Generic[N]):
+class ViewAxis(NamedTuple, Generic[N]):
     size: N | int
     stride: N | int
     """In elements."""
@@ -79,9 +79,9 @@ class ViewRef(NamedTuple, Generic[B, N]):
 
     base: B
     offset: N | int = 0
-    axes: tuple[Axis[N], ...] = ()
+    axes: tuple[ViewAxis[N], ...] = ()
 
-    def dimensions(self, type: Attribute, user: Operation) -> tuple[Axis[N], ...]:
+    def dimensions(self, type: Attribute, user: Operation) -> tuple[ViewAxis[N], ...]:
         """The axes, for a user that needs them to be the dimensions of the handle's `type`."""
         if len(self.axes) != (len(type.shape) if isinstance(type, ViewType) else 0):
             raise error_at(
@@ -92,27 +92,27 @@ class ViewRef(NamedTuple, Generic[B, N]):
         return self.axes
 
 
-KnownAxes: TypeAlias = tuple[Axis[None], ...]
+KnownAxes: TypeAlias = tuple[ViewAxis[None], ...]
 """Sizes and strides, with None for each that is known only at run time."""
 
 
-def run_time_numbers(axes: Sequence[Axis[N]], known: KnownAxes) -> list[N | int]:
+def run_time_numbers(axes: Sequence[ViewAxis[N]], known: KnownAxes) -> list[N | int]:
     """The sizes and strides that `known` leaves open, which have to travel with a view through control flow."""
     pairs = zip(chain(*with_rank(axes, len(known))), chain(*known), strict=True)
     return [number for number, constant in pairs if constant is None]
 
 
-def completed(known: KnownAxes, numbers: Iterator[N]) -> tuple[Axis[N], ...]:
+def completed(known: KnownAxes, numbers: Iterator[N]) -> tuple[ViewAxis[N], ...]:
     """The inverse of `run_time_numbers`."""
-    return tuple(Axis[N](*(next(numbers) if constant is None else constant for constant in axis)) for axis in known)
+    return tuple(ViewAxis[N](*(next(numbers) if constant is None else constant for constant in axis)) for axis in known)
 
 
-def with_rank(axes: Sequence[Axis[N]], rank: int) -> tuple[Axis[N], ...]:
+def with_rank(axes: Sequence[ViewAxis[N]], rank: int) -> tuple[ViewAxis[N], ...]:
     """The same elements, behind enough axes of size 1."""
-    return (*[Axis[N](1, 0)] * (rank - len(axes)), *axes)
+    return (*[ViewAxis[N](1, 0)] * (rank - len(axes)), *axes)
 
 
-def rows_and_columns(axes: Sequence[Axis[N]], tile: Tile) -> tuple[tuple[Axis[N], ...], Axis[N]]:
+def rows_and_columns(axes: Sequence[ViewAxis[N]], tile: Tile) -> tuple[tuple[ViewAxis[N], ...], ViewAxis[N]]:
     """How a window lines up with a tile: its last axis is the columns, and the others flatten into rows.
 
     The axes of the rows come outermost first. None has the size 1, unless it is the only one.
@@ -125,12 +125,12 @@ def rows_and_columns(axes: Sequence[Axis[N]], tile: Tile) -> tuple[tuple[Axis[N]
     if rows:
         return tuple(rows), columns
     if is_column and not is_row:
-        return (columns,), Axis(1, 1)  # one line of elements is a column to a tile that is one
-    return (Axis(1, columns.stride),), columns
+        return (columns,), ViewAxis(1, 1)  # one line of elements is a column to a tile that is one
+    return (ViewAxis(1, columns.stride),), columns
 
 
 def line_stride(
-    axes: Sequence[Axis[N]], tile: Tile, unless_one: Callable[[N | int, N | int, N | int], N | int]
+    axes: Sequence[ViewAxis[N]], tile: Tile, unless_one: Callable[[N | int, N | int, N | int], N | int]
 ) -> N | int:
     """The elements between two rows of a tile, or two columns if it is column-major, in a window that is one copy.
 

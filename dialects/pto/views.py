@@ -25,7 +25,7 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.attributes import ViewLayoutAttr
 from ptoc.dialects.pto.base import PtoOp
 from ptoc.dialects.pto.expectations import differ, mismatch, spell
-from ptoc.dialects.pto.handles import Axis, B, N, Numbers, ViewRef
+from ptoc.dialects.pto.handles import B, N, Numbers, ViewAxis, ViewRef
 from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_named_indices, parse_tail, parse_type, show
 from ptoc.dialects.pto.types import Extent, PartitionViewType, PtrType, TensorViewType, ViewType
 
@@ -128,7 +128,7 @@ class MakeTensorViewOp(ViewOp):
         super().__init__(operands=[pointer, shape, strides], result_types=[type])
 
     def derive(self, n: Numbers[N], source: ViewRef[B, N]) -> ViewRef[B, N]:
-        axes = (Axis(n.of(size), n.of(stride)) for size, stride in zip(self.shape, self.strides, strict=True))
+        axes = (ViewAxis(n.of(size), n.of(stride)) for size, stride in zip(self.shape, self.strides, strict=True))
         return ViewRef(source.base, source.offset, tuple(axes))
 
     def verify_(self) -> None:
@@ -180,7 +180,7 @@ class PartitionViewOp(ViewOp):
         for start, axis in zip(self.offsets, axes, strict=True):
             offset = n.add(offset, n.mul(n.of(start), axis.stride))
         window = tuple(
-            Axis(n.of(size), 0 if along is None else n.mul(axes[along].stride, step))
+            ViewAxis(n.of(size), 0 if along is None else n.mul(axes[along].stride, step))
             for size, along, step in _regrouped([*map(folded, self.sizes)], view_of(self.result).shape)
         )
         return ViewRef(source.base, offset, window)

@@ -7,7 +7,7 @@ from ptoc.dialects.building import folded
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import location_of
 from ptoc.errors import Note
-from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Access, Index, Shape
+from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Index, Shape, StridedAccess
 from ptoc.lowering.loops.numbering import NumberingBuilder
 
 _MAX_REACH = 1 << 58
@@ -52,7 +52,7 @@ class Checker:
                 fits = self._b.below(extent.value, extent.bound + 1)
                 self.require(fits, op, f"needs from 0 to {extent.bound} valid {what}, the size of its tile")
 
-    def require_inside(self, access: Access, shape: Shape, op: Operation) -> bool | SSAValue:
+    def require_inside(self, access: StridedAccess, shape: Shape, op: Operation) -> bool | SSAValue:
         """Checks that `access` stays in its buffer, given that `shape` is in bounds, and returns whether it does."""
         if not self.enabled:
             return True
@@ -70,7 +70,7 @@ class Checker:
         self.require(inside, op, f"reaches outside the array passed for {buffer.name}")
         return inside
 
-    def _is_inside(self, access: Access, shape: Shape, length: Index) -> bool | SSAValue:
+    def _is_inside(self, access: StridedAccess, shape: Shape, length: Index) -> bool | SSAValue:
         b = self._b
         last_row, last_column = (b.sub(extent.value, 1) for extent in shape)
         if access.period is not None:

@@ -16,8 +16,8 @@ from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.memory import Index, Space
-from ptoc.lowering.loops.nests import Memory
+from ptoc.lowering.loops.memory import AliasSet, Index
+from ptoc.lowering.loops.nests import ElementAccessor
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
 from ptoc.lowering.loops.statements import Run, Statement
 from ptoc.lowering.loops.storage import Storage
@@ -45,7 +45,7 @@ class FunctionConverter:
         self._prologue = prologue
         self.builder = b = NumberingBuilder(self.entry, function.location)
         self._storage = Storage(b, prologue, function)
-        self.memory = Memory(b, self._storage)
+        self.memory = ElementAccessor(b, self._storage)
         self._flow = HandleFlow(function)
         self._checker = Checker(b, messages, checks)
         self._tiles = TileMemory(b, self._checker, self._storage, self._flow)
@@ -54,7 +54,7 @@ class FunctionConverter:
         self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
-        self._written: set[Space] = set()
+        self._written: set[AliasSet] = set()
         self._block_index: Index = 0
 
     def convert(self, same_views: Sequence[tuple[int, int]]) -> None:
@@ -87,12 +87,12 @@ class FunctionConverter:
         self._storage.finish()
         Rewriter.erase_op(self._prologue)
 
-    def _spaces(self, same_views: Sequence[tuple[int, int]]) -> list[Space]:
+    def _spaces(self, same_views: Sequence[tuple[int, int]]) -> list[AliasSet]:
         arguments, memory = self._function.args, self._flow.memory
         in_step = bool(same_views) and all(len(self._flow.roots(a)) == 1 for a in arguments if is_handle(a))
-        spaces = {memory[argument]: Space(in_step) for argument in arguments}
+        spaces = {memory[argument]: AliasSet(in_step) for argument in arguments}
         if not all(isinstance(a.type, pto.PtrType) for a in arguments if is_handle(a)):
-            return [Space()] * len(arguments)  # the tiles and views of a device function may overlap in any way
+            return [AliasSet()] * len(arguments)  # the tiles and views of a device function may overlap in any way
         chosen = [spaces[memory[argument]] for argument in arguments]
         for first, second in same_views:
             joined = chosen[second]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ptoc.dialects.elements import Apply, Expr, Function
 from ptoc.dialects.elements import primitives as p
 from ptoc.lowering.loops.graph import Compute, Divisor, Load, Node, ReduceNode, Store, Use
-from ptoc.lowering.loops.memory import Access, Axes, Shape, Space, Span, SpanMap, compose
+from ptoc.lowering.loops.memory import AliasSet, Axes, ByteSpan, ByteSpanMap, Shape, StridedAccess, compose
 
 _REPEATABLE_COST = 6
 """Up to this many simple instructions are cheaper to repeat than to keep in a buffer."""
@@ -27,9 +27,9 @@ _ACCESSES_PER_SPACE = 64
 class _Touch(NamedTuple):
     """A load or a store as its nest sees it."""
 
-    access: Access
-    in_nest: Access | None
-    span: Span
+    access: StridedAccess
+    in_nest: StridedAccess | None
+    span: ByteSpan
     is_store: bool
     covers_nest: bool
 
@@ -57,11 +57,11 @@ class _Planner:
         self._nodes, self._fuse = nodes, fuse
         self._costs = _costs(nodes)
         self._spans = {node: node.access.span(node.shape) for node in nodes if isinstance(node, Load | Store)}
-        self._next_store = SpanMap(self._spans.values(), -1)
+        self._next_store = ByteSpanMap(self._spans.values(), -1)
         self._nests: list[Nest] = []
         self._users: defaultdict[Node, dict[tuple[Nest, Axes], None]] = defaultdict(dict)
-        self._loads: defaultdict[tuple[Nest, Space], set[_Touch]] = defaultdict(set)
-        self._stores: defaultdict[tuple[Nest, Space], set[_Touch]] = defaultdict(set)
+        self._loads: defaultdict[tuple[Nest, AliasSet], set[_Touch]] = defaultdict(set)
+        self._stores: defaultdict[tuple[Nest, AliasSet], set[_Touch]] = defaultdict(set)
 
     def plan(self) -> list[Nest]:
         for node in reversed(self._nodes):
@@ -138,7 +138,7 @@ def _conflict(a: _Touch, b: _Touch) -> bool:
     return a.in_nest is None or b.in_nest is None or _addresses(a.in_nest) != _addresses(b.in_nest)
 
 
-def _addresses(access: Access) -> tuple[object, ...]:
+def _addresses(access: StridedAccess) -> tuple[object, ...]:
     return access.element.bits, access.offset, access.strides, access.planes, access.period
 
 

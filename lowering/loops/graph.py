@@ -13,7 +13,7 @@ from xdsl.ir import SSAValue
 from ptoc.dialects.elements import Apply, Constant, ElementType, Expr, Function, Operand, ordered
 from ptoc.dialects.elements.primitives import convert, where
 from ptoc.dialects.elements.types import BOOL, F32, I32, U8
-from ptoc.lowering.loops.memory import Access, Axes, Buffer, Shape, compose
+from ptoc.lowering.loops.memory import Axes, Buffer, Shape, StridedAccess, compose
 from ptoc.lowering.loops.statements import Dataflow, Reduction, Source, Statement
 from ptoc.lowering.scalars import to_primitives
 
@@ -36,7 +36,7 @@ class Node:
 
 @dataclass(eq=False, slots=True)
 class Load(Node):
-    access: Access
+    access: StridedAccess
 
 
 @dataclass(eq=False, slots=True)
@@ -60,7 +60,7 @@ class ReduceNode(Node):
 
 @dataclass(eq=False, slots=True)
 class Store(Node):
-    access: Access
+    access: StridedAccess
 
 
 @dataclass(eq=False, slots=True)
@@ -105,12 +105,12 @@ class GraphBuilder:
         if writer is not None and axes is not None and writer in self._values:
             value = self._values[writer]
             return Use(value.node, compose(value.axes, axes)) if isinstance(value, Use) else value
-        return self._load(statement, statement.shape, source) if isinstance(source, Access) else source
+        return self._load(statement, statement.shape, source) if isinstance(source, StridedAccess) else source
 
-    def _load(self, statement: Statement, shape: Shape, access: Access) -> Use:
+    def _load(self, statement: Statement, shape: Shape, access: StridedAccess) -> Use:
         return self._add(Load(shape, access.element, statement.location, (), access.over(shape)))
 
-    def _store(self, statement: Statement, shape: Shape, access: Access, value: Input) -> None:
+    def _store(self, statement: Statement, shape: Shape, access: StridedAccess, value: Input) -> None:
         self._add(Store(shape, access.element, statement.location, (value,), access.over(shape)))
 
     def _compute(self, statement: Statement, shape: Shape, expression: Expr, inputs: Sequence[Input]) -> Input:
@@ -131,7 +131,7 @@ class GraphBuilder:
         """Writes a byte for each bool, then packs eight at a time. Bits past the last column become 0."""
         rows, columns = statement.shape
         pitch = 8 * max(statement.mask_bytes.bound, 1)
-        spread = Access(Buffer(max(rows.bound, 1) * pitch, "bits"), U8, 0, (pitch, 1))
+        spread = StridedAccess(Buffer(max(rows.bound, 1) * pitch, "bits"), U8, 0, (pitch, 1))
         as_byte = where(Operand(0, BOOL), Constant(1, U8), 0)
         self._store(statement, statement.shape, spread, self._compute(statement, statement.shape, as_byte, [value]))
 

@@ -14,7 +14,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.handles import ViewRef, rows_and_columns
-from ptoc.lowering.loops.memory import Access, Buffer, Extent, Index, Shape
+from ptoc.lowering.loops.memory import Buffer, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.numbering import NumberingBuilder
 
 ArrayView: TypeAlias = ViewRef[Buffer, SSAValue]
@@ -31,7 +31,9 @@ def holds(b: NumberingBuilder, view: ArrayView, tile: pto.Tile, shape: Shape) ->
     return fits is True or reduce(b.either, (b.compare("eq", extent.value, 0) for extent in shape), fits)
 
 
-def window_access(b: NumberingBuilder, view: ArrayView, element: ElementType, tile: pto.Tile, shape: Shape) -> Access:
+def window_access(
+    b: NumberingBuilder, view: ArrayView, element: ElementType, tile: pto.Tile, shape: Shape
+) -> StridedAccess:
     """The top left of a window, indexed like `tile`."""
     rows, columns = rows_and_columns(view.axes, tile)
     merged: list[tuple[Index, Index]] = []
@@ -43,7 +45,7 @@ def window_access(b: NumberingBuilder, view: ArrayView, element: ElementType, ti
     if shape.rows.value == 1 or (isinstance(inner := merged[0][0], int) and shape.rows.bound <= inner):
         del merged[1:]
     planes = tuple((b.maximum(size, 1), stride) for (size, _), (_, stride) in pairwise(merged))
-    return Access(view.base, element, view.offset, (merged[0][1], columns.stride), planes)
+    return StridedAccess(view.base, element, view.offset, (merged[0][1], columns.stride), planes)
 
 
 @dataclass
@@ -76,5 +78,5 @@ class TileHandle:
         return (self.pitch, 1) if self.type.is_row_major else (1, self.pitch)
 
     @property
-    def access(self) -> Access:
-        return Access(self.buffer, self.type.element, self.offset, self.strides)
+    def access(self) -> StridedAccess:
+        return StridedAccess(self.buffer, self.type.element, self.offset, self.strides)

@@ -60,7 +60,7 @@ def compose(inner: Axes, outer: Axes) -> Axes:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class AliasSet:
     """Buffers overlap only if they are in one space."""
 
     in_step: bool = False
@@ -73,26 +73,26 @@ class Buffer:
 
     source: int | SSAValue
     name: str | None = None
-    space: Space = field(default_factory=Space)
+    space: AliasSet = field(default_factory=AliasSet)
 
     @property
     def is_private(self) -> bool:
         return isinstance(self.source, int)
 
 
-class Span(NamedTuple):
+class ByteSpan(NamedTuple):
     """The bytes from `start` up to `end` of a space."""
 
-    space: Space
+    space: AliasSet
     start: int
     end: int
 
-    def meets(self, other: Span) -> bool:
+    def meets(self, other: ByteSpan) -> bool:
         return self.space is other.space and self.start < other.end and other.start < self.end
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class StridedAccess:
     """Element (i, j) is at `offset + i * strides[0] + j * strides[1]`.
 
     Bools are packed: there the offset and the row stride count bytes, and the column stride counts bits.
@@ -113,45 +113,45 @@ class Access:
     def is_affine(self) -> bool:
         return not self.planes and self.period is None
 
-    def over(self, shape: Shape) -> Access:
+    def over(self, shape: Shape) -> StridedAccess:
         """The same access, in the one spelling that it has over `shape`."""
         rows, columns = (0 if extent == ONE else stride for extent, stride in zip(shape, self.strides, strict=True))
         return self if (rows, columns) == self.strides else replace(self, strides=(rows, columns))
 
-    def through(self, axes: Axes) -> Access | None:
+    def through(self, axes: Axes) -> StridedAccess | None:
         """The same elements in the coordinates of a user, if that is an access."""
         if not self.is_affine or self.element is BOOL:
             return self if all(axes[axis] == axis or self.strides[axis] == 0 for axis in (0, 1)) else None
         rows, columns = (self.strides[axes.index(axis)] if axis in axes else 0 for axis in (0, 1))
         return self if (rows, columns) == self.strides else replace(self, strides=(rows, columns))
 
-    def span(self, shape: Shape) -> Span:
+    def span(self, shape: Shape) -> ByteSpan:
         """Bytes that hold every element. A caller's array counts as one byte."""
         size, (down, across) = self.buffer.source, self.strides
         if not isinstance(size, int):
-            return Span(self.buffer.space, 0, 1)
+            return ByteSpan(self.buffer.space, 0, 1)
         if not (isinstance(self.offset, int) and isinstance(down, int) and isinstance(across, int)):
-            return Span(self.buffer.space, 0, size)
+            return ByteSpan(self.buffer.space, 0, size)
         last_column = max(min(shape.columns.bound, self.period or shape.columns.bound) - 1, 0) * across
         last = self.offset + max(shape.rows.bound - 1, 0) * down + last_column // (8 if self.element is BOOL else 1)
-        return Span(self.buffer.space, self.offset * self.element.size, (last + 1) * self.element.size)
+        return ByteSpan(self.buffer.space, self.offset * self.element.size, (last + 1) * self.element.size)
 
 
-class SpanMap:
+class ByteSpanMap:
     """A number for each byte of the spans that it was made from."""
 
-    def __init__(self, spans: Iterable[Span], initial: int) -> None:
-        edges: defaultdict[Space, set[int]] = defaultdict(set)
+    def __init__(self, spans: Iterable[ByteSpan], initial: int) -> None:
+        edges: defaultdict[AliasSet, set[int]] = defaultdict(set)
         for span in spans:
             edges[span.space].update((span.start, span.end))
         self._cells = {space: {edge: cell for cell, edge in enumerate(sorted(e))} for space, e in edges.items()}
         self._values = {space: [initial] * len(e) for space, e in edges.items()}
 
-    def __getitem__(self, span: Span) -> list[int]:
+    def __getitem__(self, span: ByteSpan) -> list[int]:
         cells = self._cells[span.space]
         return self._values[span.space][cells[span.start] : cells[span.end]]
 
-    def __setitem__(self, span: Span, value: int) -> None:
+    def __setitem__(self, span: ByteSpan, value: int) -> None:
         cells = self._cells[span.space]
         start, end = cells[span.start], cells[span.end]
         self._values[span.space][start:end] = [value] * (end - start)

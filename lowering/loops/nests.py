@@ -16,7 +16,7 @@ from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.loops.fusion import Nest
 from ptoc.lowering.loops.graph import Compute, Count, Divisor, Input, Load, Node, ReduceNode, Store, Use
-from ptoc.lowering.loops.memory import ONE, Access, Axes, Buffer, Extent, Index, compose
+from ptoc.lowering.loops.memory import ONE, Axes, Buffer, Extent, Index, StridedAccess, compose
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import Storage
 from ptoc.lowering.scalars import emit_expression, emit_primitives
@@ -25,13 +25,13 @@ Point = Sequence[Index]
 """A row and a column."""
 
 
-class Memory:
+class ElementAccessor:
     """Loads and stores single elements."""
 
     def __init__(self, builder: NumberingBuilder, storage: Storage) -> None:
         self._b, self._storage = builder, storage
 
-    def load(self, access: Access, point: Point) -> SSAValue:
+    def load(self, access: StridedAccess, point: Point) -> SSAValue:
         b, memory = self._b, self._storage.typed(access.buffer, access.element)
         if access.element is not BOOL:
             loaded = b.insert(memref.LoadOp.get(memory, [self._offset(access, point)])).res
@@ -47,13 +47,13 @@ class Memory:
         lowest = b.insert(arith.AndIOp(b.insert(arith.ShRUIOp(bits, shift)), b.constant(1, i8)))
         return b.insert(arith.CmpiOp(lowest, b.constant(0, i8), "ne")).result
 
-    def store(self, value: SSAValue, access: Access, point: Point) -> None:
+    def store(self, value: SSAValue, access: StridedAccess, point: Point) -> None:
         b, memory = self._b, self._storage.typed(access.buffer, access.element)
         if (held := cast(MemRefType, memory.type).element_type) != value.type:
             value = b.insert(arith.BitcastOp(value, held)).result
         b.insert(memref.StoreOp.get(value, memory, [self._offset(access, point)]))
 
-    def _offset(self, access: Access, point: Point) -> SSAValue:
+    def _offset(self, access: StridedAccess, point: Point) -> SSAValue:
         b, (row, column), (down, across) = self._b, point, access.strides
         offset = access.offset
         for count, stride in access.planes:
@@ -66,11 +66,11 @@ class Memory:
 class NestWriter:
     """Writes the nests of one function. Buffers for kept values are reused once their last reader has run."""
 
-    def __init__(self, builder: NumberingBuilder, memory: Memory, reduces_in_order: bool) -> None:
+    def __init__(self, builder: NumberingBuilder, memory: ElementAccessor, reduces_in_order: bool) -> None:
         self._b, self._memory, self._reduces_in_order = builder, memory, reduces_in_order
-        self._kept: dict[Node, Access] = {}
+        self._kept: dict[Node, StridedAccess] = {}
         self._spare: defaultdict[tuple[ElementType, object], list[Buffer]] = defaultdict(list)
-        self._read_last_by: defaultdict[Nest, list[Access]] = defaultdict(list)
+        self._read_last_by: defaultdict[Nest, list[StridedAccess]] = defaultdict(list)
 
     def write(self, nest: Nest) -> None:
         for node, last_reader in nest.kept.items():
@@ -85,13 +85,13 @@ class NestWriter:
         for access in self._read_last_by.pop(nest, ()):
             self._spare[access.element, access.buffer.source].append(access.buffer)
 
-    def _buffer_for(self, node: Node) -> Access:
+    def _buffer_for(self, node: Node) -> StridedAccess:
         shape = node.shape.without(node.axis) if isinstance(node, ReduceNode) else node.shape
         element = U8 if node.element is BOOL else node.element
         pitch = max(shape.columns.bound, 1)
         size = max(shape.rows.bound, 1) * pitch * element.size
         spare = self._spare[element, size]
-        return Access(spare.pop() if spare else Buffer(size, "kept"), element, 0, (pitch, 1)).over(shape)
+        return StridedAccess(spare.pop() if spare else Buffer(size, "kept"), element, 0, (pitch, 1)).over(shape)
 
     def _write_elementwise(self, nest: Nest) -> None:
         stores = [node.access for node, _ in nest.members if isinstance(node, Store)]
@@ -163,7 +163,7 @@ class NestWriter:
         """Evaluates the members of `nest` at one point, and returns the terms of its reductions along that axis."""
         b, memory = self._b, self._memory
         values: dict[tuple[Node, Axes], SSAValue] = {}
-        contents: dict[tuple[Access, Axes], SSAValue] = {}
+        contents: dict[tuple[StridedAccess, Axes], SSAValue] = {}
         terms: list[SSAValue] = []
 
         def at(axes: Axes) -> Point:

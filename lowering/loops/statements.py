@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects.elements import Expr, Function
 from ptoc.dialects.elements.types import BOOL
-from ptoc.lowering.loops.memory import ONE, Access, Axes, Extent, Shape, Span, SpanMap
+from ptoc.lowering.loops.memory import ONE, Axes, ByteSpan, ByteSpanMap, Extent, Shape, StridedAccess
 
 
 class Reduction(NamedTuple):
@@ -19,7 +19,7 @@ class Reduction(NamedTuple):
     axis: int
 
 
-Source: TypeAlias = Access | SSAValue
+Source: TypeAlias = StridedAccess | SSAValue
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Statement:
     shape: Shape
     expression: Expr
     inputs: Sequence[Source]
-    target: Access
+    target: StridedAccess
     reduction: Reduction | None = None
     mask_bytes: Extent = ONE
     """The bytes of each row, if the target is a mask."""
@@ -48,7 +48,7 @@ class Run:
     loop: object | None
     """Stands for the outermost loop around it."""
     statements: list[Statement] = field(default_factory=list[Statement])
-    read_after: list[Span] = field(default_factory=list[Span])
+    read_after: list[ByteSpan] = field(default_factory=list[ByteSpan])
     """What scalar code reads once they are done."""
 
 
@@ -67,8 +67,8 @@ def find_dataflow(runs: Sequence[Run]) -> Dataflow:
     events = list(_events(runs))
     spans = [span for event in events for span in (*event.reads.values(), event.write) if span is not None]
     definitions: dict[tuple[Statement, int], tuple[Statement, Axes]] = {}
-    last_write, last_exposed_read = SpanMap(spans, -1), SpanMap(spans, -1)
-    exposed: list[list[Span]] = [[] for _ in events]
+    last_write, last_exposed_read = ByteSpanMap(spans, -1), ByteSpanMap(spans, -1)
+    exposed: list[list[ByteSpan]] = [[] for _ in events]
     for time, (run, statement, reads, write) in enumerate(events):
         for position, span in reads.items():
             writer = events[latest] if (latest := max(last_write[span])) >= 0 else None
@@ -83,8 +83,8 @@ def find_dataflow(runs: Sequence[Run]) -> Dataflow:
             last_write[write] = time
 
     loop_starts = {event.run.loop: time for time, event in reversed(list(enumerate(events)))}
-    next_exposed_read = SpanMap(spans, len(events))
-    overwritten_at: dict[tuple[Run, Access, Shape], int] = {}
+    next_exposed_read = ByteSpanMap(spans, len(events))
+    overwritten_at: dict[tuple[Run, StridedAccess, Shape], int] = {}
     unobserved: set[Statement] = set()
     for time, (run, statement, _, write) in reversed(list(enumerate(events))):
         if statement is not None and write is not None:
@@ -106,8 +106,8 @@ class _Event(NamedTuple):
 
     run: Run
     statement: Statement | None
-    reads: dict[int, Span]
-    write: Span | None
+    reads: dict[int, ByteSpan]
+    write: ByteSpan | None
 
 
 def _events(runs: Sequence[Run]) -> Iterator[_Event]:
@@ -116,7 +116,7 @@ def _events(runs: Sequence[Run]) -> Iterator[_Event]:
             reads = {
                 position: source.span(statement.shape)
                 for position, source in enumerate(statement.inputs)
-                if isinstance(source, Access) and source.buffer.is_private
+                if isinstance(source, StridedAccess) and source.buffer.is_private
             }
             target = statement.target
             yield _Event(run, statement, reads, target.span(statement.written) if target.buffer.is_private else None)
@@ -126,7 +126,7 @@ def _events(runs: Sequence[Run]) -> Iterator[_Event]:
 def _axes_into(writer: Statement, read: Source, shape: Shape) -> Axes | None:
     """How `read` over `shape` indexes what `writer` wrote, if it reads nothing else."""
     target = writer.target
-    if not isinstance(read, Access) or not read.is_affine:
+    if not isinstance(read, StridedAccess) or not read.is_affine:
         return None
     if (read.buffer, read.element, read.offset) != (target.buffer, target.element, target.offset):
         return None

@@ -15,7 +15,7 @@ from ptoc.dialects.elements.types import BOOL, F32, I64
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import TileHandle, holds, window_access
-from ptoc.lowering.loops.memory import ONE, Access, Extent, Index, Shape, Space
+from ptoc.lowering.loops.memory import ONE, AliasSet, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.statements import Reduction, Source, Statement
 from ptoc.lowering.loops.tiles import TileMemory
@@ -33,7 +33,7 @@ class StatementReader:
     ) -> None:
         self._b, self._checker, self._tiles, self._values = builder, checker, tiles, values
         self._distinct_addresses = distinct_addresses
-        self._mask_shapes: dict[Space, tuple[Access, Shape, Extent]] = {}
+        self._mask_shapes: dict[AliasSet, tuple[StridedAccess, Shape, Extent]] = {}
 
     def reduction(self, op: pto.ReductionOp) -> list[Statement]:
         source, target = self._values.tile(op.source), self._values.tile(op.dst)
@@ -52,13 +52,13 @@ class StatementReader:
         value = self.converted(self._values.scalar(op.value), op.value.type, target.element, op)
         return [self._statement(op, SINGLE, Operand(0, target.element), [value], target)]
 
-    def element_at(self, memory: SSAValue, offset: SSAValue) -> Access:
+    def element_at(self, memory: SSAValue, offset: SSAValue) -> StridedAccess:
         """One element, counted in storage order from a tile's start or from a pointer."""
         if isinstance(memory.type, pto.TileType):
             start = self._values.tile(memory).access
         else:
             pointer = self._values.view(memory)
-            start = Access(pointer.base, pto.pointer_of(memory).element, pointer.offset, (0, 0))
+            start = StridedAccess(pointer.base, pto.pointer_of(memory).element, pointer.offset, (0, 0))
         return replace(start, offset=self._b.add(start.offset, self._values.index(offset)), strides=(0, 0))
 
     def converted(self, value: SSAValue, type: Attribute, to: ElementType, op: Operation) -> SSAValue:
@@ -91,10 +91,10 @@ class StatementReader:
         shape: Shape,
         expression: Expr,
         inputs: Sequence[Source],
-        target: Access,
+        target: StridedAccess,
         reduction: Reduction | None = None,
     ) -> Statement:
-        sources = [self._checked(x, shape, op) if isinstance(x, Access) else x for x in inputs]
+        sources = [self._checked(x, shape, op) if isinstance(x, StridedAccess) else x for x in inputs]
         written = shape if reduction is None else shape.without(reduction.axis)
         name = f"{op.name} {op.function.name}" if isinstance(op, pto.TApplyOp) else op.name
         statement = Statement(
@@ -109,13 +109,13 @@ class StatementReader:
     def _mask_bytes(self, columns: Extent) -> Extent:
         return Extent.of(self._b.ceil_div(columns.value, 8), -(-columns.bound // 8))
 
-    def _checked(self, access: Access, shape: Shape, op: Operation) -> Access:
+    def _checked(self, access: StridedAccess, shape: Shape, op: Operation) -> StridedAccess:
         access = access.over(shape)
         self._checker.require_inside(access, shape, op)
         is_trusted = self._distinct_addresses and not access.buffer.is_private
         return access if is_trusted or _is_injective(access, shape) else replace(access, is_injective=False)
 
-    def _copy(self, op: Operation, shape: Shape, source: Access, target: Access) -> Statement:
+    def _copy(self, op: Operation, shape: Shape, source: StridedAccess, target: StridedAccess) -> Statement:
         return self._statement(op, shape, bitcast(Operand(0, source.element), target.element), [source], target)
 
     def transfer(self, op: pto.TransferOp) -> list[Statement]:
@@ -175,7 +175,7 @@ class StatementReader:
         """The bits of a mask's valid region, less those that the latest writer of an input left unspecified."""
         size = self._b.mul(mask.columns.value, element_size)
         for source in inputs:
-            if isinstance(source, Access) and source.buffer.space in self._mask_shapes:
+            if isinstance(source, StridedAccess) and source.buffer.space in self._mask_shapes:
                 written, shape, mask_bytes = self._mask_shapes[source.buffer.space]
                 if (written, shape.rows, mask_bytes.value) == (source, mask.rows, size):
                     return shape
@@ -191,13 +191,13 @@ class StatementReader:
             return replace(tile.access, period=pto.BLOCK_BYTES // tile.type.element.size)
         down = 0 if access in (pto.Access.PER_COLUMN, pto.Access.SINGLE) else tile.strides[0]
         across = 0 if access in (pto.Access.PER_ROW, pto.Access.SINGLE) else tile.strides[1]
-        return Access(tile.buffer, tile.type.element, tile.offset, (down, across))
+        return StridedAccess(tile.buffer, tile.type.element, tile.offset, (down, across))
 
-    def _mask(self, tile: TileHandle, op: Operation) -> Access:
+    def _mask(self, tile: TileHandle, op: Operation) -> StridedAccess:
         size = tile.type.element.size
         if size > 1 and not tile.buffer.is_private:
             raise error_at(op, "unsupported: a mask of wide elements is a parameter that no call binds")
-        return Access(tile.buffer, BOOL, self._b.mul(tile.offset, size), (self._b.mul(tile.strides[0], size), 1))
+        return StridedAccess(tile.buffer, BOOL, self._b.mul(tile.offset, size), (self._b.mul(tile.strides[0], size), 1))
 
 
 def _tightened(extent: Extent) -> Extent:
@@ -206,7 +206,7 @@ def _tightened(extent: Extent) -> Extent:
     return Extent.of(min(max(value, 0), extent.bound) if isinstance(value, int) else value, extent.bound)
 
 
-def _is_injective(access: Access, shape: Shape) -> bool:
+def _is_injective(access: StridedAccess, shape: Shape) -> bool:
     axes = [(stride, extent.bound) for stride, extent in zip(access.strides, shape, strict=True) if extent.bound > 1]
     known = sorted((abs(stride), bound) for stride, bound in axes if isinstance(stride, int))
     if not access.is_affine or len(known) < len(axes) or (known and known[0][0] == 0):

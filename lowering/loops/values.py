@@ -12,12 +12,19 @@ from ptoc.dialects.building import folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow, Holder, Port
-from ptoc.dialects.pto.handles import Axis, Numbers, TileRef, ViewRef, completed, is_handle, offset_of, run_time_numbers
-from ptoc.dialects.pto.tiles import TileHandleOp
-from ptoc.dialects.pto.views import ViewOp
+from ptoc.dialects.pto.handles import (
+    Numbers,
+    TileRef,
+    ViewAxis,
+    ViewRef,
+    completed,
+    is_handle,
+    offset_of,
+    run_time_numbers,
+)
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import ArrayView, TileHandle
-from ptoc.lowering.loops.memory import Buffer, Index, Space
+from ptoc.lowering.loops.memory import AliasSet, Buffer, Index
 from ptoc.lowering.loops.numbering import NumberingBuilder
 from ptoc.lowering.loops.storage import pointer_type
 from ptoc.lowering.loops.tiles import TileMemory
@@ -54,7 +61,7 @@ class Values:
     def view(self, value: SSAValue) -> ArrayView:
         return cast(ArrayView, self._handles[value])
 
-    def add_parameter(self, old: BlockArgument, entry: Block, space: Space) -> None:
+    def add_parameter(self, old: BlockArgument, entry: Block, space: AliasSet) -> None:
         """Adds to `entry` what stands for `old`: a scalar, or a memref and the indices that its type leaves open."""
 
         def parameter(type: Attribute) -> SSAValue:
@@ -72,7 +79,7 @@ class Values:
             if isinstance(type, pto.Tile):
                 self._define_tile(old, TileHandle(buffer, type, 0, type.pitch, (sizes[0], sizes[1])))
             else:
-                self._handles[old] = ViewRef(buffer, 0, tuple(Axis(size, parameter(IndexType())) for size in sizes))
+                self._handles[old] = ViewRef(buffer, 0, tuple(ViewAxis(size, parameter(IndexType())) for size in sizes))
         first.name_hint = old.name_hint
 
     def flatten(self, values: Iterable[SSAValue], targets: Iterable[SSAValue], op: Operation) -> list[SSAValue]:
@@ -132,7 +139,7 @@ class Values:
     def convert(self, op: Operation) -> None:
         """Converts an op that makes or reads handles and touches no memory."""
         match op:
-            case ViewOp():
+            case pto.ViewOp():
                 self._handles[op.results[0]] = op.derive(self._numbers, self.view(op.source))
             case pto.ViewQueryOp():
                 self.set_index(op.result, self._query(op))
@@ -172,7 +179,7 @@ class Values:
             start = self._tiles.elements(self._b.mul(start, size), type, op)
         self._make_tile(op, source.buffer, start, source.pitch)
 
-    def _make_tile(self, op: TileHandleOp, buffer: Buffer, start: Index, pitch: Index = 0) -> None:
+    def _make_tile(self, op: pto.TileHandleOp, buffer: Buffer, start: Index, pitch: Index = 0) -> None:
         ref, (rows, columns) = op.derive(self._numbers, start, pitch), map(self._numbers.of, op.valid_shape)
         self._define_tile(op.result, TileHandle(buffer, pto.tile_of(op.result), ref.start, ref.pitch, (rows, columns)))
 

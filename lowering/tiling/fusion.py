@@ -22,7 +22,7 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, product
 from ptoc.lowering.tiling.interface import Element, Steps
 from ptoc.lowering.tiling.long_reductions import FEW_ROWS, LONG_ROW
 from ptoc.lowering.tiling.ops import tiling_of
-from ptoc.lowering.tiling.source import GlobalBuffer, Place, Shape, Source, TensorStore
+from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorStore
 
 _MOST_SPLITS: Final = 8
 _MOST_PIECES: Final = 256
@@ -204,7 +204,9 @@ class _PieceTracer:
             self.cuts[value] = self._fusion.workspace(value)
         buffer, place = self.cuts.get(value) or self._fusion.cuts[value], self._source.places[value]
         access = GlobalAccess(buffer, element.index, element.overflows)
-        return self.graph.read(access, Place(place.position + 2, place.scope), value, cast(Operation, value.owner))
+        return self.graph.read(
+            access, ProgramPoint(place.position + 2, place.scope), value, cast(Operation, value.owner)
+        )
 
     def is_cut(self, value: SSAValue) -> bool:
         return value in self._fusion.cuts or value in self.cuts

@@ -15,7 +15,7 @@ from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, Index
-from ptoc.lowering.tiling.source import Place
+from ptoc.lowering.tiling.source import ProgramPoint
 
 INNER: Final = -1
 """The serial number of an inner axis: one that a single block goes along, because a reduction needs all of it."""
@@ -57,7 +57,7 @@ class Read(TileNode):
     """An element of memory as it was at `place`."""
 
     access: GlobalAccess
-    place: Place
+    place: ProgramPoint
     loads: dict[SSAValue, None] = field(default_factory=dict[SSAValue, None])
 
 
@@ -95,7 +95,7 @@ class Graph:
             return self.scalar(index.constant, type, op)
         return self._unique((index, type), Ramp(type, index.axes, op, index))
 
-    def read(self, access: GlobalAccess, place: Place, load: SSAValue, op: Operation) -> TileNode:
+    def read(self, access: GlobalAccess, place: ProgramPoint, load: SSAValue, op: Operation) -> TileNode:
         node = self._read(access, place, op)
         node.loads[load] = None
         return self._mask(node) if access.buffer.element is BOOL else self.carried(node)
@@ -182,7 +182,7 @@ class Graph:
     def _mask_of_bools(self, x: TileNode) -> TileNode | None:
         return self._mask(x) if isinstance(x, Read) and x.access.buffer.element is BOOL else None
 
-    def _read(self, access: GlobalAccess, place: Place, op: Operation) -> Read:
+    def _read(self, access: GlobalAccess, place: ProgramPoint, op: Operation) -> Read:
         element = access.buffer.element
         node = Read(U8 if element is BOOL else element, access.address.axes, op, access, place)
         return self._unique((access, place), node)

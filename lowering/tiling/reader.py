@@ -20,7 +20,7 @@ from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import (
     LONGEST_ROW_STRIDE,
     GlobalBuffer,
-    Place,
+    ProgramPoint,
     Scope,
     Shape,
     Source,
@@ -46,7 +46,7 @@ class _Reader:
     def __init__(self, function: func.FuncOp) -> None:
         self.source = Source(function, Scope(function, 0))
         self._position = 0
-        self._contents: dict[GlobalBuffer, dict[Scope, Place]] = {}
+        self._contents: dict[GlobalBuffer, dict[Scope, ProgramPoint]] = {}
 
     def read_parameters(self, for_chip: bool) -> None:
         source, values = self.source, self.source.function.body.block.args
@@ -93,7 +93,7 @@ class _Reader:
         for op in block.ops:
             self._position += 4
             if isinstance(op, pto_tensor.TensorOp):
-                self._read_tensor_op(op, Place(self._position, scope))
+                self._read_tensor_op(op, ProgramPoint(self._position, scope))
             elif isinstance(op, scf.ForOp) and not op.results and isinstance(op.lb.type, IndexType):
                 self._read_loop(op, scope)
             elif isinstance(op, scf.IfOp) and not op.results:
@@ -144,7 +144,7 @@ class _Reader:
         self.source.opaque[symbol] = value
         return Index.of(symbol)
 
-    def _read_tensor_op(self, op: pto_tensor.TensorOp, place: Place) -> None:
+    def _read_tensor_op(self, op: pto_tensor.TensorOp, place: ProgramPoint) -> None:
         source = self.source
         match op:
             case pto_tensor.DimOp():
@@ -163,7 +163,7 @@ class _Reader:
             case _:
                 self._read_computation(op, place)
 
-    def _read_computation(self, op: pto_tensor.TensorOp, place: Place) -> None:
+    def _read_computation(self, op: pto_tensor.TensorOp, place: ProgramPoint) -> None:
         source = self.source
         tiling = tiling_of(op, source)
         if isinstance(op, pto_tensor.LoadOp):

@@ -59,7 +59,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Place:
+class ProgramPoint:
     """Where an op stands. Positions grow through the function, with room between those of two ops."""
 
     position: int
@@ -107,7 +107,7 @@ class TensorStore:
     value: SSAValue
     buffer: GlobalBuffer
     window: Window
-    place: Place
+    place: ProgramPoint
 
 
 @dataclass
@@ -126,7 +126,7 @@ class Source:
     indices: dict[SSAValue, Index] = field(default_factory=dict[SSAValue, Index])
     shapes: dict[SSAValue, Shape] = field(default_factory=dict[SSAValue, Shape])
     windows: dict[Operation, Window] = field(default_factory=dict[Operation, Window])
-    places: dict[SSAValue, Place] = field(default_factory=dict[SSAValue, Place])
+    places: dict[SSAValue, ProgramPoint] = field(default_factory=dict[SSAValue, ProgramPoint])
     """Where each tensor is defined. Loads that see the same contents of a buffer share the place of the first."""
     depths: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
     """The longest chain of ops that leads to each value."""

@@ -12,10 +12,9 @@ from xdsl.utils.hints import isa
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Tile, tile_of
-from ptoc.dialects.pto.analysis.places import ENDS_BY
+from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, ENDS_BY
 from ptoc.dialects.pto.handles import Numbers
-from ptoc.dialects.pto.tiles import TileHandleOp
-from ptoc.dialects.pto.views import ViewOp
+from ptoc.dialects.pto.types import in_blocks
 from ptoc.runtime.simulator.global_memory import GlobalView
 from ptoc.runtime.simulator.tile_memory import Region, TileHandle
 
@@ -23,14 +22,14 @@ from ptoc.runtime.simulator.tile_memory import Region, TileHandle
 def function_of(op: Operation) -> Callable[..., Any] | None:
     """The function from `op`'s operands to its results, if it is one of these ops."""
     match op:
-        case ViewOp():
+        case pto.ViewOp():
             return lambda *operands: op.derive(_integers(op, operands), operands[0])
         case pto.ViewQueryOp():
             return partial(_query, op)
         case pto.AllocTileOp():
             return _alloc(op)
         case pto.TileAliasOp():
-            return lambda *operands: _tile(op, operands, operands[0].region.address, operands[0].region.pitch)
+            return lambda *operands: _tile(op, operands, operands[0].region)
         case pto.SetValidShapeOp():
             return partial(_set_valid_shape, op)
         case pto.GetValidShapeOp():
@@ -50,15 +49,17 @@ def _query(op: pto.ViewQueryOp, view: GlobalView, dimension: int) -> int:
     return choices[dimension]
 
 
-def _region(op: Operation, tile: Tile, address: int, pitch: int, rows: int, cols: int) -> Region:
+def _resized(op: Operation, tile: Tile, region: Region, rows: int, cols: int) -> Region:
     if not (0 <= rows <= tile.rows and 0 <= cols <= tile.cols):
         raise error_at(op, f"{op.name}: the valid shape {rows}x{cols} does not fit the tile's {tile.rows}x{tile.cols}")
-    return Region(address, pitch, rows, cols)
+    return Region(region.address, region.pitch, rows, cols, region.bounds)
 
 
-def _tile(op: TileHandleOp, operands: Sequence[Any], start: int, pitch: int = 0) -> TileHandle:
+def _tile(op: pto.TileHandleOp, operands: Sequence[Any], source: Region) -> TileHandle:
     n = _integers(op, operands)
-    return TileHandle(_region(op, tile_of(op.result), *op.derive(n, start, pitch), *map(n.of, op.valid_shape)))
+    ref = op.derive(n, source.address, source.pitch)
+    region = Region(ref.start, ref.pitch, 0, 0, source.bounds)
+    return TileHandle(_resized(op, tile_of(op.result), region, *map(n.of, op.valid_shape)))
 
 
 def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
@@ -74,7 +75,8 @@ def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
                 f"this tile ends at byte {address + size}, but the compiler's own tiles start at {ceiling}: "
                 "it could not bound this address, and assumed that it stays below them",
             )
-        return _tile(op, (address, *valid), address)
+        bounds = range(address, address + in_blocks(size)) if CHECK_BOUNDS in op.attributes else None
+        return _tile(op, (address, *valid), Region(address, 0, 0, 0, bounds))
 
     return alloc
 
@@ -83,7 +85,7 @@ def _set_valid_shape(op: pto.SetValidShapeOp, handle: TileHandle, rows: int, col
     tile = tile_of(op.tile)
     if any(stated not in (None, given) for stated, given in zip(tile.valid, (rows, cols), strict=True)):
         raise error_at(op, f"{op.name}: the valid shape {rows}x{cols} changes an extent that the tile's type states")
-    handle.region = _region(op, tile, handle.region.address, handle.region.pitch, rows, cols)
+    handle.region = _resized(op, tile, handle.region, rows, cols)
 
 
 def _valid_shape(handle: TileHandle) -> tuple[int, int]:

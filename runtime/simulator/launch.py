@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -11,7 +11,7 @@ from xdsl.ir import BlockArgument
 from ptoc.dialects.pto import PtrType, core_of
 from ptoc.dialects.pto.handles import ViewRef
 from ptoc.runtime.simulator.core import BlockTrace, CoreState
-from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory
+from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory, GlobalView
 from ptoc.runtime.simulator.machine import Machine
 from ptoc.runtime.simulator.movement import scalar_of
 from ptoc.runtime.simulator.profile import Profile
@@ -37,8 +37,8 @@ class Simulator:
         """`run`, returning what the model measured."""
         entry = self._functions[functions[0]]
         values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
-        memory = self._memory
-        with self._lock, memory.holding([value.base for value in values if isinstance(value, ViewRef)]):
+        memory, arrays = self._memory, [cast(GlobalView, value).base for value in values if isinstance(value, ViewRef)]
+        with self._lock, memory.holding(arrays):
             launches = [self._launch(name, values, blocks) for name in functions]
             return Profile.of(entry, launches, memory.bytes_loaded, memory.bytes_stored)
 

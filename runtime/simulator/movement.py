@@ -95,7 +95,8 @@ def _cell(op: pto.TGetValOp | pto.TSetValOp, state: CoreState, region: Region, o
     count = (lines - 1) * region.pitch // tile.element.size + length
     if not 0 <= offset < count:
         raise error_at(op, f"{op.name} is out of bounds: it touches element {offset} of a tile that has {count}")
-    return state.tiles.cells(op, tile, Region(region.address + offset * tile.element.size, 0, 1, 1), aligned=False)
+    cell = Region(region.address + offset * tile.element.size, 0, 1, 1, region.bounds)
+    return state.tiles.cells(op, tile, cell, aligned=False)
 
 
 def _as_scalar(op: pto.TGetValOp | pto.LoadScalarOp, cell: Array) -> Any:

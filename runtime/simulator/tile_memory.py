@@ -25,6 +25,8 @@ class Region(NamedTuple):
     """In bytes."""
     rows: int
     cols: int
+    bounds: range | None = None
+    """The bytes of the tile that it is part of, if it may not leave them."""
 
 
 @dataclass
@@ -67,6 +69,11 @@ class TileMemory:
         if footprint.low < 0 or footprint.high > memory.size:
             where = self.describe(tile.space, range(footprint.low, footprint.high))
             raise error_at(op, f"{op.name} is out of bounds: it touches {where}, which has {memory.size}")
+        if (bounds := region.bounds) is not None and not (footprint.low in bounds and footprint.high - 1 in bounds):
+            first, last = footprint.low - bounds.start, footprint.high - 1 - bounds.start
+            raise error_at(
+                op, f"{op.name} is out of bounds: it touches bytes {first}..{last} of a tile that has {len(bounds)}"
+            )
         if aligned and (region.address % BLOCK_BYTES or (lines > 1 and region.pitch % BLOCK_BYTES)):
             raise error_at(
                 op,

@@ -84,7 +84,7 @@ class Elementwise(_VectorOp):
         self._evaluate = evaluator(op.expression())
 
     def bind(self, operands: Sequence[Any]) -> Work:
-        _, _, rows, cols = operands[self._region_at]
+        _, _, rows, cols, _ = operands[self._region_at]
         if not rows or not cols:
             return nothing(self._op)
         inputs = [self._input(position, access, operands[position], rows, cols) for position, access in self._inputs]

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
-from ptoc.dialects.pto.handles import Axis, HandleType, KnownAxes, Numbers, ViewRef, with_rank
+from ptoc.dialects.pto.handles import HandleType, KnownAxes, Numbers, ViewAxis, ViewRef, with_rank
 from ptoc.dialects.pto.tiles import SetValidShapeOp, TileAliasOp, TileHandleOp
 from ptoc.dialects.pto.types import TileType, ViewType
 from ptoc.dialects.pto.views import ViewOp
@@ -240,12 +240,12 @@ def _layout(handle: Holder, source: KnownAxes) -> KnownAxes:
     if isinstance(op, ViewOp):
         return op.derive(_CONSTANTS, ViewRef(None, 0, source)).axes
     if isinstance(op, TileHandleOp):
-        return (Axis(None, op.derive(_CONSTANTS, 0, source[0].stride if source else 0).pitch),)
+        return (ViewAxis(None, op.derive(_CONSTANTS, 0, source[0].stride if source else 0).pitch),)
     if isinstance(type, TileType):
-        return (Axis(None, type.data.pitch),)
-    return tuple(Axis(size, None) for size in type.shape) if isinstance(type, ViewType) else ()
+        return (ViewAxis(None, type.data.pitch),)
+    return tuple(ViewAxis(size, None) for size in type.shape) if isinstance(type, ViewType) else ()
 
 
 def _common(first: KnownAxes, second: KnownAxes) -> KnownAxes:
     pairs = zip(with_rank(first, len(second)), with_rank(second, len(first)), strict=True)
-    return tuple(Axis[None](*(a if a == b else None for a, b in zip(*pair, strict=True))) for pair in pairs)
+    return tuple(ViewAxis[None](*(a if a == b else None for a, b in zip(*pair, strict=True))) for pair in pairs)

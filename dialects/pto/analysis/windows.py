@@ -8,21 +8,21 @@ from typing import Generic
 from xdsl.ir import SSAValue
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.handles import Axis, N, Numbers, ViewRef, rows_and_columns
+from ptoc.dialects.pto.handles import N, Numbers, ViewAxis, ViewRef, rows_and_columns
 from ptoc.dialects.pto.movement import TransferOp
 from ptoc.dialects.pto.types import tile_of
 from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, ViewOp
 
 
 @dataclass(frozen=True)
-class Window(Generic[N]):
+class TransferWindow(Generic[N]):
     """Element (i, j) of a tile is at index j of `columns`, and at index i of `rows` flattened."""
 
     view: MakeTensorViewOp
     offset: N | int
     """From the view's pointer to element (0, 0)."""
-    rows: tuple[Axis[N], ...]
-    columns: Axis[N]
+    rows: tuple[ViewAxis[N], ...]
+    columns: ViewAxis[N]
 
 
 def view_ref(handle: SSAValue, n: Numbers[N]) -> ViewRef[SSAValue, N]:
@@ -30,7 +30,7 @@ def view_ref(handle: SSAValue, n: Numbers[N]) -> ViewRef[SSAValue, N]:
     return _derived(*_chain(handle, ViewOp), n)
 
 
-def window_of(op: TransferOp, n: Numbers[N]) -> Window[N] | None:
+def window_of(op: TransferOp, n: Numbers[N]) -> TransferWindow[N] | None:
     """None if the view comes through a parameter or control flow, and so has strides that only its maker knows."""
     start, partitions = _chain(op.window, PartitionViewOp)
     if not isinstance(view := start.owner, MakeTensorViewOp):
@@ -41,10 +41,10 @@ def window_of(op: TransferOp, n: Numbers[N]) -> Window[N] | None:
         sizes = [axis.size for axis in along if isinstance(axis.size, int)]
         if valid and 0 not in tile.valid and len(sizes) == len(along) and (room := math.prod(sizes)) < valid:
             raise error_at(op, f"{op.name} moves {valid} {what}, but its window has only {room}")
-    return Window(view, offset, rows, columns)
+    return TransferWindow(view, offset, rows, columns)
 
 
-def joined(axes: Sequence[Axis[N]]) -> list[Axis[N]]:
+def joined(axes: Sequence[ViewAxis[N]]) -> list[ViewAxis[N]]:
     """`axes` with those that continue each other made one."""
     result = [axes[0]]
     for size, stride in axes[1:]:
@@ -55,9 +55,9 @@ def joined(axes: Sequence[Axis[N]]) -> list[Axis[N]]:
             and isinstance(stride, int)
             and outer_stride == size * stride
         ):
-            result[-1] = Axis(outer_size * size, stride)
+            result[-1] = ViewAxis(outer_size * size, stride)
         else:
-            result.append(Axis(size, stride))
+            result.append(ViewAxis(size, stride))
     return result
 
 

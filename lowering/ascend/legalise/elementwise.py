@@ -18,7 +18,7 @@ from ptoc.lowering.ascend.legalise.evaluation import along_rows, evaluate
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.strips import Strip, strip_shape, strips
-from ptoc.lowering.ascend.legalise.views import View
+from ptoc.lowering.ascend.legalise.views import TileSlice
 
 
 def expand_elementwise(op: pto.ElementwiseOp, site: Site) -> None:
@@ -97,7 +97,7 @@ def fill(
     site: Site,
     expr: Expr,
     inputs: Sequence[tuple[Value, Access]],
-    dst: View,
+    dst: TileSlice,
     overlaps: Sequence[Overlap] = (),
     *,
     prefers_scalar: bool = False,
@@ -110,19 +110,19 @@ def fill(
     has_masks = dst.element is BOOL or any(access is Access.MASK for _, access in inputs)
     shape, backwards = strip_shape(dst.bound, site.limit, has_masks=has_masks), None
     for index, (value, access) in enumerate(inputs):
-        if shape != dst.bound and overlaps[index] > Overlap.SAME and isinstance(value, View):
+        if shape != dst.bound and overlaps[index] > Overlap.SAME and isinstance(value, TileSlice):
             direction = _safe_direction(site, value, dst) if access in (Access.ELEMENT, Access.MASK) else None
             if direction is not None and backwards in (None, direction):
                 backwards = direction
             else:
                 inputs[index], overlaps[index] = (_saved(site, value, access, dst), access), Overlap.NONE
     with strips(site, dst, shape, backwards=bool(backwards)) as strip:
-        parts = [(strip.of(site, x, access) if isinstance(x, View) else x, access) for x, access in inputs]
+        parts = [(strip.of(site, x, access) if isinstance(x, TileSlice) else x, access) for x, access in inputs]
         worst = max(overlaps, default=Overlap.NONE)
         evaluate(site, expr, parts, strip.of(site, dst), worst, prefers_scalar=prefers_scalar)
 
 
-def _safe_direction(site: Site, source: View, dst: View) -> bool | None:
+def _safe_direction(site: Site, source: TileSlice, dst: TileSlice) -> bool | None:
     """Whether strips must go backwards so that none overwrites what a later one reads. None if neither way does."""
     if not (source.is_row_major and dst.is_row_major) or source.pitch is None or dst.pitch is None:
         return None
@@ -138,7 +138,7 @@ def _safe_direction(site: Site, source: View, dst: View) -> bool | None:
     return False if max(leads) <= 0 else True if min(leads) >= 0 else None
 
 
-def _saved(site: Site, view: View, access: Access, region: View) -> View:
+def _saved(site: Site, view: TileSlice, access: Access, region: TileSlice) -> TileSlice:
     """A copy of all that `region` reads of an operand."""
     read = Strip((0, 0), region.bound, region.valid).of(site, view, access)
     is_turned = access is Access.PER_ROW or not read.is_row_major

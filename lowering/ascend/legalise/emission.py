@@ -20,18 +20,18 @@ from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.selection import ON_WORDS, Selection, Spread
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.steps import Step, steps_of, stored
-from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, padded
+from ptoc.lowering.ascend.legalise.views import Indices, Shape, TileSlice, padded
 from ptoc.lowering.scalars import emit_expression
 
 
 class Emission:
     """One evaluation of a selection into `dst`. Tile operands are aligned rows: a column is given transposed."""
 
-    def __init__(self, site: Site, selection: Selection, operands: Sequence[Value], dst: View) -> None:
+    def __init__(self, site: Site, selection: Selection, operands: Sequence[Value], dst: TileSlice) -> None:
         self._site, self._selection, self._operands, self._dst = site, selection, operands, dst
-        self._views: dict[Expr, View] = {}
+        self._views: dict[Expr, TileSlice] = {}
         self._scalars: dict[Expr, SSAValue] = {}
-        self._free: list[View] = []
+        self._free: list[TileSlice] = []
 
     def run(self, overlap: Overlap) -> None:
         """`overlap` is the worst between the destination and an operand."""
@@ -53,7 +53,7 @@ class Emission:
         if not is_direct:
             self._copy_out(self._view(root), overlap if not steps else Overlap.NONE)
 
-    def _copy_out(self, result: View, overlap: Overlap) -> None:
+    def _copy_out(self, result: TileSlice, overlap: Overlap) -> None:
         if overlap is not Overlap.NONE:
             staged = self._site.scratch_like(result)
             copy(self._site, result, staged)
@@ -89,7 +89,7 @@ class Emission:
         compares_tiles = step.body is None and node.function.is_predicate and not self._is_scalar(node.operands[1])
         return 8 * self._dst.bound[1] if compares_tiles and self._site.chip.compares_in_one_shape else 0
 
-    def _result_view(self, step: Step, dying: Sequence[Expr]) -> View:
+    def _result_view(self, step: Step, dying: Sequence[Expr]) -> TileSlice:
         node, site = step.node, self._site
         extent, granule = self._selection.extent(node), self._granule(step)
         if self._works_in_place(step):
@@ -106,7 +106,9 @@ class Emission:
                 return view
         return site.scratch(node.type, bound, valid, width=width)
 
-    def _reused(self, free: View, element: ElementType, shape: Shape, valid: Indices, granule: int) -> View | None:
+    def _reused(
+        self, free: TileSlice, element: ElementType, shape: Shape, valid: Indices, granule: int
+    ) -> TileSlice | None:
         dst = self._dst
         if free.root is dst.root:
             fits = element.bits == dst.element.bits and valid == dst.valid and dst.tolerates_writes_of(granule)
@@ -128,7 +130,7 @@ class Emission:
             case _:
                 return (1, 1), (1, 1)
 
-    def _emit(self, step: Step, result: View) -> None:
+    def _emit(self, step: Step, result: TileSlice) -> None:
         node, site = step.node, self._site
         inputs = [self._input(node, x) for x in step.inputs]
         if step.body is not None:
@@ -154,13 +156,13 @@ class Emission:
         self._free.append(self._site.view(tile))
         return tile
 
-    def _spread(self, x: Expr, source: tuple[Value, Access], result: View) -> None:
+    def _spread(self, x: Expr, source: tuple[Value, Access], result: TileSlice) -> None:
         site, (value, access) = self._site, source
         if x.type is BOOL:
             self._fill_mask(self._scalar(p.where(x, Constant(-1, U16), 0)), result)
         elif access is Access.ROW_BLOCK:
             # No instruction repeats a block along a row, but adding it to zero as integers keeps its bits.
-            assert isinstance(value, View)
+            assert isinstance(value, TileSlice)
             element = I16 if x.type.bits <= 16 else I32
             words = site.retyped(result, element)
             instruction(site, Identity(), [(site.builder.constant(0, element.signless), Access.SCALAR)], words)
@@ -168,7 +170,7 @@ class Emission:
         else:
             instruction(site, Identity(), [source], result)
 
-    def _fill_mask(self, word: SSAValue, mask: View) -> None:
+    def _fill_mask(self, word: SSAValue, mask: TileSlice) -> None:
         instruction(self._site, Identity(), [(word, Access.SCALAR)], self._site.retyped(mask, U16))
 
     def _input(self, node: Apply, x: Expr) -> tuple[Value, Access]:
@@ -180,10 +182,10 @@ class Emission:
     def _is_scalar(self, x: Expr) -> bool:
         return self._selection.extent(x) is Access.SCALAR
 
-    def _view(self, x: Expr) -> View:
+    def _view(self, x: Expr) -> TileSlice:
         source = stored(x)
         view = self._operands[source.index] if isinstance(source, Operand) else self._views[source]
-        assert isinstance(view, View)
+        assert isinstance(view, TileSlice)
         return self._site.retyped(view, x.type)
 
     def _scalar(self, x: Expr) -> SSAValue:

@@ -13,7 +13,7 @@ from ptoc.lowering.ascend.legalise.instructions import copy, give_scratch
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.selection import Selection
 from ptoc.lowering.ascend.legalise.site import Site
-from ptoc.lowering.ascend.legalise.views import View
+from ptoc.lowering.ascend.legalise.views import TileSlice
 
 Inputs = Sequence[tuple[Value, Access]]
 
@@ -24,7 +24,7 @@ def evaluate(
     site: Site,
     expr: Expr,
     inputs: Inputs,
-    dst: View,
+    dst: TileSlice,
     overlap: Overlap = Overlap.NONE,
     *,
     prefers_scalar: bool = False,
@@ -38,7 +38,7 @@ def evaluate(
     inputs, dst = along_rows(inputs, dst)
     accesses = [_simplest(access, dst) for _, access in inputs]
     operands = [
-        _as_rows(site, value, access, dst) if isinstance(value, View) else value
+        _as_rows(site, value, access, dst) if isinstance(value, TileSlice) else value
         for (value, _), access in zip(inputs, accesses, strict=True)
     ]
     selection = Selection(expr, accesses, site.chip, prefers_scalar=prefers_scalar)
@@ -49,15 +49,17 @@ def evaluate(
         move(site, result, dst)
 
 
-def along_rows(inputs: Inputs, dst: View) -> tuple[Inputs, View]:
+def along_rows(inputs: Inputs, dst: TileSlice) -> tuple[Inputs, TileSlice]:
     """The same operation, transposed if that makes its destination row-major. Masks and blocks cannot be."""
     if dst.is_row_major or any(access in (Access.MASK, Access.ROW_BLOCK) for _, access in inputs):
         return inputs, dst
-    flipped = [(x.transposed if isinstance(x, View) else x, _TRANSPOSED.get(access, access)) for x, access in inputs]
+    flipped = [
+        (x.transposed if isinstance(x, TileSlice) else x, _TRANSPOSED.get(access, access)) for x, access in inputs
+    ]
     return flipped, dst.transposed
 
 
-def move(site: Site, source: View, dst: View) -> None:
+def move(site: Site, source: TileSlice, dst: TileSlice) -> None:
     """Copies between views of any layout and alignment that do not overlap."""
     if dst.element is BOOL and not (source.suits_vectors and dst.suits_vectors):
         source, dst = site.retyped(source, U8), site.retyped(dst, U8)
@@ -87,14 +89,14 @@ def _gathering_type(site: Site, element: ElementType) -> ElementType | None:
     return next((carrier for carrier in candidates if site.chip.lists(pto.TRowMaxOp, carrier)), None)
 
 
-def _simplest(access: Access, region: View) -> Access:
+def _simplest(access: Access, region: TileSlice) -> Access:
     rows, columns = region.valid
     if rows != 1 or access not in (Access.PER_ROW, Access.PER_COLUMN, Access.SINGLE):
         return access
     return Access.ELEMENT if access is Access.PER_COLUMN or columns == 1 else Access.PER_ROW
 
 
-def _as_rows(site: Site, view: View, access: Access, region: View) -> View:
+def _as_rows(site: Site, view: TileSlice, access: Access, region: TileSlice) -> TileSlice:
     """The part of an operand that is read, as aligned rows. A column becomes one row."""
     rows = 1 if access in (Access.PER_COLUMN, Access.SINGLE) else region.valid[0]
     columns = 1 if access in (Access.PER_ROW, Access.SINGLE) else region.valid[1]

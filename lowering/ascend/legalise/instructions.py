@@ -16,7 +16,7 @@ from ptoc.dialects.pto.chips.conditions import scratch_for
 from ptoc.lowering.ascend.legalise.scalar_loops import Value
 from ptoc.lowering.ascend.legalise.sequences.floats import BoundedSqrt
 from ptoc.lowering.ascend.legalise.site import Site
-from ptoc.lowering.ascend.legalise.views import View
+from ptoc.lowering.ascend.legalise.views import TileSlice
 
 _OWN_OPS: dict[type[Function], type[pto.ElementwiseOp]] = {Cast: pto.TCvtOp, BoundedSqrt: pto.TSqrtOp}
 _ATTRIBUTES: dict[Function, dict[str, Attribute]] = {
@@ -25,7 +25,7 @@ _ATTRIBUTES: dict[Function, dict[str, Attribute]] = {
 }
 
 
-def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Access]], dst: View) -> pto.TileOp:
+def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Access]], dst: TileSlice) -> pto.TileOp:
     """Inserts the op for `function`, still without its scratch tile."""
     form = tuple(Access.PER_ROW if access is Access.ROW_BLOCK else access for _, access in inputs)
     kind = _OWN_OPS.get(type(function)) or pto.ptoas_op(function, form)
@@ -33,12 +33,12 @@ def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Ac
     shape = None
     if kind in (pto.TCvtOp, pto.TMovOp) or (kind is pto.TCmpOp and site.chip.compares_in_one_shape):
         shapes = [
-            view.shape for view, _ in (*inputs, (dst, None)) if isinstance(view, View) and view.element is not BOOL
+            view.shape for view, _ in (*inputs, (dst, None)) if isinstance(view, TileSlice) and view.element is not BOOL
         ]
         shape = min(rows for rows, _ in shapes), min(columns for _, columns in shapes)
         if dst.element is BOOL:
             shape = min(shape[0], dst.shape[0]), min(shape[1], dst.shape[1] // 8)
-    operands = [site.handle(value, shape) if isinstance(value, View) else value for value, _ in inputs]
+    operands = [site.handle(value, shape) if isinstance(value, TileSlice) else value for value, _ in inputs]
     result = site.handle(dst, shape)
     if isinstance(function, Cast):
         return site.builder.insert(pto.TCvtOp.of(function, operands[0], result))
@@ -56,14 +56,14 @@ def scratch_tile(site: Site, user: pto.TileOp, tile: Tile) -> SSAValue:
         return site.scratch(tile.element, tile.shape, tile.shape).root
 
 
-def on_words(site: Site, function: Function, sources: Sequence[View], dst: View) -> None:
+def on_words(site: Site, function: Function, sources: Sequence[TileSlice], dst: TileSlice) -> None:
     """A bitwise function of any type. On masks, and on bytes for A2/A3, it writes rows in whole 16-bit words."""
     element = dst.element if dst.element.is_integer and site.chip.has(function, dst.element) else U16
     inputs = [(site.retyped(source, element), Access.ELEMENT) for source in sources]
     instruction(site, function, inputs, site.retyped(dst, element))
 
 
-def copy(site: Site, source: View, dst: View) -> None:
+def copy(site: Site, source: TileSlice, dst: TileSlice) -> None:
     """Copies the valid region between aligned row-major views of one type. Only a mask is written beyond it."""
     chip, element = site.chip, dst.element
     if element.bits == 64:

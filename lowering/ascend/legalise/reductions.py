@@ -16,7 +16,7 @@ from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.scalar_loops import loop_over
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.strips import Strip, runs, strip_shape
-from ptoc.lowering.ascend.legalise.views import View, padded
+from ptoc.lowering.ascend.legalise.views import TileSlice, padded
 
 
 def expand_reduction(op: pto.ReductionOp, site: Site) -> None:
@@ -41,7 +41,7 @@ def _carrier(function: Function, element: ElementType) -> ElementType:
     return I32 if element.is_integer and isinstance(function, Add | Mul) else F32
 
 
-def _reduce_columns(site: Site, function: Function, source: View, results: View) -> None:
+def _reduce_columns(site: Site, function: Function, source: TileSlice, results: TileSlice) -> None:
     _start(site, function, results, source.element)
     _, width = strip_shape(results.bound, site.limit)
     build = site.builder
@@ -53,7 +53,7 @@ def _reduce_columns(site: Site, function: Function, source: View, results: View)
         _accumulate(site, function, totals, site.part(source, (row, column), (1, width), (1, count)))
 
 
-def _reduce_rows(site: Site, function: Function, source: View, results: View) -> None:
+def _reduce_rows(site: Site, function: Function, source: TileSlice, results: TileSlice) -> None:
     """Each row is reduced to one repeat, and that to a single value."""
     build, carrier = site.builder, results.element
     lanes = min(REPEAT_BYTES // carrier.size, 1 << (padded(source.bound[1], carrier) - 1).bit_length())
@@ -68,7 +68,7 @@ def _reduce_rows(site: Site, function: Function, source: View, results: View) ->
         _reduce_repeats(site, function, totals, site.part(results, (0, row), (1, height), (1, rows)).transposed)
 
 
-def _reduce_repeats(site: Site, function: Function, totals: View, column: View) -> None:
+def _reduce_repeats(site: Site, function: Function, totals: TileSlice, column: TileSlice) -> None:
     (height, lanes), rows, carrier = totals.bound, totals.valid[0], totals.element
     if column.is_aligned and site.chip.reduces_rows(function, carrier):
         _reduce_natively(site, function, totals, column)
@@ -77,7 +77,7 @@ def _reduce_repeats(site: Site, function: Function, totals: View, column: View) 
         _reduce_halves(site, function, totals, column)
         return
 
-    def columns(start: int, count: int) -> View:
+    def columns(start: int, count: int) -> TileSlice:
         return site.part(totals, (0, start), (height, count), (rows, count))
 
     while lanes > BLOCK_BYTES // carrier.size:
@@ -87,11 +87,11 @@ def _reduce_repeats(site: Site, function: Function, totals: View, column: View) 
     loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
 
 
-def _reduce_natively(site: Site, function: Function, rows: View, column: View) -> None:
+def _reduce_natively(site: Site, function: Function, rows: TileSlice, column: TileSlice) -> None:
     give_scratch(site, site.builder.insert(pto.reduction(function, 1, site.handle(rows), site.handle(column))))
 
 
-def _reduce_halves(site: Site, function: Function, totals: View, column: View) -> None:
+def _reduce_halves(site: Site, function: Function, totals: TileSlice, column: TileSlice) -> None:
     """Reduces the high and the low 16 bits of 32-bit integers apart. In f32 that is exact for a whole repeat."""
     terms, x = site.scratch_like(totals, F32), Operand(0, totals.element)
     highs, lows = (site.scratch_like(column.transposed, F32).transposed for _ in range(2))
@@ -107,10 +107,10 @@ def _reduce_halves(site: Site, function: Function, totals: View, column: View) -
     evaluate(site, bitcast(whole, totals.element), [(highs, Access.ELEMENT), (lows, Access.ELEMENT)], column)
 
 
-def _start(site: Site, function: Function, totals: View, element: ElementType) -> None:
+def _start(site: Site, function: Function, totals: TileSlice, element: ElementType) -> None:
     fill(site, Constant(identity_of(function, element), totals.element), [], totals)
 
 
-def _accumulate(site: Site, function: Function, totals: View, terms: View) -> None:
+def _accumulate(site: Site, function: Function, totals: TileSlice, terms: TileSlice) -> None:
     step = function(Operand(0, totals.element), convert(Operand(1, terms.element), totals.element))
     evaluate(site, step, [(totals, Access.ELEMENT), (terms, Access.ELEMENT)], totals, Overlap.SAME)

@@ -14,10 +14,10 @@ from ptoc.dialects.elements.primitives import ne, where
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import Access
 from ptoc.lowering.ascend.legalise.site import Site
-from ptoc.lowering.ascend.legalise.views import View
+from ptoc.lowering.ascend.legalise.views import TileSlice
 from ptoc.lowering.scalars import emit_expression
 
-Value = View | SSAValue
+Value = TileSlice | SSAValue
 """A tile's elements, or one scalar."""
 
 _BYTE, _POSITION, _BIT = Operand(0, U8), Operand(1, U8), Operand(2, BOOL)
@@ -25,15 +25,15 @@ _BIT_OF_BYTE = ne((_BYTE >> _POSITION) & 1, 0)
 _BYTE_WITH_BIT = where(_BIT, _BYTE | (1 << _POSITION), _BYTE & ~(1 << _POSITION))
 
 
-def loop_over(site: Site, expr: Expr, inputs: Sequence[tuple[Value, Access]], dst: View) -> None:
+def loop_over(site: Site, expr: Expr, inputs: Sequence[tuple[Value, Access]], dst: TileSlice) -> None:
     """Sets each valid element of `dst` to `expr`. An input that is one value for each row is a column."""
     for value in (*(value for value, _ in inputs), dst):
-        if isinstance(value, View) and value.pitch is not None:
+        if isinstance(value, TileSlice) and value.pitch is not None:
             site.whole(site.retyped(value, U8) if value.element is BOOL else value)  # so that it is made only once
     with counting(site.builder, dst.valid[0]) as row, counting(site.builder, dst.valid[1]) as column:
         operands = [
             read(site, value, row if access in _BY_ROW else 0, column if access in _BY_COLUMN else 0)
-            if isinstance(value, View)
+            if isinstance(value, TileSlice)
             else value
             for value, access in inputs
         ]
@@ -54,7 +54,7 @@ def counting(builder: Builder, stop: Index, step: int = 1) -> Generator[Index]:
             yield position
 
 
-def read(site: Site, view: View, row: Index, column: Index) -> SSAValue:
+def read(site: Site, view: TileSlice, row: Index, column: Index) -> SSAValue:
     build = site.builder
     if view.element is BOOL:
         byte = read(site, site.retyped(view, U8), row, build.div(column, 8))
@@ -63,7 +63,7 @@ def read(site: Site, view: View, row: Index, column: Index) -> SSAValue:
     return build.insert(pto.TGetValOp(tile, build.index(offset))).result
 
 
-def write(site: Site, value: SSAValue, view: View, row: Index, column: Index) -> None:
+def write(site: Site, value: SSAValue, view: TileSlice, row: Index, column: Index) -> None:
     """Writes one element. The byte of a mask is read first, so it has to be defined."""
     build = site.builder
     if view.element is BOOL:

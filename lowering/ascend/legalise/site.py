@@ -16,8 +16,8 @@ from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import BLOCK_BYTES, Layout, Tile, tile_of
 from ptoc.dialects.pto.analysis.places import Places, is_private
 from ptoc.dialects.pto.chips import Chip
-from ptoc.dialects.pto.tiles import TileHandleOp, has_fixed_shape
-from ptoc.lowering.ascend.legalise.views import Indices, Shape, View, is_multiple, padded
+from ptoc.dialects.pto.tiles import has_fixed_shape
+from ptoc.lowering.ascend.legalise.views import Indices, Shape, TileSlice, is_multiple, padded
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ class TileFacts:
 
     def known_valid(self, handle: SSAValue) -> tuple[Index | None, Index | None]:
         """The valid extents, or None for one that has to be asked for at run time."""
-        if isinstance(made := handle.owner, TileHandleOp) and self._has_fixed_shape(handle):
+        if isinstance(made := handle.owner, pto.TileHandleOp) and self._has_fixed_shape(handle):
             return made.valid_shape
         return tile_of(handle).valid
 
@@ -60,7 +60,7 @@ class Site:
         self.scratch_sizes: list[int] = []
         self._made: dict[Hashable, tuple[Block, object]] = {}
 
-    def view(self, handle: SSAValue) -> View:
+    def view(self, handle: SSAValue) -> TileSlice:
         """What a handle stands for at this point."""
         places = self.handles.places.of(handle)
         view = self._located(handle)
@@ -78,7 +78,7 @@ class Site:
             return asked.valid_row if rows is None else rows, asked.valid_col if columns is None else columns
         return rows, columns
 
-    def scratch(self, element: ElementType, bound: Shape, valid: Indices, *, width: int = 0) -> View:
+    def scratch(self, element: ElementType, bound: Shape, valid: Indices, *, width: int = 0) -> TileSlice:
         """A new row-major tile without an address, at least `width` elements wide."""
         shape = bound[0], padded(max(bound[1], width), element)
         stored, size = (U8, shape[1] // 8) if element is BOOL else (element, shape[1])
@@ -89,14 +89,14 @@ class Site:
         root = self.builder.insert(pto.AllocTileOp(tile.type, *dynamic)).result
         root.name_hint = "mask" if element is BOOL else "tmp"
         self.scratch_sizes.append(tile.bytes)
-        view = View(root, element, True, size * stored.size, (0, 0), shape, valid, owns_padding=True)
+        view = TileSlice(root, element, True, size * stored.size, (0, 0), shape, valid, owns_padding=True)
         self._once(_key(self.retyped(view, stored)), lambda: root)
         return view
 
-    def scratch_like(self, view: View, element: ElementType | None = None) -> View:
+    def scratch_like(self, view: TileSlice, element: ElementType | None = None) -> TileSlice:
         return self.scratch(element or view.element, view.bound, view.valid)
 
-    def part(self, view: View, origin: Indices, bound: Shape, valid: Indices) -> View:
+    def part(self, view: TileSlice, origin: Indices, bound: Shape, valid: Indices) -> TileSlice:
         """A rectangle of `view`, of at most `bound` elements."""
         if origin == (0, 0) and valid == view.valid and all(b >= own for b, own in zip(bound, view.bound, strict=True)):
             return view
@@ -108,7 +108,7 @@ class Site:
             view, origin=(row, column), shape=bound, valid=valid, is_aligned=is_aligned, owns_padding=owns_padding
         )
 
-    def retyped(self, view: View, element: ElementType) -> View:
+    def retyped(self, view: TileSlice, element: ElementType) -> TileSlice:
         """The same bytes as other elements. The valid region grows to hold a last element that it only touches."""
         if element.bits == view.element.bits:
             return view if element is view.element else replace(view, element=element)
@@ -118,7 +118,7 @@ class Site:
         shape = view.shape[0], -(-view.shape[1] * view.element.bits // element.bits)
         return replace(view, element=element, origin=origin, shape=shape, valid=valid)
 
-    def handle(self, view: View, shape: Shape | None = None) -> SSAValue:
+    def handle(self, view: TileSlice, shape: Shape | None = None) -> SSAValue:
         """A tile handle for `view`, with this physical shape if one is given. A mask becomes bytes."""
         if view.element is BOOL:
             view = self.retyped(view, U8)
@@ -129,7 +129,7 @@ class Site:
             handle.name_hint = f"{view.root.name_hint}_{f'as_{view.element}' if is_retyped else 'part'}"
         return handle
 
-    def element(self, view: View, row: Index, column: Index) -> tuple[SSAValue, Index]:
+    def element(self, view: TileSlice, row: Index, column: Index) -> tuple[SSAValue, Index]:
         """The operands with which `tgetval` and `tsetval` reach an element."""
         build = self.builder
         line, start = (build.add(a, b) for a, b in zip(view.origin, (row, column), strict=True))
@@ -142,7 +142,7 @@ class Site:
         only = self._subview(view.root, origin, shape, shape)
         return self.whole(replace(view, root=only)), start
 
-    def whole(self, view: View) -> SSAValue:
+    def whole(self, view: TileSlice) -> SSAValue:
         """The view's root with the view's element type."""
         root = tile_of(view.root)
         if root.element is view.element:
@@ -151,7 +151,7 @@ class Site:
         flat = Tile(view.element, 1, count, 1, count)
         return self._once((view.root, flat), lambda: self.builder.insert(pto.TReshapeOp(view.root, flat.type)).result)
 
-    def _located(self, handle: SSAValue) -> View:
+    def _located(self, handle: SSAValue) -> TileSlice:
         tile, made = tile_of(handle), handle.owner
         if isinstance(made, pto.TileAliasOp) and made.keeps_pitch:
             parent = self._located(made.source)
@@ -159,11 +159,11 @@ class Site:
             return replace(parent, element=tile.element, origin=(row, column), shape=tile.shape)
         pitch = tile.pitch * tile.element.size
         is_plain = all(place.pitch == pitch for place in self.handles.places.of(handle))
-        return View(
+        return TileSlice(
             handle, tile.element, tile.is_row_major, pitch if is_plain else None, (0, 0), tile.shape, tile.shape
         )
 
-    def _new_handle(self, view: View) -> SSAValue:
+    def _new_handle(self, view: TileSlice) -> SSAValue:
         assert view.pitch is not None, "only scalar loops reach a tile of unknown pitch"
         root, build = tile_of(view.root), self.builder
         length, origin = view.pitch // view.element.size, view.origin
@@ -208,5 +208,5 @@ class Site:
         return cast(T, self._made[key][1])
 
 
-def _key(view: View) -> Hashable:
+def _key(view: TileSlice) -> Hashable:
     return view.root, view.element, view.is_row_major, view.pitch, view.origin, view.shape, view.valid

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ptoc.dialects.building import Builder, Index
 from ptoc.dialects.pto import BLOCK_BYTES, Access
 from ptoc.lowering.ascend.legalise.site import Site
-from ptoc.lowering.ascend.legalise.views import Indices, Shape, View
+from ptoc.lowering.ascend.legalise.views import Indices, Shape, TileSlice
 
 _MASK_BLOCK = 8 * BLOCK_BYTES
 """The columns that one block of a mask stands for."""
@@ -18,7 +18,7 @@ class Strip(NamedTuple):
     bound: Shape
     valid: Indices
 
-    def of(self, site: Site, view: View, access: Access = Access.ELEMENT) -> View:
+    def of(self, site: Site, view: TileSlice, access: Access = Access.ELEMENT) -> TileSlice:
         """The part of an operand that this strip reads."""
         width = BLOCK_BYTES // view.element.size if access is Access.ROW_BLOCK else 1
         rows, columns = zip(*self, strict=True)
@@ -41,7 +41,7 @@ def strip_shape(bound: Shape, limit: int | None, *, has_masks: bool = False) -> 
 
 
 @contextmanager
-def strips(site: Site, region: View, shape: Shape, *, backwards: bool = False) -> Generator[Strip]:
+def strips(site: Site, region: TileSlice, shape: Shape, *, backwards: bool = False) -> Generator[Strip]:
     """Builds loops whose body sees each strip of the valid region, in row-major order or its reverse."""
     with (
         runs(site.builder, region.valid[0], region.bound[0], shape[0], backwards=backwards) as (row, height),

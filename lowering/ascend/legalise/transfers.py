@@ -15,14 +15,14 @@ from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
 from ptoc.dialects.pto.analysis.flow import origins, source_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
 from ptoc.dialects.pto.analysis.ranges import range_of
-from ptoc.dialects.pto.analysis.windows import Window, joined, window_of
+from ptoc.dialects.pto.analysis.windows import TransferWindow, joined, window_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES
 from ptoc.dialects.pto.handles import N, Numbers
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS
 from ptoc.lowering.ascend.legalise.evaluation import move
 from ptoc.lowering.ascend.legalise.site import Site, TileFacts
 from ptoc.lowering.ascend.legalise.strips import strip_shape, strips
-from ptoc.lowering.ascend.legalise.views import View, is_multiple
+from ptoc.lowering.ascend.legalise.views import TileSlice, is_multiple
 
 _GATHERED_AT_ONCE = 256
 
@@ -81,9 +81,9 @@ class _Copies:
 
     site: Site
     op: pto.TransferOp
-    window: Window[SSAValue]
+    window: TransferWindow[SSAValue]
 
-    def rectangle(self, view: View, start: Index, down: Index, across: Index) -> None:
+    def rectangle(self, view: TileSlice, start: Index, down: Index, across: Index) -> None:
         build = self.site.builder
         if not view.is_row_major:
             view, down, across = view.transposed, across, down
@@ -101,7 +101,7 @@ class _Copies:
             else:
                 self._gather(view, start, down, across)
 
-    def _staging(self, view: View, staged: View) -> Iterator[None]:
+    def _staging(self, view: TileSlice, staged: TileSlice) -> Iterator[None]:
         """Moves `view` to `staged` before the store in the loop's body, or back after the load."""
         if not self.op.IS_LOAD:
             move(self.site, view, staged)
@@ -109,7 +109,7 @@ class _Copies:
         if self.op.IS_LOAD:
             move(self.site, staged, view)
 
-    def _lines(self, view: View, start: Index, down: Index) -> None:
+    def _lines(self, view: TileSlice, start: Index, down: Index) -> None:
         site, build, columns = self.site, self.site.builder, view.valid[1]
         has_gap: bool | SSAValue = view.bound[0] == 1 or _has_gap(self.op, self.window, down, columns)
         if not has_gap:
@@ -124,7 +124,7 @@ class _Copies:
                 source, dst = (window, tile) if self.op.IS_LOAD else (tile, window)
                 build.insert(type(self.op)([source], dst, self.op.attributes))
 
-    def _gather(self, view: View, start: Index, down: Index, across: Index) -> None:
+    def _gather(self, view: TileSlice, start: Index, down: Index, across: Index) -> None:
         """A copy has no stride along a row, so each row travels as a column of rows of one element."""
         site = self.site
         most = min(-(-(site.limit or _GATHERED_AT_ONCE) // BLOCK_BYTES) * BLOCK_BYTES, _GATHERED_AT_ONCE)
@@ -135,7 +135,7 @@ class _Copies:
                 self._lines(staged, _moved(site.builder, start, strip.origin, (down, across)), across)
 
 
-def _has_gap(op: pto.TransferOp, window: Window[N], stride: Symbolic | int, length: Index) -> bool:
+def _has_gap(op: pto.TransferOp, window: TransferWindow[N], stride: Symbolic | int, length: Index) -> bool:
     """Whether lines of `length`, `stride` apart, certainly follow each other as a copy needs."""
     if not isinstance(stride, int):
         # The runtime packs the arguments of a tiled function if their strides would not do.
@@ -172,7 +172,7 @@ def _require_plain_origins(op: pto.TransferOp) -> None:
         seen |= sources
 
 
-def _through_whole_tile(site: Site, op: pto.TransferOp, view: View) -> None:
+def _through_whole_tile(site: Site, op: pto.TransferOp, view: TileSlice) -> None:
     _require_plain_origins(op)
     staged = site.scratch_like(view) if view.is_row_major else site.scratch_like(view.transposed).transposed
     if op.IS_LOAD:

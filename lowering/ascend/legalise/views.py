@@ -16,7 +16,7 @@ Indices = tuple[Index, Index]
 
 
 @dataclass(frozen=True)
-class View:
+class TileSlice:
     """A rectangle of the tile `root`. Pairs are (rows, columns); a mask has bools as elements, one for each bit."""
 
     root: SSAValue
@@ -49,13 +49,13 @@ class View:
         return self.is_row_major and self.is_aligned
 
     @property
-    def transposed(self) -> View:
+    def transposed(self) -> TileSlice:
         """The same bytes with rows and columns exchanged, and so with the other layout."""
         origin, shape, valid = self.origin[::-1], self.shape[::-1], self.valid[::-1]
         return replace(self, is_row_major=not self.is_row_major, origin=origin, shape=shape, valid=valid)
 
     @property
-    def by_rows(self) -> View:
+    def by_rows(self) -> TileSlice:
         """Itself, but row-major if it is a single element, which either layout describes."""
         return self.transposed if self.valid == (1, 1) and not self.is_row_major else self
 
@@ -63,7 +63,7 @@ class View:
         """Whether an instruction may write each row in whole units of `granule` bytes."""
         return self.owns_padding or is_multiple(self.valid[self.is_row_major], self.element, granule)
 
-    def resized(self, valid: Indices) -> View:
+    def resized(self, valid: Indices) -> TileSlice:
         """The same corner with another valid region."""
         return self if valid == self.valid else replace(self, valid=valid, owns_padding=False)
 

@@ -20,7 +20,6 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
 from ptoc.dialects.pto.analysis.ranges import INT32, Range, Ranges
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.tiles import TileHandleOp
 from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 
@@ -83,7 +82,7 @@ class Fitting:
             raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
 
     @fit.register
-    def _make_tile(self, op: TileHandleOp) -> None:
+    def _make_tile(self, op: pto.TileHandleOp) -> None:
         self._given[op.result] = op.valid_shape
 
     @fit.register

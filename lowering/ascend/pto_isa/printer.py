@@ -21,8 +21,6 @@ from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
 from ptoc.dialects.pto.hardware import core_of
-from ptoc.dialects.pto.tiles import TileHandleOp
-from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, infix, integer, member
 from ptoc.lowering.ascend.cpp.code import conditional, scalar_type, type_name
@@ -131,7 +129,7 @@ class IsaPrinter(CppPrinter):
         if isinstance(function := block.parent_op(), func.FuncOp):
             # A tile that is held by pointers has to outlive the block that makes it.
             for op in function.walk():
-                if isinstance(op, TileHandleOp) and self._flow.is_mutable(op.result):
+                if isinstance(op, pto.TileHandleOp) and self._flow.is_mutable(op.result):
                     name, type = self.names.claim(op.result.name_hint or "tile"), self.type_of(op.result)
                     self.text.add(f"{type.removesuffix('*')} {name}(0, 0);")
                     self.bind(op.result, Code(f"&{name}", type))
@@ -216,7 +214,7 @@ class IsaPrinter(CppPrinter):
     def _address(self, value: SSAValue) -> Code:
         return call("uint64_t", member(self._tile(value), ".data()"))
 
-    def _make_tile(self, op: TileHandleOp, start: Code, pitch: int = 0) -> None:
+    def _make_tile(self, op: pto.TileHandleOp, start: Code, pitch: int = 0) -> None:
         value, address = op.result, spelt(op.derive(self._numbers, start, pitch).start)
         valid = [*map(self._extent, op.valid_shape)]
         if self._flow.is_mutable(value):
@@ -281,7 +279,7 @@ class IsaPrinter(CppPrinter):
                 self.declare(result, extent)
 
     @print_op.register
-    def _print_view(self, op: ViewOp) -> None:
+    def _print_view(self, op: pto.ViewOp) -> None:
         result, view = op.results[0], op.derive(self._numbers, self._view(op.source))
         if isinstance(result.type, ViewType):
             self._views[result] = view

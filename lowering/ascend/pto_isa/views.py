@@ -3,7 +3,7 @@
 from typing import Final, TypeAlias
 
 from ptoc.dialects.pto import ViewType
-from ptoc.dialects.pto.handles import Axis, ViewRef
+from ptoc.dialects.pto.handles import ViewAxis, ViewRef
 from ptoc.lowering.ascend.cpp.code import Code, cast, conditional, infix, integer, member
 
 STRUCT: Final = """\
@@ -21,11 +21,11 @@ def held_in(variable: Code, type: ViewType) -> CppView:
         return Code(member(variable, f".{name}"), "int64_t")
 
     sizes = [field(f"shape[{axis}]") if size is None else size for axis, size in enumerate(type.shape)]
-    axes = (Axis(size, field(f"strides[{axis}]")) for axis, size in enumerate(sizes))
+    axes = (ViewAxis(size, field(f"strides[{axis}]")) for axis, size in enumerate(sizes))
     return ViewRef(None, field("data"), tuple(axes))
 
 
-def as_struct(data: Code, axes: tuple[Axis[Code], ...], type: str) -> Code:
+def as_struct(data: Code, axes: tuple[ViewAxis[Code], ...], type: str) -> Code:
     shape, strides = (", ".join(str(spelt(number)) for number in numbers) for numbers in zip(*axes, strict=True))
     return Code(f"{type}{{{data}, {{{shape}}}, {{{strides}}}}}", type)
 

@@ -17,10 +17,8 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of
 from ptoc.dialects.pto.analysis.flow import Holder
-from ptoc.dialects.pto.handles import Axis, Numbers, ViewRef, is_handle
+from ptoc.dialects.pto.handles import Numbers, ViewAxis, ViewRef, is_handle
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, REPEAT_BYTES
-from ptoc.dialects.pto.tiles import TileHandleOp
-from ptoc.dialects.pto.views import ViewOp
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
@@ -74,7 +72,7 @@ class Handles:
                 self._set_valid(op.tile, op.valid_shape)
             case pto.GetValidShapeOp():
                 return [*map(self._read, self.buffers[op.tile].valid)]
-            case ViewOp():
+            case pto.ViewOp():
                 self.views[op.results[0]] = op.derive(self._numbers, self.views[op.source])
             case pto.ViewQueryOp():
                 *choices, answer = op.choices(self.views[op.view])
@@ -98,7 +96,7 @@ class Handles:
         )
         return self._b.insert(LocalTensorOp(op.addr, self._b.index(size // tile.element.size), tile.element)).result
 
-    def _define(self, op: TileHandleOp, source: SSAValue, source_pitch: Index = 0) -> None:
+    def _define(self, op: pto.TileHandleOp, source: SSAValue, source_pitch: Index = 0) -> None:
         value, (start, pitch) = op.result, op.derive(self._numbers, 0, source_pitch)
         tensor = self._b.viewed_as(self._b.offset(source, start), tile_of(value).element)
         tensor.name_hint = tensor.name_hint or value.name_hint
@@ -156,8 +154,10 @@ class Handles:
             self.buffers[value] = LocalTile(first, self._flow.pitch(value) or take("_pitch"), tuple(valid))
         elif is_handle(value):
             shape = value.type.shape if isinstance(value.type, ViewType) else ()
-            axes = [Axis(take(f"_size{axis}"), take(f"_stride{axis}")) for axis in range(len(shape))]
-            known = (axis if size is None else Axis(size, axis.stride) for axis, size in zip(axes, shape, strict=True))
+            axes = [ViewAxis(take(f"_size{axis}"), take(f"_stride{axis}")) for axis in range(len(shape))]
+            known = (
+                axis if size is None else ViewAxis(size, axis.stride) for axis, size in zip(axes, shape, strict=True)
+            )
             self.views[value] = ViewRef(first, 0, tuple(known))
         else:
             value.replace_all_uses_with(first)

@@ -12,9 +12,10 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import ENTRY, is_marked_entry
 from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr
 from ptoc.dialects.pto.equal_sizes import equal_sizes_of
+from ptoc.dialects.pto.handles import is_handle
 from ptoc.dialects.pto.program import Program, programs_of
 from ptoc.driver.binding import Interface
-from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_handle, is_tile_function, parameters_of, why_not_launchable
+from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_tile_function, parameters_of, why_not_launchable
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:

@@ -122,3 +122,18 @@ def test_an_extent_that_the_type_states_cannot_be_changed(target):
     np.testing.assert_array_equal(run(target, body, 4)[:32], RAMP[:32])
     with pytest.raises(ptoc.PtoError, match="changes an extent that the tile's type states"):
         run(target, body, 2)
+
+
+@on_every_target
+def test_a_subview_may_not_reach_into_the_next_tile(target):
+    body = """
+      %t = pto.alloc_tile : !T<4x8xf32>
+      %next = pto.alloc_tile : !T<4x8xf32>
+      load %t, %x
+      load %next, %x at %c100
+      %s = pto.subview %t[%n, %c0] sizes [2, 8] : !T<4x8xf32> -> !T<2x8xf32>
+      store %s, %y
+      store %next, %y at %c100"""
+    np.testing.assert_array_equal(run(target, body, 2)[:16], RAMP[16:32])
+    with pytest.raises(ptoc.PtoError, match=r"outside its tile's memory|bytes 96\.\.159 of a tile that has 128"):
+        run(target, body, 3)
