@@ -190,8 +190,9 @@ def _fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     from_addend = total - product
     error = (product - (total - from_addend)) + (addend - from_addend)
     is_even = np.asarray(total).view(np.int64) % 2 == 0
-    odd: Any = np.where(is_even & (np.abs(error) > 0), np.nextafter(total, np.copysign(np.inf, error)), total)
-    return _rounded(odd, a.dtype)
+    neighbour: Any = np.nextafter(total, np.copysign(np.inf, error))
+    steps: Any = is_even & (np.abs(error) > 0)
+    return _rounded(cast(Any, np.where)(steps, neighbour, total), a.dtype)
 
 
 def _shift_left(a: Any, b: Any) -> Any:
