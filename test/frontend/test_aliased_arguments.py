@@ -95,6 +95,8 @@ def test_source_that_would_mislead_is_refused():
         ptoc.jit(read_again).emit(x, y, x)
     with refused("y.shape[0] is 1", at="ptoc.jit(add)"):
         ptoc.jit(add).emit(x, y[:1], x)
+    with refused("y.shape[0] is 3", "static", at="ptoc.jit(by_python)"):
+        ptoc.jit(by_python).emit(x, y[:3], x)
 
 
 def from_the_end(x: Rows, y: Rows, out: Rows):
@@ -110,9 +112,16 @@ def in_a_loop(x: Rows, y: Rows, out: Rows):
         out[i] = x[i + len(y) - 3]
 
 
+def in_an_arm_not_reached(x: Rows, y: Rows, out: Rows):
+    out[:] = x
+    if len(y) > 3:
+        out[:] = x * (1 / (len(x) - 4)) ** 0.5
+
+
 @pytest.mark.parametrize("to", ["tensor", "loops"])
 @pytest.mark.parametrize(
-    ("function", "traced"), [(add, 1), (add, 4), (from_the_end, 3), (by_python, 3), (in_a_loop, 3)]
+    ("function", "traced"),
+    [(add, 1), (add, 4), (from_the_end, 3), (by_python, 3), (in_a_loop, 3), (in_an_arm_not_reached, 2)],
 )
 def test_emitted_ir_is_right_or_refuses_other_sizes(function, traced, to):
     kernel = ptoc.compile(ptoc.jit(function).emit(integers(4), integers(traced), integers(4), to=to))

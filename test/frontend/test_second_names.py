@@ -53,6 +53,15 @@ def augmented_scalars(x, out):
 
 
 @cases.like_numpy(4)
+def number_that_becomes_a_scalar(x, out):
+    total = 0.0
+    for i in ptoc.loop(4):
+        before = total
+        total += x[i]
+        out[i] = total * before
+
+
+@cases.like_numpy(4)
 def fibonacci(x, out):
     a, b = x * 1, x * 2
     for _ in ptoc.loop(5):
@@ -173,6 +182,13 @@ def local_in_a_helper_in_a_loop(x, out):
     for i in ptoc.loop(4):
         out[i] = local[i]
         accumulate(local)
+
+
+@cases.refused(4, at="x[:] = 0.0", says="holds a copy")
+def write_after_a_branch_has_chosen(x: Rows, out: Rows):
+    either = x if len(x) > 2 else out
+    x[:] = 0.0
+    out[:] = either
 
 
 @cases.refused((2, 2), at="grid[0][0]", says="t[i, j]")

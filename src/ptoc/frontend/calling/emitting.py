@@ -1,6 +1,6 @@
 """A trace as text. Text outlives the call that it was traced for, so it carries what the trace assumed of the sizes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
 
@@ -29,7 +29,7 @@ def emit(traced: Traced, call: Call, to: str, target: Target) -> str:
     """IR is checked whenever ptoc runs it. Nothing checks source, so that is refused if `call` would mislead."""
     module, is_source = traced.module.clone(), to in EMITTERS
     assumptions = (assumption for assumption, is_relied_on in traced.assumptions.items() if is_relied_on)
-    equations = (equation for each in assumptions for equation in _equations(each, call.sizes, is_source))
+    equations = (equation for each in assumptions for equation in _equations(each, call, is_source))
     _require(module, call, list(dict.fromkeys(equations)))
     text = driver.emit(module, to, target.arch)
     for program in programs_of(module).values() if is_source else ():
@@ -37,27 +37,36 @@ def emit(traced: Traced, call: Call, to: str, target: Target) -> str:
     return text
 
 
-def _equations(assumption: Assumption, sizes: Mapping[str, int], is_source: bool) -> Iterator[tuple[Size, Size]]:
+def _equations(assumption: Assumption, call: Call, is_source: bool) -> Iterator[tuple[Size, Size]]:
     """Pairs of sizes that are equal in this call, and only in calls where `assumption` holds."""
-    atom = algebra.as_atom(assumption.condition)
-    names = sorted(algebra.variables_of(assumption.condition) & sizes.keys())
+    atom, sizes = algebra.as_atom(assumption.condition), call.sizes
     if atom is not None and atom.kind is Kind.ZERO and not assumption.nest:
-        if is_source and len(names) == 1 and sizes[names[0]] == 1:
-            raise error(
-                f"this source would be right only while the DYNAMIC size {names[0]} is 1, as it is here; "
-                "emit it for the sizes that it will be called with, or make that axis static in the annotation"
-            )
+        if is_source:
+            _check_not_fixed(atom.operands[0], call)
         yield _sides(atom.operands[0])
     elif (margin := _least_margin(assumption)) is not None and algebra.evaluate(margin, sizes) >= 0:
         greater, lesser = _sides(margin)
         yield algebra.maximum(greater, lesser), greater
     elif is_source:
         raise error(
-            f"this source would be right only while {assumption.condition} in each iteration, as it is for these "
-            "sizes; make the DYNAMIC axes static in the annotations, or clip the index with min() and max()"
+            "this source would be right only for some DYNAMIC sizes, which its header cannot state; "
+            "make those axes static in the annotations, or keep each loop's indices in range with min() and max()"
         )
     else:
         yield from ((algebra.variable(name), size) for name, size in sizes.items())
+
+
+def _check_not_fixed(gap: Size, call: Call) -> None:
+    """Refuses to fix a DYNAMIC size by `gap == 0`, unless a static axis has that size and so is the visible cause."""
+    [atom, *others] = algebra.atoms_of(gap)
+    if others or atom.kind is not Kind.VARIABLE:
+        return
+    size = call.sizes[atom.text]
+    if size == 1 or not any(size in tensor.axes for tensor in call.tensors):
+        raise error(
+            f"this source would be right only while the DYNAMIC size {atom.text} is {size}, as it is here; "
+            f"{'emit it for typical sizes, or ' * (size == 1)}make that axis static in the annotation"
+        )
 
 
 def _sides(gap: Size) -> tuple[Size, Size]:

@@ -9,7 +9,7 @@ from ptoc.errors import PtoError
 from ptoc.frontend.containers import paired, rebuilt
 from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.control.watching import Region, Watch, is_same
-from ptoc.frontend.language.creation import full
+from ptoc.frontend.language.creation import number_like
 from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, is_number, scalar, selected
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
@@ -127,9 +127,9 @@ class Arms:
         if not (is_number(value) and isinstance(other, Tensor)) or other.is_blank:
             return value
         with self._trace.inside(self._else if arm is self._then else self._then):
-            shape, dtype = other.storage.shape, other.dtype
+            like: Storage = other.storage
         with self._trace.inside(arm):
-            return full([*map(scalar, shape)], value, dtype) if all(map(arm.sees, shape)) else value
+            return number_like(value, like) if all(map(arm.sees, like.shape)) else value
 
     def _chosen(self, a: Tensor, b: Tensor) -> Tensor | None:
         trace, sources = self._trace, list[tuple[Scope, Storage]]()

@@ -10,8 +10,8 @@ from ptoc.frontend.containers import paired, rebuilt
 from ptoc.frontend.control.recurrences import Member, Recurrence
 from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.control.watching import Region, is_dead, is_same
-from ptoc.frontend.language.creation import full
-from ptoc.frontend.language.symbolic import is_integer, is_number, scalar
+from ptoc.frontend.language.creation import number_like
+from ptoc.frontend.language.symbolic import is_integer, is_number
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
 from ptoc.frontend.tracing import algebra, merging
@@ -170,22 +170,17 @@ class Copied(Carrier):
         self._tensor = Tensor()
 
     def prepare(self) -> None:
-        if (like := self._like) is None:
-            initial: Tensor = self.before
-        else:
-            valid = like.valid if all(map(self.plan.outer.sees, like.valid)) else like.shape
-            dtype = Tensor.of(like).dtype
-            initial = full([*map(scalar, like.shape)], self.before, dtype, valid_shape=[*map(scalar, valid)])
+        initial: Tensor = self.before if self._like is None else number_like(self.before, self._like)
         self._tensor = Tensor.of(merging.carrier_of(initial.storage))
         self._tensor.suggest_name(self.path)
-        current_run().stand_ins[self._tensor] = like is not None
+        current_run().stand_ins[self._tensor] = self._like is not None
 
     def enter(self, current: Pass) -> Any:
         return self._tensor
 
     def leave(self, value: Any, current: Pass) -> Carrier:
         if is_number(value):
-            value = full(self._tensor.shape, value, self._tensor.dtype)
+            value = number_like(value, self._tensor.storage)
         if not fits(self._tensor, value):
             return Lost(self.plan, self.path, self.before, value)
         current.tensors += [(self._tensor.storage, value.storage)] if value is not self._tensor else []

@@ -15,6 +15,7 @@ from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing.algebra import Size, ceil_quotient
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.frontend.tracing.values import Value, emitted
 
@@ -34,6 +35,12 @@ def full(
     valid = valid_within(shape, valid_shape)
     value = filled(fill_value, element_type(dtype), "full", valid)
     return Tensor.of(Value(value.ssa, shape, valid).padded(), is_array=True)
+
+
+def number_like(number: object, like: Storage) -> Tensor:
+    """What stands for `number` where it meets the tensor `like` in one variable. It is a scalar at rank 0."""
+    valid = like.valid if all(map(current_trace().scope.sees, like.valid)) else like.shape
+    return Tensor.of(Value(filled(number, like.element, "this variable", valid).ssa, like.shape, valid, like.is_padded))
 
 
 def _constant(value: int, size: Sequence[Any], dtype: DataType | None) -> Tensor:

@@ -49,6 +49,8 @@ class Changed:
     operator: str = ""
     is_whole: bool = False
     """A write of all of it, after which it makes no difference what it missed."""
+    is_of_part: bool = False
+    """Whether the replay found that `tensor` may be a view."""
     is_written_back: bool = False
     """As in `t[0] += v`, where the result goes straight to the place that `tensor` was read from."""
 
@@ -175,6 +177,7 @@ class _Replay:
 
     def _change(self, change: Changed, state: _State) -> None:
         binding = self._seen_now(change.tensor, state)
+        change.is_of_part |= bool(binding.bases)
         for array in binding.arrays if change.is_written_back else binding.arrays | binding.bases:
             if array.parameter is not None and (change.result is not None or array.owner is not change.tensor):
                 raise _argument_error(change, array.parameter, is_part=array not in binding.arrays)
@@ -197,7 +200,12 @@ class _Replay:
 def _check_current(tensor: Hashable, location: Location | None, state: _State) -> None:
     if (change := state.missed_by(tensor)) is None:
         return
-    if change.result is None:
+    if change.result is None and not change.is_of_part:
+        message = (
+            "in NumPy this write would also show under another name of the tensor, but that name holds a copy, as a "
+            "variable does that a loop or a branch assigns; assign it a ptoc.clone, or write before assigning it"
+        )
+    elif change.result is None:
         message = (
             "in NumPy this write would also change the tensor that it was taken from, but here a read is a value; "
             "write to that tensor with one subscript, as in `t[i, j] = ...`, or write to a ptoc.clone of the part"

@@ -42,10 +42,8 @@ class Storage:
         """As in `Value`."""
         self.scope = self._trace.scope
         self.parameter: str | None = None
-        self.refusal: str | None = None
-        """Why it may not be written."""
         self.unreadable: PtoError | None = None
-        """Why it may not be used at all."""
+        """Why it may not be read."""
         self.first_write: Location | None = None
         self.last_read_in: Scope | None = None
         self.is_defined = False
@@ -203,8 +201,6 @@ class Storage:
         self.store(value, box)
 
     def _note_write(self, value: Value, *, is_whole: bool = False) -> None:
-        if (refusal := self.refusal or self.owner.refusal) is not None:
-            raise error(refusal)
         if value.element is not self.element:
             raise error(
                 f"cannot write {value.element} to {self._name()} of {self.element}: convert the value with ptoc.cast"

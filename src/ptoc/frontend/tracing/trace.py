@@ -154,7 +154,7 @@ class Trace:
         never = Assumption(0, self.scope.nest)
         if never.counterexample(self.sizes) is not None:
             return False
-        self.assumptions[never] = None
+        self.assumptions[never] = True
         return True
 
     def agree(self, a: Size, b: Size) -> bool:
