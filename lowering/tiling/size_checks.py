@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import combinations
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto_tensor
+from ptoc.dialects.arith_extras import PREDICATES
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto.program import Formula, Size, SizeCheck
+from ptoc.lowering.tiling.bounds import may_hold
 from ptoc.lowering.tiling.indices import ZERO, Extremum, Index, greatest, least
 from ptoc.lowering.tiling.size_formulas import NoFormulaError, SizeFormulas
 from ptoc.lowering.tiling.source import Source
@@ -43,7 +46,7 @@ class _Finder:
     def implied(self) -> Iterator[SizeCheck]:
         """A clipped size is meant to differ from others: that is how a tile at a tensor's edge is written."""
         source = self._source
-        pending = [self._equal(op, *sizes) for op, extents in source.meetings for sizes in self._pairs(extents)]
+        pending = [self._equal(op, *sizes) for op, extents in source.meetings for sizes in self._pairs(op, extents)]
         for op, shape in source.windowed.items():
             pending += (self._inside(op, axis, extent) for axis, extent in enumerate(shape))
         for checks in pending:
@@ -52,9 +55,34 @@ class _Finder:
             except NoFormulaError:
                 continue
 
-    def _pairs(self, extents: tuple[Index, ...]) -> list[tuple[Index, Index]]:
-        exact = [extent for extent in extents if not self._is_clipped(extent)]
-        return [(extent, exact[0]) for extent in exact[1:]]
+    def _pairs(self, op: Operation, extents: tuple[Index, ...]) -> Iterator[tuple[Index, Index]]:
+        """The extents that could each be the smaller. One that is sure to be is a minimum that was worked out early."""
+        facts = [fact for branch, holds in _arms(op) for fact in self._facts(branch.cond, holds)]
+        for a, b in combinations([extent for extent in extents if not self._is_clipped(extent)], 2):
+            if may_hold([*facts, a - b - 1]) and may_hold([*facts, b - a - 1]):
+                yield a, b
+
+    def _facts(self, condition: SSAValue, holds: bool) -> list[Index]:
+        """Integers that are not negative if `condition` is as `holds` says."""
+        facts: list[Index] = []
+        pending, indices = [condition], self._source.indices
+        for value in pending:
+            op = value.owner
+            if isinstance(op, arith.AndIOp if holds else arith.OrIOp):
+                pending += (operand for operand in op.operands if operand not in pending)
+            elif isinstance(op, arith.CmpiOp) and op.lhs in indices:
+                gap, predicate = indices[op.lhs] - indices[op.rhs], PREDICATES[op.name][op.predicate.value.data]
+                apart = [side - 1 for side in (gap, -gap) if side.low >= 0]
+                cases = {
+                    "eq": ([gap, -gap], apart),
+                    "ne": (apart, [gap, -gap]),
+                    "sge": ([gap], [-gap - 1]),
+                    "sgt": ([gap - 1], [-gap]),
+                    "sle": ([-gap], [gap - 1]),
+                    "slt": ([-gap - 1], [gap]),
+                }
+                facts += cases.get(predicate, ([], []))[not holds]
+        return facts
 
     def _is_clipped(self, size: Index) -> bool:
         return size in self._clipped or any(
@@ -100,13 +128,25 @@ class _Finder:
 
     def _entries(self, op: Operation, formulas: SizeFormulas) -> Iterator[Size]:
         """For each loop and branch around `op`, a number that is positive if the code inside runs."""
-        while (parent := op.parent_op()) is not None and parent is not self._source.function:
-            if isinstance(parent, scf.ForOp):
-                start, stop = self._source.symbolic((parent.lb, parent.ub))
+        for branch, holds in _arms(op):
+            yield formulas.of_condition(branch.cond, holds)
+        for loop in (inner.parent_op() for inner in _outwards(op)):
+            if isinstance(loop, scf.ForOp):
+                start, stop = self._source.symbolic((loop.lb, loop.ub))
                 yield formulas.of_index(stop - start)
-            elif isinstance(parent, scf.IfOp):
-                yield formulas.of_condition(parent.cond, op.parent_region() is parent.true_region)
-            op = parent
+
+
+def _outwards(op: Operation | None) -> Iterator[Operation]:
+    while op is not None and not isinstance(op, func.FuncOp):
+        yield op
+        op = op.parent_op()
+
+
+def _arms(op: Operation) -> Iterator[tuple[scf.IfOp, bool]]:
+    """The branches around `op`, each with whether its condition holds there."""
+    for inner in _outwards(op):
+        if isinstance(branch := inner.parent_op(), scf.IfOp):
+            yield branch, inner.parent_region() is branch.true_region
 
 
 def _clipped_integers(source: Source) -> set[Index]:

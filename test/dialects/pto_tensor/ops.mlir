@@ -4,6 +4,8 @@
 func.func @memory(%x: memref<?x8xf32, strided<[?, 1]>>, %i: index) {
   // CHECK-NEXT: %n = pto_tensor.dim %x axis 0 : memref<?x8xf32, strided<[?, 1]>> -> index
   %n = pto_tensor.dim %x axis 0 : memref<?x8xf32, strided<[?, 1]>>
+  // CHECK-NEXT: pto_tensor.require_equal %n, %i
+  pto_tensor.require_equal %n, %i
   // CHECK-NEXT: %local = pto_tensor.alloc [%n, 4] : memref<?x4xf32>
   %local = pto_tensor.alloc [%n, 4] : memref<?x4xf32>
   // CHECK-NEXT: %odd = pto_tensor.load %x[0, 1] sizes [%n, 4] steps [1, 2] : memref<?x8xf32, strided<[?, 1]>> -> tensor<?x4xf32>

@@ -165,6 +165,32 @@ def test_a_clipped_size_may_differ():
     assert y.tolist() == [2, 2, 2, 1, 1]
 
 
+Line = ptoc.Tensor([ptoc.dynamic("n")])
+
+
+def tile_longer_than_its_tensor(x: Line, out: Line):
+    ptoc.assemble(ptoc.view(x, [len(x) + 1], [0]) + ptoc.ones(len(x) + 1), [0], out)
+
+
+def value_longer_than_its_room(x: Line, out: Line):
+    ptoc.assemble(ptoc.concat([x + 1, x], 0), [0], out)
+
+
+def tile_that_a_branch_shows_to_be_clipped(x: Line, out: Line):
+    if len(x) >= 8 or len(x) == 0:
+        out[:] = 0.0
+    else:
+        ptoc.assemble(ptoc.view(x, [8], [0]) + ptoc.ones(8), [0], out)
+
+
+@pytest.mark.parametrize(
+    "function", [tile_longer_than_its_tensor, value_longer_than_its_room, tile_that_a_branch_shows_to_be_clipped]
+)
+def test_a_size_that_is_sure_to_be_the_smaller_counts_as_clipped(function):
+    ptoc.jit(function).on("interp")(x := integers(3), out := np.zeros(3, np.float32))
+    np.testing.assert_array_equal(out, x + 1)
+
+
 def test_sizes_that_always_disagree_are_refused_at_once():
     with pytest.raises(ptoc.PtoError, match="must be equal, but are 1 and 4"):
         tensor_function("pto_tensor.require_equal %c1, %c4")
