@@ -1,7 +1,7 @@
 """Builds IR with source positions, folding index arithmetic on the way."""
 
 import operator
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypeVar, cast
 
@@ -103,6 +103,37 @@ class Builder:
         self.insert(scf.IfOp(self.truth(condition), [], Region(body), Region()))
         with self.inside(InsertPoint.before(end)):
             yield
+
+    def fold(
+        self, start: Index, stop: Index, initial: Sequence[Index], step: Callable[..., Sequence[Index]]
+    ) -> list[Index]:
+        """A loop that carries values. `step(position, *values)` builds its body, and gives the next ones."""
+        first = [*map(self.index, initial)]
+        body = Block(arg_types=[IndexType(), *(value.type for value in first)])
+        loop = self.insert(scf.ForOp(self.index(start), self.index(stop), self.index(1), first, body))
+        with self.inside(InsertPoint.at_end(body)):
+            self.insert(scf.YieldOp(*map(self.index, step(*body.args))))
+        return [*loop.results]
+
+    def branch(
+        self,
+        condition: bool | SSAValue,
+        then: Callable[[], Sequence[Index] | None],
+        otherwise: Callable[[], Sequence[Index] | None],
+    ) -> list[Index]:
+        """Builds both arms of a branch, and gives what the one that runs has given."""
+        if isinstance(condition, bool):
+            return [*((then if condition else otherwise)() or ())]
+        # The arms are built in place, so that their constants find the function. Only then are the results known.
+        draft = self.insert(scf.IfOp(condition, [], Region(Block()), Region(Block())))
+        given: list[SSAValue] = []
+        for region, arm in zip(draft.regions, (then, otherwise), strict=True):
+            with self.inside(InsertPoint.at_end(region.block)):
+                given = [*map(self.index, arm() or ())]
+                self.insert(scf.YieldOp(*given))
+        arms = [draft.detach_region(0) for _ in range(2)]
+        Rewriter.erase_op(draft)
+        return [*self.insert(scf.IfOp(condition, [value.type for value in given], arms[0], arms[1])).results]
 
     def constant(self, value: float, type: Attribute) -> SSAValue:
         """A constant of a signless type. Within a function it stands once, at the top."""

@@ -59,12 +59,17 @@ def parse_group(parser: Parser, keyword: str) -> tuple[list[SSAValue], dict[str,
     parser.parse_keyword(keyword)
     with parser.in_parens():
         operands = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_unresolved_operand)
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        start = parser.pos
-        types = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
-        if len(types) != len(operands):
-            parser.raise_error(f"expected {len(operands)} types, one for each operand, found {len(types)}", start)
+        return parse_typed(parser, operands)
+
+
+def parse_typed(parser: Parser, operands: Sequence[UnresolvedOperand]) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """`{attributes} : type, type`"""
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    start = parser.pos
+    types = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
+    if len(types) != len(operands):
+        parser.raise_error(f"expected {len(operands)} types, one for each operand, found {len(types)}", start)
     return [parser.resolve_operand(*pair) for pair in zip(operands, types, strict=True)], attributes
 
 
