@@ -2,34 +2,38 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.utils.hints import isa
 
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Tile, tile_of
 from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, ENDS_BY
-from ptoc.dialects.pto.handles import Numbers
+from ptoc.dialects.pto.handles import Numbers, ViewAxis, ViewRef
 from ptoc.dialects.pto.types import in_blocks
 from ptoc.runtime.simulator.global_memory import GlobalView
 from ptoc.runtime.simulator.tile_memory import Region, TileHandle
+
+_RESULTS_KEPT = 256
+"""For each op. A loop gives it the same few operands again and again, so deriving its handle once pays."""
 
 
 def function_of(op: Operation) -> Callable[..., Any] | None:
     """The function from `op`'s operands to its results, if it is one of these ops."""
     match op:
         case pto.ViewOp():
-            return lambda *operands: op.derive(_integers(op, operands), operands[0])
+            return _view(op)
         case pto.ViewQueryOp():
             return partial(_query, op)
         case pto.AllocTileOp():
             return _alloc(op)
         case pto.TileAliasOp():
-            return lambda *operands: _tile(op, operands, operands[0].region)
+            region = lru_cache(_RESULTS_KEPT)(partial(_region, op))
+            return lambda *operands: TileHandle(region(operands[0].region, *operands[1:]))
         case pto.SetValidShapeOp():
             return partial(_set_valid_shape, op)
         case pto.GetValidShapeOp():
@@ -38,9 +42,22 @@ def function_of(op: Operation) -> Callable[..., Any] | None:
             return None
 
 
-def _integers(op: Operation, operands: Sequence[Any]) -> Numbers[int]:
-    values = dict[SSAValue, int](zip(op.operands, operands, strict=True))
+def _integers(op: Operation, numbers: Sequence[int]) -> Numbers[int]:
+    """`numbers` are the values of the operands after the first, which is a handle or an address."""
+    values = dict(zip(op.operands[1:], numbers, strict=True))
     return Numbers(operator.add, operator.mul, values.__getitem__, addresses_bytes=True)
+
+
+def _view(op: pto.ViewOp) -> Callable[..., GlobalView]:
+    @lru_cache(_RESULTS_KEPT)
+    def relative(axes: tuple[ViewAxis[int], ...], numbers: Sequence[int]) -> ViewRef[None, int]:
+        return op.derive(_integers(op, numbers), ViewRef(None, 0, axes))
+
+    def view(source: GlobalView, *numbers: int) -> GlobalView:
+        _, offset, axes = relative(source.axes, numbers)
+        return ViewRef(source.base, source.offset + offset, axes)
+
+    return view
 
 
 def _query(op: pto.ViewQueryOp, view: GlobalView, dimension: int) -> int:
@@ -55,11 +72,11 @@ def _resized(op: Operation, tile: Tile, region: Region, rows: int, cols: int) ->
     return Region(region.address, region.pitch, rows, cols, region.bounds)
 
 
-def _tile(op: pto.TileHandleOp, operands: Sequence[Any], source: Region) -> TileHandle:
-    n = _integers(op, operands)
+def _region(op: pto.TileHandleOp, source: Region, *numbers: int) -> Region:
+    n = _integers(op, numbers)
     ref = op.derive(n, source.address, source.pitch)
-    region = Region(ref.start, ref.pitch, 0, 0, source.bounds)
-    return TileHandle(_resized(op, tile_of(op.result), region, *map(n.of, op.valid_shape)))
+    placed = Region(ref.start, ref.pitch, 0, 0, source.bounds)
+    return _resized(op, tile_of(op.result), placed, *map(n.of, op.valid_shape))
 
 
 def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
@@ -68,7 +85,8 @@ def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
     size = tile_of(op.result).bytes
     ceiling = limit.value.data if isa(limit := op.attributes.get(ENDS_BY), IntegerAttr) else None
 
-    def alloc(address: int, *valid: int) -> TileHandle:
+    @lru_cache(_RESULTS_KEPT)
+    def region(address: int, *valid: int) -> Region:
         if ceiling is not None and address + size > ceiling:
             raise error_at(
                 op,
@@ -76,9 +94,9 @@ def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
                 "it could not bound this address, and assumed that it stays below them",
             )
         bounds = range(address, address + in_blocks(size)) if CHECK_BOUNDS in op.attributes else None
-        return _tile(op, (address, *valid), Region(address, 0, 0, 0, bounds))
+        return _region(op, Region(address, 0, 0, 0, bounds), *valid)
 
-    return alloc
+    return lambda *operands: TileHandle(region(*operands))
 
 
 def _set_valid_shape(op: pto.SetValidShapeOp, handle: TileHandle, rows: int, cols: int) -> None:
