@@ -15,6 +15,24 @@ from ptoc.errors import Location, Note
 CHECKS_ATTRIBUTE: Final = "pto.checks"
 ZERO_DIVISOR_ATTRIBUTE: Final = "pto.zero_divisor"
 """On a comparison of a divisor with zero: strict execution stops where it holds. Its value names the dividing op."""
+INDEX_ATTRIBUTE: Final = "pto.index_of"
+"""On a tile function's op that keeps an index from data in range. A target that can stop does so at one that is not.
+
+Its value names the op that was given the index. It is on a `cmpi ult` with the limit, or a `tmins` with the last index.
+"""
+FAILED_INDEX_ATTRIBUTE: Final = "pto.failed_index"
+"""In loops, on a comparison of an index with its limit that runs only when that check, by number, has failed."""
+INDEX_FAULT: Final = "is given an index that is out of range"
+
+
+def index_details(index: int, limit: int) -> str:
+    """What follows `INDEX_FAULT` in a message."""
+    return f": expected 0 to {limit - 1}, found {index}" if limit > 0 else f": {index}"
+
+
+def failed_index_symbol(status: int) -> str:
+    """The variable in which native code leaves the index and the limit of a failed check, as two i64."""
+    return f"failed_index.{status}"
 
 
 def checks_of(module: ModuleOp) -> tuple[Note, ...]:

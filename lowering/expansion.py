@@ -12,19 +12,40 @@ from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.builder import TileBuilder
 
 
+class _ExpansionBuilder(TileBuilder):
+    """Follows handles through control flow."""
+
+    def __init__(self, op: Operation, places: Places) -> None:
+        super().__init__(InsertPoint.before(op), op.location)
+        self._op, self._places = op, places
+
+    def pitch_of(self, tile: SSAValue) -> int:
+        type = tile_of(tile)
+        if type.shape[not type.is_row_major] == 1:
+            return type.pitch
+        pitch, *others = {place.pitch for place in self._places.of(tile)}
+        if others or not pitch:
+            message = "counts the elements of a subview whose pitch is known only at run time; copy it to a tile first"
+            raise error_at(self._op, f"{self._op.name} {message}")
+        return pitch // type.element.size
+
+
 def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp], bool]) -> list[Operation]:
     """Expands until only ops that `is_kept` are left, and gives the ops that are new."""
     old = list(function.walk())
-    ops, places = old, Places()
-    while pending := [op for op in ops if isinstance(op, pto.IrregularOp) and not is_kept(op)]:
+    places = Places()
+    seen: set[Operation] = set()
+    while pending := [op for op in function.walk() if isinstance(op, pto.IrregularOp) and op not in seen]:
+        seen.update(pending)
         for op in pending:
-            b = TileBuilder(InsertPoint.before(op), op.location)
-            _copy_overlapping_sources(b, op, places)
-            op.expand(b)
-            Rewriter.erase_op(op)
-        ops = list(function.walk())
+            b = _ExpansionBuilder(op, places)
+            if not is_kept(op) or not op.FAST_FORMS_ALLOW_OVERLAP:
+                _copy_overlapping_sources(b, op, places)
+            if not is_kept(op):
+                op.expand(b)
+                Rewriter.erase_op(op)
     known = set(old)
-    return [op for op in ops if op not in known]
+    return [op for op in function.walk() if op not in known]
 
 
 def _copy_overlapping_sources(b: TileBuilder, op: pto.IrregularOp, places: Places) -> None:

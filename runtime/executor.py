@@ -1,8 +1,9 @@
 """What the driver asks of every target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from ptoc.dialects.checks import INDEX_FAULT, index_details
 from ptoc.errors import Note, PtoError
 
 
@@ -28,9 +29,13 @@ class Profiler(Protocol):
         """`Executor.run`, returning what was measured."""
 
 
-def failure(status: int, checks: Sequence[Note]) -> PtoError:
-    """The error for the non-zero status of a function of loops, given `checks_of` its module."""
+def failure(status: int, checks: Sequence[Note], failed_index: Callable[[], Sequence[int]] | None = None) -> PtoError:
+    """The error for the non-zero status of a function of loops, given `checks_of` its module.
+
+    `failed_index` gives the index and its limit, if the check is one of an index from data.
+    """
     if not 0 < status <= len(checks):
         return PtoError(f"the kernel failed with status {status}")
     check = checks[status - 1]
-    return PtoError(check.message, check.location)
+    details = index_details(*failed_index()) if failed_index and check.message.endswith(INDEX_FAULT) else ""
+    return PtoError(check.message + details, check.location)

@@ -11,9 +11,14 @@ from ptoc.dialects.pto import (
     conversion,
     cores,
     former_names,
+    gathers,
+    generators,
+    indices,
     irregular,
     masks,
     movement,
+    partial,
+    rearranging,
     reductions,
     sync,
     tile_scalar,
@@ -92,7 +97,19 @@ from ptoc.dialects.pto.cores import (
     SubblockQueryOp,
 )
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
+from ptoc.dialects.pto.gathers import (
+    MaskPattern,
+    MaskPatternAttr,
+    PatternOp,
+    TGatherCompareOp,
+    TGatherOp,
+    TGatherPatternOp,
+    TScatterOp,
+    TScatterPatternOp,
+)
+from ptoc.dialects.pto.generators import TCiOp, TTriOp
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of
+from ptoc.dialects.pto.indices import REPORTED_AS, IndexingOp, TCheckIndicesOp
 from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp, TFillPadOp
 from ptoc.dialects.pto.masks import COMPARISONS, CompareOp, TCmpOp, TCmpSOp, TSelOp, TSelSOp
 from ptoc.dialects.pto.movement import (
@@ -105,6 +122,8 @@ from ptoc.dialects.pto.movement import (
     TSetValOp,
     TStoreOp,
 )
+from ptoc.dialects.pto.partial import PartialOp, TPartAddOp, TPartMaxOp, TPartMinOp, TPartMulOp
+from ptoc.dialects.pto.rearranging import TConcatOp, TInsertOp, TTransOp
 from ptoc.dialects.pto.reductions import (
     ColumnReductionOp,
     ReductionOp,
@@ -238,9 +257,14 @@ PTO = Dialect(
         conversion,
         cores,
         former_names,
+        gathers,
+        generators,
+        indices,
         irregular,
         masks,
         movement,
+        partial,
+        rearranging,
         reductions,
         sync,
         tile_scalar,
@@ -249,5 +273,5 @@ PTO = Dialect(
         views,
         kind=Operation,
     ),
-    [PtrType, TensorViewType, PartitionViewType, TileType, *ATTRIBUTES],
+    [PtrType, TensorViewType, PartitionViewType, TileType, MaskPatternAttr, *ATTRIBUTES],
 )

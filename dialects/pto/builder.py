@@ -5,16 +5,17 @@ from contextlib import contextmanager
 from typing import Self
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp, StringAttr, UnrealizedConversionCastOp, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder, Index, constant_of
+from ptoc.dialects.checks import INDEX_ATTRIBUTE
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
 from ptoc.dialects.pto.movement import TGetValOp, TLoadOp, TSetValOp, TStoreOp
-from ptoc.dialects.pto.tiles import AllocTileOp, GetValidShapeOp, SubviewOp, has_fixed_shape
+from ptoc.dialects.pto.tiles import AllocTileOp, BitcastOp, GetValidShapeOp, SubviewOp, TileAliasOp, has_fixed_shape
 from ptoc.dialects.pto.types import Layout, Tile, TileType, tile_of
 from ptoc.dialects.pto.views import AddPtrOp, MakeTensorViewOp, PartitionViewOp
 
@@ -115,6 +116,17 @@ class TileBuilder(Builder):
         extents = [*map(self.index, valid)] if valid is not None and None in (rows, cols) else []
         return self.insert(SubviewOp(tile, self.index(origin[0]), self.index(origin[1]), type, extents)).result
 
+    def bitcast(self, tile: SSAValue, element: ElementType) -> SSAValue:
+        """All of `tile`, as elements of another type of the same size."""
+        type = tile_of(tile)
+        whole = type.replace(element=element, valid_rows=type.rows, valid_cols=type.cols)
+        return tile if type.element is element else self.insert(BitcastOp(tile, whole.type)).result
+
+    def pitch_of(self, tile: SSAValue) -> int:
+        """Elements from one line of `tile` to the next, which a subview takes from its parent."""
+        made = tile.owner
+        return self.pitch_of(made.source) if isinstance(made, TileAliasOp) and made.keeps_pitch else tile_of(tile).pitch
+
     @contextmanager
     def positions(self, rows: Index, cols: Index) -> Generator[tuple[SSAValue, SSAValue]]:
         """Builds the body of two loops, which visit a rectangle row by row."""
@@ -128,6 +140,42 @@ class TileBuilder(Builder):
     def set(self, tile: SSAValue, row: Index, col: Index, value: SSAValue) -> None:
         memory, offset = self._element(tile, row, col)
         self.insert(TSetValOp(offset, value, memory))
+
+    def get_index(self, tile: SSAValue, row: Index, col: Index) -> SSAValue:
+        """An element of a tile of integers, as an index."""
+        return self.index(self.as_index(self.get(tile, row, col), tile_of(tile).element))
+
+    def set_index(self, tile: SSAValue, row: Index, col: Index, value: Index) -> None:
+        element = tile_of(tile).element
+        self.set(tile, row, col, self.insert(arith.IndexCastOp(self.index(value), element.signless)).result)
+
+    def signless(self, scalar: SSAValue) -> SSAValue:
+        """The same bits, in a type that `arith` computes in."""
+        element = ElementType.find(scalar.type)
+        if element is None or scalar.type == element.signless:
+            return scalar
+        return self.insert(UnrealizedConversionCastOp.get([scalar], [element.signless])).results[0]
+
+    def as_index(self, scalar: SSAValue, element: ElementType | None = None) -> Index:
+        """An integer as an index. `element` says whether it is signed, if its type does not."""
+        if not isinstance(scalar.type, IntegerType):
+            return scalar
+        element, scalar = element or ElementType.find(scalar.type), self.signless(scalar)
+        if element is not None and not element.is_signed and element.bits < 64:
+            scalar = self.insert(arith.ExtUIOp(scalar, i64)).result
+        known = constant_of(scalar)
+        return self.insert(arith.IndexCastOp(scalar, IndexType())).result if known is None else known
+
+    def check_index(self, index: Index, limit: Index, op_name: str) -> bool | SSAValue:
+        """Whether 0 <= index < limit, for a limit that is not negative. If not, it is an error in `op_name`.
+
+        A chip cannot report it and goes on, so guard the access with the result.
+        """
+        if (known := constant_of(index)) is not None and 0 <= known < (constant_of(limit) or 0):
+            return True
+        test = arith.CmpiOp(self.index(index), self.index(limit), "ult")
+        test.attributes[INDEX_ATTRIBUTE] = StringAttr(op_name)
+        return self.insert(test).result
 
     def _element(self, tile: SSAValue, row: Index, col: Index) -> tuple[SSAValue, SSAValue]:
         type = tile_of(tile)

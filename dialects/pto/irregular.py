@@ -15,6 +15,9 @@ from ptoc.dialects.pto.types import Pad, tile_of
 class IrregularOp(TileOp):
     """An op whose meaning is `expand`. A back end that has nothing faster for it runs that."""
 
+    FAST_FORMS_ALLOW_OVERLAP: ClassVar[bool] = False
+    """Whether the back ends' own entries cope with a source that shares memory with a destination, uncopied."""
+
     @abstractmethod
     def expand(self, b: TileBuilder) -> None:
         """Builds the same work from simpler ops, such as loops of `b.get` and `b.set`.
@@ -29,6 +32,7 @@ class TExtractOp(IrregularOp):
 
     name = "pto.textract"
     FORM: ClassVar = (Access.ANY, Access.SCALAR, Access.SCALAR)
+    FAST_FORMS_ALLOW_OVERLAP: ClassVar = True
 
     def verify_(self) -> None:
         super().verify_()
@@ -50,6 +54,7 @@ class TFillPadOp(IrregularOp):
 
     name = "pto.tfillpad"
     FORM: ClassVar = (Access.ELEMENT,)
+    FAST_FORMS_ALLOW_OVERLAP: ClassVar = True
 
     @property
     def may_overlap_source(self) -> bool:

@@ -9,7 +9,8 @@ OpT = TypeVar("OpT", bound=Operation)
 
 
 def ops_in(*modules: ModuleType, kind: type[OpT]) -> list[type[OpT]]:
-    return [
+    """Of several classes with one name, the first stands for all."""
+    found = [
         value
         for module in modules
         for value in vars(module).values()
@@ -18,3 +19,5 @@ def ops_in(*modules: ModuleType, kind: type[OpT]) -> list[type[OpT]]:
         and "name" in vars(value)
         and value.__module__ == module.__name__
     ]
+    by_name: dict[str, type[OpT]] = {}
+    return [op for op in found if by_name.setdefault(op.name, op) is op]

@@ -1,9 +1,11 @@
 """Builds the run-time checks of one function. A failed one sets a status, and nothing after it touches memory."""
 
-from xdsl.dialects import memref
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.building import folded
+from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, INDEX_FAULT
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import location_of
 from ptoc.errors import Note
@@ -45,6 +47,20 @@ class Checker:
         if self.enabled and holds is not True and holds not in self._pending:
             self._messages.append(Note(f"'{op.name}' {fault}", location_of(op)))
             self._pending[holds] = len(self._messages)
+
+    def require_index(self, index: Index, limit: Index, op: Operation, name: str) -> bool | SSAValue:
+        """Checks that 0 <= index < limit, and returns whether it is. The error is in the op `name`, and shows both."""
+        b = self._b
+        holds = b.below(index, limit)
+        if self.enabled and holds is not True:
+            self._messages.append(Note(f"'{name}' {INDEX_FAULT}", location_of(op)))
+            number, was_sound = len(self._messages), self.is_sound
+            with b.when(b.both(was_sound, b.insert(arith.CmpiOp(b.index(index), b.index(limit), "uge")).result)):
+                report = arith.CmpiOp(b.index(index), b.index(limit), "ult")
+                report.attributes[FAILED_INDEX_ATTRIBUTE] = IntegerAttr(number, i64)
+                b.insert(report)
+            self._pending[holds] = number
+        return holds
 
     def require_shape(self, shape: Shape, op: Operation) -> None:
         for extent, what in zip(shape, ("rows", "columns"), strict=True):

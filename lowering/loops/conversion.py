@@ -54,7 +54,7 @@ class ConvertToLoops(ModulePass):
 
     def _convert(self, old: func.FuncOp, same_views: list[tuple[int, int]], messages: list[Note]) -> func.FuncOp:
         guard_divisions(old, expand_irregular_ops(old, FunctionConverter.has_entry))
-        converter = FunctionConverter(old, messages, self.checks)
+        converter = FunctionConverter(old, messages, self.checks, in_order=self.machine != "interp")
         converter.convert(same_views)
         dataflow = find_dataflow(list(converter.runs)) if self.fuse else Dataflow({}, set())
         graphs = GraphBuilder(dataflow, self.strict)

@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import singledispatchmethod
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i32, i64
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, StringAttr, UnrealizedConversionCastOp, i32, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
+from ptoc.dialects.checks import INDEX_ATTRIBUTE
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.memory import AliasSet, Index
+from ptoc.lowering.loops.indexing import IndexedLoops
+from ptoc.lowering.loops.memory import AliasSet, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import ElementAccessor
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
 from ptoc.lowering.loops.statements import Run, Statement
@@ -39,7 +41,7 @@ _FOLDED_INDEX_OPS: dict[type[Operation], Callable[[NumberingBuilder, Index, Inde
 class FunctionConverter:
     """Fills `entry`. The loops of each of `runs` remain to be written, in place of its marker op."""
 
-    def __init__(self, function: func.FuncOp, messages: list[Note], checks: bool) -> None:
+    def __init__(self, function: func.FuncOp, messages: list[Note], checks: bool, in_order: bool = True) -> None:
         self._function = function
         self.entry = Block([prologue := scf.YieldOp()])
         self._prologue = prologue
@@ -52,6 +54,7 @@ class FunctionConverter:
         self._values = Values(b, self._checker, self._tiles, self._flow)
         is_generated = pto.has_mark(function, pto.PORTABLE)
         self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
+        self._indexed = IndexedLoops(b, self._checker, self.memory, in_order)
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
         self._written: set[AliasSet] = set()
@@ -134,6 +137,10 @@ class FunctionConverter:
         if type(op) in _FOLDED_INDEX_OPS and isinstance(op.results[0].type, IndexType):
             values.set_index(op.results[0], _FOLDED_INDEX_OPS[type(op)](b, *map(values.index, op.operands)))
             return
+        if isinstance(name := op.attributes.get(INDEX_ATTRIBUTE), StringAttr) and isinstance(op, arith.CmpiOp):
+            holds = self._checker.require_index(values.index(op.lhs), values.index(op.rhs), op, name.data)
+            values.scalars[op.result] = b.truth(holds)
+            return
         for inner in op.walk():
             if isinstance(inner, pto.PtoOp | func.CallOp) or any(map(is_handle, (*inner.operands, *inner.results))):
                 hint = "; run pto-inline-calls first" * isinstance(inner, func.CallOp | pto.SectionVectorOp)
@@ -142,6 +149,14 @@ class FunctionConverter:
             self._end_run()
         outside = {v: values.scalar(v) for inner in op.walk() for v in inner.operands if not op.is_ancestor(v.owner)}
         values.scalars.update(zip(op.results, b.insert(op.clone(outside)).results, strict=True))
+
+    @convert_op.register
+    def _same_bits(self, op: UnrealizedConversionCastOp) -> None:
+        """Between integers that differ only in signedness, which the loops do not have."""
+        source, *others = (ElementType.find(value.type) for value in (*op.inputs, *op.outputs))
+        if source is None or len(op.inputs) != 1 or [each and each.signless for each in others] != [source.signless]:
+            raise error_at(op, f"'{op.name}' can only change the signedness of an integer")
+        self._values.scalars[op.outputs[0]] = self._values.scalar(op.inputs[0])
 
     @convert_op.register
     def _handle(self, op: pto.AnyHandleOp) -> None:
@@ -179,6 +194,55 @@ class FunctionConverter:
     @convert_op.register
     def _fill_pad(self, op: pto.TFillPadOp) -> None:
         self._append(self._reader.fill_pad(op))
+
+    @convert_op.register
+    def _count(self, op: pto.TCiOp) -> None:
+        self._append(self._reader.count(op))
+
+    @convert_op.register
+    def _transpose(self, op: pto.TTransOp) -> None:
+        self._append(self._reader.transpose(op))
+
+    @convert_op.register
+    def _gather_pattern(self, op: pto.TGatherPatternOp) -> None:
+        self._append(self._reader.gather_pattern(op))
+
+    @convert_op.register
+    def _scatter_pattern(self, op: pto.TScatterPatternOp) -> None:
+        self._append(self._reader.scatter_pattern(op))
+
+    @convert_op.register
+    def _check_indices(self, op: pto.TCheckIndicesOp) -> None:
+        shape, indices = self._reader.valid_shape(op.dst, op), self._values.tile(op.ins[0]).access
+        self._end_run_before(op, (indices, shape))
+        self._indexed.require_below(op, indices, shape, self._values.index(op.ins[1]))
+        self._append([self._reader.cast(op, shape, indices, self._values.tile(op.dst).access)])
+
+    @convert_op.register
+    def _gather(self, op: pto.TGatherOp) -> None:
+        source, indices, target = (self._values.tile(tile) for tile in (*op.sources, op.dst))
+        shape = self._reader.valid_shape(op.dst, op)
+        self._end_run_before(op, (source.access, _whole(source.type)), (indices.access, shape))
+        self._checker.require_inside(target.access, shape, op)
+        self._indexed.require_elements(op, indices.access, shape, source)
+        self._indexed.gather(source, indices.access, shape, target.access)
+
+    @convert_op.register
+    def _scatter(self, op: pto.TScatterOp) -> None:
+        source, indices, target = (self._values.tile(tile) for tile in op.operands)
+        shape = self._reader.valid_shape(op.ins[0], op)
+        self._append([self._reader.clear(op, _whole(target.type), target.access)])
+        self._end_run_before(op, (source.access, shape), (indices.access, shape))
+        self._indexed.require_elements(op, indices.access, shape, target)
+        self._indexed.scatter(source.access, indices.access, shape, target)
+
+    def _end_run_before(self, op: Operation, *reads: tuple[StridedAccess, Shape]) -> None:
+        """Prepares for loops that are no statements, and that read these elements."""
+        for access, shape in reads:
+            self._checker.require_inside(access, shape, op)
+            if access.buffer.is_private:
+                self._run.read_after.append(access.span(shape))
+        self._end_run()
 
     @convert_op.register
     def _write_scalar(self, op: pto.TSetValOp | pto.StoreScalarOp) -> None:
@@ -314,3 +378,7 @@ class FunctionConverter:
         loop = b.insert(scf.WhileOp(initial, after.arg_types, [before], [after]))
         values.unflatten(op.results, forwarded, iter(loop.results), op)
         checker.status = loop.results[-1] if checker.enabled else 0
+
+
+def _whole(tile: pto.Tile) -> Shape:
+    return Shape(*(Extent(size, size) for size in tile.shape))

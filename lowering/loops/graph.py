@@ -14,7 +14,7 @@ from ptoc.dialects.elements import Apply, Constant, ElementType, Expr, Function,
 from ptoc.dialects.elements.primitives import convert, where
 from ptoc.dialects.elements.types import BOOL, F32, I32, U8
 from ptoc.lowering.loops.memory import Axes, Buffer, Shape, StridedAccess, compose
-from ptoc.lowering.loops.statements import Dataflow, Reduction, Source, Statement
+from ptoc.lowering.loops.statements import Column, Dataflow, Reduction, Source, Statement
 from ptoc.lowering.scalars import to_primitives
 
 
@@ -105,6 +105,8 @@ class GraphBuilder:
         if writer is not None and axes is not None and writer in self._values:
             value = self._values[writer]
             return Use(value.node, compose(value.axes, axes)) if isinstance(value, Use) else value
+        if isinstance(source, Column):
+            return self._add(Count(statement.shape, I32, statement.location, ()))
         return self._load(statement, statement.shape, source) if isinstance(source, StridedAccess) else source
 
     def _load(self, statement: Statement, shape: Shape, access: StridedAccess) -> Use:

@@ -19,7 +19,11 @@ class Reduction(NamedTuple):
     axis: int
 
 
-Source: TypeAlias = StridedAccess | SSAValue
+class Column:
+    """As an input, the column of each element, as an i32."""
+
+
+Source: TypeAlias = StridedAccess | Column | SSAValue
 
 
 @dataclass(eq=False)

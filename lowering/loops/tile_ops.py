@@ -11,13 +11,13 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import folded
 from ptoc.dialects.elements import Cast, Constant, ElementType, Expr, Operand
 from ptoc.dialects.elements.primitives import bitcast
-from ptoc.dialects.elements.types import BOOL, F32, I64
+from ptoc.dialects.elements.types import BOOL, F32, I32, I64
 from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import TileHandle, holds, window_access
 from ptoc.lowering.loops.memory import ONE, AliasSet, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.numbering import NumberingBuilder
-from ptoc.lowering.loops.statements import Reduction, Source, Statement
+from ptoc.lowering.loops.statements import Column, Reduction, Source, Statement
 from ptoc.lowering.loops.tiles import TileMemory
 from ptoc.lowering.loops.values import Values
 from ptoc.lowering.scalars import emit_expression
@@ -46,6 +46,44 @@ class StatementReader:
         source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
         window = replace(source.access, offset=self._values.offset_in(source, *op.ins[1:]))
         return [self._copy(op, self._shape(target, op), window, target.access)]
+
+    def count(self, op: pto.TCiOp) -> list[Statement]:
+        target, (start, *_) = self._values.tile(op.dst), op.ins
+        element = target.type.element
+        carrier = F32 if element.is_float else element
+        total = Cast(carrier)(Operand(0, element)) + Cast(carrier)(Operand(1, I32) * op.step)
+        inputs, shape = [self._values.scalar(start), Column()], Shape(ONE, self._shape(target, op).columns)
+        return [self._statement(op, shape, Cast(element)(total), inputs, target.access)]
+
+    def transpose(self, op: pto.TTransOp) -> list[Statement]:
+        source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
+        room = (Extent(size, size) for size in target.type.shape)
+        shape = Shape(*map(self._shorter, self._shape(source, op)[::-1], room))
+        return [self._copy(op, shape, replace(source.access, strides=source.strides[::-1]), target.access)]
+
+    def gather_pattern(self, op: pto.TGatherPatternOp) -> list[Statement]:
+        source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
+        return [self._copy(op, self._shape(target, op), self._spread(op, source.access), target.access)]
+
+    def scatter_pattern(self, op: pto.TScatterPatternOp) -> list[Statement]:
+        source, target = self._values.tile(op.ins[0]), self._values.tile(op.dst)
+        copy = self._copy(op, self._shape(source, op), source.access, self._spread(op, target.access))
+        return [self.clear(op, self._shape(target, op), target.access), copy]
+
+    def _spread(self, op: pto.PatternOp, access: StridedAccess) -> StridedAccess:
+        b, (down, across), step = self._b, access.strides, op.pattern.step
+        offset = b.add(access.offset, b.mul(access.strides[op.axis], op.pattern.first))
+        strides = (down, b.mul(across, step)) if op.axis else (b.mul(down, step), across)
+        return replace(access, offset=offset, strides=strides)
+
+    def clear(self, op: Operation, shape: Shape, target: StridedAccess) -> Statement:
+        return self._statement(op, shape, Constant(0, target.element), [], target)
+
+    def cast(self, op: Operation, shape: Shape, source: StridedAccess, target: StridedAccess) -> Statement:
+        return self._statement(op, shape, Cast(target.element)(Operand(0, source.element)), [source], target)
+
+    def valid_shape(self, tile: SSAValue, op: Operation) -> Shape:
+        return self._shape(self._values.tile(tile), op)
 
     def write_scalar(self, op: pto.TSetValOp | pto.StoreScalarOp) -> list[Statement]:
         target = self.element_at(op.memory, op.offset)

@@ -2,8 +2,10 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from ctypes import c_int64
 from typing import Any
 
+from ptoc.dialects.checks import failed_index_symbol
 from ptoc.errors import Note, PtoError
 from ptoc.runtime.cpu.interrupts import POLL
 from ptoc.runtime.cpu.machine import Library, Machine
@@ -69,9 +71,12 @@ class NativeExecutor:
     def fail(self, status: int, sources: Mapping[str, str] | None = None) -> None:
         if status == _OUT_OF_MEMORY:
             raise PtoError("there is not enough memory for the kernel's tiles")
-        error = failure(status, self._checks)
+        error = failure(status, self._checks, lambda: self._failed_index(status))
         error.sources.update(sources or {})
         raise error
+
+    def _failed_index(self, status: int) -> list[int]:
+        return list((c_int64 * 2).from_address(self._library.address(failed_index_symbol(status))))
 
 
 def _bytes_of(arguments: Sequence[Any]) -> int:

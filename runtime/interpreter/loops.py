@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import arith, func, memref, scf
-from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, ModuleOp, NoneAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ptoc.dialects.checks import ZERO_DIVISOR_ATTRIBUTE, checks_of
+from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, ZERO_DIVISOR_ATTRIBUTE, checks_of
 from ptoc.dialects.locations import error_at
 from ptoc.runtime import scalars
 from ptoc.runtime.control_flow import Body, Evaluator, Frame, Step
@@ -58,11 +59,16 @@ class Interpreter(Evaluator):
         return self._stopping(op, name.data, step) if self._strict and isinstance(name, StringAttr) else step
 
     def function_of(self, op: Operation) -> Callable[..., Any]:
+        if isinstance(status := op.attributes.get(FAILED_INDEX_ATTRIBUTE), IntegerAttr):
+            return partial(self._fail, status.value.data)
         function = self._on_memory(op) or super().function_of(op)
         keeps_ramps = isinstance(op, arith.AddiOp | arith.MuliOp | memref.LoadOp | memref.StoreOp)
         if self._axes and not keeps_ramps and any(isinstance(value.type, IndexType) for value in op.operands):
             return lambda *operands: function(*map(lanes.spread, operands))
         return function
+
+    def _fail(self, status: int, index: int, limit: int) -> None:
+        raise failure(status, checks_of(self.module), lambda: (index, limit))
 
     def _on_memory(self, op: Operation) -> Callable[..., Any] | None:
         match op:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnrealizedConversionCastOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ptoc.dialects import pto
+from ptoc.dialects.checks import INDEX_ATTRIBUTE, INDEX_FAULT, index_details
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
 from ptoc.dialects.pto.analysis.places import Places
@@ -60,6 +61,8 @@ class Machine(Evaluator):
                 return lambda: op.VALUE
             case pto.CoreQueryOp():
                 return partial(_CORE_QUERIES[type(op)], self._state)
+            case _ if isinstance(name := op.attributes.get(INDEX_ATTRIBUTE), StringAttr):
+                return partial(_check_index, op, name.data)
             case _:
                 return handles.function_of(op) or super().function_of(op)
 
@@ -90,3 +93,9 @@ class Machine(Evaluator):
         if pipe not in (pipes := self._state.core.pipes):
             raise error_at(op, f"{op.name} cannot use {pipe}: a vector core has {', '.join(pipes)}")
         return pipe
+
+
+def _check_index(op: Operation, name: str, index: int, limit: int) -> int:
+    if not 0 <= index < limit:
+        raise error_at(op, f"'{name}' {INDEX_FAULT}{index_details(index, limit)}")
+    return True

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func, memref, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
+from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, failed_index_symbol
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Program, programs_of
-from ptoc.llvm_text import I1, I8, PTR, VOID, Function, Module, Type, Value
+from ptoc.llvm_text import I1, I8, PTR, VOID, Function, Module, Type, Value, symbol
 from ptoc.lowering.loops.llvm import buffers
 from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter, flat_types
@@ -90,6 +91,14 @@ class _FunctionEmitter(BlockEmitter):
         streams = (size >= _STREAMED_BYTES) & ~self.code.any_of(buffer.base.eq(other.base) for other in others)
         self.values[parameter] = replace(buffer, streams=streams)
         return streams
+
+    def emit_arithmetic(self, op: Operation) -> None:
+        super().emit_arithmetic(op)
+        if isinstance(status := op.attributes.get(FAILED_INDEX_ATTRIBUTE), IntegerAttr):
+            name, (index, limit) = failed_index_symbol(status.value.data), self.flatten(op.operands, op)
+            self.code.module.declarations[name] = f"{symbol(name)} = global <2 x i64> zeroinitializer, align 16"
+            # One store, so that blocks which fail together leave the pair of one of them.
+            self.code.statement(f"store volatile {index.spread(2).with_lane(1, limit)}, ptr {symbol(name)}, align 16")
 
     def emit_other(self, op: Operation) -> None:
         match op:
