@@ -38,10 +38,10 @@ def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp
     while pending := [op for op in function.walk() if isinstance(op, pto.IrregularOp) and op not in seen]:
         seen.update(pending)
         for op in pending:
-            b = _ExpansionBuilder(op, places)
-            if not is_kept(op) or not op.FAST_FORMS_ALLOW_OVERLAP:
+            b, stays = _ExpansionBuilder(op, places), is_kept(op)
+            if not stays or not op.FAST_FORMS_ALLOW_OVERLAP:
                 _copy_overlapping_sources(b, op, places)
-            if not is_kept(op):
+            if not stays:
                 op.expand(b)
                 Rewriter.erase_op(op)
     known = set(old)

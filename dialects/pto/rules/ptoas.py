@@ -13,7 +13,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, Arch, arch_of, is_marked_entry
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.expectations import mismatch
-from ptoc.dialects.pto.rules import memory
+from ptoc.dialects.pto.rules import memory, rearranging
 from ptoc.dialects.pto.rules.element_types import check_element_type
 from ptoc.dialects.pto.rules.operands import check_elementwise, check_reduction
 from ptoc.dialects.pto.rules.scratch import check_scratch
@@ -80,7 +80,7 @@ def _verifier_suffices(
 
 
 @check_op.register
-def _apply(op: pto.TApplyOp, arch: Arch, level: int | None) -> None:
+def _apply(op: pto.TApplyOp | pto.TCheckIndicesOp, arch: Arch, level: int | None) -> None:
     """It is ptoc's own, and scheduling replaces it whatever its types and layouts."""
 
 
@@ -106,3 +106,14 @@ check_op.register(pto.AllocTileOp, memory.check_alloc)
 check_op.register(pto.SetValidShapeOp, memory.check_set_valid_shape)
 check_op.register(pto.SubviewOp, memory.check_subview)
 check_op.register(pto.PartitionViewOp, memory.check_partition_view)
+check_op.register(pto.TCiOp, rearranging.check_count)
+check_op.register(pto.TTriOp, rearranging.check_triangle)
+check_op.register(pto.TGatherOp, rearranging.check_gather)
+check_op.register(pto.TGatherPatternOp, rearranging.check_gather_pattern)
+check_op.register(pto.TGatherCompareOp, rearranging.check_gather_compare)
+check_op.register(pto.TScatterOp, rearranging.check_scatter)
+check_op.register(pto.TScatterPatternOp, rearranging.check_scatter_pattern)
+check_op.register(pto.TTransOp, rearranging.check_transpose)
+check_op.register(pto.TConcatOp, rearranging.check_concat)
+check_op.register(pto.TInsertOp, rearranging.check_insert)
+check_op.register(pto.PartialOp, rearranging.check_partial)
