@@ -93,7 +93,8 @@ class _FunctionLegaliser:
             if isinstance(op, pto.PipeOp):
                 self._legalise(op)
         for op in reversed(list(self._function.body.walk())):
-            if not op.regions and is_trivially_dead(op):
+            # An unused read stays, so that the simulator still reports it if it races or is out of bounds.
+            if not op.regions and not isinstance(op, pto.PipeOp) and is_trivially_dead(op):
                 Rewriter.erase_op(op)
 
     def _expand_irregular_ops(self) -> None:
