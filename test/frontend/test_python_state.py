@@ -3,6 +3,7 @@
 # ruff: noqa: SIM113
 
 import collections
+import contextlib
 import contextvars
 import dataclasses
 import functools
@@ -483,7 +484,60 @@ def types_are_pythons(x: Rows, out: Rows):
         out[i] = sum(kind * 2**at for at, kind in enumerate(kinds)) + (i in {1: 0, 3: 0}) * 100
 
 
+@right
+def flag_stays_a_bool(x: Rows, out: Rows):
+    is_first = True
+    for _ in loop(3):
+        is_first = False
+    out[:] = (is_first is False) + 2 * ((len(x) + 1 > len(x)) is True) + 4 * np.isscalar(len(x))
+
+
+@right
+def loops_in_a_row_share_names(x: Rows, out: Rows):
+    i = size = 0
+    for repeat in range(2):
+        for i in loop(len(x)):
+            row, size, parts = x[i], i + 1, [i, "row"]
+            for j in loop(3):
+                out[i, j] = row[j] * size + parts[0] + repeat
+        for j in loop(len(x)):
+            with contextlib.nullcontext():
+                row, size = x[j, 0], j * 2
+            out[j] = out[j] + row + size
+
+
+@right
+def counter_in_a_deep_nest(x: Rows, out: Rows):
+    count, total = 0, zeros(3)
+    for _ in loop(len(x)):
+        for _ in loop(2):
+            for _ in loop(2):
+                for k in loop(3):
+                    if k == 1:
+                        continue
+                    count += 1
+                    total = total + count
+    out[:] = total
+
+
 # What cannot be followed
+
+
+@refusing("Python needs the value of i")
+def refusal_that_is_caught(x, out):
+    for i in loop(5):
+        try:
+            out[i] = [1, 2, 3][i]
+        except Exception:
+            out[i] = 0
+
+
+@refusing("Python needs the value of i")
+def refusal_that_is_suppressed(x, out):
+    out[:] = 0
+    for i in loop(5):
+        with contextlib.suppress(Exception):
+            out[i] = [1, 2, 3][i]
 
 
 @refusing("'mode'", "'a'", "'b'")

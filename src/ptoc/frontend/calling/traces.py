@@ -75,7 +75,10 @@ def _run(function: Callable[..., object], arguments: inspect.BoundArguments, run
     token = ITERATE.set(iterations_unannounced)
     try:
         with run.activated(sys._getframe()):  # pyright: ignore[reportPrivateUsage]
-            return converted(function)(*arguments.args, **arguments.kwargs)
+            result = converted(function)(*arguments.args, **arguments.kwargs)
+        if run.refusal is not None:
+            raise run.refusal
+        return result
     except (PtoError, RecursionError):
         raise
     except Exception as fault:

@@ -10,7 +10,15 @@ from ptoc.frontend.containers import paired, rebuilt
 from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.control.watching import Region, Watch, is_same
 from ptoc.frontend.language.creation import number_like
-from ptoc.frontend.language.symbolic import Symbolic, SymbolicFloat, SymbolicScalar, is_number, scalar, selected
+from ptoc.frontend.language.symbolic import (
+    Symbolic,
+    SymbolicFloat,
+    SymbolicScalar,
+    is_number,
+    scalar,
+    selected,
+    truth_value,
+)
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.places import Cell, Place
@@ -192,7 +200,7 @@ def contains(item: Any, container: Any) -> Any:
     if isinstance(item, Symbolic) and isinstance(
         cast(object, container), list | tuple | set | frozenset | range | dict
     ):
-        return scalar(reduce(algebra.either, (decided(item == member) for member in container), 0))
+        return truth_value(reduce(algebra.either, (decided(item == member) for member in container), 0))
     return item in container
 
 

@@ -11,7 +11,7 @@ from ptoc.frontend.control.recurrences import Member, Recurrence
 from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.control.watching import Region, is_dead, is_same
 from ptoc.frontend.language.creation import number_like
-from ptoc.frontend.language.symbolic import is_integer, is_number
+from ptoc.frontend.language.symbolic import is_integer, is_number, size_at_hand
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
 from ptoc.frontend.tracing import algebra, merging
@@ -144,6 +144,7 @@ class Number(Carrier):
     def __init__(self, plan: Plan, path: str, before: Any, *, is_float: bool) -> None:
         super().__init__(plan, path, before)
         self._member = plan.numbers.add(path, before, is_float=is_float)
+        self._is_flag = False
 
     def enter(self, current: Pass) -> Any:
         return self.plan.numbers.value(self._member, current.loop, current.loop.index)
@@ -151,6 +152,8 @@ class Number(Carrier):
     def leave(self, value: Any, current: Pass) -> Carrier:
         if is_number(value) and not self._member.is_lost and not is_dead(value):
             current.numbers[self._member] = value
+            size = size_at_hand(value)
+            self._is_flag = isinstance(value, bool) or (size is not None and algebra.is_condition(size))
             return self
         self.plan.numbers.remove(self._member)
         if isinstance(value, Tensor):
@@ -158,7 +161,10 @@ class Number(Carrier):
         return Lost(self.plan, self.path, self.before, value)
 
     def result(self, loop: Range) -> Any:
-        return self.plan.numbers.value(self._member, loop, loop.start + self.plan.trips * loop.step)
+        if self.plan.trips == 0:
+            return self.before
+        value = self.plan.numbers.value(self._member, loop, loop.start + self.plan.trips * loop.step)
+        return bool(value) if self._is_flag and isinstance(value, int) else value
 
 
 class Copied(Carrier):

@@ -12,6 +12,7 @@ from types import CellType, CodeType, FunctionType, GeneratorType, MethodType
 from typing import Any, Final, cast
 from weakref import WeakKeyDictionary
 
+from ptoc.errors import PtoError
 from ptoc.frontend.bytecode import nested_codes
 from ptoc.frontend.control import library
 from ptoc.frontend.control.branches import Branch, both, choose, contains, either, negated
@@ -31,7 +32,7 @@ from ptoc.frontend.tracing.positions import user_location
 
 __all__ = [
     "Branch", "both", "call", "choose", "contains", "either", "identical", "items", "iterated", "matched", "modulo",
-    "named", "negated", "spelled", "spellings",
+    "named", "negated", "note_exception", "spelled", "spellings",
 ]  # fmt: skip
 
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
@@ -96,6 +97,12 @@ def named(value: object, name: str) -> object:
     if isinstance(value, Tensor):
         value.suggest_name(name)
     return value
+
+
+def note_exception() -> None:
+    """Runs where an exception is about to be caught, or handed to a context manager."""
+    if isinstance(fault := sys.exception(), PtoError):
+        current_run().refusal = current_run().refusal or fault
 
 
 def spellings() -> int:
@@ -183,6 +190,6 @@ class _Globals(dict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.names:
-            return {"min": loops.min, "max": loops.max}[name]
+            return {"min": loops.min, "max": loops.max, "isinstance": call(isinstance)}[name]
         value = self.names[name]
         return call(value) if isinstance(value, FunctionType) and not vars(value) else value

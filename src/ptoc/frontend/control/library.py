@@ -139,6 +139,8 @@ def _substitute(function: Any, operands: tuple[Any, ...]) -> Callable[..., Any]:
         return found
     if _is_numeric(function) or (function is pow and len(operands) == 3):
         return lambda *values, **keywords: _deferred(function, values, keywords)
+    if kinds.origin_of(function)[0].startswith("numpy"):  # it would take a symbolic number for any other object
+        return lambda *values, **keywords: function(*map(_concrete, values), **keywords)
     return function
 
 
@@ -150,8 +152,12 @@ def _deferred(function: Any, operands: tuple[Any, ...], keywords: dict[str, Any]
     with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
         sample = apply(*map(_sample, operands))
     if not is_number(sample):
-        return apply(*(x.concrete() if isinstance(x, Symbolic) else x for x in operands))
+        return apply(*map(_concrete, operands))
     return (DeferredInteger if isinstance(sample, numbers.Integral | np.bool_) else SymbolicFloat).of(apply, *operands)
+
+
+def _concrete(value: object) -> object:
+    return value.concrete() if isinstance(value, Symbolic) else value
 
 
 def _sample(value: object) -> object:
@@ -190,6 +196,8 @@ def _type(*operands: Any, **keywords: Any) -> Any:
 def _hasattr(holder: object, name: str) -> Any:
     if isinstance(holder, Unusable):
         return holder.derived(hasattr, holder, name)
+    if isinstance(holder, Tensor):
+        return _by_type(lambda sample: hasattr(sample, name), holder)
     if isinstance(found := getattr(holder, name, None), Unusable):
         return found.derived(lambda _: True, found)
     return hasattr(holder, name)

@@ -101,6 +101,18 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _hook("named", node.value, node.value, ast.Constant(target.id))
         return node
 
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        node.body[:0] = _statements(f"{HOOKS!r}.note_exception()", node.body[0])
+        return node
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        self.generic_visit(node)
+        (guarded,) = _statements(f"try: pass\nexcept:\n {HOOKS!r}.note_exception()\n raise", node)
+        assert isinstance(guarded, ast.Try)
+        guarded.body, node.body = node.body, [guarded]
+        return node
+
     def visit_Match(self, node: ast.Match) -> ast.AST:
         node.subject = self.expression(node.subject)
         if _has((ast.MatchClass, ast.MatchSingleton, ast.MatchSequence, ast.MatchMapping), node.cases):

@@ -48,6 +48,8 @@ class Run:
         """Tensors that stand for one of several values, and whether one of those is a number."""
         self.carried: dict[Hashable, list[tuple[Place, bool]]] = {}
         """By loop, the places that it carried when it was last traced, and whether each held a tensor."""
+        self.refusal: PtoError | None = None
+        """The first error of ptoc's that the user's code may have caught. Python would not have raised it."""
         self.passes = 0
         """How many loop bodies have been traced since the outermost loop began."""
         self.assigned: dict[Hashable, tuple[Place, Any]] = {}
@@ -62,6 +64,7 @@ class Run:
         try:
             yield
         finally:
+            self._base = None
             for token in tokens:
                 token.var.reset(token)  # pyright: ignore[reportArgumentType]
 

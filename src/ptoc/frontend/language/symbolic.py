@@ -164,7 +164,7 @@ def _comparison(on_sizes: Callable[[Size, Size], Size], in_python: Callable[[Any
             other = math.floor(other) + 0.5 if other % 1 else int(other)  # no integer can tell the two apart
         a, b = _exact_ratio(self), _exact_ratio(other)
         if a is not None and b is not None and _cannot_overflow(gap := a.top * b.bottom - b.top * a.bottom):
-            return scalar(on_sizes(gap, 0))
+            return truth_value(on_sizes(gap, 0))
         return DeferredInteger.of(in_python, self, other)
 
     return compare
@@ -442,6 +442,11 @@ SymInt: TypeAlias = int | SymbolicScalar
 def scalar(size: Size) -> SymInt:
     """`size` as a kernel sees it."""
     return size if isinstance(size, int) else SymbolicScalar(size)
+
+
+def truth_value(condition: Size) -> SymInt:
+    """`condition` as a kernel sees it."""
+    return bool(condition) if isinstance(condition, int) else SymbolicScalar(condition)
 
 
 def value_at(number: object, point: Point) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import array
 import inspect
+import logging
 import math
 import operator
 import os
@@ -201,6 +202,8 @@ class Snapshot:
         if issubclass(type(value), Enum):
             self._parts(value, path, [cast(Enum, value).value])
             self._class(type(value))
+        elif isinstance(value, logging.Logger):
+            self._parts(value, path, [self._guard(Read.ATTRIBUTE, value, name) for name in ("level", "parent")])
         elif callable(value):  # a kernel
             self._parts(value, path, [inspect.getattr_static(value, "__wrapped__", None)])
 
@@ -295,6 +298,8 @@ class Snapshot:
             self._namespaces.append((base, base.__name__, _names_in(base)))
             self._guard(Read.CALL, vars(base), len)
             for name, member in vars(base).items():
+                if name.startswith("__annotate"):
+                    continue
                 if isinstance(member, FunctionType | property | cached_property | staticmethod | classmethod):
                     self._methods.append((base, name))
                 elif _is_authored_name(name) and not issubclass(base, Enum):
@@ -470,10 +475,11 @@ def _slots(kind: type) -> list[str]:
 
 
 def _is_generated(function: FunctionType) -> bool:
-    """Whether `dataclass` or `namedtuple` wrote it."""
-    code = inspect.unwrap(function).__code__
-    is_ours = code.co_filename == "<string>" and ("__create_fn__" in code.co_qualname or "_tuple_new" in code.co_names)
-    return is_ours or (not kinds.is_authored(function) and not hasattr(function, "__wrapped__"))
+    """Whether a library wrote this method, as `dataclass` and `namedtuple` do."""
+    inner = inspect.unwrap(function)
+    if not isinstance(inner, FunctionType) or not kinds.is_authored(inner):
+        return True
+    return "__create_fn__" in inner.__code__.co_qualname or "_tuple_new" in inner.__code__.co_names
 
 
 def _closure_of(function: FunctionType) -> list[object]:
