@@ -7,6 +7,7 @@ import torch
 
 import ptoc
 from ptoc.driver.binding import ArgumentError
+from ptoc.embedding import lower, parse
 from support.tile_text import compiled, function, on_cpu_and_interp
 
 SIGNATURE = r"the kernel is k\(x: f32\*, y: f32\*, k: f32, n: i8\)"
@@ -145,6 +146,14 @@ def test_one_array_for_two_pointers_is_one_buffer(request, target):
     # Under any other overlap, it reads what the array held at the call.
     kernel((x := np.ones(16, np.float32))[:8], x)
     assert x.tolist() == [2] * 8 + [1] * 8
+
+
+def test_scheduled_ir_takes_one_array_as_one_buffer_and_keeps_its_flags():
+    scheduled = lower(parse(THERE_AND_BACK), "scheduled")
+    ptoc.compile(scheduled, "cpu")(x := np.ones(16, np.float32), x)
+    assert x.tolist() == [2] * 16
+    with pytest.raises(ptoc.HazardError, match="not ordered after the write"):
+        ptoc.compile(scheduled, "sim")(x, x)
 
 
 def test_a_repeated_call_is_not_checked_in_python_again(monkeypatch):

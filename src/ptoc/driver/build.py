@@ -23,8 +23,8 @@ def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         entry = choose_entry(module, entry)
         prepare_entry(module, entry)
         keep_only(module, entry)
-        # Tiling and scheduling have already relied on distinct parameters, so what they wrote cannot be merged.
-        if stage_of(module) not in (Stage.LINALG, Stage.TENSOR, Stage.TILES) or entry in programs_of(module):
+        # Tiling and fusion have already relied on distinct parameters, so what they wrote cannot be merged.
+        if stage_of(module) in (None, Stage.ASCENDC) or entry in programs_of(module):
             return _build_checked(module, target, entry)
         build_merged = partial(_build_merged, module.clone(), target, entry)
         return replace(_build_checked(module, target, entry), build_merged=build_merged)

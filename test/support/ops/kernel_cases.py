@@ -84,8 +84,10 @@ class KernelCase(Case):
 
         @ptoc.jit
         def apply_records(*tensors):
-            for (call, operands), result in zip(recipes, tensors[-len(recipes) :], strict=True):
-                result[:] = call(ptoc, *(tensors[x] if isinstance(x, int) else x[0] for x in operands))
+            # A result may be an input too, so every call reads before any result is written.
+            values = [call(ptoc, *(tensors[x] if isinstance(x, int) else x[0] for x in xs)) for call, xs in recipes]
+            for value, result in zip(values, tensors[-len(recipes) :], strict=True):
+                result[:] = value
 
         return apply_records
 
