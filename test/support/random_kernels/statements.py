@@ -19,9 +19,11 @@ def kernel(w):
     for _ in range(w.choice(1, 2, 3, 4)):
         body += w.choice(new_tensor, new_tensor, new_tensor, new_number, new_total)(w, 0)
     body += w.block(3, 1, 2, 3)
+    # The arguments are compared anyway, so their sums only show which array each name ends with.
+    matrices = [name for name in w.named("matrix", "table") if name not in ("x", "y", "z") or w.chance(0.25)]
     results = [
         *w.named("row", "cell", "number", "total"),
-        *(f"ptoc.sum({name}, 0) + ptoc.sum({name}[::2], 0)" for name in w.named("matrix", "table")),
+        *(f"ptoc.sum({name}, 0) + ptoc.sum({name}[::2], 0)" for name in matrices),
     ]
     body += (f"out[{row}] = {result}" for row, result in enumerate(results[: RESULT_ROWS - 3]))
     return "\n".join(["def kernel(x: Rows, y: Rows, z: Rows, out):", *indented(body), ""])
