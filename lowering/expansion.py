@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -30,7 +31,11 @@ class _ExpansionBuilder(TileBuilder):
         return pitch // type.element.size
 
 
-def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp], bool]) -> list[Operation]:
+def expand_irregular_ops(
+    function: Operation,
+    is_kept: Callable[[pto.IrregularOp], bool],
+    expand: Callable[[pto.IrregularOp, TileBuilder], None] = lambda op, b: op.expand(b),
+) -> list[Operation]:
     """Expands until only ops that `is_kept` are left, and gives the ops that are new."""
     old = list(function.walk())
     places = Places()
@@ -42,10 +47,19 @@ def expand_irregular_ops(function: Operation, is_kept: Callable[[pto.IrregularOp
             if not stays or not op.FAST_FORMS_ALLOW_OVERLAP:
                 _copy_overlapping_sources(b, op, places)
             if not stays:
-                op.expand(b)
-                Rewriter.erase_op(op)
+                expand(op, b)
+                _erase_with_constants(op)
     known = set(old)
     return [op for op in function.walk() if op not in known]
+
+
+def _erase_with_constants(op: Operation) -> None:
+    """No other op takes the vector that stands for the counts of a merge."""
+    constants = {value.owner for value in op.operands if isinstance(value.owner, arith.ConstantOp)}
+    Rewriter.erase_op(op)
+    for constant in constants:
+        if constant.result.first_use is None:
+            Rewriter.erase_op(constant)
 
 
 def _copy_overlapping_sources(b: TileBuilder, op: pto.IrregularOp, places: Places) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from xdsl.dialects.builtin import IndexType, UnitAttr
+from xdsl.dialects.builtin import IndexType, StringAttr, UnitAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
@@ -56,14 +56,21 @@ class LoadOp(DataCopyPadOp):
 
 @irdl_op_definition
 class StoreOp(DataCopyPadOp):
-    """Copies into global memory or, if `atomic`, adds to it."""
+    """Copies into global memory or, if `atomic`, adds to it or combines with it as `combination` says."""
 
     name = "ascendc.store"
 
     atomic = opt_prop_def(UnitAttr)
-    assembly_format = f"(`atomic` $atomic^)? $memory `,` $local {_SHAPE} attr-dict `:` type($memory) `,` type($local)"
+    combination = opt_prop_def(StringAttr)
+    """`Max` or `Min`."""
+    assembly_format = (
+        "(`atomic` $atomic^)? (`as` $combination^)? "
+        f"$memory `,` $local {_SHAPE} attr-dict `:` type($memory) `,` type($local)"
+    )
 
     def verify_(self) -> None:
         super().verify_()
         if self.atomic is not None and element_of(self.memory) not in _ATOMIC_TYPES:
             raise VerifyException(f"there is no atomic addition of {element_of(self.memory)}")
+        if self.combination is not None and (self.atomic is None or self.combination.data not in ("Max", "Min")):
+            raise VerifyException(f'expected atomic as "Max" or "Min", found {self.combination}')

@@ -7,6 +7,7 @@ from xdsl.ir import Dialect, Operation
 
 from ptoc.dialects.pto import (
     apply,
+    arg_reductions,
     broadcasts,
     conversion,
     cores,
@@ -18,9 +19,12 @@ from ptoc.dialects.pto import (
     masks,
     movement,
     partial,
+    quantisation,
     rearranging,
     reductions,
+    sorts,
     sync,
+    tables,
     tile_scalar,
     tile_tile,
     tiles,
@@ -40,6 +44,7 @@ from ptoc.dialects.pto.arch import (
     is_marked_entry,
     set_arch,
 )
+from ptoc.dialects.pto.arg_reductions import ArgReductionOp, TColArgMaxOp, TColArgMinOp, TRowArgMaxOp, TRowArgMinOp
 from ptoc.dialects.pto.attributes import (
     ATTRIBUTES,
     PRECISION_ATTRS,
@@ -122,7 +127,9 @@ from ptoc.dialects.pto.movement import (
     TSetValOp,
     TStoreOp,
 )
+from ptoc.dialects.pto.ordering import OrderingOp
 from ptoc.dialects.pto.partial import PartialOp, TPartAddOp, TPartMaxOp, TPartMinOp, TPartMulOp
+from ptoc.dialects.pto.quantisation import QuantType, QuantTypeAttr, TDequantOp, TQuantOp
 from ptoc.dialects.pto.rearranging import TConcatOp, TInsertOp, TTransOp
 from ptoc.dialects.pto.reductions import (
     ColumnReductionOp,
@@ -139,6 +146,7 @@ from ptoc.dialects.pto.reductions import (
 )
 from ptoc.dialects.pto.registry import ops_in
 from ptoc.dialects.pto.selection import elementwise, ptoas_op, reduction
+from ptoc.dialects.pto.sorts import SortOp, TMrgSortOp, TSort32Op
 from ptoc.dialects.pto.sync import (
     BarrierOp,
     BarrierSyncOp,
@@ -154,6 +162,19 @@ from ptoc.dialects.pto.sync import (
     WaitEventOp,
     WaitFlagDynOp,
     WaitFlagOp,
+)
+from ptoc.dialects.pto.tables import (
+    TABLE_ATTRIBUTES,
+    Coalesce,
+    CoalesceAttr,
+    GatherOobAttr,
+    MGatherOp,
+    MScatterOp,
+    OutOfBounds,
+    ScatterAtomic,
+    ScatterAtomicAttr,
+    ScatterOobAttr,
+    TableOp,
 )
 from ptoc.dialects.pto.tile_scalar import (
     TAddSCOp,
@@ -253,6 +274,7 @@ PTO = Dialect(
     "pto",
     ops_in(
         apply,
+        arg_reductions,
         broadcasts,
         conversion,
         cores,
@@ -264,14 +286,26 @@ PTO = Dialect(
         masks,
         movement,
         partial,
+        quantisation,
         rearranging,
         reductions,
+        sorts,
         sync,
+        tables,
         tile_scalar,
         tile_tile,
         tiles,
         views,
         kind=Operation,
     ),
-    [PtrType, TensorViewType, PartitionViewType, TileType, MaskPatternAttr, *ATTRIBUTES],
+    [
+        PtrType,
+        TensorViewType,
+        PartitionViewType,
+        TileType,
+        MaskPatternAttr,
+        QuantTypeAttr,
+        *ATTRIBUTES,
+        *TABLE_ATTRIBUTES,
+    ],
 )

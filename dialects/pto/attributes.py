@@ -94,8 +94,12 @@ class Saturation(StrEnum):
 
 
 class AtomicType(StrEnum):
+    """PTOAS's `tstore` only adds. A maximum or a minimum is what is left of an `mscatter` after scheduling."""
+
     NONE = "atomic_none"
     ADD = "atomic_add"
+    MAX = "atomic_max"
+    MIN = "atomic_min"
 
 
 class Precision(StrEnum):

@@ -17,6 +17,8 @@ REPEAT_BYTES: Final = 8 * BLOCK_BYTES
 """What a vector instruction works on at once."""
 MAX_REPEATS: Final = 255
 """In one vector instruction."""
+MAX_MERGED_RECORDS: Final = 4095
+"""In each list of one merge."""
 MAX_COPY_ROWS: Final = 4095
 """Of the tile of one load or store."""
 MAX_COPY_GAP_BYTES: Final = (1 << 32) - 1

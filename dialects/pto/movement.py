@@ -8,6 +8,8 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_attr_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from ptoc.dialects.elements import Function
+from ptoc.dialects.elements.primitives import Add, Maximum, Minimum
 from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, Pipe
 from ptoc.dialects.pto.base import Access, PipeOp, TileOp
 from ptoc.dialects.pto.expectations import (
@@ -18,6 +20,12 @@ from ptoc.dialects.pto.syntax import attributes_of, parse_group, parse_index, pa
 from ptoc.dialects.pto.types import PartitionViewType, PtrType, TileType, tile_of
 from ptoc.dialects.pto.views import pointer_of
 
+_COMBINATIONS: dict[AtomicType, Function] = {
+    AtomicType.ADD: Add(),
+    AtomicType.MAX: Maximum(),
+    AtomicType.MIN: Minimum(),
+}
+
 
 class TransferOp(TileOp):
     """Copies a tile's valid region, bit for bit, from or to the top left of a window."""
@@ -27,9 +35,13 @@ class TransferOp(TileOp):
     IS_LOAD: ClassVar[bool]
 
     @property
+    def combination(self) -> Function | None:
+        """How it combines the tile with what is there, if it does."""
+        return None
+
+    @property
     def is_atomic(self) -> bool:
-        """Whether it adds to what is there."""
-        return False
+        return self.combination is not None
 
     @property
     def tile(self) -> SSAValue:
@@ -67,7 +79,7 @@ class TLoadOp(TransferOp):
 
 @irdl_op_definition
 class TStoreOp(TransferOp):
-    """Stores a tile or, with `atomic_add`, adds it to what is there."""
+    """Stores a tile or, with an `atomicType`, combines it with what is there."""
 
     name = "pto.tstore"
     IS_LOAD: ClassVar = False
@@ -75,8 +87,8 @@ class TStoreOp(TransferOp):
     atomic_type = opt_attr_def(AtomicTypeAttr, attr_name="atomicType")
 
     @property
-    def is_atomic(self) -> bool:
-        return self.atomic_type is not None and self.atomic_type.data is AtomicType.ADD
+    def combination(self) -> Function | None:
+        return None if self.atomic_type is None else _COMBINATIONS.get(self.atomic_type.data)
 
 
 class ScalarAccessOp(PipeOp):

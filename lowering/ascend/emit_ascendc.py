@@ -126,7 +126,8 @@ class _AscendCPrinter(CppPrinter):
         if isinstance(op, copies.StoreOp):
             shape = call("DataCopyExtParams", rows, row_bytes, local_gap, global_gap, 0)
             store = f"{call('DataCopyPad', memory, local, shape)};"
-            for line in [store] if op.atomic is None else [f"SetAtomicAdd<{element}>();", store, "SetAtomicNone();"]:
+            start = f"SetAtomic{'Add' if op.combination is None else op.combination.data}<{element}>();"
+            for line in [store] if op.atomic is None else [start, store, "SetAtomicNone();"]:
                 self.text.add(line)
         else:
             shape = call("DataCopyExtParams", rows, row_bytes, global_gap, local_gap, 0)

@@ -167,10 +167,10 @@ class StatementReader:
         window = window_access(self._b, view, pto.view_of(op.window).element, tile.type, shape)
         if op.IS_LOAD:
             return [self._copy(op, shape, window, tile.access)]
-        if not op.is_atomic:
+        if (combine := op.combination) is None:
             return [self._copy(op, shape, tile.access, window)]
         element = tile.type.element
-        total = bitcast(Operand(0, window.element), element) + Operand(1, element)
+        total = combine(bitcast(Operand(0, window.element), element), Operand(1, element))
         return [self._statement(op, shape, bitcast(total, window.element), [window, tile.access], window)]
 
     def fill_pad(self, op: pto.TFillPadOp) -> list[Statement]:

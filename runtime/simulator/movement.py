@@ -6,7 +6,8 @@ import numpy as np
 from xdsl.ir import Attribute
 
 from ptoc.dialects import pto
-from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements import ElementType, Function
+from ptoc.dialects.elements.primitives import Add, Maximum, Minimum
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Layout, tile_of
 from ptoc.runtime import scalars
@@ -15,7 +16,14 @@ from ptoc.runtime.simulator.core import CoreState, Work
 from ptoc.runtime.simulator.global_memory import GlobalView, element_at, window_elements
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, to_block_ends
-from ptoc.runtime.simulator.vector import nothing
+from ptoc.runtime.simulator.vector import UFUNCS, nothing
+
+_STORE_KINDS: dict[Function | None, AccessKind] = {
+    None: AccessKind.WRITE,
+    Add(): AccessKind.ADD,
+    Maximum(): AccessKind.MAX,
+    Minimum(): AccessKind.MIN,
+}
 
 
 def load(op: pto.TLoadOp, state: CoreState, view: GlobalView, region: Region) -> Work:
@@ -53,12 +61,12 @@ def store(op: pto.TStoreOp, state: CoreState, region: Region, view: GlobalView, 
             row, col = np.argwhere(source.undefined)[0]
             raise error_at(op, f"{op.name} stores an undefined value, from element ({row}, {col}) of its tile")
         values = source.values
-        if op.is_atomic:
-            values = values + dst.array.view(values.dtype)
+        if (combination := op.combination) is not None:
+            values = UFUNCS[combination](values, dst.array.view(values.dtype))
         state.global_memory.store(op, dst, values.view(dst.array.dtype))
 
     cycles = costs.copy_cycles(dst.footprint, costs.STORE_BYTES_PER_CYCLE)
-    written = MemoryAccess(op, AccessKind.ADD if op.is_atomic else AccessKind.WRITE, dst.footprint)
+    written = MemoryAccess(op, _STORE_KINDS[op.combination], dst.footprint)
     return Work(op, perform, cycles, MemoryAccess(op, AccessKind.READ, source.footprint), written)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +22,16 @@ class AccessKind(StrEnum):
     READ = "read"
     WRITE = "write"
     ADD = "atomic add"
+    MAX = "atomic maximum"
+    MIN = "atomic minimum"
 
 
 _CONFLICTS = {
-    AccessKind.READ: (AccessKind.WRITE, AccessKind.ADD),
-    AccessKind.WRITE: (AccessKind.WRITE, AccessKind.READ, AccessKind.ADD),
-    AccessKind.ADD: (AccessKind.WRITE, AccessKind.READ),
+    kind: [other for other in AccessKind if other is not kind or kind is AccessKind.WRITE] for kind in AccessKind
 }
+"""Reads may come in any order, and so may atomic accesses of one kind."""
+_BLAME = AccessKind.WRITE, AccessKind.ADD, AccessKind.MAX, AccessKind.MIN, AccessKind.READ
+"""Of two accesses in different blocks, the error is at the one that comes first here."""
 
 
 class MemoryAccess(NamedTuple):
@@ -114,7 +117,7 @@ def check_between_blocks(histories: Sequence[History], describe: Describer) -> N
     if len(histories) < 2:
         return
     runs = {kind: _Runs.of(histories, kind) for kind in AccessKind}
-    for kinds in (*product([AccessKind.WRITE], _CONFLICTS[AccessKind.WRITE]), (AccessKind.ADD, AccessKind.READ)):
+    for kinds in ((AccessKind.WRITE, AccessKind.WRITE), *combinations(_BLAME, 2)):
         mine, theirs = (runs[kind] for kind in kinds)
         if mine is not None and theirs is not None and (conflict := _first_conflict(mine, theirs)) is not None:
             (block, access), (other_block, other) = conflict

@@ -21,7 +21,7 @@ from ptoc.runtime.simulator.undefined import undefined_bits, wholly
 Reader = Callable[[Array], Array]
 """Turns an operand's cells into an array that broadcasts to the op's region."""
 
-_UFUNCS: dict[Function, np.ufunc] = {
+UFUNCS: dict[Function, np.ufunc] = {
     primitives.Add(): np.add,
     primitives.Mul(): np.multiply,
     primitives.Maximum(): np.maximum,
@@ -162,7 +162,7 @@ class Reduction(_VectorOp):
         source = self._memory.cells(op, tile_of(op.ins[0]), region)
 
         def compute() -> None:
-            dst.values[...] = _UFUNCS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)
+            dst.values[...] = UFUNCS[self._function].reduce(source.values, axis, source.values.dtype, keepdims=True)
             if self._strict:
                 dst.undefined[...] = wholly(source.undefined.any(axis, keepdims=True), dst.undefined.dtype)
 

@@ -7,8 +7,9 @@ from xdsl.ir import Operation
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements import types as t
+from ptoc.dialects.pto import arg_reductions as a
 from ptoc.dialects.pto import broadcasts as b
-from ptoc.dialects.pto import masks
+from ptoc.dialects.pto import masks, quantisation, sorts, tables
 from ptoc.dialects.pto import reductions as r
 from ptoc.dialects.pto import tile_scalar as s
 from ptoc.dialects.pto import tile_tile as v
@@ -64,6 +65,11 @@ _ROWS: tuple[tuple[tuple[type[Operation], ...], Types, Types], ...] = (
     ((r.TRowSumOp, r.TRowMaxOp, r.TRowMinOp, r.TRowProdOp), _USUAL, _USUAL),
     ((r.TColSumOp, r.TColMaxOp, r.TColMinOp), _USUAL, _MOST),
     ((r.TColProdOp,), _USUAL, _USUAL | _BF),
+    ((a.TRowArgMaxOp, a.TRowArgMinOp), _USUAL, _USUAL),
+    ((a.TColArgMaxOp, a.TColArgMinOp, tables.MGatherOp, tables.MScatterOp), _MOST, _MOST),
+    ((sorts.TSort32Op, sorts.TMrgSortOp), _F, _F),
+    ((quantisation.TQuantOp,), _F32, _F32),
+    ((quantisation.TDequantOp,), _8 | _16, _8 | _16),
     ((v.TMovOp, TCvtOp, v.TAddCOp, v.TSubCOp, s.TAddSCOp, s.TSubSCOp), t.NUMBERS, t.NUMBERS),
 )
 _BY_OP: Mapping[type[Operation], tuple[Types, Types]] = MappingProxyType(
@@ -76,13 +82,14 @@ def accepted_types(op: type[Operation], arch: Arch) -> Types | None:
     return _BY_OP[op][arch is Arch.A5] if op in _BY_OP else None
 
 
-def check_element_type(op: TileOp, arch: Arch) -> None:
+def check_element_type(op: TileOp, arch: Arch, element: ElementType | None = None) -> None:
+    """`element` is the type that the op works on, if that is not the type of its function or of dst."""
     accepted = accepted_types(type(op), arch)
     if accepted is None:
         return
     if not accepted:
         raise mismatch("the arch a2 or a3, which alone have this op", arch)
-    element = op.element if isinstance(op, ElementwiseOp) else tile_of(op.dst).element
+    element = element or (op.element if isinstance(op, ElementwiseOp) else tile_of(op.dst).element)
     if isinstance(op, v.TPowOp | s.TPowSOp) and op.is_high_precision:
         if arch is not Arch.A5:
             raise mismatch("the arch a5 for high_precision", arch)

@@ -13,7 +13,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, Arch, arch_of, is_marked_entry
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.expectations import mismatch
-from ptoc.dialects.pto.rules import memory, rearranging
+from ptoc.dialects.pto.rules import memory, ordering, quantisation, rearranging, tables
 from ptoc.dialects.pto.rules.element_types import check_element_type
 from ptoc.dialects.pto.rules.operands import check_elementwise, check_reduction
 from ptoc.dialects.pto.rules.scratch import check_scratch
@@ -102,6 +102,13 @@ check_op.register(pto.TLoadOp, memory.check_load)
 check_op.register(pto.TStoreOp, memory.check_store)
 check_op.register(pto.TExtractOp, memory.check_extract)
 check_op.register(pto.TFillPadOp, memory.check_fill_pad)
+check_op.register(pto.TSort32Op, ordering.check_sort)
+check_op.register(pto.TMrgSortOp, ordering.check_merge)
+check_op.register(pto.ArgReductionOp, ordering.check_arg_reduction)
+check_op.register(pto.MGatherOp, tables.check_gather)
+check_op.register(pto.MScatterOp, tables.check_scatter)
+check_op.register(pto.TQuantOp, quantisation.check_quant)
+check_op.register(pto.TDequantOp, quantisation.check_dequant)
 check_op.register(pto.AllocTileOp, memory.check_alloc)
 check_op.register(pto.SetValidShapeOp, memory.check_set_valid_shape)
 check_op.register(pto.SubviewOp, memory.check_subview)

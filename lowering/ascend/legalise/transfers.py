@@ -10,6 +10,9 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, Index, folded
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements.primitives import Add
+from ptoc.dialects.elements.types import U16, U32
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, tile_of
 from ptoc.dialects.pto.analysis.flow import origins, source_of
@@ -44,8 +47,11 @@ def is_one_copy(handles: TileFacts, op: pto.TransferOp) -> bool:
 
 def expand_transfer(op: pto.TransferOp, site: Site) -> None:
     build, view = site.builder, site.view(op.tile)
+    if op.combination == Add() and view.element in (U16, U32):
+        view = site.retyped(view, ElementType.integer(view.element.bits))  # a sum wraps alike
     if op.is_atomic and view.element not in ATOMIC_TYPES:
-        raise error_at(op, f"unsupported: {site.chip.name} cannot add {view.element} to global memory atomically")
+        what = f"add {view.element} to" if op.combination == Add() else f"compare {view.element} with"
+        raise error_at(op, f"unsupported: {site.chip.name} cannot {what} global memory atomically")
     if view.is_empty:
         return
     if (window := window_of(op, Numbers.built_by(build))) is None:

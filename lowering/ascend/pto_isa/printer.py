@@ -74,6 +74,25 @@ template <typename T> AICORE inline T LoadFresh(__gm__ T* address) {
 #endif
     return *address;
 }"""
+_STORE_EXTREME: Final = """\
+// TSTORE can only add, but the chip's copy can also keep the larger or the smaller element.
+template <bool keeps_larger, typename Window, typename Source>
+AICORE inline void StoreExtreme(Window& to, Source& from) {
+#ifdef __CCE_AICORE__
+    SetAtomicAdd<typename Window::DType>();
+    keeps_larger ? set_atomic_max() : set_atomic_min();
+    TSTORE(to, from);
+    set_atomic_none();
+#else
+    for (int row = 0; row < from.GetValidRow(); ++row) {
+        for (int col = 0; col < from.GetValidCol(); ++col) {
+            auto& old = to.data()[row * to.GetStride(3) + col * to.GetStride(4)];
+            const auto value = from.data()[row * Source::RowStride + col * Source::ColStride];
+            if (value != value || (keeps_larger ? value > old : value < old)) old = value;
+        }
+    }
+#endif
+}"""
 _ALGORITHMS: Final[dict[Function, str]] = {
     primitives.Div(): "DivAlgorithm",
     primitives.Exp(): "ExpAlgorithm",
@@ -314,7 +333,10 @@ class IsaPrinter(CppPrinter):
         name = self.names.claim(op.window.name_hint or "window")
         shape = ", ".join(map(str, self._valid_shape(op.tile)))
         self.text.add(f"{type} {name}({data}, {{{shape}}}, {{{stride}}});")
-        if not op.IS_LOAD:
+        if op.combination in (primitives.Maximum(), primitives.Minimum()):
+            self.helpers.add(_STORE_EXTREME)
+            self.text.add(f"StoreExtreme<{str(op.combination == primitives.Maximum()).lower()}>({name}, {code});")
+        elif not op.IS_LOAD:
             atomic = f"<{code.type}, {type}, AtomicType::AtomicAdd>" * op.is_atomic
             self.text.add(f"TSTORE{atomic}({name}, {code});")
         else:

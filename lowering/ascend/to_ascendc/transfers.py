@@ -1,7 +1,7 @@
 """Loads and stores of tiles, and the scalar pipe's access to memory."""
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IndexType, UnitAttr, UnrealizedConversionCastOp, i64
+from xdsl.dialects.builtin import IndexType, StringAttr, UnitAttr, UnrealizedConversionCastOp, i64
 from xdsl.ir import Attribute, SSAValue
 
 from ptoc.dialects import pto
@@ -9,11 +9,15 @@ from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
 from ptoc.dialects.ascendc.tensors import GetValueOp, SetValueOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
+from ptoc.dialects.elements import Function
+from ptoc.dialects.elements.primitives import Maximum, Minimum
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.handles import line_stride
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_GAP_BYTES
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
+
+_COMBINATIONS: dict[Function | None, StringAttr] = {Maximum(): StringAttr("Max"), Minimum(): StringAttr("Min")}
 
 
 def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None:
@@ -41,7 +45,7 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
         (b.index(gaps[0]), b.index(gaps[1])),
     )
     if isinstance(copy, StoreOp) and op.is_atomic:
-        copy.atomic = UnitAttr()
+        copy.atomic, copy.combination = UnitAttr(), _COMBINATIONS.get(op.combination)
     b.insert(copy)
 
 
