@@ -520,7 +520,93 @@ def counter_in_a_deep_nest(x: Rows, out: Rows):
     out[:] = total
 
 
+@right
+def cached_helper_and_assignment_expression(x: Rows, out: Rows):
+    count, weight = 0, functools.cache(lambda: 3)
+    for i in loop(len(x)):
+        out[i] = (count := count + 2) * weight()
+
+
+def test_an_attribute_of_a_tensor_is_carried():
+    def kernel(x, out):
+        x.count = 0
+        for i in loop(5):
+            x.count += 1
+            out[i] = x.count
+
+    ptoc.jit(kernel)(*(given := arguments(5)))
+    assert list(given[1][:, 0]) == [1, 2, 3, 4, 5]
+
+
 # What cannot be followed
+
+
+@refusing("'state.seen' is first set")
+def count_of_attributes(x, out):
+    state = types.SimpleNamespace()
+    for i in loop(5):
+        out[i] = len(vars(state))
+        state.seen = True
+
+
+@refusing("globals")
+def global_by_name(x, out):
+    for i in loop(5):
+        globals()["STEP"] += 1
+        out[i] = globals()["STEP"]
+
+
+@refusing("cached function")
+def cached_function_that_counts(x, out):
+    calls = []
+    once = functools.cache(lambda: calls.append(0))
+    for _ in loop(5):
+        once()
+    out[:] = len(calls)
+
+
+@refusing("'weights' changes")
+def list_that_is_being_iterated(x, out):
+    weights = [1]
+    for weight in weights:
+        out[:] = out + weight
+        for _ in loop(2):
+            if weight == 1:
+                weights.append(2)
+
+
+@refusing("'schedule' changes")
+def class_that_changes(x, out):
+    schedule = Schedule()
+    for i in loop(5):
+        out[i] = isinstance(schedule, Schedule)
+        schedule.__class__ = Totals
+
+
+@refusing("shuffle")
+def shuffled_list(x, out):
+    order = [1, 2, 3, 4]
+    for i in loop(5):
+        random.shuffle(order)
+        out[i] = order[0]
+
+
+@refusing("'a'")
+def new_list_with_two_names(x, out):
+    a, b = [0], [0]
+    for i in loop(5):
+        a[0] += 1
+        out[i] = b[0]
+        a = b = [5]
+
+
+@refusing("one of two lists")
+def new_list_with_two_names_in_one_arm(x: Rows, out: Rows):
+    a, b = [0], [0]
+    if len(x) > 2:
+        a = b = [5]
+    a[0] += 1
+    out[:] = b[0]
 
 
 @refusing("Python needs the value of i")

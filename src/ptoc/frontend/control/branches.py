@@ -55,6 +55,8 @@ class Arms:
         self._assigned: dict[Hashable, tuple[Place, Any, Any]] = {}
         """Each place that the first arm changed, with what it held before and after."""
         self._tensors: dict[tuple[Tensor, Tensor], Tensor | None] = {}
+        self._copies: list[tuple[object, object]] = []
+        """Each list or dict that has been merged, with the result."""
         trace.scope = self._then
 
     def switch(self) -> None:
@@ -96,8 +98,11 @@ class Arms:
             return tensor
         if (parts := paired(a, b)) is not None:
             merged = rebuilt(a, [self._merged(what, x, y, None) for _, x, y in parts])
-            if not isinstance(merged, tuple) and any(self._first.references_to(x) > (x is old) for x in (a, b)):
-                self._forbid_changes(what, merged, a, b)
+            if not isinstance(merged, tuple):
+                twins = [copy for source, copy in self._copies if source is a or source is b]
+                self._copies += [(a, merged), (b, merged)]
+                if twins or any(self._first.references_to(x) > (x is old) for x in (a, b)):
+                    self._forbid_changes(what, merged, a, b, *twins)
             return merged
         if algebra.depth_of(self._condition) == 0 and not isinstance(a, Tensor) and not isinstance(b, Tensor):
             for condition, value in ((self._condition, a), (algebra.negation(self._condition), b)):

@@ -162,7 +162,8 @@ class _Tracer:
         moves = [move for _, old, new in found for move in _moves(old, new)]
         olds = {id(old) for old, _ in moves}
         for value in (value for move in moves for value in move if isinstance(value, list | dict)):
-            plan.shared |= {id(value)} if watch.references_to(value) > (id(value) in olds) else set()
+            if watch.references_to(value) > (id(value) in olds) or sum(new is value for _, new in moves) > 1:
+                plan.shared.add(id(value))
         following = {old: new for old, new in moves if isinstance(old, Tensor) and isinstance(new, Tensor)}
         for cycle in (_cycle(start, following) for start in following):
             # A copy does as well, with less code, unless another name would have to see what is written to it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +14,7 @@ from ptoc.frontend.control.watching import Region, is_dead, is_same
 from ptoc.frontend.language.creation import number_like
 from ptoc.frontend.language.symbolic import is_integer, is_number, size_at_hand
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.language.unusable import Unusable, shown_of
+from ptoc.frontend.language.unusable import NO_VALUE, Unusable, shown_of
 from ptoc.frontend.tracing import algebra, merging
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.assumptions import Range
@@ -123,10 +124,9 @@ class Lost(Temporary):
 
     def __init__(self, plan: Plan, path: str, before: Any, after: Any) -> None:
         super().__init__(plan, path, before, after)
-        first = "not set" if before is ABSENT else _described(before)
         self._stand_in = plan.region.unusable(
-            f"'{path}' is {first} when the loop begins and {_described(after)} after an iteration, but only a number, "
-            "or a tensor that keeps its shape and type, can change from one iteration to the next; "
+            f"'{path}' is {_described(before)} when the loop begins and {_described(after)} after an iteration, "
+            "but only a number, or a tensor that keeps its shape and type, can change from one iteration to the next; "
             "compute it from the loop's index",
             after,
         )
@@ -262,4 +262,6 @@ def fits(carrier: Tensor, value: Any) -> bool:
 
 def _described(value: object) -> str:
     value = shown_of(value)
-    return repr(value) if isinstance(value, Tensor | str | None) else f"a {type(value).__name__}"
+    if value is ABSENT or value is NO_VALUE:
+        return "not set" if value is ABSENT else "unknown"
+    return repr(value) if isinstance(value, Tensor) else reprlib.repr(value)

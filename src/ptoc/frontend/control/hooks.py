@@ -6,7 +6,7 @@ import inspect
 import itertools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType
 from typing import Any, Final, cast
@@ -27,8 +27,8 @@ from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.kinds import is_authored, origin_of
-from ptoc.frontend.state.snapshots import CONSTRUCTORS, snapshot
-from ptoc.frontend.tracing.positions import user_location
+from ptoc.frontend.state.snapshots import CACHED, CONSTRUCTORS, snapshot
+from ptoc.frontend.tracing.positions import error, user_location
 
 __all__ = [
     "Branch", "both", "call", "choose", "contains", "either", "identical", "items", "iterated", "matched", "modulo",
@@ -38,7 +38,8 @@ __all__ = [
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
 """By file name too, since that is no part of a code object's equality."""
 
-_USING_THE_FRAME: Final = frozenset(map(id, (super, locals, vars, dir, globals, eval, exec, breakpoint)))
+_REACHING_ANYTHING: Final = frozenset(map(id, (globals, eval, exec)))
+_USING_THE_FRAME: Final = _REACHING_ANYTHING.union(map(id, (super, locals, vars, dir, breakpoint)))
 _TAKING_FUNCTIONS: Final = frozenset(
     map(id, (map, filter, iter, sorted, min, max, functools.reduce, itertools.starmap, itertools.accumulate))
 )
@@ -58,6 +59,10 @@ def call(function: Any) -> Any:
         return function
     if kind is FunctionType and _has_authored_code(function):
         return _library_decorator(function)
+    if id(function) in _REACHING_ANYTHING and library.is_conditional():
+        raise error(f"ptoc cannot follow what {function.__name__} does in a loop or a branch; name the variable itself")
+    if kind is CACHED and library.is_conditional():
+        return partial(_without_effects, function)
     if kind is Unusable or id(function) in _USING_THE_FRAME or not callable(function):
         return function
     if is_authored(kind) and is_authored(method := inspect.getattr_static(kind, "__call__")):
@@ -72,6 +77,15 @@ def _with_functions(function: Any, /, *operands: Any, **keywords: Any) -> Any:
         return call(value) if callable(value) else value
 
     return library.call(function, *map(followed, operands), **{name: followed(x) for name, x in keywords.items()})
+
+
+def _without_effects(cached: Any, /, *operands: Any, **keywords: Any) -> Any:
+    """A cached function runs in one trace of a body and not in the next, so the two would differ in what it does."""
+    state = snapshot(cached)
+    result = library.call(cached, *operands, **keywords)
+    if state.changes():
+        raise error("this cached function changes other values; call it once before the loop or the branch")
+    return result
 
 
 def iterated(function: Any) -> Any:
@@ -89,7 +103,15 @@ def items(iterable: Any, assigned: Callable[[], object], yields: bool) -> Any:
         current_run().iterated.add(iterable.gi_frame)
     if isinstance(iterable, loops.Loop):
         return iterations(iterable, cells_of(assigned), yields=yields)
-    return cast(object, iterable)
+    return _unless_changed(cast(list[Any], iterable)) if type(iterable) is list else cast(object, iterable)
+
+
+def _unless_changed(values: list[Any]) -> Iterator[Any]:
+    """No stand-in can reach a list that a `for` statement is already going through."""
+    for value in values:
+        yield value
+        if (hidden := current_run().hidden.get(id(values))) is not None:
+            hidden[1].refuse()
 
 
 def named(value: object, name: str) -> object:

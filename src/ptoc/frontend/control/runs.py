@@ -48,6 +48,8 @@ class Run:
         """Tensors that stand for one of several values, and whether one of those is a number."""
         self.carried: dict[Hashable, list[tuple[Place, bool]]] = {}
         """By loop, the places that it carried when it was last traced, and whether each held a tensor."""
+        self.hidden: dict[int, tuple[object, Unusable]] = {}
+        """By address, the objects that a loop or a branch has changed, each with the reason not to read it."""
         self.refusal: PtoError | None = None
         """The first error of ptoc's that the user's code may have caught. Python would not have raised it."""
         self.passes = 0

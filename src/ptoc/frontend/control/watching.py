@@ -11,7 +11,7 @@ from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
 from ptoc.frontend.state import snapshots
-from ptoc.frontend.state.places import Place
+from ptoc.frontend.state.places import Cell, Place
 from ptoc.frontend.state.snapshots import Changes, Code, Snapshot, snapshot
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.runtime.launches import ABSENT
@@ -36,6 +36,7 @@ class Region:
         reasons = {at: f"'{path}' changes in {self.name}; {advice}" for at, (_, path) in changed.items()}
         if id(os.environ) in changed:
             raise PtoError(f"the environment changes in {self.name}; set it before the call", self.location)
+        current_run().hidden |= {at: (changed[at][0], self.unusable(reason, None)) for at, reason in reasons.items()}
         hide(current_run(), current_run().snapshot(), changed, reasons, self.location)
 
 
@@ -69,6 +70,10 @@ class Watch:
         # A change that a region inside this one has hidden is still one change.
         changes.places = [(x, old) for x, old in changes.places if not _is_unchanged(old, x.read(), changes.objects)]
         for place, old in changes.places:
+            if old is ABSENT and not isinstance(place, Cell) and self.state.lists_attributes:
+                raise PtoError(
+                    f"'{place.path}' is first set in {self._region.name}; set it before", self._region.location
+                )
             if not place.is_writable and not is_dead(old):
                 raise PtoError(
                     f"ptoc cannot follow the change to '{place.path}' here {NEEDS_SOURCE}; "

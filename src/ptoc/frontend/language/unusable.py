@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
+import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from types import BuiltinMethodType
-from typing import Any, Final, NoReturn
+from typing import Any, Final, NoReturn, cast
 
 import numpy as np
 
@@ -88,7 +90,7 @@ class Unusable:
     def __call__(self, *arguments: object, **keywords: object) -> Unusable:
         owner = self.shown.__self__ if isinstance(self.shown, BuiltinMethodType) else None
         is_method = self._is_method or isinstance(owner, _DATA if self.is_mutable else str)
-        if not (is_method or (self.is_foreign and not any(map(_is_tensor, (*arguments, *keywords.values()))))):
+        if not (is_method or (self.is_foreign and all(map(_is_immutable, (*arguments, *keywords.values()))))):
             self.refuse()
         values, named = list(map(shown_of, arguments)), {name: shown_of(x) for name, x in keywords.items()}
         return self.derived(lambda method: method(*values, **named), self, has_effect=True)
@@ -123,6 +125,14 @@ def shown_of(value: object) -> Any:
 
 def _is_tensor(value: object) -> bool:
     return hasattr(type(value), "valid_shape")
+
+
+def _is_immutable(value: object) -> bool:
+    """Whether a call that is left out of a repeated trace cannot have done anything to it."""
+    if isinstance(value, tuple):
+        return all(map(_is_immutable, cast(tuple[object, ...], value)))
+    is_symbolic = _is_traced(value) and not _is_tensor(value)
+    return is_symbolic or isinstance(value, numbers.Number | str | bytes | os.PathLike | None)
 
 
 def _is_traced(value: object) -> bool:

@@ -36,6 +36,7 @@ import numpy as np
 
 from ptoc.frontend.bytecode import Reference, attribute_names, references
 from ptoc.frontend.language import options
+from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.state import kinds
 from ptoc.frontend.state.places import Attribute, Cell, Place, Setting
 from ptoc.frontend.tracing.positions import Identity
@@ -47,7 +48,8 @@ _LARGEST_COMPARED_ARRAY: Final = 1 << 22
 _LONGEST_ITEMISED: Final = 256
 """A longer container of plain values is compared as a whole."""
 
-_CACHED: Final = type(lru_cache(abs))
+CACHED: Final = type(lru_cache(abs))
+_OF_EVERY_TENSOR: Final = frozenset({*vars(Tensor()), *vars(Tensor)})
 _WRAPPERS: Final[Mapping[type, tuple[str, ...]]] = {
     MethodType: ("__func__", "__self__"),
     partial: ("func", "args", "keywords"),
@@ -128,6 +130,11 @@ class Snapshot:
     def values(self) -> list[object]:
         return [value for _, value in self._seen.values()]
 
+    @property
+    def lists_attributes(self) -> bool:
+        """Whether some code may ask an object which attributes it has."""
+        return not self._names.isdisjoint(("vars", "dir", "__dict__"))
+
     def changes(self) -> Changes:
         """How the state differs now."""
         objects = {id(x): (x, path) for x, path, read, old in self._contents if not _are_same(read(x), old)}
@@ -202,6 +209,10 @@ class Snapshot:
         if issubclass(type(value), Enum):
             self._parts(value, path, [cast(Enum, value).value])
             self._class(type(value))
+        elif isinstance(value, Tensor):
+            self._namespaces.append((vars(value), path, {*vars(value), *_OF_EVERY_TENSOR}))
+            for name in sorted(vars(value).keys() - _OF_EVERY_TENSOR):
+                self._hold(Place(vars(value), name, f"{path}.{name}"))
         elif isinstance(value, logging.Logger):
             self._parts(value, path, [self._guard(Read.ATTRIBUTE, value, name) for name in ("level", "parent")])
         elif callable(value):  # a kernel
@@ -217,7 +228,7 @@ class Snapshot:
             self._parts(function, path, [os.environ] if function is os.getenv else wrapped)
         if not kinds.is_pure(function):
             self._impure(path)
-        elif isinstance(function, _CACHED) or _has_attributes_of_its_own(function):
+        elif isinstance(function, CACHED) or _has_attributes_of_its_own(function):
             self.unknown = self.unknown or path
         elif any(function is getter for getter in options.GETTERS):
             self.guards.append(Guard(Read.CALL, options.SETTINGS, _items, _items(options.SETTINGS)))
@@ -252,6 +263,7 @@ class Snapshot:
             self._tokens.append(value)
         if kind.__module__ != "builtins":
             self._guard(Read.ATTRIBUTE, value, "__class__")
+            self._compare(value, path, type)
             self._class(kind)
             self._attributes(value, path)
 
