@@ -167,3 +167,13 @@ def test_a_negative_bound_in_an_empty_slice(target):
         out[:] = ptoc.sum(x[2:2][-3:2], 0) + ptoc.sum(x[2:2][-1::-1], 0)
 
     check(target, kernel, np.zeros(4, np.float32), integers(3, 4))
+
+
+def test_an_empty_read_of_an_array_that_is_passed_twice():
+    def kernel(x, y, out):
+        x[:] = x + 1
+        out[:, :0] = y[1][:0]
+
+    x = np.zeros((2, 3), np.float32)
+    ptoc.jit(kernel).on("interp")(x, x, integers(2, 3))
+    np.testing.assert_array_equal(x, 1)

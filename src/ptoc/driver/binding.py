@@ -167,7 +167,7 @@ def _separate(program: Program, binding: Binding, written: int, other: int) -> N
     if program.parameters[other].written:
         raise ArgumentError("arguments '{}' and '{}' overlap, and the kernel writes to both".format(*names))
     given = [binding.original(position) for position in (written, other)]
-    if (written, other) in program.ordered and is_same_array(*given):
+    if (written, other) in program.ordered and program.parameters[other].read and is_same_array(*given):
         raise ArgumentError(
             "arguments '{}' and '{}' are one array, but this IR was tiled for two, and reads one after it writes the "
             "other; pass separate arrays, or compile the tensor function itself".format(*names)

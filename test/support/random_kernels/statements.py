@@ -89,6 +89,18 @@ def rotation(w, _):
     return [f"{', '.join(names)} = {', '.join([*names[1:], names[0]])}"]
 
 
+@kind("statement", 0.5, nests=False)
+def new_pair(w, _):
+    first, second = w.own("row", 1), w.own("row", 1)
+    return [f"{w.declare('pair')} = ({first}, {second})"]
+
+
+@kind("statement", 3, nests=False)
+def shifted_pair(w, _):
+    name = w.variable("pair")
+    return name and [f"{name} = ({name}[1], {w.choice(f'{name}[0]', w.own('row', 1))})", f"out[-2] += {name}[0]"]
+
+
 @kind("statement", 0.1, nests=False)
 def state_in_a_list(w, _):
     name = w.variable("counts")
@@ -212,6 +224,19 @@ def skip(w, _):
     return [f"if {w.write('condition', 1)}:", *(arm(w, 0) if w.chance(0.3) else []), "    continue"]
 
 
+@kind("statement", 1)
+def unrolled_loop(w, depth):
+    """Python runs this one itself."""
+    with w.scope():
+        index = w.declare("index")
+        return [f"for {index} in {w.choice('range(2)', '(2, -1)')}:", *indented(w.block(min(depth, 1), 1, 2))]
+
+
+@kind("statement", 0.5, nests=False)
+def early_return(w, _):
+    return None if w.loops or w.is_in_a_helper else [f"if {w.write('condition', 1)}:", "    return"]
+
+
 @kind("statement", 3)
 def helper(w, depth):
     """It takes a row and a number, gives a row, and may assign the kernel's variables."""
@@ -219,6 +244,7 @@ def helper(w, depth):
         return None
     outer = set(w.variables)
     with w.scope():
+        w.is_in_a_helper = True
         parameters = f"{w.declare('row')}, {w.declare('number')}"
         body = w.block(w.choice(0, 0, 1), 0, 1, 1, 2)
         if w.chance(0.2):

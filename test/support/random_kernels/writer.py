@@ -25,7 +25,7 @@ def kind(sort, weight=1.0, *, nests=True):
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.width = self.choice(*[6] * 6, 12, 72, 4200)
+        self.width = self.choice(*[6] * 6, 12, 72, 1400)
         self.needs_a_row = self.chance(0.6)
         """The kernel may use a row anywhere, so that it fails on empty arrays."""
         self.updates_in_place = self.chance(0.5)
@@ -33,6 +33,7 @@ class Writer:
         self.variables = {"x": "matrix", "y": "matrix", "z": "matrix"}
         self.loops = []
         """The loop indices of the function that is being written, outermost first."""
+        self.is_in_a_helper = False
         self._names = 0
         # Each kernel does without some kinds, so that the others meet more often.
         self._weights = {each: self.choice(0.1, 1, 1, 3) for kinds in KINDS.values() for each, _, _ in kinds}
@@ -76,6 +77,6 @@ class Writer:
     @contextmanager
     def scope(self):
         """What is declared inside is not used after it, since the code may not have run."""
-        variables, loops = dict(self.variables), list(self.loops)
+        before = dict(self.variables), list(self.loops), self.is_in_a_helper
         yield
-        self.variables, self.loops = variables, loops
+        self.variables, self.loops, self.is_in_a_helper = before
