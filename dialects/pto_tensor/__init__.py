@@ -1,6 +1,6 @@
 """The `pto_tensor` dialect: whole tensors, broadcasting and type deduction.
 
-Buffers are `memref`s and values are `tensor`s. Only `load` and `store` touch memory; every other op is pure.
+Buffers are `memref`s and values are `tensor`s. Only `load`, `store` and `scatter` touch memory.
 """
 
 from xdsl.ir import Dialect
@@ -9,15 +9,17 @@ from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
 from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, FullOp, ReshapeOp
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
+from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
-from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp
+from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp, WriteOp
 
 __all__ = [
     "FUNCTION_OPS", "MAX_RANK", "AllocOp", "ArangeOp", "BroadcastOp", "CarryOp", "CastOp", "ConcatOp", "DimOp",
     "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "RequireEqualOp", "ReshapeOp",
     "SliceOp", "StoreOp", "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
+__all__ += ["CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
@@ -25,5 +27,6 @@ PtoTensor = Dialect(
         *(AllocOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
         *(CastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
+        *(GatherOp, ScatterOp, CheckIndicesOp),
     ],
 )

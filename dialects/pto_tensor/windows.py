@@ -87,7 +87,9 @@ class WindowOp(TensorOp):
     static_sizes = prop_def(DenseArrayBase.constr(i64))
     steps = prop_def(DenseArrayBase.constr(i64))
 
-    def _build(self, operands: Sequence[SSAValue], window: Window, result_types: Sequence[Attribute]) -> None:
+    def _build(
+        self, operands: Sequence[SSAValue | Sequence[SSAValue]], window: Window, result_types: Sequence[Attribute]
+    ) -> None:
         indices = [index for index in (*window.offsets, *window.sizes) if not isinstance(index, int)]
         lists = {"static_offsets": static_shape(window.offsets), "static_sizes": window.shape, "steps": window.steps}
         super().__init__(
@@ -158,8 +160,20 @@ class SliceOp(WindowReadOp):
         return self._result_type(self.source, self.window)
 
 
+class WriteOp(WindowOp):
+    """Writes its first operand, a tensor, into a window of its second, a buffer."""
+
+    @property
+    def target(self) -> SSAValue:
+        return self.operands[1]
+
+    def check_element(self) -> None:
+        if (have := element_of(self.operands[0])) is not (want := element_of(self.target)):
+            raise VerifyException(f"cannot store {have} in a buffer of {want}: cast the value first")
+
+
 @irdl_op_definition
-class StoreOp(WindowOp):
+class StoreOp(WriteOp):
     """Writes a value, broadcast to the window: `pto_tensor.store %a, %x[0] sizes [8] : tensor<f32>, memref<8xf32>`.
 
     Where an extent of either is clipped, the smaller one counts.
@@ -180,8 +194,7 @@ class StoreOp(WindowOp):
         window = self.window
         window.check(self.name, shape_of(self.buffer))
         check_stretches(self.name, shape_of(self.value), window.shape)
-        if (have := element_of(self.value)) is not (want := element_of(self.buffer)):
-            raise VerifyException(f"cannot store {have} in a buffer of {want}: cast the value first")
+        self.check_element()
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, [self.value, self.buffer])

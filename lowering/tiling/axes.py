@@ -33,7 +33,10 @@ class Orientation:
 def orient(kernel: Kernel, machine: Machine) -> Orientation:
     axes = (*kernel.outer, *kernel.inner)
     written = [_strides(write.access.address, axes) for write in kernel.writes]
-    accesses = written + [_strides(address, axes) for address in dict.fromkeys(r.access.address for r in kernel.reads)]
+    # Where elements are moved one by one, the ramp of their offsets stands for the access.
+    accesses = [each for each, write in zip(written, kernel.writes, strict=True) if not write.access.moves_elements]
+    addresses = dict.fromkeys(read.access.address for read in kernel.reads if not read.access.moves_elements)
+    accesses += [_strides(address, axes) for address in addresses]
     ramps = [_strides(node.index, axes) for node in kernel.nodes if isinstance(node, Ramp)]
     outer = _merged(kernel.outer, accesses + ramps)
     if all(written[0].get(axis, ZERO).constant is not None for axis in outer):
@@ -44,7 +47,12 @@ def orient(kernel: Kernel, machine: Machine) -> Orientation:
     if inner:
         lengths[inner] = max(axis.extent.high for axis in inner)
     steps = {group: [access[axis] for access in accesses for axis in group if axis in access] for group in lengths}
-    columns = _columns(steps, lengths, machine)
+    runs = [access for access in kernel.accesses if not access.moves_elements]
+    jumping = Axes().union(*(access.data_axes for access in runs))
+    columns = _columns({group: each for group, each in steps.items() if group.isdisjoint(jumping)}, lengths, machine)
+    # A tile of one run needs no memory on a CPU. A chip has to have many copies under way.
+    if not machine.is_chip or any(access.is_serial for access in runs):
+        steps = {group: each for group, each in steps.items() if group.isdisjoint(jumping)}
     candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
     crossed = any(step != ONE for step in steps.get(columns, ()))
     rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())

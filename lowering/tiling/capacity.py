@@ -76,7 +76,7 @@ class _MemoryNeeds:
     def __init__(self, kernel: Kernel, orientation: Orientation, chip: Chip) -> None:
         self._orientation, self._chip = orientation, chip
         self._nodes = nodes = [node for node in kernel.nodes if not isinstance(node, Scalar)]
-        self._written = {write.value for write in kernel.writes}
+        self._written = {node for write in kernel.writes for node in (write.value, *write.located_by)}
         self._kept = {x for node in nodes for x in node.operands if x.axes < node.axes and not isinstance(x, Scalar)}
         """What is broadcast may stay for a whole loop."""
         self._reloads_kept = len(orientation.outer) > 1
@@ -97,7 +97,7 @@ class _MemoryNeeds:
     def tight(self) -> dict[_Form, float]:
         """Tiles of different sizes are counted apart, since they may leave gaps that suit neither."""
         needs = defaultdict[_Form, float](float)
-        loads_first = sorted(self._nodes, key=lambda node: not isinstance(node, Read))
+        loads_first = sorted(self._nodes, key=lambda node: not isinstance(node, Read) or bool(node.operands))
         for node in self._nodes:
             needs[self._form(node)] += self._size(node) * ((node in self._kept) + 2 * isinstance(node, Ramp))
         for kind in {(self._form(node), self._size(node)) for node in self._nodes}:

@@ -7,7 +7,7 @@ from math import inf
 from typing import Final
 
 from ptoc.lowering.tiling.bounds import may_hold
-from ptoc.lowering.tiling.indices import ZERO, Atom, Axis, Counter, Index, Symbol, Variable
+from ptoc.lowering.tiling.indices import ZERO, Atom, Axis, Counter, DataIndex, Index, Symbol, Variable, data_indices
 from ptoc.lowering.tiling.source import GlobalBuffer, Shape
 
 _PRIMED: Final = 1 << 40
@@ -22,6 +22,25 @@ class GlobalAccess:
     index: Shape
     overflows: bool = False
     """The index may run past the end of one axis of the buffer into the next, so only the address has a meaning."""
+    is_serial: bool = False
+    """Where its indices from data are the same twice, the second access has to see what the first wrote."""
+
+    @cached_property
+    def data_indices(self) -> tuple[DataIndex, ...]:
+        return data_indices(self.index)
+
+    @property
+    def data_axes(self) -> frozenset[Axis]:
+        """The axes along which its indices from data vary."""
+        return frozenset[Axis]().union(*(atom.axes for atom in self.data_indices))
+
+    @cached_property
+    def moves_elements(self) -> bool:
+        """Whether neighbours in a tile may lie anywhere: indices from data vary along the innermost axis."""
+        if not self.data_axes or self.is_serial:
+            return False
+        innermost = next(index for index in reversed(self.index) if index.axes)
+        return innermost.axes <= self.data_axes
 
     @cached_property
     def address(self) -> Index:
@@ -57,7 +76,9 @@ def _priming(after: float, fixed: dict[Atom, Index] | None = None) -> Callable[[
     def prime(atom: Atom) -> Index:
         if atom not in primed:
             parts = [part.map_atoms(prime) for part in atom.parts]
-            if isinstance(atom, Variable) and (isinstance(atom, Axis) or atom.serial > after):
+            if isinstance(atom, DataIndex):
+                primed[atom] = Index.of(DataIndex(atom.serial + _PRIMED, parts[0], atom.axes))
+            elif isinstance(atom, Variable) and (isinstance(atom, Axis) or atom.serial > after):
                 primed[atom] = Index.of(type(atom)(atom.serial + _PRIMED, *parts))
             elif isinstance(atom, Symbol) and atom.serial > after:
                 primed[atom] = Index.of(Symbol(atom.serial + _PRIMED, atom.low, atom.high))

@@ -11,11 +11,11 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Builder
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
@@ -132,7 +132,7 @@ class _StageBuilder:
         for argument, (name, _) in zip(self._block.args, parameters, strict=True):
             argument.name_hint = name
         end.location = source.function.location
-        self._builder = Builder(InsertPoint.before(end), source.function.location)
+        self._builder = TileBuilder(InsertPoint.before(end), source.function.location)
         self._scalars = ScalarEmitter(source, self._builder, self._block.args)
 
     def build(self, name: str, tasks: Sequence[Task]) -> func.FuncOp:

@@ -8,21 +8,23 @@ last resort the value in the way is *cut*: stored in a workspace, and read from 
 from __future__ import annotations
 
 from collections import Counter as Tally
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Final, cast
+from typing import Final, TypeVar, cast
 
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.pto_tensor import FullOp, element_of, shape_of
+from ptoc.lowering.tiling import indexing
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.graph import INNER, Axes, Graph, TileNode, carried_type
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, product
 from ptoc.lowering.tiling.interface import Element, Steps
 from ptoc.lowering.tiling.long_reductions import FEW_ROWS, LONG_ROW
+from ptoc.lowering.tiling.lookups import locating_nodes
 from ptoc.lowering.tiling.ops import tiling_of
-from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorStore
+from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorScatter, TensorStore
 
 _MOST_SPLITS: Final = 8
 _MOST_PIECES: Final = 256
@@ -31,6 +33,8 @@ _CHEAP_DEPTH: Final = 8
 _MOST_CHAINED_REDUCTIONS: Final = 32
 """Where a row does not fit in a tile, each reduction of a kernel computes again all that leads to it."""
 _NEW_AXIS: Final = 1000
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,9 @@ class Write:
     axes: tuple[Axis, ...]
     access: GlobalAccess
     value: TileNode
+    located_by: tuple[TileNode, ...] = ()
+    """The nodes that say where a scatter writes. Its inner axis is the one that it has to go along in order."""
+    adds: bool = False
 
     @property
     def outer(self) -> tuple[Axis, ...]:
@@ -72,9 +79,12 @@ class _StorePiece:
     splits: int = 0
 
     @staticmethod
-    def whole(sizes: Shape) -> _StorePiece:
+    def whole(store: TensorStore) -> _StorePiece:
+        sizes, inner = (
+            (store.shape, store.op.ordered_axis) if isinstance(store, TensorScatter) else (store.window.sizes, None)
+        )
         axes = tuple(Axis(serial, size) for serial, size in enumerate(sizes))
-        return _StorePiece(axes, tuple(map(Index.of, axes))).with_inner(None)
+        return _StorePiece(axes, tuple(map(Index.of, axes))).with_inner(None if inner is None else axes[inner])
 
     @property
     def inner(self) -> Axis | None:
@@ -114,7 +124,7 @@ class _Fusion:
 
     def trace(self, store: TensorStore) -> list[Write]:
         writes: list[Write] = []
-        pieces = [_StorePiece.whole(store.window.sizes)]
+        pieces = [_StorePiece.whole(store)]
         while pieces:
             piece = pieces.pop()
             if any(axis.extent.high <= 0 for axis in piece.axes):
@@ -150,7 +160,7 @@ class _PieceTracer:
         self._fusion, self._source, self.graph = fusion, fusion.source, fusion.graph
         self._store, self._piece = store, piece
         self._outer = Axes(piece.axes) - {piece.inner}
-        self._may_split = may_split and piece.splits < _MOST_SPLITS
+        self._may_split = may_split and piece.splits < _MOST_SPLITS and not isinstance(store, TensorScatter)
         self._open_reductions = 0
         self.cuts: dict[SSAValue, GlobalBuffer] = {}
         self.visits: Tally[SSAValue] = Tally()
@@ -159,25 +169,36 @@ class _PieceTracer:
         store, piece = self._store, self._piece
         root = Element(store.value, piece.index).of(store.value)
         fills_own_workspace = self._fusion.cuts.get(store.value) is store.buffer
-        node = self._drive(root, self._compute(root) if fills_own_workspace else self._visit(root))
+        node = self._drive(self._compute(root) if fills_own_workspace else self._visit(root))
         value = self.graph.stored(node, store.buffer.element, Axes(piece.axes))
+        if isinstance(store, TensorScatter):
+            return self._scatter(store, value)
         return Write(store, piece.axes, GlobalAccess(store.buffer, store.window.locate(piece.index)), value)
 
-    def _drive(self, root: Element, steps: Steps) -> TileNode:
+    def _scatter(self, store: TensorScatter, value: TileNode) -> Write:
+        op, piece, graph = store.op, self._piece, self.graph
+        along = Axes() if op.ordered_axis is None else piece.index[op.ordered_axis].axes
+        index = self._drive(indexing.position(op, Element(op.value, piece.index), store.window.sizes, graph, along))
+        access = GlobalAccess(store.buffer, store.window.locate(index))
+        access, value, adds = indexing.combined(graph, store, access, value)
+        return Write(store, piece.axes, access, value, locating_nodes(graph, access, op, is_write=True), adds)
+
+    def _drive(self, root: Generator[Element, TileNode, _T]) -> _T:
         nodes: dict[Element, TileNode] = {}
-        stack = [(root, steps)]
+        stack: list[tuple[Element | None, Generator[Element, TileNode, object]]] = [(None, root)]
         answer: TileNode | None = None
-        while stack:
+        while True:
             element, steps = stack[-1]
             try:
                 wanted = next(steps) if answer is None else steps.send(answer)
             except StopIteration as finished:
+                if element is None:
+                    return finished.value
                 answer = nodes[element] = finished.value
                 stack.pop()
             else:
                 if (answer := nodes.get(wanted)) is None:
                     stack.append((wanted, self._visit(wanted)))
-        return nodes[root]
 
     def _visit(self, element: Element) -> Steps:
         value = element.value
@@ -193,7 +214,10 @@ class _PieceTracer:
         return own > 0 and (own - 1) // _MOST_CHAINED_REDUCTIONS < (last - 1) // _MOST_CHAINED_REDUCTIONS
 
     def _compute(self, element: Element) -> Steps:
-        steps = tiling_of(cast(Operation, element.value.owner), self._source).element(element, self)
+        tiling = tiling_of(cast(Operation, element.value.owner), self._source)
+        if not tiling.TAKES_DATA_INDICES and element.data_indices:
+            return self.cut(element)
+        steps = tiling.element(element, self)
         return steps if isinstance(steps, TileNode) else (yield from steps)
 
     # What an op may ask for, as `Tracer` describes it.
@@ -204,8 +228,8 @@ class _PieceTracer:
             self.cuts[value] = self._fusion.workspace(value)
         buffer, place = self.cuts.get(value) or self._fusion.cuts[value], self._source.places[value]
         access = GlobalAccess(buffer, element.index, element.overflows)
-        return self.graph.read(
-            access, ProgramPoint(place.position + 2, place.scope), value, cast(Operation, value.owner)
+        return indexing.read(
+            self.graph, access, ProgramPoint(place.position + 2, place.scope), value, cast(Operation, value.owner)
         )
 
     def is_cut(self, value: SSAValue) -> bool:

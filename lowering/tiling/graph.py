@@ -13,8 +13,9 @@ from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
+from ptoc.dialects.pto_tensor import IndexingOp
 from ptoc.lowering.tiling.dependence import GlobalAccess
-from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.indices import Axis, DataIndex, Index
 from ptoc.lowering.tiling.source import ProgramPoint
 
 INNER: Final = -1
@@ -54,7 +55,7 @@ class Ramp(TileNode):
 
 @dataclass(eq=False)
 class Read(TileNode):
-    """An element of memory as it was at `place`."""
+    """An element of memory as it was at `place`. It has operands if they say where that is."""
 
     access: GlobalAccess
     place: ProgramPoint
@@ -73,6 +74,24 @@ class Reduce(TileNode):
     axis: Axis
 
 
+@dataclass(eq=False)
+class CheckedIndex(TileNode):
+    """Its operand, which has to be from 0 to below `limit`. A chip gives 0 for one that is not."""
+
+    limit: Index
+    reported_name: str
+
+
+class Lookup(DataIndex):
+    """The value of a node, as the index that `op` uses on an axis of `extent` elements."""
+
+    __slots__ = ("indices", "op")
+
+    def __init__(self, serial: int, extent: Index, indices: TileNode, op: IndexingOp) -> None:
+        super().__init__(serial, extent, indices.axes)
+        self.indices, self.op = indices, op
+
+
 _N = TypeVar("_N", bound=TileNode)
 
 
@@ -81,6 +100,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._nodes: dict[Hashable, TileNode] = {}
+        self._lookups: dict[Hashable, Lookup] = {}
 
     def scalar(self, value: float | SSAValue, type: ElementType, op: Operation) -> TileNode:
         if isinstance(value, SSAValue):
@@ -95,9 +115,23 @@ class Graph:
             return self.scalar(index.constant, type, op)
         return self._unique((index, type), Ramp(type, index.axes, op, index))
 
-    def read(self, access: GlobalAccess, place: ProgramPoint, load: SSAValue, op: Operation) -> TileNode:
-        node = self._read(access, place, op)
-        node.loads[load] = None
+    def lookup(self, indices: TileNode, limit: Index, op: IndexingOp) -> Lookup:
+        return self._lookups.setdefault((indices, limit, op), Lookup(len(self._lookups), limit, indices, op))
+
+    def checked(self, indices: TileNode, limit: Index, op: IndexingOp, type: ElementType) -> TileNode:
+        node = CheckedIndex(type, indices.axes, op, limit, op.reported_name, operands=(indices,))
+        return self._unique((CheckedIndex, indices, limit, op, type), node)
+
+    def read(
+        self,
+        access: GlobalAccess,
+        place: ProgramPoint,
+        load: SSAValue | None,
+        op: Operation,
+        located_by: tuple[TileNode, ...] = (),
+    ) -> TileNode:
+        node = self._read(access, place, op, located_by)
+        node.loads.update(() if load is None else {load: None})
         return self._mask(node) if access.buffer.element is BOOL else self.carried(node)
 
     def apply(
@@ -147,7 +181,7 @@ class Graph:
         return self._map(Identity(), (x,), axes, x.op) if _lacks(x, axes) else x
 
     def relabelled(self, root: TileNode, names: Mapping[Axis, Axis]) -> TileNode:
-        """`root`, which has no reduction, over other axes."""
+        """`root`, which has no reduction and no index from data, over other axes."""
         values = {old: Index.of(new) for old, new in names.items()}
         new: dict[TileNode, TileNode] = {}
         for node in ordered([root]):
@@ -182,9 +216,18 @@ class Graph:
     def _mask_of_bools(self, x: TileNode) -> TileNode | None:
         return self._mask(x) if isinstance(x, Read) and x.access.buffer.element is BOOL else None
 
-    def _read(self, access: GlobalAccess, place: ProgramPoint, op: Operation) -> Read:
+    def _read(
+        self, access: GlobalAccess, place: ProgramPoint, op: Operation, located_by: tuple[TileNode, ...] = ()
+    ) -> Read:
         element = access.buffer.element
-        node = Read(U8 if element is BOOL else element, access.address.axes, op, access, place)
+        node = Read(
+            U8 if element is BOOL else element,
+            access.address.axes | access.data_axes,
+            op,
+            access,
+            place,
+            operands=located_by,
+        )
         return self._unique((access, place), node)
 
     def _map(

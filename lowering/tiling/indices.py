@@ -70,6 +70,17 @@ class Axis(Variable):
     KIND = 3
 
 
+class DataIndex(Variable):
+    """An index that is read from a tensor. It may have any of its values at each point of `axes`."""
+
+    __slots__ = ("axes",)
+    KIND = 6
+
+    def __init__(self, serial: int, extent: Index, axes: frozenset[Axis]) -> None:
+        super().__init__(serial, extent)
+        self.axes = axes
+
+
 class Extremum(Atom):
     """The greatest of its parts if `sign` is 1, the least if -1."""
 
@@ -184,7 +195,8 @@ class Index:
 
     @property
     def axes(self) -> frozenset[Axis]:
-        return frozenset(atom for atom in self.atoms if isinstance(atom, Axis))
+        own = frozenset(atom for atom in self.atoms if isinstance(atom, Axis))
+        return own.union(*(atom.axes for atom in self.atoms if isinstance(atom, DataIndex)))
 
     def replace(self, values: Mapping[Axis, Index]) -> Index:
         """With values put in for some axes."""
@@ -204,6 +216,10 @@ def interval(monomial: Monomial, factor: int = 1) -> tuple[float, float]:
 
 
 ZERO, ONE = Index.of(0), Index.of(1)
+
+
+def data_indices(index: Iterable[Index]) -> tuple[DataIndex, ...]:
+    return tuple(dict.fromkeys(atom for each in index for atom in each.atoms if isinstance(atom, DataIndex)))
 
 
 def product(factors: Iterable[Index | Atom | int]) -> Index:

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.pto_tensor import shape_of
 from ptoc.lowering.tiling.graph import Axes, Graph, TileNode
-from ptoc.lowering.tiling.indices import ZERO, Axis, Index
+from ptoc.lowering.tiling.indices import ZERO, Axis, DataIndex, Index, data_indices
 from ptoc.lowering.tiling.source import Shape, Source, Window
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -24,6 +24,10 @@ class Element:
     value: SSAValue
     index: Shape
     overflows: bool = False
+
+    @property
+    def data_indices(self) -> tuple[DataIndex, ...]:
+        return data_indices(self.index)
 
     def of(self, value: SSAValue) -> Element:
         """The element of `value` that is broadcast to this one."""
@@ -70,6 +74,8 @@ class OpTiling(ABC, Generic[_Op]):
     """How one kind of op is tiled. `ops.py` has a subclass for each."""
 
     IS_REDUCTION: ClassVar[bool] = False
+    TAKES_DATA_INDICES: ClassVar[bool] = False
+    """Whether `element` copes with an index that is read from a tensor. If not, a gather cuts the result."""
 
     def __init__(self, op: _Op, source: Source) -> None:
         self.op, self.source = op, source

@@ -8,7 +8,7 @@ a kernel gets to read it is copied to a workspace.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
@@ -17,10 +17,11 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.pto import BLOCK_BYTES
-from ptoc.lowering.tiling.dependence import may_meet
+from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
-from ptoc.lowering.tiling.graph import INNER, Graph, Read, Reduce, Scalar, TileNode, moved, ordered
+from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce, Scalar, TileNode, moved, ordered
 from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.lookups import lookups_of
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 
 _MOST_WRITES: Final = 8
@@ -44,11 +45,20 @@ class Kernel:
 
     @cached_property
     def nodes(self) -> list[TileNode]:
-        return ordered(write.value for write in self.writes)
+        return ordered(node for write in self.writes for node in (write.value, *write.located_by))
 
     @cached_property
     def reads(self) -> list[Read]:
         return [node for node in self.nodes if isinstance(node, Read)]
+
+    @property
+    def accesses(self) -> list[GlobalAccess]:
+        return [part.access for part in (*self.writes, *self.reads)]
+
+    @property
+    def scatters(self) -> bool:
+        """Then it has no other write, and goes along its inner axis in order."""
+        return bool(self.writes[0].located_by)
 
     @property
     def column_unit(self) -> int:
@@ -79,14 +89,31 @@ def kernels_of(source: Source) -> list[Kernel]:
                 kernels[-1] = joined
             else:
                 kernels.append(kernel)
-        overwritten = dict.fromkeys(load for read in _overwritten_reads(kernels) for load in read.loads)
+        overwritten = dict.fromkeys(
+            value for read in _overwritten_reads(kernels) for value in _to_copy(read, snapshots)
+        )
         if not overwritten:
-            return kernels
+            return [Kernel(writes) for kernel in kernels if (writes := tuple(filter(_changes_memory, kernel.writes)))]
         snapshots |= overwritten
 
 
+def _to_copy(read: Read, copied: Container[SSAValue]) -> Iterable[SSAValue]:
+    """What a gather has picked is usually far less than its table. The table is copied if that was not enough."""
+    picked = [result for lookup in lookups_of(read.access) for result in lookup.op.results if result not in copied]
+    return picked or read.loads
+
+
+def _changes_memory(write: Write) -> bool:
+    """Storing what is there already is how PyPTO hands back a cache, which may be huge."""
+    value, access = write.value, write.access
+    is_same = (
+        isinstance(value, Read) and value.access.buffer is access.buffer and value.access.address == access.address
+    )
+    return write.adds or not is_same
+
+
 def _joined(first: Kernel, second: Kernel, graph: Graph) -> Kernel | None:
-    if first.scope is not second.scope or len(first.writes) == _MOST_WRITES:
+    if first.scope is not second.scope or len(first.writes) == _MOST_WRITES or first.scatters or second.scatters:
         return None
     if first.outer != second.outer:
         first, second = _aligned(first, second, graph), _aligned(second, first, graph)
@@ -108,6 +135,8 @@ def _spoils(write: Write, read: Read) -> bool:
 def _aligned(plain: Kernel, other: Kernel, graph: Graph) -> Kernel:
     """`plain` with one of its axes made an inner one, if it then shares a read with `other`."""
     if plain.inner or not other.inner or len(plain.outer) != len(other.outer) + 1:
+        return plain
+    if any(isinstance(node, CheckedIndex) or (isinstance(node, Read) and node.operands) for node in plain.nodes):
         return plain
     for inner in reversed(plain.outer):
         names = numbered(plain.outer, inner)

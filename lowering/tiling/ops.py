@@ -12,6 +12,7 @@ from ptoc.dialects import pto_tensor
 from ptoc.dialects.elements import Cast
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto_tensor import element_of, shape_of
+from ptoc.lowering.tiling import indexing
 from ptoc.lowering.tiling.bounds import may_hold
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.graph import INNER, Axes, TileNode, carried_type
@@ -22,13 +23,15 @@ from ptoc.lowering.tiling.source import Shape, Source, Window
 
 
 class _Load(OpTiling[pto_tensor.LoadOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.read_window(self.op, self.source.buffers[self.op.source].shape).sizes
 
     def element(self, element: Element, tracer: Tracer) -> TileNode:
         op, source = self.op, self.source
         access = GlobalAccess(source.buffers[op.source], source.windows[op].locate(element.index), element.overflows)
-        return tracer.graph.read(access, source.places[op.result], op.result, op)
+        return indexing.read(tracer.graph, access, source.places[op.result], op.result, op)
 
     def dense_operands(self, axes: Sequence[int], extents: Shape) -> Sequence[SSAValue] | None:
         steps, strides = self.source.windows[self.op].steps, self.source.buffers[self.op.source].strides
@@ -37,6 +40,8 @@ class _Load(OpTiling[pto_tensor.LoadOp]):
 
 
 class _Full(OpTiling[pto_tensor.FullOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.symbolic(self.op.sizes)
 
@@ -53,6 +58,8 @@ class _Arange(OpTiling[pto_tensor.ArangeOp]):
 
 
 class _Elementwise(OpTiling[pto_tensor.ElementwiseOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.broadcast(self.op, self.op.inputs, [None] * len(shape_of(self.op.result)))
 
@@ -74,6 +81,8 @@ class _Elementwise(OpTiling[pto_tensor.ElementwiseOp]):
 
 
 class _Carry(OpTiling[pto_tensor.CarryOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.shapes[self.op.inputs[0]]
 
@@ -85,6 +94,8 @@ class _Carry(OpTiling[pto_tensor.CarryOp]):
 
 
 class _Broadcast(OpTiling[pto_tensor.BroadcastOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.broadcast(self.op, [self.op.source], self.source.symbolic(self.op.sizes))
 
@@ -93,6 +104,8 @@ class _Broadcast(OpTiling[pto_tensor.BroadcastOp]):
 
 
 class _Slice(OpTiling[pto_tensor.SliceOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return self.source.read_window(self.op, self.source.shapes[self.op.source]).sizes
 
@@ -101,6 +114,8 @@ class _Slice(OpTiling[pto_tensor.SliceOp]):
 
 
 class _Transpose(OpTiling[pto_tensor.TransposeOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         return tuple(self.source.shapes[self.op.source][axis] for axis in self.op.permutation)
 
@@ -110,6 +125,8 @@ class _Transpose(OpTiling[pto_tensor.TransposeOp]):
 
 
 class _Reshape(OpTiling[pto_tensor.ReshapeOp]):
+    TAKES_DATA_INDICES = True
+
     def shape(self) -> Shape:
         shape = self.source.symbolic(self.op.sizes)
         self.source.meet(self.op, [product(shape), product(self.source.shapes[self.op.source])])
@@ -190,6 +207,8 @@ TILINGS: Final[dict[type[Operation], type[OpTiling[Any]]]] = {
     pto_tensor.ReshapeOp: _Reshape,
     pto_tensor.ConcatOp: _Concat,
     pto_tensor.ReduceOp: _Reduce,
+    pto_tensor.GatherOp: indexing.Gather,
+    pto_tensor.CheckIndicesOp: indexing.CheckIndices,
 }
 """By the class of an op, or of its family."""
 

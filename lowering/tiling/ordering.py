@@ -3,7 +3,7 @@
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, SSAValue
 
-from ptoc.dialects.pto_tensor import LoadOp, StoreOp
+from ptoc.dialects.pto_tensor import LoadOp, WriteOp
 
 Pairs = frozenset[tuple[int, int]]
 
@@ -18,13 +18,13 @@ def reads_after_writes(function: func.FuncOp, in_place: Pairs) -> Pairs:
 
     def visit(block: Block, earlier: set[int], in_loop: frozenset[int]) -> None:
         for op in block.ops:
-            if isinstance(op, StoreOp) and op.buffer in positions:
-                earlier.add(positions[op.buffer])
+            if isinstance(op, WriteOp) and op.target in positions:
+                earlier.add(positions[op.target])
             elif isinstance(op, LoadOp) and (read := positions.get(op.source)) is not None:
                 writers = earlier | {at for at in in_loop if (at, read) not in in_place}
                 pairs.update((at, read) for at in writers - {read})
-            stores = (each for each in op.walk() if isinstance(each, StoreOp)) if isinstance(op, scf.ForOp) else ()
-            written = {positions[store.buffer] for store in stores if store.buffer in positions}
+            stores = (each for each in op.walk() if isinstance(each, WriteOp)) if isinstance(op, scf.ForOp) else ()
+            written = {positions[store.target] for store in stores if store.target in positions}
             for inner in (inner for region in op.regions for inner in region.blocks):
                 visit(inner, earlier, in_loop | written)
 

@@ -15,6 +15,7 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Parameter, dynamic_axes
 from ptoc.dialects.pto_tensor import element_of
+from ptoc.lowering.tiling.indexing import subscripted_shape
 from ptoc.lowering.tiling.indices import Counter, Index, Symbol, greatest, least
 from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import (
@@ -24,6 +25,7 @@ from ptoc.lowering.tiling.source import (
     Scope,
     Shape,
     Source,
+    TensorScatter,
     TensorStore,
     dense_strides,
 )
@@ -159,6 +161,12 @@ class _Reader:
                 window = source.read_window(op, buffer.shape)
                 source.windows[op] = window = replace(window, sizes=source.broadcast(op, [op.value], window.sizes))
                 source.stores.append(TensorStore(op, op.value, buffer, window, place))
+                self._contents.pop(buffer, None)
+            case pto_tensor.ScatterOp():
+                buffer = source.buffers[op.buffer]
+                window = source.read_window(op, buffer.shape)
+                shape = subscripted_shape(source, op, window.sizes, source.shapes[op.value])
+                source.stores.append(TensorScatter(op, op.value, buffer, window, place, shape))
                 self._contents.pop(buffer, None)
             case _:
                 self._read_computation(op, place)

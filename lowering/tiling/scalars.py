@@ -12,8 +12,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import building
-from ptoc.dialects.building import Builder
 from ptoc.dialects.pto import INDEPENDENT
+from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.lowering.tiling.indices import Atom, Extremum, Index, Symbol
 from ptoc.lowering.tiling.source import Source
 
@@ -21,7 +21,7 @@ from ptoc.lowering.tiling.source import Source
 class ScalarEmitter:
     """Builds each value once, where it is first needed, and forgets it at the end of that region."""
 
-    def __init__(self, source: Source, builder: Builder, arguments: Sequence[SSAValue]) -> None:
+    def __init__(self, source: Source, builder: TileBuilder, arguments: Sequence[SSAValue]) -> None:
         self.builder, self._source = builder, source
         self._known: ChainMap[Hashable, building.Index] = ChainMap()
         self._known.update(zip(source.function.body.block.args, arguments, strict=False))

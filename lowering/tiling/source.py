@@ -85,6 +85,12 @@ class GlobalBuffer:
         """How far the first element lies above the lowest."""
         return sum((greatest(-stride, 0) * (n - 1) for n, stride in zip(self.shape, self.strides, strict=True)), ZERO)
 
+    @property
+    def span(self) -> Index:
+        """How many elements lie from the lowest to the highest, if it has any."""
+        reaches = (greatest(stride, -stride) * (n - 1) for n, stride in zip(self.shape, self.strides, strict=True))
+        return greatest(sum(reaches, ONE), 0)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -108,6 +114,14 @@ class TensorStore:
     buffer: GlobalBuffer
     window: Window
     place: ProgramPoint
+
+
+@dataclass(eq=False)
+class TensorScatter(TensorStore):
+    """Its subscripts say where in the window each element of the value goes."""
+
+    op: pto_tensor.ScatterOp  # pyright: ignore[reportIncompatibleVariableOverride]
+    shape: Shape
 
 
 @dataclass

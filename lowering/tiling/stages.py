@@ -161,7 +161,7 @@ def in_place_pairs(tasks: Iterable[Task]) -> frozenset[tuple[int, int]]:
     for kernel in _kernels_run_once(tasks):
         here = Footprint.of(kernel)
         for buffer, ((write, _), *_) in here.writes.items():
-            if buffer.parameter is None or len(everything.writes[buffer]) > 1 or write.overflows:
+            if buffer.parameter is None or len(everything.writes[buffer]) > 1 or write.overflows or write.data_indices:
                 continue
             for other, reads in here.reads.items():
                 is_only_read_here = other not in everything.writes and len(everything.reads[other]) == len(reads)

@@ -148,14 +148,21 @@ class TileLoops:
     @contextmanager
     def _sweep(self, axis: Axis | None, cursor: Cursor) -> Generator[Cursor]:
         counts = {} if axis is None else {axis: self._scalars.index(self._count(axis))}
-        with self._tile_loop(0, 1 if axis is None else counts[axis], counts, cursor) as here:
+        stop = 1 if axis is None else counts[axis]
+        with self._tile_loop(0, stop, counts, cursor, in_order=self._kernel.scatters) as here:
             yield here
 
     @contextmanager
     def _tile_loop(
-        self, start: building.Index, stop: building.Index, counts: dict[Axis, building.Index], cursor: Cursor
+        self,
+        start: building.Index,
+        stop: building.Index,
+        counts: dict[Axis, building.Index],
+        cursor: Cursor,
+        *,
+        in_order: bool = False,
     ) -> Generator[Cursor]:
-        with self._scalars.loop(start, stop, independent=True) as number:
+        with self._scalars.loop(start, stop, independent=not in_order) as number:
             yield self._located(named(number, "tile"), counts, cursor)
 
     def _located(self, number: building.Index, counts: dict[Axis, building.Index], cursor: Cursor) -> Cursor:

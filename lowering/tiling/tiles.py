@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Final
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i1, i8
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import StringAttr, i1, i8
+from xdsl.ir import Attribute, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
@@ -16,7 +16,8 @@ from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write
-from ptoc.lowering.tiling.graph import Axes, Map, Ramp, Read, Reduce, Scalar, TileNode, ordered
+from ptoc.lowering.tiling.graph import Axes, CheckedIndex, Map, Ramp, Read, Reduce, Scalar, TileNode, ordered
+from ptoc.lowering.tiling.indexed_copies import IndexedCopy, Windows
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
@@ -88,17 +89,61 @@ class Tiles:
         nodes = ordered(roots, cursor.values)
         # Loads that stand together share one flag.
         if sum(isinstance(node, Read) for node in nodes) <= _MOST_LOADS_AHEAD:
-            nodes.sort(key=lambda node: not isinstance(node, Read))
+            nodes.sort(key=lambda node: not isinstance(node, Read) or bool(node.operands))
         for node in nodes:
             with self._builder.at(node.op.location):
                 cursor.values[node] = self._named(self._emit(node, cursor), node)
 
     def store(self, writes: Sequence[Write], cursor: Cursor) -> None:
-        self.compute((write.value for write in writes), cursor)
+        self.compute((node for write in writes for node in (write.value, *write.located_by)), cursor)
         tiles = [self._storable(write, cursor) for write in writes]
         for write, tile in zip(writes, tiles, strict=True):
             with self._builder.at(write.store.op.location):
-                self._builder.insert(pto.TStoreOp([tile], self._window(write.access, write.value.axes, cursor)))
+                self._store(write, tile, cursor)
+
+    def _store(self, write: Write, tile: SSAValue, cursor: Cursor) -> None:
+        access, axes = write.access, write.value.axes
+        attributes: dict[str, Attribute] = {"atomicType": pto.AtomicTypeAttr(pto.AtomicType.ADD)} if write.adds else {}
+        if not write.located_by:
+            self._builder.insert(pto.TStoreOp([tile], self._window(access, axes, cursor), attributes))
+            return
+        copy = self._indexed_copy(access, tile, write.located_by, cursor)
+        if access.moves_elements:
+            copy.store_elements(self._lowest(access.buffer), adds=write.adds)
+        else:
+            copy.store_runs(self._sides(axes)[0], self._windows(access, axes, cursor), attributes)
+
+    def _load(self, node: Read, cursor: Cursor) -> SSAValue:
+        access, axes = node.access, node.axes
+        tile = self._allocate(node.type, axes, cursor, row_major=self._is_scattered(access, axes))
+        if not node.operands:
+            self._builder.insert(pto.TLoadOp([self._window(access, axes, cursor)], tile))
+            return tile
+        copy = self._indexed_copy(access, tile, node.operands, cursor)
+        if access.moves_elements:
+            copy.load_elements(self._lowest(access.buffer))
+        else:
+            copy.load_runs(self._sides(axes)[0], self._windows(access, axes, cursor))
+        return tile
+
+    def _indexed_copy(
+        self, access: GlobalAccess, tile: SSAValue, nodes: Sequence[TileNode], cursor: Cursor
+    ) -> IndexedCopy:
+        return IndexedCopy(self._scalars, access, tile, [cursor.values[node] for node in nodes], self._for_chip)
+
+    def _lowest(self, buffer: GlobalBuffer) -> SSAValue:
+        pointer, origin = self._base_of(buffer)
+        return self._builder.moved(pointer, self._scalars.index(origin - buffer.origin))
+
+    def _windows(self, access: GlobalAccess, axes: Axes, cursor: Cursor) -> Windows:
+        rows, _ = self._sides(axes)
+
+        def window(row: Index | None) -> SSAValue:
+            if row is None or rows is None:
+                return self._window(access, axes, cursor)
+            return self._window(access, axes - {rows}, cursor.along(rows, cursor.starts[rows] + row, ONE))
+
+        return window
 
     def start_reduction(self, reduction: Reduce, cursor: Cursor) -> SSAValue:
         with self._builder.at(reduction.op.location):
@@ -121,11 +166,13 @@ class Tiles:
             case Map():
                 return self._map(node, cursor)
             case Read():
-                tile = self._allocate(
-                    node.type, node.axes, cursor, row_major=self._is_scattered(node.access, node.axes)
+                return self._load(node, cursor)
+            case CheckedIndex():
+                ins = [cursor.values[node.operands[0]], self._scalars.value(node.limit)]
+                name = {pto.REPORTED_AS: StringAttr(node.reported_name)}
+                return self._builder.compute(
+                    pto.TCheckIndicesOp, ins, self._allocate(node.type, node.axes, cursor), name
                 )
-                self._builder.insert(pto.TLoadOp([self._window(node.access, node.axes, cursor)], tile))
-                return tile
             case Reduce():
                 return self._reduction(node, cursor)
             case Ramp():
@@ -216,7 +263,9 @@ class Tiles:
     def _is_scattered(self, access: GlobalAccess, axes: Axes) -> bool:
         """Whether a chip must copy this tile row by row, even if it has one column."""
         rows, _ = self._sides(axes)
-        return self._for_chip and rows is not None and access.address.coefficient(rows) != ONE
+        if rows is None or access.moves_elements:
+            return False
+        return rows in access.data_axes or (self._for_chip and access.address.coefficient(rows) != ONE)
 
     def _window(self, access: GlobalAccess, axes: Axes, cursor: Cursor) -> SSAValue:
         b, value = self._builder, self._scalars.value

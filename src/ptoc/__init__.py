@@ -10,11 +10,12 @@ from ptoc.errors import HazardError as HazardError
 from ptoc.errors import PtoError as PtoError
 
 if TYPE_CHECKING:
+    from ptoc import experimental as experimental
     from ptoc import frontend as frontend
     from ptoc.driver import compile as compile
     from ptoc.frontend import *  # noqa: F403
 
-_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files")
+_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files", "experimental")
 
 
 def _resolve(name: str) -> Any:

@@ -20,8 +20,6 @@ FAULTS = {
     "x.astype": (lambda x, n: x.astype("f"), "did you mean 'cast'"),
     "ptoc.matmul": (lambda x, n: ptoc.matmul(x, x), "'matmul' is unsupported"),
     "x @ x": (lambda x, n: x @ x, "'matmul' is unsupported"),
-    "ptoc.gather": (lambda x, n: ptoc.gather(x, 0, n), "'gather' is unsupported"),
-    "x[n]": (lambda x, n: x[n], "gather"),
     "x if x > 0": (lambda x, n: x if x > 0 else -x, "ptoc.where"),
     "max(x, 0)": (lambda x, n: max(x, 0), "ptoc.maximum"),
     "np.exp(x)": (lambda x, n: np.exp(x), "ptoc.exp"),

@@ -5,6 +5,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 from types import TracebackType
 
 import ptoc
@@ -19,7 +20,8 @@ def run_script(path: str, arguments: Sequence[str]) -> int:
     argv, search_path = sys.argv, list(sys.path)
     sys.argv = [path, *arguments]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    sys.modules.update({"pypto": ptoc, "pypto.frontend": ptoc.frontend})
+    modules = {"pypto": ptoc, "pypto.frontend": ptoc.frontend, "pypto.experimental": import_module("ptoc.experimental")}
+    sys.modules.update(modules)
     try:
         runpy.run_path(path, run_name="__main__")
     except SystemExit as request:
@@ -34,7 +36,8 @@ def run_script(path: str, arguments: Sequence[str]) -> int:
         return FAULT
     finally:
         sys.argv, sys.path[:] = argv, search_path
-        del sys.modules["pypto"], sys.modules["pypto.frontend"]
+        for name in modules:
+            del sys.modules[name]
     return SUCCESS
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from types import EllipsisType
-from typing import Any
 
-from ptoc.frontend.language.calls import builtin
+from ptoc.frontend.language.calls import BUILTINS, builtin
 from ptoc.frontend.language.constants import DataType
 from ptoc.frontend.language.operands import as_value, storage_of, value_of
 from ptoc.frontend.language.shapes import derived, valid_within
@@ -15,7 +14,7 @@ from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error
-from ptoc.frontend.tracing.storage import Storage
+from ptoc.frontend.tracing.storage import Origin, Storage
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.frontend.tracing.values import Box, Shape, Value, stretchable
 
@@ -47,13 +46,16 @@ def _parts(key: object) -> list[object]:
     return list(key) if isinstance(key, tuple) else [key]  # type: ignore
 
 
+def _has_indices(key: object) -> bool:
+    """Whether it is one of the subscripts of `subscripting.py`."""
+    return any(isinstance(bound, Tensor | list) for part in _parts(key) for bound in _bounds(part) or [part])
+
+
 def _subscripts(key: object, rank: int) -> list[object]:
     """One subscript for each axis, with a None for each new axis among them."""
     parts = _parts(key)
-    for part in parts:
-        bounds: list[Any] = _bounds(part) or [part]
-        if any(isinstance(bound, Tensor | list | bool) for bound in bounds):
-            raise error("indexing by a tensor, a list or a mask is gather or scatter, which ptoc does not support")
+    if any(isinstance(bound, bool) for part in parts for bound in _bounds(part) or [part]):
+        raise error("True and False cannot be subscripts; write an integer, or None for a new axis")
     gaps = [at for at, part in enumerate(parts) if isinstance(part, EllipsisType)]
     missing = rank - sum(part is not None for part in parts) + len(gaps)
     if len(gaps) > 1:
@@ -137,6 +139,8 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
 
 @builtin()
 def getitem(tensor: Tensor, key: object) -> Tensor:
+    if _has_indices(key):
+        return BUILTINS["getitem_at_indices"](tensor, _parts(key))
     storage = tensor.storage
     subscripts = _subscripts(key, len(storage.shape))
     spans = _spans(storage, subscripts)
@@ -150,11 +154,16 @@ def getitem(tensor: Tensor, key: object) -> Tensor:
         return Tensor.of(value)
     result = derived(value, tensor)
     result.place = storage, box
+    if len(axes) == len(spans):
+        result.storage.origin = Origin(storage, box, tuple(at for at, span in enumerate(spans) if not span.is_index))
     return result
 
 
 @builtin()
 def setitem(tensor: Tensor, key: object, operand: object) -> None:
+    if _has_indices(key):
+        BUILTINS["setitem_at_indices"](tensor, _parts(key), operand)
+        return
     storage = tensor.prepare_for(operand)
     subscripts = _subscripts(key, len(storage.shape))
     if isinstance(operand, Tensor):
@@ -280,7 +289,10 @@ def view(
     sizes = as_shape(shape, "the shape of a view", rank=len(storage.shape))
     starts, room = _room(storage, offsets)
     valid = tuple(map(current_trace().facts.minimum, valid_within(sizes, valid_shape), room))
-    return derived(storage.read_box(Box(starts, valid, (1,) * len(valid)), sizes).padded(), input)
+    box = Box(starts, valid, (1,) * len(valid))
+    result = derived(storage.read_box(box, sizes).padded(), input)
+    result.storage.origin = Origin(storage, box, tuple(range(len(valid))))
+    return result
 
 
 @builtin(input="src", inputs="src", srcs="src", out="dst")

@@ -8,10 +8,7 @@ from ptoc.frontend.tracing.positions import user_location
 
 _UNSUPPORTED = {
     "it needs the matrix unit, and ptoc compiles vector kernels": "matmul scaled_mm conv set_conv_tile_shapes",
-    "it moves data by indices that are read from a tensor": (
-        "gather gathermask index_select index_add index_add_ index_add_ub index_add__ub index_put_ "
-        "scatter scatter_ scatter_update one_hot atomic_add"
-    ),
+    "write it as a slice with a step": "gathermask",
     "it sorts or scans": "topk argsort sort sort32 mrgsort argmax argmin cumsum cumprod",
     "write it with slices, concat, arange and where": "pad fillpad triu triu_ tril tril_ interleave deinterleave",
     "write it with cast and arithmetic": "quantize dequantize quant_mx pack unpack",
@@ -20,7 +17,7 @@ _UNSUPPORTED = {
         "DT_DOUBLE DT_INT4 DT_FP8 DT_FP8E4M3 DT_FP8E5M2 DT_FP8E8M0 DT_HF4 DT_HF8 DT_FP4_E2M1 DT_FP4_E1M2"
     ),
     "it belongs to PyPTO's own compiler and runtime": (
-        "experimental distributed verify set_verify_golden_data pass_verify_print pass_verify_save platform "
+        "distributed verify set_verify_golden_data pass_verify_print pass_verify_save platform "
         "dump reset get_pass_config set_pass_config get_pass_default_config set_pass_default_config set_build_static"
     ),
 }

@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.pto_tensor import FUNCTION_OPS, AllocOp, FullOp, SliceOp, StoreOp, Window, shape_of
+from ptoc.dialects.pto_tensor import FUNCTION_OPS, AllocOp, FullOp, GatherOp, SliceOp, StoreOp, Window, shape_of
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error, user_location
@@ -50,9 +50,9 @@ class LocalBuffer:
             raise error(f"a local tensor of shape {found} needs memory, but its size has no bound; cap it with min()")
         return [self._trace.root.facts.maximum(size, 0) for size in sizes if size is not None]
 
-    def note_write(self, box: Box) -> None:
+    def note_write(self, box: Box, *, is_certain: bool = True) -> None:
         self._writes.append(box)
-        if all(step == 1 for step in box.steps):
+        if is_certain and all(step == 1 for step in box.steps):
             boxes = self._certain[self._trace.scope]
             while boxes and (joined := _joined(boxes[-1], box) or _joined(box, boxes[-1])):
                 box = joined
@@ -129,7 +129,7 @@ def _reaches_a_parameter(value: SSAValue) -> bool:
             if isinstance(op, StoreOp):
                 if isinstance(op.buffer, BlockArgument) and DYNAMIC_INDEX not in op.window.shape:
                     return True
-            elif not isinstance(op, SliceOp | FUNCTION_OPS["where"] | FUNCTION_OPS["mul_no_nan"]):
+            elif not isinstance(op, SliceOp | GatherOp | FUNCTION_OPS["where"] | FUNCTION_OPS["mul_no_nan"]):
                 results = {result for result in op.results if DYNAMIC_INDEX not in shape_of(result)} - seen
                 pending += results
                 seen |= results

@@ -6,7 +6,7 @@ from xdsl.dialects import func
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ptoc.dialects.pto_tensor import AllocOp, LoadOp, StoreOp
+from ptoc.dialects.pto_tensor import AllocOp, LoadOp, WriteOp
 
 
 def remove_unused(function: func.FuncOp) -> None:
@@ -21,8 +21,8 @@ def remove_unused(function: func.FuncOp) -> None:
 def _live(ops: list[Operation]) -> set[Operation]:
     stores: defaultdict[SSAValue, list[Operation]] = defaultdict(list)
     for op in ops:
-        if isinstance(op, StoreOp):
-            stores[op.buffer].append(op)
+        if isinstance(op, WriteOp):
+            stores[op.target].append(op)
     pending = [op for buffer, group in stores.items() if isinstance(buffer, BlockArgument) for op in group]
     live: set[Operation] = set()
     while pending:

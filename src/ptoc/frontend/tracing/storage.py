@@ -9,12 +9,13 @@ from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.elements import Cast, ElementType
 from ptoc.dialects.elements.types import BF16
-from ptoc.dialects.pto_tensor import LoadOp, SliceOp, StoreOp
+from ptoc.dialects.pto_tensor import LoadOp, ScatterOp, SliceOp, StoreOp
 from ptoc.errors import Location, Note, PtoError
 from ptoc.frontend.tracing import aliases
 from ptoc.frontend.tracing.buffers import LocalBuffer
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Scope
+from ptoc.frontend.tracing.subscripts import Scatter, in_ir
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.frontend.tracing.values import Box, Shape, Value, applied, stretched_to
 
@@ -26,6 +27,23 @@ class _LoopRead:
     op: SliceOp
     outermost: Scope
     is_whole: bool
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The box that a part was read from, and the axis of `base` that each of its own is."""
+
+    base: Storage
+    box: Box
+    axes: tuple[int, ...]
+
+    def locate(self, part: Box) -> Box:
+        """Where a box of the part lies in `base`."""
+        offsets, sizes, steps = list(self.box.offsets), list(self.box.sizes), list(self.box.steps)
+        for own, axis in enumerate(self.axes):
+            offsets[axis] += part.offsets[own] * steps[axis]
+            sizes[axis], steps[axis] = part.sizes[own], steps[axis] * part.steps[own]
+        return Box(tuple(offsets), tuple(sizes), tuple(steps))
 
 
 class Storage:
@@ -42,6 +60,8 @@ class Storage:
         """As in `Value`."""
         self.scope = self._trace.scope
         self.parameter: str | None = None
+        self.origin: Origin | None = None
+        """A scatter into a part of a tensor goes to that tensor too."""
         self.unreadable: PtoError | None = None
         """Why it may not be read."""
         self.first_write: Location | None = None
@@ -210,11 +230,21 @@ class Storage:
 
     def store(self, value: Value, box: Box) -> None:
         """Puts `value` in memory. Unlike `write`, it is no statement of the kernel's, so nothing refuses it."""
-        trace = self._trace
-        trace.emit(StoreOp(value.ssa, self.memory(), box.window()))
+        self._trace.emit(StoreOp(value.ssa, self.memory(), box.window()))
+        self._note_stored(box, fills_box=True)
+
+    def scatter(self, scatter: Scatter, box: Box) -> None:
+        if self.origin is None:
+            self._note_write(scatter.value)
+        subscripts = in_ir(scatter.subscripts, scatter.value.valid)
+        op = ScatterOp(scatter.value.ssa, self.memory(), box.window(), subscripts, scatter.function)
+        self._trace.emit(op.reported(scatter.name))
+        self._note_stored(box, fills_box=False)
+
+    def _note_stored(self, box: Box, *, fills_box: bool) -> None:
         if self._local is not None:
-            self._local.note_write(box)
-        trace.parameter_writes += self.parameter is not None
+            self._local.note_write(box, is_certain=fills_box)
+        self._trace.parameter_writes += self.parameter is not None
         self.first_write = self.first_write or user_location()
         self.is_defined, self.takes_valid_shape, self._loaded = True, False, None
 

@@ -37,6 +37,11 @@ class Value:
     def element(self) -> ElementType:
         return element_of(self.ssa)
 
+    @property
+    def sizes(self) -> Shape:
+        """The shape that the kernel's code sees."""
+        return self.shape if self.is_padded else self.valid
+
     def cropped(self, valid: Sequence[Size]) -> Value:
         """Its first `valid` elements along each axis."""
         if tuple(valid) == self.valid:
