@@ -58,6 +58,21 @@ class GlobalTensorOp(IRDLOperation):
 
 
 @irdl_op_definition
+class GlobalCastOp(IRDLOperation):
+    """The same global memory as elements of another type."""
+
+    name = "ascendc.global_cast"
+
+    tensor = operand_def(GlobalTensorType)
+    result = result_def(GlobalTensorType)
+    traits = traits_def(Pure())
+    assembly_format = "$tensor attr-dict `:` type($tensor) `->` type($result)"
+
+    def __init__(self, tensor: SSAValue, element: ElementType) -> None:
+        super().__init__(operands=[tensor], result_types=[GlobalTensorType.of(element)])
+
+
+@irdl_op_definition
 class OffsetOp(IRDLOperation):
     """`tensor[offset]`: the same tensor, starting some elements further on."""
 

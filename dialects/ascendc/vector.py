@@ -24,6 +24,8 @@ _Types = frozenset[ElementType]
 ONE_ULP: Final = "PRECISION_1ULP_FTZ_FALSE"
 ZERO_ULP: Final = "PRECISION_0ULP_FTZ_FALSE"
 ONLY_VALUE: Final = "ORDER_ONLY_VALUE"
+ONLY_INDEX: Final = "ORDER_ONLY_INDEX"
+"""The result is the first lane that has the extreme, as a 32-bit integer."""
 
 _FLOATS: Final = frozenset({F16, F32})
 _ARITHMETIC: Final = _FLOATS | {I16, I32}
@@ -408,7 +410,7 @@ class WholeReduceExtremeOp(WholeReduceOp):
     ALIGNMENT: ClassVar[int] = 2
 
     def modes(self, arch: Arch) -> Collection[str | None]:
-        return None, ONLY_VALUE
+        return (None, ONLY_VALUE, ONLY_INDEX) if self.element.size == 4 else (None, ONLY_VALUE)
 
     def verify_alignment(self) -> None:
         super().verify_alignment()

@@ -6,12 +6,13 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ptoc.dialects.ascendc import KERNEL, control, copies, tensors, vector
+from ptoc.dialects.ascendc import KERNEL, control, copies, sorting, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
 from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES
 from ptoc.dialects.pto.arch import arch_of
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.sorts import MERGE_WAYS
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
 from ptoc.lowering.calling_rules import calling_rules
@@ -81,6 +82,10 @@ class _AscendCPrinter(CppPrinter):
                 return call(f"{op.CALL}<HardEvent::{op.source.data.name}_{op.target.data.name}>", code(op.event))
             case vector.BrcbOp():
                 return call("Brcb", *map(code, op.operands), "BrcbRepeatParams(1, 8)")
+            case sorting.Sort32Op():
+                return call("Sort32", *map(code, op.operands))
+            case sorting.MrgSortOp():
+                return self._merge_call(op)
             case control.InitSocStateOp():
                 return "InitSocState()"
             case control.TrapOp():
@@ -118,6 +123,17 @@ class _AscendCPrinter(CppPrinter):
             return call(name, *arguments, self.code(extent.elements))
         return call(name, *arguments, self.code(extent.mask), self.code(extent.times), *_strides(op, extent))
 
+    def _merge_call(self, op: sorting.MrgSortOp) -> Code:
+        """The call always names four lists, and has a bit for each that counts."""
+        unused, name = MERGE_WAYS - len(op.lists), self.names.claim("lengths")
+        lengths = [*(str(cast(self.code(length), "uint16_t")) for length in op.lengths), *["0"] * unused]
+        self.text.add(f"const uint16_t {name}[] = {{{', '.join(lengths)}}};")
+        lists = call(
+            f"MrgSortSrcList<{type_name(element_of(op.dst))}>", *map(self.code, [*op.lists, *[op.lists[0]] * unused])
+        )
+        info = call("MrgSort4Info", name, "false", (1 << len(op.lists)) - 1, self.code(op.times))
+        return call("MrgSort", self.code(op.dst), lists, info)
+
     def _print_copy(self, op: Operation) -> bool:
         if not isinstance(op, copies.DataCopyPadOp):
             return False
@@ -144,6 +160,10 @@ class _AscendCPrinter(CppPrinter):
                 name = self.name(op.result)
                 self.text.add(f"{name.type} {name};")
                 self.text.add(f"{name}.SetGlobalBuffer({code(op.pointer)});")
+            case tensors.GlobalCastOp():
+                name, address = self.name(op.result), member(code(op.tensor), ".GetPhyAddr()")
+                self.text.add(f"{name.type} {name};")
+                self.text.add(f"{name}.SetGlobalBuffer((__gm__ {type_name(element_of(op.result))}*){address});")
             case tensors.OffsetOp():
                 self.define(op.result, Code(member(code(op.tensor), f"[{code(op.offset)}]"), self.type_of(op.result)))
             case tensors.ReinterpretCastOp():
@@ -180,7 +200,12 @@ def _strides(op: VectorOp, extent: Repeats) -> list[Code | str | int]:
         case vector.WholeReduceSumOp():
             return [repeats[0], blocks[1], repeats[1]]
         case vector.WholeReduceOp():
-            return [repeats[0], blocks[1], repeats[1], f"ReduceOrder::{vector.ONLY_VALUE}"]
+            return [
+                repeats[0],
+                blocks[1],
+                repeats[1],
+                f"ReduceOrder::{vector.ONLY_VALUE if op.mode is None else op.mode.data}",
+            ]
         case _:
             kind = "Copy" if isinstance(op, vector.CopyOp) else "Binary" if len(blocks) == 3 else "Unary"
             return [call(f"{kind}RepeatParams", *blocks, *repeats)]

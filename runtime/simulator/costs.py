@@ -46,6 +46,11 @@ def row_reduction_cycles(function: Function, rows: int, row_bytes: int) -> float
     return last_step + cost_of(function).per_repeat * rows * further_repeats
 
 
+def sorting_cycles(records: int) -> float:
+    """Both the sort of runs and the merge have a published throughput of two records in a cycle."""
+    return SIMPLE.start + records / 2 + SIMPLE.end
+
+
 def copy_cycles(moved: Footprint, bytes_per_cycle: float) -> float:
     """A copy moves whole blocks."""
     return len(moved.starts) * in_blocks(moved.length) / bytes_per_cycle

@@ -11,6 +11,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.runtime.scalars import dtype_of
 from ptoc.runtime.simulator import movement
 from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.ordering import Merge, RowSearch, Sort
 from ptoc.runtime.simulator.tile_memory import Region
 from ptoc.runtime.simulator.vector import Elementwise, Reduction
 
@@ -33,6 +34,22 @@ def _elementwise(op: pto.ElementwiseOp, state: CoreState, strict: bool) -> Model
 @model_of.register
 def _reduction(op: pto.ReductionOp, state: CoreState, strict: bool) -> Model:
     return _cached(op, Reduction(op, state.tiles, strict).bind)
+
+
+@model_of.register
+def _arg_reduction(op: pto.ArgReductionOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, RowSearch(op, state.tiles, strict).bind)
+
+
+@model_of.register
+def _sort(op: pto.TSort32Op, state: CoreState, strict: bool) -> Model:
+    return _cached(op, Sort(op, state.tiles, strict).bind)
+
+
+@model_of.register
+def _merge(op: pto.TMrgSortOp, state: CoreState, strict: bool) -> Model:
+    merge = Merge(op, state.tiles, strict)
+    return lambda *operands: merge.bind(operands)
 
 
 @model_of.register

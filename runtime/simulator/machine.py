@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnrealizedConversionCastOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -14,6 +15,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.chips import why_not_native
+from ptoc.dialects.pto.sorts import MERGE_COUNTS
 from ptoc.runtime.control_flow import Evaluator, Step
 from ptoc.runtime.simulator import handles, movement
 from ptoc.runtime.simulator.core import BlockTrace, CoreState, Flag
@@ -57,6 +59,8 @@ class Machine(Evaluator):
                 return partial(self._state.drain, self._checked(op, op.pipe))
             case UnrealizedConversionCastOp(outputs=[result]):
                 return partial(movement.scalar_of, type=result.type)
+            case arith.ConstantOp() if op.result.type == MERGE_COUNTS:
+                return lambda: None  # nothing reads the counts
             case pto.SubblockQueryOp():
                 return lambda: op.VALUE
             case pto.CoreQueryOp():

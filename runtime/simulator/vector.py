@@ -34,7 +34,7 @@ def nothing(op: pto.PipeOp) -> Work:
     return Work(op, lambda: None, 0)
 
 
-class _VectorOp:
+class VectorOp:
     def __init__(self, op: pto.TileOp, memory: TileMemory, strict: bool) -> None:
         self._op, self._memory, self._strict = op, memory, strict
         self._scratch_at = None if op.scratch is None else op.form.index(Access.SCRATCH)
@@ -74,7 +74,7 @@ class _VectorOp:
         return [self._memory.cells(self._op, tile, whole)]
 
 
-class Elementwise(_VectorOp):
+class Elementwise(VectorOp):
     def __init__(self, op: pto.ElementwiseOp, memory: TileMemory, strict: bool) -> None:
         super().__init__(op, memory, strict)
         positions = [position for position, role in enumerate(op.form) if role is not Access.SCRATCH]
@@ -142,7 +142,7 @@ def _as_is(array: Array) -> Array:
     return array
 
 
-class Reduction(_VectorOp):
+class Reduction(VectorOp):
     def __init__(self, op: pto.ReductionOp, memory: TileMemory, strict: bool) -> None:
         super().__init__(op, memory, strict)
         self._function, self._axis = op.function, op.axis

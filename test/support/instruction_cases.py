@@ -14,6 +14,7 @@ from ptoc.dialects.elements.types import U8
 from ptoc.dialects.pto import Access, Arch, PtrType
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.embedding import TileBuilder
+from support import ordering_programs
 
 ROWS, COLS = 32, 128
 VALID_COLS = 80
@@ -46,12 +47,27 @@ def instruction_cases(arch: str, rows: int = 5) -> Iterator[Case]:
                         yield _tile_case(f"{name}-{mode}", op, make, element, U8, rows, chip)
             elif issubclass(op, pto.ScalarAccessOp | pto.TransferOp):
                 yield _movement_case(name, op, element)
+            elif issubclass(op, pto.OrderingOp):
+                yield from _ordering_cases(name, op, element)
             else:
                 yield _tile_case(name, op, op, element, element, rows, chip)
     for source, targets in chip.conversions.items():
         for cast in (cast for target in targets for cast in chip.casts(source, target)):
             make = partial(_conversion, cast)
             yield _tile_case(f"tcvt-{source}-{cast.to}-{cast.mode}", pto.TCvtOp, make, source, cast.to, rows, chip)
+
+
+def _ordering_cases(name, op, element):
+    if op is pto.TSort32Op:
+        programs = {"": ordering_programs.sort(element, (2, 32)), "-runs": ordering_programs.sort(element, (1, 112))}
+    elif op is pto.TMrgSortOp:
+        programs = {"": ordering_programs.merge_of_runs(element, 1, 256, 32)}
+        programs |= {f"-{n}": ordering_programs.merge_of_lists(element, 1, (20, 9, 16, 4)[:n], 27) for n in (2, 3, 4)}
+    else:
+        programs = {"": ordering_programs.arg_reduction(op, element, (9, 200))}
+    for form, program in programs.items():
+        arguments, _ = next(program.calls(False))
+        yield Case(name + form, op.name.removeprefix("pto.").upper(), program.module, tuple(arguments))
 
 
 def _conversion(cast, ins, dst):

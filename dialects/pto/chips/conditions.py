@@ -17,6 +17,7 @@ from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Tile, TileType, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.analysis.windows import window_of
+from ptoc.dialects.pto.chips.ordering import ordering_faults
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip, chip_of
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES
 
@@ -61,6 +62,11 @@ def scratch_for(op: pto.TileOp, chip: Chip) -> Tile | None:
             # A sum halves the rows first; the others need an eighth at most.
             fraction = 2 if isinstance(op, pto.TRowSumOp) else 8
             return _scratch(source.element, source.rows, max(source.cols // fraction // lanes, 1) * lanes)
+        case pto.ArgReductionOp():
+            return _scratch(tile_of(op.source).element, 1, 2 * tile_of(op.source).rows)
+        case pto.TMrgSortOp(length=None):
+            lists = sum(tile.valid_cols or tile.cols for tile in map(tile_of, op.sources))
+            return _scratch(tile_of(op.dst).element, 1, max(lists, tile_of(op.dst).cols))
         case _:
             return None
 
@@ -86,6 +92,8 @@ def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
         yield from _form_faults(op, chip, places)
     elif isinstance(op, pto.ReductionOp):
         yield from _reduction_faults(op)
+    elif isinstance(op, pto.OrderingOp):
+        yield from ordering_faults(op, places)
     elif isinstance(op, pto.TransferOp):
         yield from _transfer_faults(op)
     yield from _memory_faults(op, places)
@@ -98,6 +106,8 @@ def _spell(cast: Cast) -> str:
 def _element(op: pto.TileOp) -> ElementType:
     if isinstance(op, pto.ElementwiseOp):
         return op.element
+    if isinstance(op, pto.OrderingOp):
+        return tile_of(op.scores[0]).element
     return tile_of(_tiles((op.dst, *op.ins))[0]).element
 
 

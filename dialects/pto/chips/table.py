@@ -74,6 +74,10 @@ _INSTRUCTIONS: Mapping[type[pto.PipeOp], tuple[Types, Types]] = {
     pto.TColProdOp:      (_SIGNED | {F32},        _SIGNED | {F32}),
     pto.TColMaxOp:       (_BASIC,                 _WIDE | _BYTE),
     pto.TColMinOp:       (_BASIC,                 _WIDE | _BYTE),
+    pto.TRowArgMaxOp:    ({F32},                  {F32}),  # these four see no NaN or -0: see OrderingOp
+    pto.TRowArgMinOp:    ({F32},                  {F32}),
+    pto.TSort32Op:       (_FLOAT,                 _FLOAT),
+    pto.TMrgSortOp:      (_FLOAT,                 _FLOAT),
     pto.TLoadOp:         (NUMBERS,                NUMBERS),
     pto.TStoreOp:        (NUMBERS,                NUMBERS),
     pto.TGetValOp:       (NUMBERS,                NUMBERS),

@@ -15,6 +15,7 @@ from ptoc.dialects.ascendc.launcher import launcher_of
 from ptoc.dialects.elements.types import F32
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto.analysis.ranges import Range, Ranges
+from ptoc.dialects.pto.sorts import MERGE_COUNTS
 from ptoc.lowering.ascend.cpp import routines
 from ptoc.lowering.ascend.cpp.code import Code, call, prefix, scalar_type, type_name
 from ptoc.lowering.ascend.cpp.names import Names
@@ -106,6 +107,8 @@ class CppPrinter(ABC):
     def _spell(self, type: Attribute, user: Operation) -> str:
         if (scalar := scalar_type(type)) is not None:
             return type_name(scalar)
+        if type == MERGE_COUNTS:
+            return "const int16_t*"
         if (spelling := self.handle_type(type)) is None:
             raise error_at(user, f"a value of type {type} cannot be used in code for an Ascend core")
         return spelling
@@ -231,6 +234,8 @@ class CppPrinter(ABC):
                 self._print_op(op)
 
     def _print_op(self, op: Operation) -> None:
+        if isinstance(op, arith.ConstantOp) and op.result.type == MERGE_COUNTS:
+            return self.bind(op.result, Code("nullptr"))  # nothing reads the counts
         if op.dialect_name() in ("arith", "math", "builtin") and (codes := self.scalars.expressions(op)):
             for result, code in zip(op.results, codes, strict=True):
                 if isinstance(op, arith.ConstantOp):

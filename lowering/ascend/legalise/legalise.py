@@ -1,7 +1,7 @@
 """The pass that leaves only instructions."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, singledispatch
+from functools import cache, cached_property, partial, singledispatch
 from typing import cast
 
 from xdsl.context import Context
@@ -16,15 +16,18 @@ from ptoc.dialects.building import Builder
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
 from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, Places
+from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocation_of
+from ptoc.lowering.ascend.legalise.arg_reductions import expand_arg_reduction
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
 from ptoc.lowering.ascend.legalise.scratch_budget import ScratchBudget
 from ptoc.lowering.ascend.legalise.site import Site, TileFacts
+from ptoc.lowering.ascend.legalise.sorts import expand_sort
 from ptoc.lowering.ascend.legalise.transfers import expand_store_scalar, expand_transfer, is_one_copy
 from ptoc.lowering.ascend.legalise.views import is_multiple
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
@@ -64,10 +67,20 @@ def legalise_op(op: pto.PipeOp, site: Site) -> None:
 
 legalise_op.register(pto.ElementwiseOp, expand_elementwise)
 legalise_op.register(pto.ReductionOp, expand_reduction)
+legalise_op.register(pto.ArgReductionOp, expand_arg_reduction)
 legalise_op.register(pto.TExtractOp, expand_extract)
 legalise_op.register(pto.TFillPadOp, expand_fill_pad)
 legalise_op.register(pto.TransferOp, expand_transfer)
 legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
+
+
+@singledispatch
+def expand_for_chip(op: pto.IrregularOp, b: TileBuilder, chip: Chip, places: Places) -> None:
+    """Builds tile ops, which are legalised in turn, for an irregular op that has no entry in `legalise_op`."""
+    op.expand(b)
+
+
+expand_for_chip.register(pto.SortOp, expand_sort)
 
 
 def _has_entry(op: pto.PipeOp) -> bool:
@@ -110,7 +123,7 @@ class _FunctionLegaliser:
                 section.attributes[STANDS_FOR] = PipeAttr(op.pipe)
                 op.detach()
                 section.body.block.add_op(op)
-        expand_irregular_ops(self._function, is_kept)
+        expand_irregular_ops(self._function, is_kept, partial(expand_for_chip, chip=self._chip, places=places))
 
     def _is_under_user_flags(self, op: Operation) -> bool:
         """Whether a user's flags order `op`. Inside an expansion the compiler's do."""

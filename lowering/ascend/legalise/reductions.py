@@ -26,12 +26,18 @@ def expand_reduction(op: pto.ReductionOp, site: Site) -> None:
     if dst.is_empty or source.valid[1 - axis] == 0:
         return
     # The results wait in one row, since dst may overlap the source, and a column is a row turned over.
-    length, most = source.valid[1 - axis], source.bound[1 - axis]
-    results = site.scratch(_carrier(op.function, source.element), (1, most), (1, length))
-    (_reduce_rows if axis == 1 else _reduce_columns)(site, op.function, source, results)
+    results = reduced_line(site, op.function, source, axis)
     line = results.transposed if axis == 1 else results
     target = site.part(dst, (0, 0), line.bound, line.valid)
     fill(site, convert(Operand(0, line.element), dst.element), [(line, Access.ELEMENT)], target)
+
+
+def reduced_line(site: Site, function: Function, source: TileSlice, axis: int) -> TileSlice:
+    """A new row with the result for each row, or each column, of a row-major source. Its type may be wider."""
+    length, most = source.valid[1 - axis], source.bound[1 - axis]
+    results = site.scratch(_carrier(function, source.element), (1, most), (1, length))
+    (_reduce_rows if axis == 1 else _reduce_columns)(site, function, source, results)
+    return results
 
 
 def _carrier(function: Function, element: ElementType) -> ElementType:
@@ -71,7 +77,7 @@ def _reduce_rows(site: Site, function: Function, source: TileSlice, results: Til
 def _reduce_repeats(site: Site, function: Function, totals: TileSlice, column: TileSlice) -> None:
     (height, lanes), rows, carrier = totals.bound, totals.valid[0], totals.element
     if column.is_aligned and site.chip.reduces_rows(function, carrier):
-        _reduce_natively(site, function, totals, column)
+        reduce_natively(site, function, totals, column)
         return
     if carrier in (I32, U32) and site.chip.reduces_rows(function, F32):
         _reduce_halves(site, function, totals, column)
@@ -87,7 +93,7 @@ def _reduce_repeats(site: Site, function: Function, totals: TileSlice, column: T
     loop_over(site, reduce(function, terms), [(columns(lane, 1), Access.ELEMENT) for lane in range(lanes)], column)
 
 
-def _reduce_natively(site: Site, function: Function, rows: TileSlice, column: TileSlice) -> None:
+def reduce_natively(site: Site, function: Function, rows: TileSlice, column: TileSlice) -> None:
     give_scratch(site, site.builder.insert(pto.reduction(function, 1, site.handle(rows), site.handle(column))))
 
 
@@ -102,7 +108,7 @@ def _reduce_halves(site: Site, function: Function, totals: TileSlice, column: Ti
     inputs = [(totals, Access.ELEMENT), (highs, Access.PER_ROW)]
     for count, (half, reduced) in enumerate([(high, highs), (low, lows)], start=1):
         evaluate(site, half, inputs[:count], terms)
-        _reduce_natively(site, function, terms, reduced)
+        reduce_natively(site, function, terms, reduced)
     whole = (convert(Operand(0, F32), I32) << 16) + convert(Operand(1, F32), I32)
     evaluate(site, bitcast(whole, totals.element), [(highs, Access.ELEMENT), (lows, Access.ELEMENT)], column)
 

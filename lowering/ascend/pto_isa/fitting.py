@@ -44,7 +44,7 @@ class FitToIsa(ModulePass):
         check_emittable(ops)
         for each in ops:
             ranges.visit(each)
-        if any(isinstance(each, pto.TRowExpandOp | pto.TSelSOp | pto.ReductionOp) for each in ops):
+        if any(isinstance(each, pto.TRowExpandOp | pto.TSelSOp | pto.ReductionOp | pto.ArgReductionOp) for each in ops):
             _vacate_first_event(ops, ranges)
         fitting = Fitting(TileFlow(op), ranges)
         for each in ops:
@@ -117,6 +117,12 @@ class Fitting:
                     rebuild()
                 else:
                     self._in_whole_blocks(b, op, region, rebuild)
+
+    @fit.register
+    def _fit_ordering(self, op: pto.OrderingOp) -> None:
+        """Legalisation has given the operands their shapes."""
+        with self._replacing(op, op.dst) as (b, region), b.when(self._is_filled(b, region)):
+            b.insert(op.clone())
 
     @contextmanager
     def _replacing(self, op: pto.TileOp, tile: SSAValue) -> Generator[tuple[Builder, _Extents]]:

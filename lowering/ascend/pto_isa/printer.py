@@ -379,6 +379,28 @@ class IsaPrinter(CppPrinter):
             operands = [self._tile(op.dst), resized, self._tile(op.ins[1])]
         self.text.add(f"{call(_instruction_name(op), *operands)};")
 
+    @print_op.register
+    def _print_arg_reduction(self, op: pto.ArgReductionOp) -> None:
+        dst, source = tile_of(op.dst), tile_of(op.source)
+        rows, pitch = _whole_blocks(dst.rows, dst.element), self._pitch(op.source, source, op)
+        resized = self._retyped(op.source, source.replace(rows=rows), _whole_blocks(pitch, source.element))
+        self.text.add(f"{call(_instruction_name(op), self._tile(op.dst), resized, self._tile(op.ins[1]))};")
+
+    @print_op.register
+    def _print_sort(self, op: pto.TSort32Op) -> None:
+        self.text.add(f"{call('TSORT32', *map(self._tile, (op.dst, *op.sources)))};")
+
+    @print_op.register
+    def _print_merge(self, op: pto.TMrgSortOp) -> None:
+        dst, *sources = map(self._tile, (op.dst, *op.scores))
+        if op.length is not None:
+            self.text.add(f"{call('TMRGSORT', dst, *sources, self.code(op.length))};")
+            return
+        counts, scratch = self.names.claim("counts"), self._tile(op.ins[-1])
+        types = ", ".join(tile.type for tile in (dst, scratch, *sources))
+        self.text.add(f"MrgSortExecutedNumList {counts};")
+        self.text.add(f"{call(f'TMRGSORT<{types}, false>', dst, counts, scratch, *sources)};")
+
     def _retyped(self, value: SSAValue, tile: pto.Tile, pitch: int) -> Code:
         """A handle of another static type to the same valid bytes."""
         if (type := self._tile_type(tile, pitch)) == self._tile(value).type:

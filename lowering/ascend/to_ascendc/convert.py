@@ -32,6 +32,7 @@ from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
+from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_merge, lower_sort
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
 from ptoc.lowering.ascend.workspace import Workspace
@@ -165,6 +166,18 @@ class FunctionLowering:
     @lower_op.register
     def _reduction(self, op: pto.ReductionOp) -> None:
         lower_reduction(self._b, self._handles, op)
+
+    @lower_op.register
+    def _arg_reduction(self, op: pto.ArgReductionOp) -> None:
+        lower_arg_reduction(self._b, self._handles, op)
+
+    @lower_op.register
+    def _sort(self, op: pto.TSort32Op) -> None:
+        lower_sort(self._b, self._handles, op)
+
+    @lower_op.register
+    def _merge(self, op: pto.TMrgSortOp) -> None:
+        lower_merge(self._b, self._handles, op)
 
     @lower_op.register
     def _transfer(self, op: pto.TransferOp) -> None:

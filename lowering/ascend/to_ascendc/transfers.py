@@ -6,7 +6,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
-from ptoc.dialects.ascendc.tensors import GetValueOp, SetValueOp
+from ptoc.dialects.ascendc.tensors import GetValueOp, GlobalCastOp, SetValueOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Function
@@ -23,7 +23,10 @@ _COMBINATIONS: dict[Function | None, StringAttr] = {Maximum(): StringAttr("Max")
 def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None:
     """One copy. Legalisation has seen to it that the tile's lines are contiguous in the window, and not too many."""
     grid, view, tile = handles.grid(op.tile), handles.views[op.window], tile_of(op.tile)
-    element = element_of(view.base)
+    element = tile.element if op.is_atomic else element_of(view.base)  # it is the tile's type that adds
+    memory = b.offset(view.base, view.offset)
+    if element is not element_of(memory):
+        memory = b.insert(GlobalCastOp(memory, element)).result
     lines, length = (grid.rows, grid.cols) if tile.is_row_major else (grid.cols, grid.rows)
     stride = line_stride(view.axes, tile, lambda size, a, c: b.select(b.compare("ne", size, 1), a, c))
     if length.value == stride == grid.pitch and isinstance(stride, int):
@@ -39,7 +42,7 @@ def lower_transfer(b: CoreBuilder, handles: Handles, op: pto.TransferOp) -> None
         )
     copy = (LoadOp if op.IS_LOAD else StoreOp)(
         b.viewed_as(grid.tensor, element),
-        b.offset(view.base, view.offset),
+        memory,
         b.index(lines.value),
         b.index(b.named(b.mul(length.value, element.size), "row_bytes")),
         (b.index(gaps[0]), b.index(gaps[1])),

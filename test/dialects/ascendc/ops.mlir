@@ -12,6 +12,16 @@ func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
   %words = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui16>
   // CHECK-NEXT: %bits = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui8>
   %bits = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui8>
+  // CHECK-NEXT: %ints = ascendc.global_cast %g : !ascendc.global<f32> -> !ascendc.global<i32>
+  %ints = ascendc.global_cast %g : !ascendc.global<f32> -> !ascendc.global<i32>
+  // CHECK-NEXT: %indices = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui32>
+  %indices = ascendc.reinterpret_cast %t : !ascendc.local<f32> -> !ascendc.local<ui32>
+  // CHECK-NEXT: ascendc.sort32 %rest, %t, %indices repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<ui32>
+  ascendc.sort32 %rest, %t, %indices repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<ui32>
+  // CHECK-NEXT: ascendc.mrg_sort %rest, %t, %t lengths(%n, %n) repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.mrg_sort %rest, %t, %t lengths(%n, %n) repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.store atomic as "Max" %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
+  ascendc.store atomic as "Max" %g, %t rows(%n) bytes(%n) gaps(%n, %n) : !ascendc.global<f32>, !ascendc.local<f32>
   // CHECK-NEXT: ascendc.init_soc_state
   ascendc.init_soc_state
   // CHECK-NEXT: ascendc.disable_saturation

@@ -57,6 +57,8 @@ inline void Put(uint8_t* to, Type type, Bits bits) {
 // What one lane computes. `mode` is that of `Call`.
 Bits Compute(Op op, Type type, Bits a, Bits b, int mode);
 bool Holds(AscendC::CMPMODE mode, Type type, Bits a, Bits b);
+// `Holds`, for the calls that order their operands. It faults on a NaN, and on zeros of both signs.
+bool Outranks(AscendC::CMPMODE mode, Type type, Bits a, Bits b);
 Bits Convert(Type to, Type from, Bits value, AscendC::RoundMode mode);
 
 // Faults unless the vendor's reference allows the call's types, mode, counts and strides.

@@ -23,7 +23,8 @@ struct Line {
 std::vector<Buffer> buffers;
 std::unordered_map<uintptr_t, Line> cache;
 std::unordered_map<uintptr_t, int64_t> line_writers;  // The block that has written each line through its cache.
-bool adds_atomically;
+bool is_atomic;
+Op atomic_op;
 Type atomic_type;
 
 uint8_t* Reach(uintptr_t address, int64_t bytes) {
@@ -84,7 +85,7 @@ void Load(const Local& dst, const Global& src, const AscendC::DataCopyExtParams&
 void Store(const Global& dst, const Local& src, const AscendC::DataCopyExtParams& shape) {
     Issue("DataCopyPad", PIPE_MTE3);
     if (!CheckCopy(src, shape, shape.srcStride, shape.dstStride, 0)) return;
-    if (adds_atomically && atomic_type != src.type) Fault("atomic addition was set up for %s", NameOf(atomic_type));
+    if (is_atomic && atomic_type != src.type) Fault("the atomic mode was set up for %s", NameOf(atomic_type));
 
     const int64_t pitch = RoundUp(shape.blockLen, kBlock) + shape.srcStride * kBlock;
     for (int64_t row = 0; row < shape.blockCount; ++row) {
@@ -94,15 +95,16 @@ void Store(const Global& dst, const Local& src, const AscendC::DataCopyExtParams
         const uint8_t* from = Read(src, src.start + row * pitch, shape.blockLen);
         for (int64_t at = 0; at < shape.blockLen; at += SizeOf(src.type)) {
             const Bits value = Fetch(from + at, src.type);
-            Put(to + at, src.type, adds_atomically ? Compute(Op::Add, src.type, Fetch(to + at, src.type), value, 0) : value);
+            Put(to + at, src.type, is_atomic ? Compute(atomic_op, src.type, Fetch(to + at, src.type), value, 0) : value);
         }
     }
 }
 
-void StartAtomicAdd(Type type) {
-    Issue("SetAtomicAdd", PIPE_S);
+void StartAtomic(Atomic kind, Type type) {
+    Issue(kind == Atomic::Add ? "SetAtomicAdd" : kind == Atomic::Max ? "SetAtomicMax" : "SetAtomicMin", PIPE_S);
+    atomic_op = kind == Atomic::Add ? Op::Add : kind == Atomic::Max ? Op::Max : Op::Min;
     if (!(Set(type) & Set(I8, I16, I32, F16, BF16, F32))) Fault("%s is not supported", NameOf(type));
-    adds_atomically = true;
+    is_atomic = true;
     atomic_type = type;
 }
 
@@ -133,12 +135,12 @@ void CleanAndInvalidate(const Global& tensor, bool whole_cache) {
 
 void ResetGlobalAccess(bool is_first_block) {
     cache.clear();
-    adds_atomically = false;
+    is_atomic = false;
     if (is_first_block) line_writers.clear();
 }
 
 void CheckGlobalAccessIsDone() {
-    if (adds_atomically) Fault("atomic addition is still on");
+    if (is_atomic) Fault("the atomic mode is still on");
     for (const auto& [number, line] : cache) {
         if (line.is_dirty) Fault("a line of the scalar cache was never written back");
     }
@@ -146,7 +148,7 @@ void CheckGlobalAccessIsDone() {
 
 }  // namespace host_model
 
-void AscendC::SetAtomicNone() { host_model::adds_atomically = false; }
+void AscendC::SetAtomicNone() { host_model::is_atomic = false; }
 
 // While any buffer is declared, a kernel may touch no global memory outside the declared ones.
 extern "C" void host_model_declare_buffer(uintptr_t start, uintptr_t bytes) {

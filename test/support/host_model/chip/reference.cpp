@@ -118,7 +118,7 @@ void CheckMode(const Call& call, Type type) {
             if (call.mode == int(Precision::ZeroUlp) && type != F32) Fault("only float has a 0 ULP algorithm");
             return;
         case Op::WholeReduceMax: case Op::WholeReduceMin:
-            if (call.mode != int(AscendC::ReduceOrder::ORDER_ONLY_VALUE)) Fault("indices are not modelled");
+            if (call.mode < int(AscendC::ReduceOrder::ORDER_ONLY_VALUE)) Fault("pairs with indices are not modelled");
             return;
         default: return;
     }

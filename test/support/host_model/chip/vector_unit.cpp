@@ -168,10 +168,21 @@ private:
         }
     }
 
+    // The first lane that has the extreme, as a uint32_t whatever the operand's type.
+    void Locate(const Lanes& lanes) {
+        const auto better = call.op == Op::WholeReduceMax ? AscendC::CMPMODE::GT : AscendC::CMPMODE::LT;
+        int64_t best = 0;
+        for (int64_t lane = 1; lane < lanes.end; ++lane) {
+            if (Outranks(better, type, a[lane], a[best])) best = lane;
+        }
+        Put(Write(*call.dst, call.dst->start + repeat * extent.strides.repeat[0] * 4, 4), U32, best);
+    }
+
     // A pairwise tree, rounded to the operand's type at every node.
     void Reduce() {
         const Lanes lanes = ActiveLanes();
         Gather(call.src0, 1, lanes, a);
+        if (call.mode == int(AscendC::ReduceOrder::ORDER_ONLY_INDEX)) return Locate(lanes);
         for (int64_t step = 1; step < lanes.end; step *= 2) {
             for (int64_t lane = 0; lane + step < lanes.end; lane += 2 * step) {
                 a[lane] = Compute(call.op, type, a[lane], a[lane + step], 0);

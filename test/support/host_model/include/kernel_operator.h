@@ -14,5 +14,6 @@
 #define __gm__
 
 #include "model/copies.h"
+#include "model/sorting.h"
 #include "model/system.h"
 #include "model/vector.h"

@@ -23,7 +23,8 @@ struct Padding {
 
 void Load(const Local& dst, const Global& src, const AscendC::DataCopyExtParams& shape, const Padding& padding);
 void Store(const Global& dst, const Local& src, const AscendC::DataCopyExtParams& shape);
-void StartAtomicAdd(Type type);
+enum class Atomic { Add, Max, Min };
+void StartAtomic(Atomic kind, Type type);
 
 }  // namespace host_model
 
@@ -47,7 +48,9 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Da
     host_model::Store(dst.raw, src.raw, shape);
 }
 
-template <typename T> void SetAtomicAdd() { host_model::StartAtomicAdd(host_model::Element<T>::type); }
+template <typename T> void SetAtomicAdd() { host_model::StartAtomic(host_model::Atomic::Add, host_model::Element<T>::type); }
+template <typename T> void SetAtomicMax() { host_model::StartAtomic(host_model::Atomic::Max, host_model::Element<T>::type); }
+template <typename T> void SetAtomicMin() { host_model::StartAtomic(host_model::Atomic::Min, host_model::Element<T>::type); }
 void SetAtomicNone();
 
 }  // namespace AscendC

@@ -1,0 +1,75 @@
+"""Sorts, merges and arg reductions give NumPy's order on every target, whatever the scores."""
+
+import numpy as np
+import pytest
+
+import ptoc
+from ptoc.dialects import pto
+from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64
+from ptoc.dialects.pto import Layout
+from support import ordering_programs as programs
+from support.chips import on_both_archs, scheduled, simulated
+from support.everywhere import Kernels, everywhere
+
+PROGRAMS = {
+    "sort f32": programs.sort(F32, (2, 96)),
+    "sort f16 with one row of indices": programs.sort(F16, (2, 80), shares_indices=True),
+    "sort without room": programs.sort(F32, (1, 64), room=44),
+    "sort bf16": programs.sort(BF16, (1, 48)),
+    "sort i8": programs.sort(I8, (1, 64)),
+    "sort ui32": programs.sort(U32, (1, 40)),
+    "runs f32": programs.merge_of_runs(F32, 1, 288, 32),
+    "runs f16 of any length": programs.merge_of_runs(F16, 2, 256),
+    "runs ui16": programs.merge_of_runs(U16, 1, 16, 2),
+    "two lists f32": programs.merge_of_lists(F32, 1, (40, 13), 50),
+    "three lists f16": programs.merge_of_lists(F16, 2, (9, 20, 7), 36),
+    "four lists f32": programs.merge_of_lists(F32, 1, (8, 8, 5, 16), 7),
+    "two lists i32": programs.merge_of_lists(I32, 1, (6, 7), 13),
+    "row maxima f32": programs.arg_reduction(pto.TRowArgMaxOp, F32, (9, 200)),
+    "row minima f32": programs.arg_reduction(pto.TRowArgMinOp, F32, (20, 24), U32),
+    "row minima f16": programs.arg_reduction(pto.TRowArgMinOp, F16, (5, 144), I64),
+    "row maxima ui64": programs.arg_reduction(pto.TRowArgMaxOp, U64, (3, 72)),
+    "row minima i32": programs.arg_reduction(pto.TRowArgMinOp, I32, (3, 72)),
+    "row maxima of columns": programs.arg_reduction(pto.TRowArgMaxOp, I16, (16, 12), layout=Layout.COL_MAJOR),
+    "column maxima bf16": programs.arg_reduction(pto.TColArgMaxOp, BF16, (11, 48)),
+    "column minima f32": programs.arg_reduction(pto.TColArgMinOp, F32, (7, 80), I64),
+    "column maxima ui8": programs.arg_reduction(pto.TColArgMaxOp, U8, (6, 32)),
+}
+KERNELS = Kernels({name: program.module for name, program in PROGRAMS.items()})
+
+
+@everywhere
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_like_numpy(name, place):
+    kernel = KERNELS.at(place, name)
+    programs.check(kernel, PROGRAMS[name], is_special=False)
+    programs.check(kernel, PROGRAMS[name], is_special=True)
+
+
+LARGE = {
+    "more runs than one instruction sorts": lambda: programs.sort(F32, (1, 8192)),
+    "more records than one list holds": lambda: programs.merge_of_lists(F32, 1, (4096, 4096), 2048),
+    "more rows than one instruction searches": lambda: programs.arg_reduction(pto.TRowArgMaxOp, F32, (600, 8)),
+    "rows that fill most of the memory": lambda: programs.arg_reduction(pto.TRowArgMinOp, F32, (160, 256)),
+}
+
+
+@on_both_archs
+@pytest.mark.parametrize("name", LARGE)
+def test_ordinary_scores_stay_on_the_vector_pipe(name, arch):
+    program = LARGE[name]()
+    kernel = simulated(*scheduled(str(program.module), arch), arch)
+    arguments, expected = next(program.calls(False))
+    profile = kernel.profile(*arguments)
+    assert arguments[-1].tobytes() == expected.tobytes()
+    assert profile.pipe_cycles.get("S", 0) < 20 < profile.pipe_cycles["V"]
+
+
+def test_a_list_that_is_not_sorted_is_merged_head_by_head():
+    program = programs.merge_of_lists(F32, 1, (4, 4), 8)
+    given = programs.records(np.float32([[1, 9, 8, 0], [5, 1, 7, 2]]), np.arange(8).reshape(2, 4))
+    for target in ("cpu", "sim"):
+        ptoc.compile(program.module.clone(), target)(
+            np.pad(given, [(0, 0), (0, 4)]).view(np.float32), 4, out := np.zeros(16, np.float32)
+        )
+        assert out[::2].tolist() == [5, 1, 9, 8, 1, 7, 2, 0]
