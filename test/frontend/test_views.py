@@ -177,3 +177,15 @@ def test_an_empty_read_of_an_array_that_is_passed_twice():
     x = np.zeros((2, 3), np.float32)
     ptoc.jit(kernel).on("interp")(x, x, integers(2, 3))
     np.testing.assert_array_equal(x, 1)
+
+
+def test_a_value_shorter_than_a_slice_with_a_stop_is_refused():
+    @ptoc.jit
+    def kernel(x: Tensor([DYNAMIC]), out: Tensor([DYNAMIC])):
+        out[:3] = x[1:]
+
+    kernel.on("interp")(x := integers(4), out := np.zeros(5, np.float32))
+    np.testing.assert_array_equal(out[:3], x[1:])
+    for size in (3, 1):
+        with refused("cannot write a value of shape", at="out[:3]"):
+            kernel.on("interp")(integers(size), out)

@@ -243,6 +243,9 @@ def _extent_written(value: Value, axis: int, span: _Span, is_missing: bool) -> t
             return stretchable(value, axis), span.extent
         if not trace.holds(algebra.at_least(span.size, extent)):
             return None
+        # Only a tile from `view` may leave the end of a slice unwritten: NumPy refuses any other shorter value.
+        if not value.is_padded and not trace.holds(algebra.at_least(extent, span.extent), is_relied_on=False):
+            return None
         replace(value, shape=(*value.shape[:axis], span.size, *value.shape[axis + 1 :])).check_not_stretched(
             axis, span.extent
         )
