@@ -52,8 +52,8 @@ _MOST_SPELT_OUT = 1024
 _PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
 _FIRST_OPERAND = re.compile(r'(?:\(|"?\w+"?\s*,)?\s*%([\w$.-]+)(?:#(\d{1,9}))?')
 _OUTSIDE_THE_SUBSET = re.compile(
-    r"pto\.(v\w+|p(and|or|xor|not|set|ge|lt|sel|pack|unpack|ld|st|intlv|dintlv)\w*|section\.cube|comm\.\w+|sync\.\w+"
-    r"|t(matmul|gemv|trans|gather|scatter|part|insert|concat|quant|dequant|print|push|pop|free|alloc"
+    r"pto\.(v\w+|p(and|or|xor|not|set|ge|lt|sel|pack|unpack|ld|st|intlv|dintlv)\w*|comm\.\w+|sync\.\w+"
+    r"|t(matmul\.mx|gemv\.mx|trans|gather|scatter|part|insert|concat|quant|dequant|print|push|pop|free|alloc"
     r"|assign|sync|histogram|random|prefetch|img2col|get_|mov[._]|store[._]|extract[._])\w*(\.\w+)*"
     r"|t(ci|tri)|m(ad|te_)\w*|(copy|set_loop|get_buf|rls_buf|cast|mem_bar|declare|reserve|ai[cv]_)\w*)"
 )
@@ -272,7 +272,7 @@ class _LocatingParser(MlirParser):
             return self.begin(found)
         start = self._text.rfind(name, 0, self.pos)
         if _OUTSIDE_THE_SUBSET.fullmatch(name):
-            self.raise_error(f"unsupported op '{name}': ptoc implements PTO's vector tile ops", max(start, 0))
+            self.raise_error(f"unsupported op '{name}': ptoc implements PTO's tile ops", max(start, 0))
         known = [op.name for op in (*self.ctx.loaded_ops, *DIALECTS["pto"]().operations)]
         for near in difflib.get_close_matches(name, known, 1, cutoff=0.8):
             self.raise_error(f"unknown op '{name}'; did you mean '{near}'?", max(start, 0))

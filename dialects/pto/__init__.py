@@ -17,6 +17,7 @@ from ptoc.dialects.pto import (
     indices,
     irregular,
     masks,
+    matmul,
     movement,
     partial,
     quantisation,
@@ -48,6 +49,7 @@ from ptoc.dialects.pto.arg_reductions import ArgReductionOp, TColArgMaxOp, TColA
 from ptoc.dialects.pto.attributes import (
     ATTRIBUTES,
     PRECISION_ATTRS,
+    AccToVecMode,
     AtomicType,
     AtomicTypeAttr,
     CmpMode,
@@ -59,6 +61,7 @@ from ptoc.dialects.pto.attributes import (
     KernelKindAttr,
     OpClass,
     OpClassAttr,
+    Phase,
     Pipe,
     PipeAttr,
     Precision,
@@ -98,8 +101,24 @@ from ptoc.dialects.pto.cores import (
     GetBlockNumOp,
     GetSubblockIdxOp,
     GetSubblockNumOp,
+    SectionCubeOp,
+    SectionOp,
     SectionVectorOp,
     SubblockQueryOp,
+)
+from ptoc.dialects.pto.cube_copies import (
+    CubeCopyOp,
+    CubeExtractOp,
+    CubeInsertOp,
+    CubeLoadOp,
+    CubeMoveOp,
+    CubeMovOp,
+    CubeOp,
+    CubeStoreOp,
+    CubeTransferOp,
+    MatExpandOp,
+    MatFillOp,
+    MatFillPadOp,
 )
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
 from ptoc.dialects.pto.gathers import (
@@ -113,10 +132,11 @@ from ptoc.dialects.pto.gathers import (
     TScatterPatternOp,
 )
 from ptoc.dialects.pto.generators import TCiOp, TTriOp
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of, stated_kind
 from ptoc.dialects.pto.indices import REPORTED_AS, IndexingOp, TCheckIndicesOp
 from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp, TFillPadOp
 from ptoc.dialects.pto.masks import COMPARISONS, CompareOp, TCmpOp, TCmpSOp, TSelOp, TSelSOp
+from ptoc.dialects.pto.matmul import MatmulOp, TGemvAccOp, TGemvBiasOp, TGemvOp, TMatmulAccOp, TMatmulBiasOp, TMatmulOp
 from ptoc.dialects.pto.movement import (
     LoadScalarOp,
     ScalarAccessOp,
@@ -168,6 +188,7 @@ from ptoc.dialects.pto.tables import (
     Coalesce,
     CoalesceAttr,
     GatherOobAttr,
+    MatGatherOp,
     MGatherOp,
     MScatterOp,
     OutOfBounds,
@@ -284,6 +305,7 @@ PTO = Dialect(
         indices,
         irregular,
         masks,
+        matmul,
         movement,
         partial,
         quantisation,

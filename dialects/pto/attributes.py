@@ -49,10 +49,28 @@ class OpClass(StrEnum):
     TLOAD = "TLOAD"
     TVEC = "TVEC"
     TSTORE_VEC = "TSTORE_VEC"
+    TSTORE_ACC = "TSTORE_ACC"
+    TMATMUL = "TMATMUL"
+    TMOV_M2L = "TMOV_M2L"
+    TMOV_M2B = "TMOV_M2B"
+    TMOV_M2S = "TMOV_M2S"
+    TMOV_M2V = "TMOV_M2V"
+    TMOV_V2M = "TMOV_V2M"
+    TVECWAIT_EVENT = "TVECWAIT_EVENT"
 
     @property
     def pipe(self) -> Pipe:
-        return {OpClass.TLOAD: Pipe.MTE2, OpClass.TVEC: Pipe.V, OpClass.TSTORE_VEC: Pipe.MTE3}[self]
+        return next(pipe for pipe, classes in _OP_CLASSES.items() if self in classes)
+
+
+_OP_CLASSES = {
+    Pipe.MTE2: (OpClass.TLOAD,),
+    Pipe.V: (OpClass.TVEC, OpClass.TMOV_M2V, OpClass.TVECWAIT_EVENT),
+    Pipe.MTE3: (OpClass.TSTORE_VEC,),
+    Pipe.MTE1: (OpClass.TMOV_M2L, OpClass.TMOV_M2B),
+    Pipe.M: (OpClass.TMATMUL,),
+    Pipe.FIX: (OpClass.TSTORE_ACC, OpClass.TMOV_M2S, OpClass.TMOV_V2M),
+}
 
 
 class ViewLayout(StrEnum):
@@ -105,6 +123,33 @@ class AtomicType(StrEnum):
 class Precision(StrEnum):
     DEFAULT = "default"
     HIGH = "high_precision"
+
+
+class ReluMode(StrEnum):
+    NONE = "no_relu"
+    NORMAL = "normal_relu"
+
+
+class Phase(StrEnum):
+    """How an op uses the accumulator's unit flags, which can order products and stores in place of flags."""
+
+    NONE = "unspecified"
+    PARTIAL = "partial"
+    FINAL = "final"
+
+
+class AccToVecMode(StrEnum):
+    """Which of a group's vector cores receive an accumulator: one, or each a half of its rows or its columns."""
+
+    CORE_0 = "single_mode_vec0"
+    CORE_1 = "single_mode_vec1"
+    SPLIT_ROWS = "dual_mode_split_m"
+    SPLIT_COLUMNS = "dual_mode_split_n"
+
+
+class InsertMode(StrEnum):
+    SPLIT_2 = "split2"
+    SPLIT_4 = "split4"
 
 
 EnumT = TypeVar("EnumT", bound=StrEnum)
@@ -178,6 +223,36 @@ class AtomicTypeAttr(EnumAttr[AtomicType], SpacedOpaqueSyntaxAttribute):
     VALUES = AtomicType
 
 
+@irdl_attr_definition
+class ReluModeAttr(EnumAttr[ReluMode], SpacedOpaqueSyntaxAttribute):
+    name = "pto.relu_pre_mode"
+    VALUES = ReluMode
+
+
+@irdl_attr_definition
+class AccPhaseAttr(EnumAttr[Phase], SpacedOpaqueSyntaxAttribute):
+    name = "pto.acc_phase"
+    VALUES = Phase
+
+
+@irdl_attr_definition
+class StorePhaseAttr(EnumAttr[Phase], SpacedOpaqueSyntaxAttribute):
+    name = "pto.st_phase"
+    VALUES = Phase
+
+
+@irdl_attr_definition
+class AccToVecModeAttr(EnumAttr[AccToVecMode]):
+    name = "pto.acc_to_vec_mode"
+    VALUES = AccToVecMode
+
+
+@irdl_attr_definition
+class InsertModeAttr(EnumAttr[InsertMode]):
+    name = "pto.tinsert_mode"
+    VALUES = InsertMode
+
+
 class PrecisionAttr(EnumAttr[Precision], SpacedOpaqueSyntaxAttribute):
     """A request for accuracy. PTOAS has one attribute for each family of ops; none changes an op's meaning."""
 
@@ -201,5 +276,10 @@ ATTRIBUTES: tuple[type[Attribute], ...] = (
     RoundModeAttr,
     SaturationAttr,
     AtomicTypeAttr,
+    ReluModeAttr,
+    AccPhaseAttr,
+    StorePhaseAttr,
+    AccToVecModeAttr,
+    InsertModeAttr,
     *PRECISION_ATTRS.values(),
 )

@@ -15,7 +15,7 @@ from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import Pipe
 from ptoc.dialects.pto.effects import ReadsValidShapes, on_contents
-from ptoc.dialects.pto.expectations import mismatch
+from ptoc.dialects.pto.expectations import expect_plain_vectors, mismatch
 from ptoc.dialects.pto.hardware import Space, pipe_between
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, print_group
 from ptoc.dialects.pto.types import space_of
@@ -95,6 +95,8 @@ class TileOp(PipeOp):
     """The role of each operand in `ins`. A scratch tile may be left out."""
     OUT_FORM: ClassVar[tuple[Access, ...]] = (Access.ANY,)
     """The same for `outs`."""
+    TAKES_CUBE_TILES: ClassVar[bool] = False
+    """Whether its tiles may be boxed, or lie outside `vec`."""
 
     def __init__(
         self,
@@ -105,6 +107,11 @@ class TileOp(PipeOp):
     ) -> None:
         super().__init__(operands=[[]], attributes=attributes)
         self.set_operands(ins, [dst, *other_outs])
+
+    @classmethod
+    def form_for(cls, operands: Sequence[SSAValue]) -> "type[TileOp]":
+        """The class that this one's name stands for, with these operands."""
+        return cls
 
     def set_operands(self, ins: Sequence[SSAValue], outs: Sequence[SSAValue]) -> None:
         self.operands = [*ins, *outs]
@@ -195,6 +202,8 @@ class TileOp(PipeOp):
             raise mismatch(_counted(self.FORM, "input"), len(self.ins))
         if len(self.outs) != len(self.out_form):
             raise mismatch(_counted(self.OUT_FORM, "destination"), len(self.outs))
+        if not self.TAKES_CUBE_TILES:
+            expect_plain_vectors(self.operands)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

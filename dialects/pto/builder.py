@@ -69,11 +69,10 @@ class TileBuilder(Builder):
 
     def load(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> SSAValue:
         """Fills the valid region of `tile` from the last two axes of `view`, and returns the tile."""
-        self.insert(TLoadOp([self._window(tile, view, offsets)], tile))
-        return tile
+        return self.compute(TLoadOp, [self._window(tile, view, offsets)], tile)
 
     def store(self, tile: SSAValue, view: SSAValue, offsets: Sequence[Index]) -> None:
-        self.insert(TStoreOp([tile], self._window(tile, view, offsets)))
+        self.compute(TStoreOp, [tile], self._window(tile, view, offsets))
 
     def compute(
         self,
@@ -88,7 +87,7 @@ class TileBuilder(Builder):
             if not isinstance(operand, SSAValue):
                 operand = self.constant(operand, tile_of(next(filter(_is_tile, operands[::-1]), dst)).element.signless)
             operands.append(operand)
-        self.insert(op(operands, dst, attributes))
+        self.insert(op.form_for([*operands, dst])(operands, dst, attributes))
         return dst
 
     def valid_shape(self, tile: SSAValue) -> tuple[Index, Index]:

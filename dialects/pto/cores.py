@@ -9,6 +9,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import NoTerminator, Pure
 
+from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.base import PtoOp
 
 
@@ -62,11 +63,10 @@ class GetSubblockNumOp(SubblockQueryOp):
     VALUE: ClassVar = 1
 
 
-@irdl_op_definition
-class SectionVectorOp(PtoOp):
-    """Code for vector cores only, which is all that ptoc runs."""
+class SectionOp(PtoOp):
+    """Code that only one kind of core runs."""
 
-    name = "pto.section.vector"
+    KIND: ClassVar[KernelKind]
 
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
@@ -85,3 +85,19 @@ class SectionVectorOp(PtoOp):
         printer.print_string(" ")
         printer.print_region(self.body)
         printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class SectionVectorOp(SectionOp):
+    """Code for vector cores only."""
+
+    name = "pto.section.vector"
+    KIND: ClassVar = KernelKind.VECTOR
+
+
+@irdl_op_definition
+class SectionCubeOp(SectionOp):
+    """Code for cube cores only."""
+
+    name = "pto.section.cube"
+    KIND: ClassVar = KernelKind.CUBE

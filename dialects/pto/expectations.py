@@ -6,7 +6,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.pto.types import Extent, tile_of
+from ptoc.dialects.pto.types import Extent, TileType, tile_of
 
 
 def mismatch(expected: str, found: object) -> VerifyException:
@@ -46,6 +46,12 @@ def expect_scalar(found: Attribute, element: ElementType) -> None:
     stated = ElementType.find(found)
     if stated is None or stated.signless != element.signless:
         raise mismatch(f"a scalar of type {element.signless}", found)
+
+
+def expect_plain_vectors(operands: Sequence[SSAValue]) -> None:
+    for value in operands:
+        if isinstance(value.type, TileType) and not value.type.data.is_plain_vector:
+            raise mismatch(f"{called(value, 'each tile')} to be in vec and to have no boxes", f"<{value.type.data}>")
 
 
 def expect_row_major(value: SSAValue, role: str = "an input") -> None:

@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ptoc.dialects.building import Builder, Index, folded
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto.types import PtrType, Tile, TileType, ViewType
+from ptoc.dialects.pto.types import BoxLayout, PtrType, Tile, TileType, ViewType
 
 HandleType: TypeAlias = PtrType | ViewType | TileType
 N = TypeVar("N")
@@ -60,9 +60,29 @@ class TileRef(NamedTuple, Generic[N]):
 
 
 def offset_of(n: Numbers[N], tile: Tile, ref: TileRef[N], row: N | int, column: N | int) -> N | int:
-    """Where an element of a tile is."""
+    """Where an element of a tile is. In a boxed tile, `row` and `column` are multiples of its `grain`."""
     line, along = (row, column) if tile.is_row_major else (column, row)
-    return n.add(n.add(ref.start, n.mul(line, ref.pitch)), n.mul(along, n.unit(tile)))
+    return n.add(n.add(ref.start, n.mul(line, ref.pitch)), n.mul(along, n.unit(tile) * tile.line_depth))
+
+
+class BoxAxis(NamedTuple, Generic[N]):
+    """Index i is at `i // period * outer + i % period * inner` or, without a period, at `i * inner`."""
+
+    inner: N | int
+    period: int | None = None
+    outer: N | int = 0
+
+
+def box_axes(n: Numbers[N], tile: Tile, pitch: N | int) -> tuple[BoxAxis[N], BoxAxis[N]]:
+    """Where the rows and the columns of a tile of any layout are, from its start."""
+    unit, (height, width) = n.unit(tile), tile.box_shape
+    inside = (width * unit, unit) if tile.box is BoxLayout.ROW_MAJOR else (unit, height * unit)
+    rows, columns = (
+        BoxAxis[N](step) if period == 1 else BoxAxis[N](inner, period, step)
+        for period, inner, corner in zip(tile.grain, inside, ((tile.grain[0], 0), (0, tile.grain[1])), strict=True)
+        for step in [offset_of(n, tile, TileRef(0, pitch), *corner)]
+    )
+    return rows, columns
 
 
 class ViewAxis(NamedTuple, Generic[N]):
@@ -127,6 +147,20 @@ def rows_and_columns(axes: Sequence[ViewAxis[N]], tile: Tile) -> tuple[tuple[Vie
     if is_column and not is_row:
         return (columns,), ViewAxis(1, 1)  # one line of elements is a column to a tile that is one
     return (ViewAxis(1, columns.stride),), columns
+
+
+def window_axes(
+    axes: Sequence[ViewAxis[N]], tile: Tile, *, is_boxed: bool
+) -> tuple[tuple[ViewAxis[N], ...], tuple[ViewAxis[N], ...]]:
+    """The axes of a window that flatten into a tile's rows, and those that flatten into its columns.
+
+    Each come outermost first. Only a window that is already in boxes has several for the columns.
+    """
+    if not is_boxed:
+        rows, columns = rows_and_columns(axes, tile)
+        return rows, (columns,)
+    batch, across, down, row, column = axes
+    return (down, row), (batch, across, column)
 
 
 def line_stride(

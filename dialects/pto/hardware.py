@@ -9,7 +9,7 @@ from typing import Final
 from xdsl.ir import Operation
 
 from ptoc.dialects.pto.arch import Arch, arch_of
-from ptoc.dialects.pto.attributes import KernelKind, Pipe
+from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr, Pipe
 
 BLOCK_BYTES: Final = 32
 """The unit in which a chip aligns and moves tile memory."""
@@ -23,6 +23,12 @@ MAX_COPY_ROWS: Final = 4095
 """Of the tile of one load or store."""
 MAX_COPY_GAP_BYTES: Final = (1 << 32) - 1
 """From the end of one row to the start of the next, in global memory. The gap cannot be negative."""
+BOX_ROWS: Final = 16
+"""The lines of one block each that make up a box of a cube tile."""
+MAX_MATMUL_EXTENT: Final = 4095
+"""Each of m, k and n."""
+MAX_BOXING_STRIDE: Final = 65535
+"""In elements, between the lines of a window that one copy puts into boxes."""
 MAX_BLOCKS: Final = 65535
 """In one launch."""
 
@@ -61,7 +67,7 @@ class Core:
     memories: Mapping[Space, Memory]
     pipes: tuple[Pipe, ...]
     routes: Mapping[tuple[Space, Space], Pipe]
-    """The pipe that runs a tile op, by the spaces of its first source and of its destination."""
+    """The pipe that runs a copy or a vector op, by the spaces of its first source and of its destination."""
     in_order: frozenset[Pipe]
     """The pipes that finish an op before they start the next, and so need no barrier."""
     events: frozenset[tuple[Pipe, Pipe]]
@@ -88,20 +94,70 @@ _A5_VECTOR = replace(
     _A3_VECTOR,
     count=72,
     memories={Space.VEC: Memory("tile memory", size=256 << 10, budget=248 << 10)},
+    routes={**_A3_VECTOR.routes, (Space.VEC, Space.MAT): Pipe.MTE3},
     in_order=frozenset([Pipe.S, Pipe.V]),
 )
 
-_A3_CORES = {KernelKind.VECTOR: _A3_VECTOR}
+
+def _cube_memories(acc: int, bias: int, scaling: int) -> dict[Space, Memory]:
+    """Given sizes in KiB."""
+    table = {
+        Space.MAT: (512, 32),
+        Space.LEFT: (64, 512),
+        Space.RIGHT: (64, 512),
+        Space.ACC: (acc, 1024),
+        Space.BIAS: (bias, 64),
+        Space.SCALING: (scaling, 128),
+    }
+    return {space: Memory(f"{space} memory", size << 10, size << 10, step) for space, (size, step) in table.items()}
+
+
+_CUBE_ROUTES = {
+    (Space.GM, Space.MAT): Pipe.MTE2,
+    (Space.MAT, Space.LEFT): Pipe.MTE1,
+    (Space.MAT, Space.RIGHT): Pipe.MTE1,
+    (Space.MAT, Space.BIAS): Pipe.MTE1,
+    (Space.MAT, Space.SCALING): Pipe.FIX,
+    (Space.ACC, Space.MAT): Pipe.FIX,
+    (Space.ACC, Space.GM): Pipe.FIX,
+}
+_CUBE_EVENTS = (
+    *((Pipe.MTE2, pipe) for pipe in (Pipe.MTE1, Pipe.M, Pipe.FIX, Pipe.MTE3)),
+    *((Pipe.MTE1, pipe) for pipe in (Pipe.M, Pipe.FIX, Pipe.MTE3)),
+    (Pipe.M, Pipe.FIX),
+)
+_A3_CUBE = Core(
+    count=24,
+    memories=_cube_memories(acc=128, bias=1, scaling=2),
+    pipes=(Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX, Pipe.MTE3, Pipe.S),
+    routes={**_CUBE_ROUTES, (Space.MAT, Space.GM): Pipe.MTE3},
+    in_order=frozenset([Pipe.S]),
+    events=frozenset(event for pair in _CUBE_EVENTS for event in permutations(pair)),
+)
+_A5_CUBE = replace(
+    _A3_CUBE,
+    count=36,
+    memories=_cube_memories(acc=256, bias=4, scaling=4),
+    routes={**_CUBE_ROUTES, (Space.ACC, Space.VEC): Pipe.FIX},
+)
+
+_A3_CORES = {KernelKind.VECTOR: _A3_VECTOR, KernelKind.CUBE: _A3_CUBE}
 CORES: Final[Mapping[Arch, Mapping[KernelKind, Core]]] = {
     Arch.A2: _A3_CORES,
     Arch.A3: _A3_CORES,
-    Arch.A5: {KernelKind.VECTOR: _A5_VECTOR},
+    Arch.A5: {KernelKind.VECTOR: _A5_VECTOR, KernelKind.CUBE: _A5_CUBE},
 }
+
+
+def stated_kind(op: Operation) -> KernelKind | None:
+    """The `pto.kernel_kind` of `op`, or of the nearest op around it that has one."""
+    kind, parent = op.attributes.get(KernelKindAttr.name), op.parent_op()
+    return kind.data if isinstance(kind, KernelKindAttr) else parent and stated_kind(parent)
 
 
 def core_of(op: Operation) -> Core:
     """The core that runs `op`, or the function that `op` is."""
-    return CORES[arch_of(op)][KernelKind.VECTOR]
+    return CORES[arch_of(op)][stated_kind(op) or KernelKind.VECTOR]
 
 
 def tile_spaces() -> dict[Space, int]:

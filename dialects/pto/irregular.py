@@ -8,6 +8,7 @@ from xdsl.irdl import irdl_op_definition
 
 from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.builder import TileBuilder
+from ptoc.dialects.pto.cube_copies import CubeExtractOp, HasCubeForm, MatFillPadOp
 from ptoc.dialects.pto.expectations import exceeds, expect_element, mismatch, spell
 from ptoc.dialects.pto.types import Pad, tile_of
 
@@ -27,10 +28,11 @@ class IrregularOp(TileOp):
 
 
 @irdl_op_definition
-class TExtractOp(IrregularOp):
+class TExtractOp(HasCubeForm, IrregularOp):
     """dst[r, c] = a[i + r, j + c], over the valid region of dst."""
 
     name = "pto.textract"
+    CUBE_FORM: ClassVar = CubeExtractOp
     FORM: ClassVar = (Access.ANY, Access.SCALAR, Access.SCALAR)
     FAST_FORMS_ALLOW_OVERLAP: ClassVar = True
 
@@ -49,10 +51,11 @@ class TExtractOp(IrregularOp):
 
 
 @irdl_op_definition
-class TFillPadOp(IrregularOp):
+class TFillPadOp(HasCubeForm, IrregularOp):
     """Copies the valid region of a, and fills all the rest of dst with dst's pad value."""
 
     name = "pto.tfillpad"
+    CUBE_FORM: ClassVar = MatFillPadOp
     FORM: ClassVar = (Access.ELEMENT,)
     FAST_FORMS_ALLOW_OVERLAP: ClassVar = True
 

@@ -12,7 +12,9 @@ from ptoc.dialects.elements import Function
 from ptoc.dialects.elements.primitives import Add, Maximum, Minimum
 from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, Pipe
 from ptoc.dialects.pto.base import Access, PipeOp, TileOp
+from ptoc.dialects.pto.cube_copies import CubeLoadOp, CubeStoreOp, HasCubeForm
 from ptoc.dialects.pto.expectations import (
+    expect_plain_vectors,
     expect_scalar,
     mismatch,
 )
@@ -61,10 +63,11 @@ class TransferOp(TileOp):
 
 
 @irdl_op_definition
-class TLoadOp(TransferOp):
+class TLoadOp(HasCubeForm, TransferOp):
     """Loads a tile. What lies outside its valid region is undefined afterwards."""
 
     name = "pto.tload"
+    CUBE_FORM: ClassVar = CubeLoadOp
     IS_LOAD: ClassVar = True
 
     @classmethod
@@ -78,10 +81,11 @@ class TLoadOp(TransferOp):
 
 
 @irdl_op_definition
-class TStoreOp(TransferOp):
+class TStoreOp(HasCubeForm, TransferOp):
     """Stores a tile or, with an `atomicType`, combines it with what is there."""
 
     name = "pto.tstore"
+    CUBE_FORM: ClassVar = CubeStoreOp
     IS_LOAD: ClassVar = False
 
     atomic_type = opt_attr_def(AtomicTypeAttr, attr_name="atomicType")
@@ -113,6 +117,7 @@ class TGetValOp(ScalarAccessOp):
         super().__init__(operands=[tile, offset], result_types=[type or tile_of(tile).element.signless])
 
     def verify_(self) -> None:
+        expect_plain_vectors(self.operands)
         expect_scalar(self.result.type, tile_of(self.memory).element)
 
     def reads(self) -> tuple[SSAValue, ...]:
@@ -146,6 +151,7 @@ class TSetValOp(ScalarAccessOp):
         super().__init__(operands=[offset, value, tile])
 
     def verify_(self) -> None:
+        expect_plain_vectors(self.operands)
         expect_scalar(self.value.type, tile_of(self.memory).element)
 
     def writes(self) -> tuple[SSAValue, ...]:

@@ -8,6 +8,7 @@ from xdsl.irdl import irdl_op_definition
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
+from ptoc.dialects.pto.cube_copies import CubeInsertOp, HasCubeForm
 from ptoc.dialects.pto.expectations import exceeds, expect_element, expect_valid, mismatch, spell
 from ptoc.dialects.pto.indices import IndexingOp
 from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp
@@ -32,10 +33,11 @@ class TTransOp(IrregularOp):
 
 
 @irdl_op_definition
-class TInsertOp(IndexingOp):
+class TInsertOp(HasCubeForm, IndexingOp):
     """dst[i + r, j + c] = a[r, c], over the valid region of a. The rest of dst is kept."""
 
     name = "pto.tinsert"
+    CUBE_FORM: ClassVar = CubeInsertOp
     FORM: ClassVar = (Access.ELEMENT, Access.SCALAR, Access.SCALAR)
 
     def verify_(self) -> None:

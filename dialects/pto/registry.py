@@ -9,7 +9,7 @@ OpT = TypeVar("OpT", bound=Operation)
 
 
 def ops_in(*modules: ModuleType, kind: type[OpT]) -> list[type[OpT]]:
-    """Of several classes with one name, the first stands for all."""
+    """Of several classes with one name, the first stands for all, unless it is the cube form of another."""
     found = [
         value
         for module in modules
@@ -19,5 +19,6 @@ def ops_in(*modules: ModuleType, kind: type[OpT]) -> list[type[OpT]]:
         and "name" in vars(value)
         and value.__module__ == module.__name__
     ]
+    cube_forms = {getattr(op, "CUBE_FORM", None) for op in found}
     by_name: dict[str, type[OpT]] = {}
-    return [op for op in found if by_name.setdefault(op.name, op) is op]
+    return [op for op in found if op not in cube_forms and by_name.setdefault(op.name, op) is op]

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
-from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_attr_def
+from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, opt_attr_def
 
 from ptoc.dialects.building import Index, constant_of, folded
 from ptoc.dialects.elements import ElementType
@@ -18,13 +18,15 @@ from ptoc.dialects.pto.analysis.windows import joined, view_ref
 from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, EnumAttr
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
+from ptoc.dialects.pto.cube_copies import CubeOp, HasCubeForm
 from ptoc.dialects.pto.expectations import differ, exceeds, mismatch, spell
 from ptoc.dialects.pto.handles import Numbers, ViewAxis, rows_and_columns
+from ptoc.dialects.pto.hardware import Space
 from ptoc.dialects.pto.indices import IndexingOp
 from ptoc.dialects.pto.movement import LoadScalarOp, StoreScalarOp, TLoadOp, TStoreOp
 from ptoc.dialects.pto.tile_scalar import TExpandSOp
 from ptoc.dialects.pto.tiles import TileHandleOp, has_fixed_shape
-from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, PtrType, Tile, tile_of
+from ptoc.dialects.pto.types import BLOCK_BYTES, Extent, PtrType, Tile, ViewType, tile_of
 from ptoc.dialects.pto.views import GetTensorViewDimOp, PartitionViewOp, ViewOp, view_of
 
 
@@ -193,10 +195,51 @@ class TableOp(IndexingOp):
 
 
 @irdl_op_definition
-class MGatherOp(TableOp):
+class MatGatherOp(CubeOp):
+    """Fills the valid region of a `mat` tile from the first window, at the indices in the second.
+
+    To gather elements, a chip needs a third window in which to arrange them. Its contents are undefined afterwards.
+    """
+
+    name = "pto.mgather"
+    FORM: ClassVar = (Access.ANY, Access.ANY, Access.SCRATCH)
+
+    coalesce = attr_def(CoalesceAttr)
+    gather_oob = opt_attr_def(GatherOobAttr, attr_name="gatherOob")
+
+    @property
+    def moves_rows(self) -> bool:
+        return self.coalesce.data is Coalesce.ROW
+
+    @property
+    def out_of_bounds(self) -> OutOfBounds:
+        return OutOfBounds.ERROR if self.gather_oob is None else self.gather_oob.data
+
+    def verify_(self) -> None:
+        super().verify_()
+        for value in self.ins:
+            if not isinstance(value.type, ViewType):
+                raise mismatch("only windows of global memory as the inputs of a gather into mat", value.type)
+        table, indices, *scratch = map(view_of, self.ins)
+        if (tile := tile_of(self.dst)).space is not Space.MAT or not tile.is_nz:
+            raise mismatch("a mat tile with blayout=col_major and slayout=row_major, or a plain vec tile", f"<{tile}>")
+        for window in (table, *scratch):
+            if window.element.signless != tile.element.signless:
+                raise mismatch(f"a window of {tile.element}, like the tile", window.element)
+        if indices.element.signless != ElementType.I32.signless:
+            raise mismatch("indices of type i32", indices.element)
+        if self.out_of_bounds is OutOfBounds.SKIP:
+            raise mismatch("one of undefined, clamp, wrap, zero for an index out of range", self.out_of_bounds)
+        if not self.moves_rows and not scratch:
+            raise mismatch("a scratch window, to gather elements into mat", "none")
+
+
+@irdl_op_definition
+class MGatherOp(HasCubeForm, TableOp):
     """Fills dst from the window. A chip gives zeros for an index that is an error."""
 
     name = "pto.mgather"
+    CUBE_FORM: ClassVar = MatGatherOp
     FORM: ClassVar = (Access.ANY, Access.ANY)
     IGNORING: ClassVar = OutOfBounds.ZERO
 

@@ -8,6 +8,7 @@ from xdsl.irdl import irdl_op_definition
 from ptoc.dialects.elements import Expr, Operand, arithmetic, primitives
 from ptoc.dialects.elements.types import F16, F32
 from ptoc.dialects.pto.base import Access
+from ptoc.dialects.pto.cube_copies import HasCubeForm, MatExpandOp
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp, Input
 from ptoc.dialects.pto.expectations import (
     expect_element,
@@ -20,10 +21,11 @@ class TileScalarOp(ElementwiseOp):
 
 
 @irdl_op_definition
-class TExpandSOp(ElementwiseOp):
+class TExpandSOp(HasCubeForm, ElementwiseOp):
     """k in every element."""
 
     name = "pto.texpands"
+    CUBE_FORM: ClassVar = MatExpandOp
     FUNCTION: ClassVar = arithmetic.Identity()
     FORM: ClassVar = (Access.SCALAR,)
 

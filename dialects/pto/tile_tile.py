@@ -6,6 +6,7 @@ from xdsl.irdl import irdl_op_definition
 
 from ptoc.dialects.elements import arithmetic, primitives
 from ptoc.dialects.pto.base import Access
+from ptoc.dialects.pto.cube_copies import CubeMovOp, HasCubeForm
 from ptoc.dialects.pto.elementwise_op import ElementwiseOp
 
 
@@ -18,10 +19,11 @@ class BinaryOp(ElementwiseOp):
 
 
 @irdl_op_definition
-class TMovOp(UnaryOp):
+class TMovOp(HasCubeForm, UnaryOp):
     """Copies a, where the valid regions of a and dst overlap."""
 
     name = "pto.tmov"
+    CUBE_FORM: ClassVar = CubeMovOp
     FUNCTION: ClassVar = arithmetic.Identity()
 
 

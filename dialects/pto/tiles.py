@@ -240,6 +240,11 @@ class SubviewOp(TileAliasOp):
         )
         if window != expected:
             raise mismatch(f"the parent's element type and layout, as in <{expected}>", f"<{window}>")
+        for what, offset, step in zip(("row", "column"), self.origin, parent.grain, strict=True):
+            if isinstance(offset, int) and offset % step:
+                raise mismatch(f"a first {what} that is a multiple of {step}, at which a box starts", offset)
+        if window.box_shape != parent.box_shape:
+            raise mismatch(f"a window of whole boxes of {spell(parent.box_shape)}", spell(window.shape))
         if not self.valid and None in window.valid:
             raise mismatch("a static valid shape, since there is no valid clause", spell(window.valid))
         given = [constant_of(extent) for extent in self.valid]
@@ -298,6 +303,8 @@ class TReshapeOp(ReinterpretOp):
 
     def verify_(self) -> None:
         source, result = tile_of(self.source), tile_of(self.result)
+        if result.space is not source.space:
+            raise mismatch(f"a result in {source.space}, like the source", result.space)
         if result.bytes != source.bytes:
             raise mismatch(f"a result of the source's {source.bytes} bytes", result.bytes)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntAttr
@@ -16,7 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.limits import MAX_RANK
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, tile_spaces
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, Space, tile_spaces
 
 Extent = int | None
 """A size, or None where it is known only at run time."""
@@ -25,9 +26,13 @@ _MAX_EXTENT = 1 << 31
 EnumT = TypeVar("EnumT", bound=StrEnum)
 
 
+def round_up(count: int, step: int) -> int:
+    return count + -count % step
+
+
 def in_blocks(size: int) -> int:
     """A number of bytes, rounded up to whole blocks."""
-    return size + -size % BLOCK_BYTES
+    return round_up(size, BLOCK_BYTES)
 
 
 def _spell(extents: Sequence[Extent]) -> str:
@@ -176,19 +181,69 @@ class Tile:
     def is_row_major(self) -> bool:
         return self.layout is Layout.ROW_MAJOR
 
+    @cached_property
+    def box_shape(self) -> tuple[int, int]:
+        """A tile is a grid of boxes, which `layout` orders; `box` orders the elements in each. A plain tile has 1x1."""
+        lanes = BOX_ROWS if self.fractal == 1024 or self.space is Space.ACC else BLOCK_BYTES // self.element.size
+        if self.space is Space.VEC:  # the vector core has only NZ, and ignores any other slayout
+            is_boxed = self.box is BoxLayout.ROW_MAJOR and not self.is_row_major and self.cols % lanes == 0
+        else:
+            is_plain_row = self.rows == 1 and self.space in (Space.LEFT, Space.BIAS, Space.SCALING)
+            is_boxed = self.box is not BoxLayout.NONE_BOX and not is_plain_row
+        if not is_boxed:
+            return 1, 1
+        return (BOX_ROWS, lanes) if self.box is BoxLayout.ROW_MAJOR else (lanes, BOX_ROWS)
+
+    @property
+    def is_boxed(self) -> bool:
+        return self.box_shape != (1, 1)
+
+    @property
+    def is_plain_vector(self) -> bool:
+        """Whether vector ops take it."""
+        return self.space is Space.VEC and not self.is_boxed
+
+    @property
+    def is_nz(self) -> bool:
+        return self.is_boxed and not self.is_row_major and self.box is BoxLayout.ROW_MAJOR
+
+    @cached_property
+    def grain(self) -> tuple[int, int]:
+        """What the row and the column at which a window starts are multiples of.
+
+        The boxes of an NZ tile join into columns of boxes, in which a window may start at any row. ZN is the reverse.
+        """
+        height, width = self.box_shape
+        if self.box.value == self.layout.value:
+            return height, width
+        return (height, 1) if self.is_row_major else (1, width)
+
+    @property
+    def line_depth(self) -> int:
+        """The rows in a row of boxes or, if the tile is column-major, the columns in a column of boxes."""
+        return self.box_shape[not self.is_row_major]
+
+    @cached_property
+    def _stored_shape(self) -> tuple[int, int]:
+        steps = self.box_shape if self.space is Space.ACC else self.grain
+        return round_up(self.rows, steps[0]), round_up(self.cols, steps[1])
+
     @property
     def pitch(self) -> int:
-        """Elements from one row to the next, or one column if column-major. A subview has its parent's instead."""
-        return (self.cols if self.is_row_major else self.rows) + (self.compact == 2)
+        """Elements from one row to the next, or one column if column-major. A subview has its parent's instead.
+
+        In a boxed tile, a row or a column of boxes takes `line_depth` times as many.
+        """
+        return self._stored_shape[self.is_row_major] + (self.compact == 2)
 
     @property
     def strides(self) -> tuple[int, int]:
-        """Elements from (i, j) to (i + 1, j) and to (i, j + 1)."""
+        """Elements from (i, j) to (i + 1, j) and to (i, j + 1), in a plain tile."""
         return (self.pitch, 1) if self.is_row_major else (1, self.pitch)
 
     @property
     def bytes(self) -> int:
-        return (self.rows if self.is_row_major else self.cols) * self.pitch * self.element.size
+        return self._stored_shape[not self.is_row_major] * self.pitch * self.element.size
 
     @property
     def pad_value(self) -> float:
@@ -261,7 +316,7 @@ def _fault_in(tile: Tile) -> str | None:
         return f"expected a tile with 1 to 2^31 - 1 rows and columns, found {_spell(tile.shape)}"
     if any(valid is not None and not 0 <= valid <= size for valid, size in zip(tile.valid, tile.shape, strict=True)):
         return f"expected a valid shape within the tile's {_spell(tile.shape)}, found {_spell(tile.valid)}"
-    return None if tile.space is Space.VEC or tile.space in tile_spaces() else _no_tiles_in(tile.space)
+    return _no_tiles_in(tile.space) if tile.space is Space.GM else None
 
 
 def _parse_space(parser: AttrParser) -> Space:
@@ -272,10 +327,7 @@ def _parse_space(parser: AttrParser) -> Space:
 
 
 def _no_tiles_in(space: str) -> str:
-    known = ", ".join(tile_spaces())
-    if space in list(Space) and space != Space.GM:
-        return f"unsupported tile location '{space}': ptoc implements the vector core ({known})"
-    return f"unknown tile location '{space}': expected {known}"
+    return f"unknown tile location '{space}': expected one of {', '.join(tile_spaces())}"
 
 
 def _word_in(words: type[EnumT]) -> Callable[[AttrParser], EnumT]:

@@ -19,7 +19,7 @@ from ptoc.dialects.pto.analysis.ranges import Range, range_of
 from ptoc.dialects.pto.base import TileOp
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space
 from ptoc.dialects.pto.tiles import AllocTileOp, TileAliasOp
-from ptoc.dialects.pto.types import tile_of
+from ptoc.dialects.pto.types import round_up, tile_of
 
 ENDS_BY: Final = "pto.ends_by"
 """On a tile whose address nothing bounds: the compiler's own tiles start at this byte, so it has to end there."""
@@ -167,7 +167,9 @@ def _address(address: SSAValue) -> Linear:
 def _whole(handle: SSAValue) -> Place:
     tile = tile_of(handle)
     lines, length = tile.shape if tile.is_row_major else tile.shape[::-1]
-    size = tile.element.size
+    size, depth = tile.element.size, tile.line_depth
+    if tile.is_boxed:  # every `depth`th of these lines is a line of boxes
+        lines, length = round_up(lines, depth) - depth + 1, (tile.pitch - (tile.compact == 2)) * depth
     return Place(handle, handle, Linear(), tile.pitch * size, lines, length * size, size)
 
 

@@ -9,7 +9,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.expectations import called, exceeds, mismatch, spell
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_COPY_ROWS
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, MAX_COPY_ROWS, Space
 from ptoc.dialects.pto.irregular import TExtractOp, TFillPadOp
 from ptoc.dialects.pto.movement import TLoadOp, TStoreOp
 from ptoc.dialects.pto.tiles import AllocTileOp, SetValidShapeOp, SubviewOp
@@ -23,12 +23,16 @@ def check_alloc(op: AllocTileOp, arch: Arch, level: int | None) -> None:
     if tile.box is BoxLayout.NONE_BOX and length * tile.element.size % BLOCK_BYTES:
         found = f"{length * tile.element.size} bytes ({length} of {tile.element})"
         raise mismatch(f"each {line} to be a multiple of {BLOCK_BYTES} bytes", found)
+    height, width = tile.box_shape
+    if tile.cols % width or (tile.rows % height and tile.rows != 1 and tile.space is not Space.VEC):
+        raise mismatch(f"whole boxes of {height}x{width}", spell(tile.shape))
     _check_valid_extents(op.result, (op.valid_row, op.valid_col))
     if level is not None and (op.addr is None) == (level == 3):
         raise mismatch("an addr at level3", "none") if level == 3 else mismatch(f"no addr at level{level}", "one")
     address = None if op.addr is None else constant_of(op.addr)
-    if address is not None and (address < 0 or address % BLOCK_BYTES):
-        raise mismatch(f"an addr that is a multiple of {BLOCK_BYTES}, from 0 up", address)
+    step = BOX_ROWS * BLOCK_BYTES if tile.space in (Space.LEFT, Space.RIGHT, Space.ACC) else BLOCK_BYTES
+    if address is not None and (address < 0 or address % step):
+        raise mismatch(f"an addr that is a multiple of {step}, from 0 up", address)
 
 
 def check_set_valid_shape(op: SetValidShapeOp, arch: Arch, level: int | None) -> None:
@@ -49,11 +53,11 @@ def check_partition_view(op: PartitionViewOp, arch: Arch, level: int | None) -> 
     sizes = [constant_of(size) for size in op.sizes]
     if any(size is not None and size <= 0 for size in sizes):
         raise mismatch("sizes of at least 1", spell(sizes))
-    _check_window(op.offsets, sizes, view_of(op.source).shape)
+    check_window(op.offsets, sizes, view_of(op.source).shape)
 
 
 def check_extract(op: TExtractOp, arch: Arch, level: int | None) -> None:
-    _check_window(op.ins[1:], tile_of(op.dst).valid, tile_of(op.ins[0]).shape)
+    check_window(op.ins[1:], tile_of(op.dst).valid, tile_of(op.ins[0]).shape)
 
 
 def check_fill_pad(op: TFillPadOp, arch: Arch, level: int | None) -> None:
@@ -88,7 +92,7 @@ def _check_offsets(offsets: Sequence[SSAValue]) -> None:
             raise mismatch("offsets of at least 0", offset)
 
 
-def _check_window(offsets: Sequence[SSAValue], sizes: Sequence[Extent], whole: Sequence[Extent]) -> None:
+def check_window(offsets: Sequence[SSAValue], sizes: Sequence[Extent], whole: Sequence[Extent]) -> None:
     _check_offsets(offsets)
     ends = [(constant_of(offset) or 0) + (size or 0) for offset, size in zip(offsets, sizes, strict=True)]
     for axis, (end, extent) in enumerate(zip(ends, whole, strict=True)):

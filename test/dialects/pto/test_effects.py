@@ -20,7 +20,7 @@ def names(module):
 def test_only_synchronisation_and_sections_have_unknown_effects():
     ops = [op for op in pto.PTO.operations if issubclass(op, pto.PtoOp)]
     unknown = {op for op in ops if not op.has_trait(MemoryEffect)}
-    assert unknown == {op for op in ops if issubclass(op, pto.SyncOp | pto.SectionVectorOp)}
+    assert unknown == {op for op in ops if issubclass(op, pto.SyncOp | pto.SectionOp)}
 
 
 def test_effects_name_the_operand_and_its_space():
