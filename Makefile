@@ -31,6 +31,7 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/cpu.py
+	$(BIN)/python benchmarks/indexing.py
 	$(BIN)/python benchmarks/swiglu.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/cliffs.py

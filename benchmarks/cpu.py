@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
@@ -43,6 +44,11 @@ def measure(workload: Workload, size: str, threads: int, peers: list[str]) -> di
         out[...] = np.nan
         result = call()
         workload.check(inputs, np.array(result) if name.startswith("JAX") else out, name)
+    return best_of_each(calls, threads)
+
+
+def best_of_each(calls: Mapping[str, Callable[[], object]], threads: int) -> dict[str, float]:
+    """The time of each contestant's fastest variant. A call is named CONTESTANT/VARIANT."""
     best: dict[str, float] = {}
     for name, seconds in best_times(calls, warm_up=0.025 * (threads > 1)).items():
         contestant = name.split("/")[0]
@@ -88,12 +94,13 @@ def label(threads: int) -> str:
     return f"{threads} thread{'s' * (threads > 1)}"
 
 
+def cells(row: dict[str, float]) -> list[str]:
+    ratio, peer = speed_up(row)
+    return [duration(row["ptoc"]), f"**{ratio:.2f}** {peer}" if ratio < 1 else f"{ratio:.2f} {peer}"]
+
+
 def report_speed_ups(threads: int, times: Times) -> None:
     columns = [workload_rows(times, size) for size in times]
-
-    def cells(row: dict[str, float]) -> list[str]:
-        ratio, peer = speed_up(row)
-        return [duration(row["ptoc"]), f"**{ratio:.2f}** {peer}" if ratio < 1 else f"{ratio:.2f} {peer}"]
 
     rows = [[name, *(cell for column in columns for cell in cells(column[name]))] for name in columns[0]]
     means = [statistics.geometric_mean(speed_up(row)[0] for row in column.values()) for column in columns]

@@ -21,9 +21,12 @@ FUNCTIONS = {
 
 
 def variants(function, inputs, out, threads):
-    if function not in FUNCTIONS:
-        return
-    compute, inputs, result = FUNCTIONS[function], [jnp.array(each) for each in inputs], jnp.array(out)
+    if function in FUNCTIONS:
+        yield from variants_of(FUNCTIONS[function], inputs, out)
+
+
+def variants_of(compute, inputs, out):
+    inputs, result = [jnp.array(each) for each in inputs], jnp.array(out)
     fresh = jax.jit(compute)
     reusing = jax.jit(lambda _, *inputs: compute(*inputs), donate_argnums=0, keep_unused=True)
 

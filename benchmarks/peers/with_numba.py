@@ -93,5 +93,9 @@ def _compiled(function: FunctionType, parallel: bool):
 
 def variants(function, inputs, out, threads):
     if out.dtype == np.float32:
-        for parallel in {False, threads > 1}:
-            yield partial(_compiled(globals()[function], parallel), *inputs, out)
+        yield from variants_of(globals()[function], inputs, out, threads)
+
+
+def variants_of(loops, inputs, out, threads):
+    for parallel in {False, threads > 1}:
+        yield partial(_compiled(loops, parallel), *inputs, out)

@@ -1,0 +1,130 @@
+"""Lookups, sorts, scans and transposes on the cpu target, beside NumPy, torch, JAX and numba. Prints Markdown."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from cpu import best_of_each, cells, label, measure_in_child
+from numba import prange
+from peers import with_jax, with_numba
+from timing import aligned, best_times, duration, print_table
+
+import ptoc
+
+Function = Callable[..., object]
+RANDOM = np.random.default_rng(0)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Each function takes the inputs and then `out`, and fills that or returns the result. JAX's takes no `out`."""
+
+    name: str
+    inputs: Callable[[], Sequence[np.ndarray]]
+    out: Callable[[], np.ndarray]
+    kernel: Function
+    numpy: Sequence[Function]
+    """The first is the reference."""
+    torch: Sequence[Function]
+    jax: Function
+    numba: Function
+    tolerance: float = 0
+
+
+def normal(*shape: int) -> np.ndarray:
+    return RANDOM.standard_normal(shape, np.float32)
+
+
+@ptoc.jit
+def embedding(table, ids, out):
+    out[:] = ptoc.index_select(table, 0, ids)
+
+
+def embedding_loops(table, ids, out):
+    for i in prange(out.shape[0]):
+        row = table[ids[i]]
+        for j in range(out.shape[1]):
+            out[i, j] = row[j]
+
+
+WORKLOADS = [
+    Workload(
+        "embedding: 4,096 rows of 50,000 x 768",
+        inputs=lambda: [normal(50_000, 768), RANDOM.integers(0, 50_000, 4096)],
+        out=lambda: np.empty((4096, 768), np.float32),
+        kernel=embedding,
+        numpy=[lambda table, ids, out: table[ids], lambda table, ids, out: np.take(table, ids, 0, out, "clip")],
+        torch=[lambda table, ids, out: torch.index_select(table, 0, ids, out=out)],
+        jax=lambda table, ids: table[ids],
+        numba=embedding_loops,
+    ),
+]
+
+
+def measure(workload: Workload, threads: int) -> dict[str, float]:
+    inputs, out = [*map(aligned, workload.inputs())], aligned(workload.out())
+    tensors = [*map(torch.from_numpy, (*inputs, out))]
+    contestants = {
+        "NumPy": [partial(function, *inputs, out) for function in workload.numpy],
+        "ptoc": [partial(workload.kernel, *inputs, out)],
+        "torch": [partial(function, *tensors) for function in workload.torch],
+        "JAX": with_jax.variants_of(workload.jax, inputs, out),
+        "numba": with_numba.variants_of(workload.numba, inputs, out, threads),
+    }
+    calls = {f"{name}/{number}": call for name, each in contestants.items() for number, call in enumerate(each)}
+    expected = None
+    for name, call in calls.items():
+        out[...] = -1
+        result = np.array(out if (returned := call()) is None else returned)
+        expected = result if expected is None else expected
+        np.testing.assert_allclose(result, expected, workload.tolerance, workload.tolerance, err_msg=name)
+    return best_of_each(calls, threads)
+
+
+@ptoc.jit
+def write_token(cache, slot, token, cache_out):
+    cache_out[:] = ptoc.scatter_update(cache, -2, slot, token)
+
+
+def report_cache_update() -> None:
+    """PyPTO's idiom, with one array as both the cache and the result."""
+    token, slot = np.ones((1, 1, 1, 128), np.float16), np.array([[1234]])
+    caches = {name: np.zeros((blocks, 16, 1, 128), np.float16) for name, blocks in (("1 MB", 256), ("1 GB", 256 << 10))}
+    rows = []
+    for target in ("cpu", "sim"):
+        kernel = write_token.on(target)
+        times = best_times({name: partial(kernel, cache, slot, token, cache) for name, cache in caches.items()})
+        rows.append([target, *map(duration, times.values()), f"{times['1 GB'] / times['1 MB']:.2f}"])
+    assert all(cache.reshape(-1, 128)[1233:1236, 0].tolist() == [0, 1, 0] for cache in caches.values())
+    print_table("Writing one token into a cache", ["target", *caches, "ratio"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="the workloads whose names have this in them")
+    parser.add_argument("--threads", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--results", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    chosen = [workload for workload in WORKLOADS if options.only in workload.name]
+    if options.results:
+        times = {workload.name: measure(workload, options.threads) for workload in chosen}
+        print(times, file=sys.stderr)
+        options.results.write_text(json.dumps({"all": times}))
+        return
+    results = {label(n): measure_in_child(n)["all"] for n in sorted({1, len(os.sched_getaffinity(0))})}
+    header = ["workload", *(cell for threads in results for cell in (threads, "x best peer"))]
+    rows = [[each.name, *(cell for times in results.values() for cell in cells(times[each.name]))] for each in chosen]
+    print_table("Indexing, against the best peer", header, rows)
+    if options.only in "cache":
+        report_cache_update()
+
+
+if __name__ == "__main__":
+    main()
