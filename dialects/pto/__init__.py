@@ -23,6 +23,8 @@ from ptoc.dialects.pto import (
     quantisation,
     rearranging,
     reductions,
+    row_sort,
+    scans,
     sorts,
     sync,
     tables,
@@ -165,6 +167,8 @@ from ptoc.dialects.pto.reductions import (
     TRowSumOp,
 )
 from ptoc.dialects.pto.registry import ops_in
+from ptoc.dialects.pto.row_sort import TRowSortOp
+from ptoc.dialects.pto.scans import ScanOp, TColCumProdOp, TColCumSumOp, TRowCumProdOp, TRowCumSumOp, scan_op
 from ptoc.dialects.pto.selection import elementwise, ptoas_op, reduction
 from ptoc.dialects.pto.sorts import SortOp, TMrgSortOp, TSort32Op
 from ptoc.dialects.pto.sync import (
@@ -311,6 +315,8 @@ PTO = Dialect(
         quantisation,
         rearranging,
         reductions,
+        row_sort,
+        scans,
         sorts,
         sync,
         tables,

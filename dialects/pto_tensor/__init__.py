@@ -10,6 +10,7 @@ from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, Fu
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
+from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
 from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp, WriteOp
@@ -20,6 +21,7 @@ __all__ = [
     "SliceOp", "StoreOp", "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
 __all__ += ["CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
+__all__ += ["ArgReduceOp", "ScanOp", "SortOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
@@ -28,5 +30,6 @@ PtoTensor = Dialect(
         *(CastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
         *(GatherOp, ScatterOp, CheckIndicesOp),
+        *(ScanOp, ArgReduceOp, SortOp),
     ],
 )

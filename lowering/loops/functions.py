@@ -21,6 +21,8 @@ from ptoc.lowering.loops.indexing import IndexedLoops
 from ptoc.lowering.loops.memory import AliasSet, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import ElementAccessor
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
+from ptoc.lowering.loops.scans import ScanLoops
+from ptoc.lowering.loops.sorts import SortLoops
 from ptoc.lowering.loops.statements import Run, Statement
 from ptoc.lowering.loops.storage import Storage
 from ptoc.lowering.loops.tile_ops import SINGLE, StatementReader
@@ -55,6 +57,7 @@ class FunctionConverter:
         is_generated = pto.has_mark(function, pto.PORTABLE)
         self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
         self._indexed = IndexedLoops(b, self._checker, self.memory, in_order)
+        self._scans, self._sorts = ScanLoops(b, self.memory, in_order), SortLoops(b, self.memory, in_order)
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
         self._written: set[AliasSet] = set()
@@ -235,6 +238,33 @@ class FunctionConverter:
         self._end_run_before(op, (source.access, shape), (indices.access, shape))
         self._indexed.require_elements(op, indices.access, shape, target)
         self._indexed.scatter(source.access, indices.access, shape, target)
+
+    @convert_op.register
+    def _scan(self, op: pto.ScanOp) -> None:
+        shape, target = self._reader.valid_shape(op.dst, op), self._values.tile(op.dst).access
+        source = self._origin(op.ins[0], shape, op)
+        carried = None if op.carried is None else self._values.tile(op.carried).access
+        self._end_run_before(op, (source, shape), *([(carried, shape.without(op.AXIS))] if carried else []))
+        self._checker.require_inside(target, shape, op)
+        with self.builder.when(self._checker.is_sound):
+            self._scans.scan(op, shape, source, carried, target)
+
+    @convert_op.register
+    def _sort(self, op: pto.TRowSortOp) -> None:
+        first = self._reader.valid_shape(op.dst, op)
+        shape = Shape(first.rows, self._reader.valid_shape(op.ins[0], op).columns)
+        source, (values, positions) = self._origin(op.ins[0], shape, op), (self._values.tile(x).access for x in op.outs)
+        self._end_run_before(op, (source, shape))
+        for target in (values, positions):
+            self._checker.require_inside(target, first, op)
+        with self.builder.when(self._checker.is_sound):
+            self._sorts.sort(op, shape, source, first, (values, positions))
+
+    def _origin(self, tile: SSAValue, shape: Shape, op: pto.TileOp) -> StridedAccess:
+        """Where `op` can read `tile`: in the caller's array if it was just loaded from there, which saves the copy."""
+        access = self._values.tile(tile).access.over(shape)
+        writes_own_memory = all(self._values.tile(out).buffer.is_private for out in op.outs)
+        return (writes_own_memory and self._run.loaded_from(access, shape)) or access
 
     def _end_run_before(self, op: Operation, *reads: tuple[StridedAccess, Shape]) -> None:
         """Prepares for loops that are no statements, and that read these elements."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import SSAValue
 
-from ptoc.dialects.elements import Expr, Function
+from ptoc.dialects.elements import Expr, Function, Operand
 from ptoc.dialects.elements.types import BOOL
 from ptoc.lowering.loops.memory import ONE, Axes, ByteSpan, ByteSpanMap, Extent, Shape, StridedAccess
 
@@ -54,6 +54,23 @@ class Run:
     statements: list[Statement] = field(default_factory=list[Statement])
     read_after: list[ByteSpan] = field(default_factory=list[ByteSpan])
     """What scalar code reads once they are done."""
+
+    def loaded_from(self, tile: StridedAccess, shape: Shape) -> StridedAccess | None:
+        """The elements of a caller's array that these of a tile are a copy of, once the statements are done."""
+        for statement in reversed(self.statements):
+            if not statement.target.buffer.is_private:
+                return None
+            if statement.target.buffer.space is tile.buffer.space:
+                is_copy = isinstance(statement.expression, Operand) and statement.reduction is None
+                source = (
+                    statement.inputs[0] if is_copy and (statement.target, statement.shape) == (tile, shape) else None
+                )
+                return (
+                    source
+                    if isinstance(source, StridedAccess) and source.is_affine and not source.buffer.is_private
+                    else None
+                )
+        return None
 
 
 @dataclass

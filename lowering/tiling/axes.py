@@ -53,6 +53,7 @@ def orient(kernel: Kernel, machine: Machine) -> Orientation:
     # A tile of one run needs no memory on a CPU. A chip has to have many copies under way.
     if not machine.is_chip or any(access.is_serial for access in runs):
         steps = {group: each for group, each in steps.items() if group.isdisjoint(jumping)}
+    columns = inner if kernel.sorts else columns  # whatever that costs, since only rows can be sorted
     candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
     crossed = any(step != ONE for step in steps.get(columns, ()))
     rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())

@@ -13,7 +13,7 @@ from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.hardware import REPEAT_BYTES, Space
 from ptoc.lowering.tiling.axes import Orientation
-from ptoc.lowering.tiling.graph import Map, Ramp, Read, Reduce, Scalar, TileNode
+from ptoc.lowering.tiling.graph import Map, Ramp, Read, Reduce, Scalar, Scan, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
 
@@ -27,6 +27,8 @@ _STRIP_SCRATCH: Final = 12 << 10
 _SEQUENCE_SCRATCH: Final = 12
 """Bytes for each element, of a primitive that takes a chip several instructions."""
 _MOST_SCRATCH: Final = 28
+_SORT_SCRATCH: Final = 48
+"""Bytes for each element of the one row that is being sorted, at its longest."""
 _STREAMED_ELEMENTS: Final = 1 << 16
 _CACHED_ELEMENTS: Final = 1 << 13
 
@@ -67,6 +69,7 @@ def capacity_of(kernel: Kernel, orientation: Orientation, machine: Machine, *, t
     per_row = needs[True, False]
     budget = machine.chip.vector_core.memories[Space.VEC].budget
     room = budget - _RESERVE - _STRIP_SCRATCH * tight - needs[False, False] - 8 * per_row
+    room -= _SORT_SCRATCH * machine.sorted * bool(kernel.sorts)
     return Capacity(room, needs[True, True], needs[False, True], per_row, kernel.column_unit, _MOST_ROWS)
 
 
@@ -119,6 +122,8 @@ class _MemoryNeeds:
         """What the op of `node` needs in tiles of `form` while it runs."""
         if isinstance(node, Reduce) and self._form(node.operands[0]) == form:
             size = node.type.size / 2
+        elif isinstance(node, Scan) and self._form(node) == form:
+            size = 4 * max(node.type.size, 4)
         elif isinstance(node, Map) and self._form(node) == form:
             size = _expansion_bytes(node.function, node.operands[-1].type, self._chip)
         else:

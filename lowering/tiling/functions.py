@@ -1,6 +1,7 @@
 """Builds the tile functions of a tensor function, and the `Program` that says how to call them."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Final, cast
@@ -21,7 +22,7 @@ from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
 from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, least, product
 from ptoc.lowering.tiling.kernels import Kernel, kernels_of
-from ptoc.lowering.tiling.layout import Layout, layouts_of
+from ptoc.lowering.tiling.layout import Layout, layouts_of, with_spills
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.names import named
 from ptoc.lowering.tiling.ordering import reads_after_writes
@@ -52,7 +53,7 @@ class _Allocation:
 def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
     """The names of further stages avoid those that are `taken`."""
     checks = size_checks(source)
-    stages = stages_of(kernels_of(source), machine.grain)
+    stages = stages_of([with_spills(kernel, machine) for kernel in kernels_of(source)], machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
     workspaces: dict[GlobalBuffer, _Allocation] = {}
@@ -61,7 +62,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
         for buffer in task.footprint.buffers:
             if buffer.parameter is None and buffer not in workspaces:
                 position = len(source.parameters) + len(_dynamic_names(source)) + len(workspaces)
-                copies = _copies(task) if buffer.scope.loops else ONE
+                copies = _copies(task) if buffer.scope.loops or buffer.is_scratch else ONE
                 workspaces[buffer] = _Allocation(position, _elements(buffer, source), copies)
 
     name = source.function.sym_name.data
@@ -176,17 +177,22 @@ class _StageBuilder:
     def _emit(self, task: Task, team: Team) -> None:
         b, work = self._builder, task.work
         if isinstance(work, Kernel):
-            with b.at(work.writes[0].store.op.location):
+            with b.at(work.writes[0].store.op.location), self._equipped(task, team, bool(work.spills)) as team:
                 self._emit_kernel(work, team, layouts_of(work, self._machine))
             return
         has_locals = any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
-        with b.at(work.scope.op.location):
-            is_at_work: bool | SSAValue = True
-            if has_locals and not task.scope.loops and not task.is_solo:
-                team = replace(team, size=b.minimum(team.size, self._scalars.index(_copies(task))))
-                is_at_work = b.compare("slt", team.start, team.size)
-            with self._scalars.when(is_at_work):
-                self._emit_loop(work, team, has_locals)
+        with b.at(work.scope.op.location), self._equipped(task, team, has_locals) as team:
+            self._emit_loop(work, team, has_locals)
+
+    @contextmanager
+    def _equipped(self, task: Task, team: Team, has_copies: bool) -> Generator[Team]:
+        """The blocks that work on `task`. If it has buffers with a copy for each block, only those that have one."""
+        is_at_work: bool | SSAValue = True
+        if has_copies and not task.scope.loops and not task.is_solo:
+            team = replace(team, size=self._builder.minimum(team.size, self._scalars.index(_copies(task))))
+            is_at_work = self._builder.compare("slt", team.start, team.size)
+        with self._scalars.when(is_at_work):
+            yield team
 
     def _emit_loop(self, loop: Loop, team: Team, has_locals: bool) -> None:
         b, trips = self._builder, self._scalars.index(loop.counter.extent)
@@ -203,7 +209,7 @@ class _StageBuilder:
         suits = scalars.all_positive([-kernel.inner[0].extent + int(longest) + 1] if others else [])
         for is_chosen in scalars.either(suits):
             if is_chosen:
-                tiles = Tiles(scalars, layout, kernel, self._base_of, for_chip=is_chip)
+                tiles = Tiles(scalars, layout, kernel, self._base_of, self._machine.chip)
                 TileLoops(kernel, layout, scalars, tiles, hoists=is_chip).emit(team)
             else:
                 self._emit_kernel(kernel, team, others)

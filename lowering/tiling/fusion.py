@@ -283,6 +283,16 @@ class _PieceTracer:
                 raise _Retry(self._piece.with_inner(inner))
         return axes <= self._outer and not missing
 
+    def followed(self, result: SSAValue, position: Index, others: Axes) -> Axis | None:
+        axis = next((axis for axis in position.axes if position == Index.of(axis)), None)
+        if axis is None or axis in others or self._source.places[result].scope.loops != self._store.place.scope.loops:
+            return None
+        if not others <= self._outer or any(other.extent.high > 1 for other in self._outer - others - {axis}):
+            return None
+        if axis.serial != INNER and self._piece.inner is None and not self._open_reductions:
+            raise _Retry(self._piece.with_inner(axis))
+        return axis if axis.serial == INNER else None
+
     def reduced(self, element: Element) -> Steps:
         self._open_reductions += 1
         node = yield element

@@ -10,9 +10,9 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundMode
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
+from ptoc.dialects.elements.primitives import Conversion, Convert, Eq, Minimum, Ne, Where
 from ptoc.dialects.elements.reductions import identity_of
-from ptoc.dialects.elements.types import BF16, BOOL, F32, U8
+from ptoc.dialects.elements.types import BF16, BOOL, F32, I32, U8
 from ptoc.dialects.pto_tensor import IndexingOp
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, DataIndex, Index
@@ -38,7 +38,7 @@ class TileNode:
 
     def __post_init__(self) -> None:
         self.height = 1 + max((operand.height for operand in self.operands), default=0)
-        self.phase = isinstance(self, Reduce) + max((operand.phase for operand in self.operands), default=0)
+        self.phase = isinstance(self, Reduce | Sort) + max((operand.phase for operand in self.operands), default=0)
 
 
 @dataclass(eq=False)
@@ -72,6 +72,30 @@ class Map(TileNode):
 class Reduce(TileNode):
     function: Function
     axis: Axis
+
+
+@dataclass(eq=False)
+class Scan(TileNode):
+    """The reduction of its operand along `axis`, up to and with each element."""
+
+    function: Function
+    axis: Axis
+
+
+@dataclass(eq=False)
+class Sort(TileNode):
+    """Puts its operand in order along `axis`, as far as `ranks` is long. Only `Ranked` nodes read it."""
+
+    axis: Axis
+    ranks: Axis
+    descending: bool
+
+
+@dataclass(eq=False)
+class Ranked(TileNode):
+    """The value, or the position, that its operand, a `Sort`, has at each rank."""
+
+    is_position: bool
 
 
 @dataclass(eq=False)
@@ -166,9 +190,40 @@ class Graph:
             return self.scalar(identity_of(function, x.type), x.type, op)
         if axis.extent.constant == 1:
             return x
-        wide = self.spread(self.apply(Convert(F32), [x], op) if x.type.is_half else x, x.axes | {axis})
-        node = self._reduction(function, wide, axis, op)
+        node = self._reduction(function, self._along(x, axis, op), axis, op)
         return self.apply(Convert(x.type), [node], op) if x.type.is_half else node
+
+    def scan(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
+        wide = self._along(x, axis, op)
+        node = self._unique(
+            (Scan, function, wide, axis), Scan(wide.type, wide.axes, op, function, axis, operands=(wide,))
+        )
+        return self.apply(Convert(x.type), [node], op) if x.type.is_half else node
+
+    def position_of(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
+        """The least position at which `x` is what it reduces to, or is a NaN."""
+        x, nowhere = self._along(x, axis, op), self.scalar(I32.highest, I32, op)
+        ramp = self.ramp(Index.of(axis), I32, op)
+        is_extreme = self.apply(Eq(), [x, self._reduction(function, x, axis, op)], op)
+        found = self.apply(Where(), [is_extreme, ramp, nowhere], op)
+        if x.type.is_float:
+            found = self.apply(Where(), [self.apply(Eq(), [x, x], op), found, ramp], op)
+        first = self._reduction(Minimum(), found, axis, op)
+        if axis.extent.low > 0:
+            return first
+        return self.apply(Where(), [self.apply(Eq(), [first, nowhere], op), self.scalar(0, I32, op), first], op)
+
+    def sort(self, x: TileNode, axis: Axis, ranks: Axis, descending: bool, op: Operation) -> tuple[TileNode, TileNode]:
+        """The values and the positions along `ranks`, which is no axis of theirs if it has one element."""
+        x = self.spread(x, x.axes | {axis})
+        node = Sort(x.type, x.axes - {axis}, op, axis, ranks, descending, operands=(x,))
+        node = self._unique((Sort, x, axis, ranks, descending), node)
+        axes = node.axes if ranks.extent.constant == 1 else node.axes | {ranks}
+        values, positions = (
+            self._unique((node, is_position), Ranked(type, axes, op, is_position, operands=(node,)))
+            for type, is_position in ((x.type, False), (I32, True))
+        )
+        return values, positions
 
     def stored(self, x: TileNode, element: ElementType, axes: Axes) -> TileNode:
         """`x` as it goes to a buffer of `element`, at every point of `axes`."""
@@ -197,6 +252,10 @@ class Graph:
                 case _:
                     new[node] = node
         return new[root]
+
+    def _along(self, x: TileNode, axis: Axis, op: Operation) -> TileNode:
+        """`x` as the terms of a reduction."""
+        return self.spread(self.apply(Convert(F32), [x], op) if x.type.is_half else x, x.axes | {axis})
 
     def _rounded(self, x: TileNode) -> TileNode:
         if isinstance(x, Map) and x.function == Convert(F32) and x.operands[0].type is BF16:

@@ -65,6 +65,13 @@ class Tracer(Protocol):
         """Whether this kernel would compute each element of a reduction, which varies along `axes`, just once."""
         ...
 
+    def followed(self, result: SSAValue, position: Index, others: Axes) -> Axis | None:
+        """The inner axis that `position` is, if this kernel would go along each line of `result` once, from its start.
+
+        `others` are the axes along which there are several lines.
+        """
+        ...
+
     def reduced(self, element: Element) -> Steps:
         """The node of an element that a reduction runs over. The inner axis is not split while it is traced."""
         ...

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Final
 
@@ -19,8 +19,9 @@ from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
-from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce, Scalar, TileNode, moved, ordered
+from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce, Scalar, Sort, TileNode, moved, ordered
 from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.long_sorts import Spill
 from ptoc.lowering.tiling.lookups import lookups_of
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 
@@ -34,6 +35,7 @@ class Kernel:
     """Writes that share their outer axes, whose points are independent."""
 
     writes: tuple[Write, ...]
+    spills: dict[Sort, Spill] = field(default_factory=dict[Sort, Spill])
 
     @property
     def scope(self) -> Scope:
@@ -60,6 +62,10 @@ class Kernel:
         """Then it has no other write, and goes along its inner axis in order."""
         return bool(self.writes[0].located_by)
 
+    @cached_property
+    def sorts(self) -> list[Sort]:
+        return [node for node in self.nodes if isinstance(node, Sort)]
+
     @property
     def column_unit(self) -> int:
         """Tiles of all types get one pitch, a multiple of this, so that an element has the same position in each."""
@@ -72,7 +78,7 @@ class Kernel:
 
     @cached_property
     def inner(self) -> tuple[Axis, ...]:
-        reduced = (node.axis for node in self.nodes if isinstance(node, Reduce))
+        reduced = (node.axis for node in self.nodes if isinstance(node, Reduce | Sort))
         written = (axis for write in self.writes for axis in write.axes if axis.serial == INNER)
         return tuple(dict.fromkeys([*reduced, *written]))
 

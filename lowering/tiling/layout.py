@@ -1,15 +1,16 @@
 """Picks the size of a kernel's tiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, prod
 from typing import Final
 
 from ptoc.lowering.tiling.axes import Orientation, orient
-from ptoc.lowering.tiling.bounds import upper_bound
+from ptoc.lowering.tiling.bounds import is_positive, upper_bound
 from ptoc.lowering.tiling.capacity import LANES, Capacity, capacity_of
 from ptoc.lowering.tiling.graph import Axes, Ramp
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
+from ptoc.lowering.tiling.long_sorts import Spill
 from ptoc.lowering.tiling.machines import Machine
 
 _FEW_ROWS: Final = 8
@@ -43,13 +44,25 @@ def layouts_of(kernel: Kernel, machine: Machine) -> list[tuple[float, Layout]]:
     """
     orientation = orient(kernel, machine)
     general = _layout(kernel, orientation, machine, inf)
-    if not machine.is_chip or len(kernel.inner) != 1 or orientation.columns != Axes(kernel.inner):
+    if not machine.is_chip or len(kernel.inner) != 1 or orientation.columns != Axes(kernel.inner) or kernel.sorts:
         return [(inf, general)]
     (axis,) = kernel.inner
     if axis not in general.looped or axis.extent.constant is not None or not orientation.rows:
         return [(inf, general)]
     widths = [width for width in _ROW_LENGTHS if 2 * width <= general.steps[axis]]
     return [*((width, _layout(kernel, orientation, machine, width)) for width in widths), (inf, general)]
+
+
+def with_spills(kernel: Kernel, machine: Machine) -> Kernel:
+    """`kernel`, with workspaces for its sorts unless every call finds all inner axes resident."""
+    if not kernel.sorts:
+        return kernel
+    ((_, layout),) = layouts_of(kernel, machine)
+    if all(axis not in layout.looped and is_positive(axis.extent) for axis in kernel.inner):
+        return kernel
+    height = max((layout.steps[axis] for axis in layout.rows), default=1)
+    spills = {sort: Spill.of(sort, height, machine.sorted, kernel.scope) for sort in kernel.sorts}
+    return replace(kernel, spills=spills)
 
 
 def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_inner: float) -> Layout:
@@ -89,6 +102,8 @@ class _Sizer:
     def tile(self, rows: float, columns: float, points: float) -> tuple[int, int]:
         """The height and width of a tile, for axes this long in a kernel with this many independent points."""
         inner, share = Axes(self.kernel.inner), points / self.machine.blocks
+        if self.kernel.sorts:
+            return self._sorting(rows, columns, share)
         if inner and self.orientation.columns == inner:
             return self._along_rows(rows, columns, share)
         if self.orientation.crosses:
@@ -98,6 +113,10 @@ class _Sizer:
         if not self.machine.is_chip:
             return self._elementwise(rows, columns, max(share, self.machine.grain))
         return self._elementwise(rows, columns, max(share / _TILES_IN_FLIGHT, self.machine.grain))
+
+    def _sorting(self, rows: float, columns: float, share: float) -> tuple[int, int]:
+        width = int(min(columns, self.machine.sorted, self.capacity.widest(1) if self.machine.is_chip else inf))
+        return int(min(rows, self.capacity.tallest(width), max(share, 1))), width
 
     def _along_rows(self, rows: float, columns: float, share: float) -> tuple[int, int]:
         """A reduction of each row: the whole row if it fits."""

@@ -22,6 +22,8 @@ class Machine:
     """The most columns of a tile with a transposed operand: the lines of one row are still cached for the next."""
     colliding: int = 16
     """The same, if those lines compete for few sets of the cache."""
+    sorted: int = 1 << 18
+    """The longest row that is sorted in one tile."""
 
     @staticmethod
     def cpu() -> "Machine":
@@ -34,7 +36,8 @@ class Machine:
 
     @staticmethod
     def ascend(arch: Arch) -> "Machine":
-        return Machine(chip := chip_of(arch), grain=1 << 12, blocks=chip.vector_core.count, narrowest=64)
+        chip = chip_of(arch)
+        return Machine(chip, grain=1 << 12, blocks=chip.vector_core.count, narrowest=64, sorted=1 << 11)
 
     @property
     def is_chip(self) -> bool:

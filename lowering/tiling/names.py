@@ -6,7 +6,7 @@ from typing import Final
 from ptoc.dialects import building
 from ptoc.dialects.elements.primitives import Conversion
 from ptoc.dialects.elements.types import BOOL
-from ptoc.lowering.tiling.graph import Map, Read, Reduce, TileNode
+from ptoc.lowering.tiling.graph import Map, Ramp, Reduce, TileNode
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.source import GlobalBuffer
 
@@ -33,7 +33,7 @@ def tile_names(kernel: Kernel, name_of: Callable[[GlobalBuffer], str | None]) ->
 
 def _after_function(node: TileNode) -> str:
     if not isinstance(node, Map | Reduce):
-        return "tile" if isinstance(node, Read) else "positions"
+        return "positions" if isinstance(node, Ramp) else "tile"
     if isinstance(node.function, Conversion):
         return f"as_{node.type}"
     name = node.function.name

@@ -75,6 +75,8 @@ class GlobalBuffer:
     strides: Shape
     scope: Scope
     parameter: int | None = None
+    is_scratch: bool = False
+    """Each block has a copy, which one kernel uses again for each tile."""
 
     @staticmethod
     def dense(element: ElementType, shape: Shape, scope: Scope, parameter: int | None = None) -> GlobalBuffer:

@@ -36,6 +36,8 @@ class Footprint:
         for uses, parts in ((footprint.reads, kernel.reads), (footprint.writes, kernel.writes)):
             for part in parts:
                 uses.setdefault(part.access.buffer, []).append((part.access, kernel.scope))
+        for buffer in (buffer for spill in kernel.spills.values() for buffer in spill.buffers):
+            footprint.writes[buffer] = [(GlobalAccess(buffer, (ZERO,)), kernel.scope)]
         return footprint
 
     def add(self, other: Footprint) -> None:

@@ -9,7 +9,7 @@ from typing import Final, TypeVar
 
 from ptoc.dialects import building
 from ptoc.lowering.tiling.bounds import is_positive
-from ptoc.lowering.tiling.graph import INNER, Axes, Reduce, Scalar, TileNode
+from ptoc.lowering.tiling.graph import INNER, Axes, Reduce, Scalar, Sort, TileNode
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
@@ -95,7 +95,8 @@ class TileLoops:
                     self._emit_tile(here, resident)
             else:
                 run = counts.pop(fastest)
-                with scalars.loop(b.div(start, run), b.ceil_div(stop, run), independent=True) as number:
+                is_independent = not self._kernel.spills
+                with scalars.loop(b.div(start, run), b.ceil_div(stop, run), independent=is_independent) as number:
                     outer = self._located(number, counts, cursor)
                     self._tiles.compute(self._invariant(moving - Axes(counts)), outer)
                     passed = b.mul(number, run)
@@ -135,18 +136,26 @@ class TileLoops:
         for _, nodes in sorted(per_point.items()):
             for axis, reductions in _grouped((node.axis, node) for node in nodes if isinstance(node, Reduce)).items():
                 totals = {reduction: tiles.start_reduction(reduction, cursor) for reduction in reductions}
-                with self._sweep(axis, cursor) as here:
-                    tiles.compute((reduction.operands[0] for reduction in reductions), here)
+                terms = [reduction.operands[0] for reduction in reductions]
+                with self._sweep(axis, terms, cursor) as here:
+                    tiles.compute(terms, here)
                     for reduction, total in totals.items():
                         tiles.continue_reduction(reduction, total, here)
                 cursor.values.update(totals.items())
+            for sort in (node for node in nodes if isinstance(node, Sort)):
+                with self._sweep(sort.axis, sort.operands, cursor) as here:
+                    tiles.spill_run(sort, here)
+                tiles.merge_runs(sort, cursor)
             tiles.compute(nodes, cursor)
         for axis, writes in _grouped((_inner_axis(write.value.axes), write) for write in kernel.writes).items():
-            with self._sweep(axis, cursor) as here:
+            needed = [node for write in writes for node in (write.value, *write.located_by)]
+            with self._sweep(axis, needed, cursor) as here:
                 tiles.store(writes, here)
 
     @contextmanager
-    def _sweep(self, axis: Axis | None, cursor: Cursor) -> Generator[Cursor]:
+    def _sweep(self, axis: Axis | None, roots: Sequence[TileNode], cursor: Cursor) -> Generator[Cursor]:
+        """Goes along `axis` from its start, in order to compute `roots`."""
+        cursor = self._tiles.start_scans(roots, cursor)
         counts = {} if axis is None else {axis: self._scalars.index(self._count(axis))}
         stop = 1 if axis is None else counts[axis]
         with self._tile_loop(0, stop, counts, cursor, in_order=self._kernel.scatters) as here:
@@ -162,7 +171,7 @@ class TileLoops:
         *,
         in_order: bool = False,
     ) -> Generator[Cursor]:
-        with self._scalars.loop(start, stop, independent=not in_order) as number:
+        with self._scalars.loop(start, stop, independent=not in_order and not self._kernel.spills) as number:
             yield self._located(named(number, "tile"), counts, cursor)
 
     def _located(self, number: building.Index, counts: dict[Axis, building.Index], cursor: Cursor) -> Cursor:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Final
+from typing import Final, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import StringAttr, i1, i8
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i1, i8
 from xdsl.ir import Attribute, SSAValue
 
 from ptoc.dialects import pto
@@ -13,14 +13,29 @@ from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import Add, Mul
 from ptoc.dialects.elements.reductions import identity_of
-from ptoc.dialects.elements.types import BOOL, U8
+from ptoc.dialects.elements.types import BOOL, I32, U8
+from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write
-from ptoc.lowering.tiling.graph import Axes, CheckedIndex, Map, Ramp, Read, Reduce, Scalar, TileNode, ordered
+from ptoc.lowering.tiling.graph import (
+    Axes,
+    CheckedIndex,
+    Map,
+    Ramp,
+    Ranked,
+    Read,
+    Reduce,
+    Scalar,
+    Scan,
+    Sort,
+    TileNode,
+    ordered,
+)
 from ptoc.lowering.tiling.indexed_copies import IndexedCopy, Windows
-from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index
+from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
+from ptoc.lowering.tiling.long_sorts import LongSort
 from ptoc.lowering.tiling.names import named, tile_names
 from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.source import GlobalBuffer
@@ -42,9 +57,11 @@ class Cursor:
     starts: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
     lengths: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
     values: dict[TileNode, SSAValue] = field(default_factory=dict[TileNode, SSAValue])
+    carries: dict[Scan, SSAValue] = field(default_factory=dict[Scan, SSAValue])
+    """In a sweep, what each scan has come to before this tile."""
 
     def along(self, axis: Axis, start: Index, length: Index) -> "Cursor":
-        return Cursor(self.starts | {axis: start}, self.lengths | {axis: length}, self.values)
+        return replace(self, starts=self.starts | {axis: start}, lengths=self.lengths | {axis: length})
 
     def nested(self) -> "Cursor":
         """For the inside of a region, whose values do not outlive it."""
@@ -61,11 +78,13 @@ class Tiles:
         layout: Layout,
         kernel: Kernel,
         base_of: Callable[[GlobalBuffer], tuple[SSAValue, Index]],
-        *,
-        for_chip: bool,
+        chip: Chip | None,
     ) -> None:
         self._scalars, self._builder, self._layout = scalars, scalars.builder, layout
-        self._base_of, self._for_chip = base_of, for_chip
+        self._base_of, self._chip, self._for_chip = base_of, chip, chip is not None
+        self._spills = kernel.spills
+        self._positions: dict[TileNode, SSAValue] = {}
+        """The second result of each sort that is done in one tile."""
         self._unit = kernel.column_unit
         self._names = tile_names(kernel, lambda buffer: base_of(buffer)[0].name_hint)
         self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
@@ -156,6 +175,31 @@ class Tiles:
         with self._builder.at(reduction.op.location):
             self._apply(reduction.function, [total, self._reduction(reduction, cursor)], total)
 
+    def start_scans(self, roots: Iterable[TileNode], cursor: Cursor) -> Cursor:
+        """The cursor for a sweep that computes `roots`."""
+        carries: dict[Scan, SSAValue] = {}
+        for scan in (node for node in ordered(roots, cursor.values) if isinstance(node, Scan)):
+            with self._builder.at(scan.op.location):
+                neutral = self._builder.constant(pto.scan_op(scan.function, 0).NEUTRAL, scan.type.signless)
+                carry = self._allocate(scan.type, scan.axes - {scan.axis}, cursor)
+                carries[scan] = self._apply(Identity(), [neutral], carry)
+        return replace(cursor, carries=carries)
+
+    def spill_run(self, sort: Sort, cursor: Cursor) -> None:
+        """Sorts one tile of lines that are longer, and puts it aside."""
+        self.compute(sort.operands, cursor)
+        with self._builder.at(sort.op.location):
+            count = least(cursor.lengths[sort.axis], sort.ranks.extent)
+            run = self._sorted(sort, sort.axes | {sort.axis}, cursor.along(sort.axis, ZERO, count), cursor)
+            self._long_sort(sort).store(run, self._scalars.index(cursor.starts[sort.axis]))
+
+    def merge_runs(self, sort: Sort, cursor: Cursor) -> None:
+        """Makes `sort` known, as the half of its workspaces that holds the result."""
+        rows, _ = self._sides(sort.axes)
+        with self._builder.at(sort.op.location):
+            lines = 1 if rows is None else self._scalars.index(cursor.lengths[rows])
+            cursor.values[sort] = self._builder.index(self._long_sort(sort).merge(lines, self._layout.steps[sort.axis]))
+
     def _named(self, value: SSAValue, node: TileNode) -> SSAValue:
         if not isinstance(node, Scalar):
             value.name_hint = value.name_hint or self._names[node]
@@ -175,6 +219,14 @@ class Tiles:
                 )
             case Reduce():
                 return self._reduction(node, cursor)
+            case Scan():
+                return self._scan(node, cursor)
+            case Sort():
+                axes = node.axes | ({node.ranks} & self._layout.columns)
+                values, self._positions[node] = self._sorted(node, axes, cursor, cursor)
+                return values
+            case Ranked():
+                return self._ranked(node, cursor)
             case Ramp():
                 return self._ramp(node, cursor)
             case _:
@@ -225,6 +277,44 @@ class Tiles:
         self._builder.insert(pto.reduction(node.function, sides.index(node.axis), cursor.values[operand], result))
         return result
 
+    def _scan(self, node: Scan, cursor: Cursor) -> SSAValue:
+        b, sides, carry = self._builder, self._sides(node.axes), cursor.carries.get(node)
+        ins = [cursor.values[node.operands[0]], *([] if carry is None else [carry])]
+        if node.axis not in sides and carry is None:
+            return ins[0]
+        result, last = self._allocate(node.type, node.axes, cursor), [b.index(0)] * 2
+        if node.axis in sides:
+            is_scalar = self._chip is not None and not self._chip.has(node.function, node.type)
+            op = pto.scan_op(node.function, side := sides.index(node.axis))
+            b.compute(op, ins, result, {"scalar_pipe": UnitAttr()} if is_scalar else None)
+            last[side] = self._scalars.value(cursor.lengths[node.axis] - 1)
+        else:
+            self._apply(node.function, ins, result)
+        if carry is not None:
+            b.compute(pto.TExtractOp, [result, *last], carry)
+        return result
+
+    def _sorted(self, sort: Sort, axes: Axes, results: Cursor, cursor: Cursor) -> tuple[SSAValue, SSAValue]:
+        """Sorts the tile at `cursor`, into tiles over `axes` that are as large as `results` says."""
+        values, positions = (self._allocate(type, axes, results, row_major=True) for type in (sort.type, I32))
+        source = self._row_major(cursor.values[sort.operands[0]], sort.operands[0], cursor)
+        self._builder.insert(pto.TRowSortOp.of(source, values, positions, sort.descending))
+        return values, positions
+
+    def _ranked(self, node: Ranked, cursor: Cursor) -> SSAValue:
+        sort = cast(Sort, node.operands[0])
+        if isinstance((known := cursor.values[sort]).type, pto.TileType):
+            return self._positions[sort] if node.is_position else known
+        tile, start = self._allocate(node.type, node.axes, cursor, row_major=True), cursor.starts.get(sort.ranks, ZERO)
+        return self._long_sort(sort).load(tile, node.is_position, known, self._scalars.index(start))
+
+    def _long_sort(self, sort: Sort) -> LongSort:
+        b, index, spill = self._builder, self._scalars.index, self._spills[sort]
+        values, positions = (b.moved(pointer, index(origin)) for pointer, origin in map(self._base_of, spill.buffers))
+        return LongSort(
+            b, spill, (values, positions), index(sort.axis.extent), index(sort.ranks.extent), sort.descending
+        )
+
     def _ramp(self, node: Ramp, cursor: Cursor) -> SSAValue:
         def integer(value: Index) -> SSAValue:
             if value.constant is not None:
@@ -254,11 +344,13 @@ class Tiles:
     def _storable(self, write: Write, cursor: Cursor) -> SSAValue:
         node = write.value
         tile = cursor.values[node]
-        is_scattered = self._is_scattered(write.access, node.axes)
-        if pto.tile_of(tile).is_row_major or not is_scattered:
-            return tile
         with self._builder.at(write.store.op.location):
-            return self._apply(Identity(), [tile], self._allocate(node.type, node.axes, cursor, row_major=True))
+            return self._row_major(tile, node, cursor) if self._is_scattered(write.access, node.axes) else tile
+
+    def _row_major(self, tile: SSAValue, node: TileNode, cursor: Cursor) -> SSAValue:
+        if pto.tile_of(tile).is_row_major:
+            return tile
+        return self._apply(Identity(), [tile], self._allocate(node.type, node.axes, cursor, row_major=True))
 
     def _is_scattered(self, access: GlobalAccess, axes: Axes) -> bool:
         """Whether a chip must copy this tile row by row, even if it has one column."""

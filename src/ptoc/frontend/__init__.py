@@ -10,6 +10,7 @@ from ptoc.frontend.language import indexing as _indexing
 from ptoc.frontend.language import lookups as _lookups
 from ptoc.frontend.language import loops as _loops
 from ptoc.frontend.language import options as _options
+from ptoc.frontend.language import ordering as _ordering
 from ptoc.frontend.language import reductions as _reductions
 from ptoc.frontend.language import scatters as _scatters
 from ptoc.frontend.language import shapes as _shapes
@@ -22,6 +23,7 @@ from ptoc.frontend.language.lookups import *  # noqa: F403
 from ptoc.frontend.language.loops import *  # noqa: F403
 from ptoc.frontend.language.missing import unknown_name as _unknown_name
 from ptoc.frontend.language.options import *  # noqa: F403
+from ptoc.frontend.language.ordering import *  # noqa: F403
 from ptoc.frontend.language.reductions import *  # noqa: F403
 from ptoc.frontend.language.scatters import *  # noqa: F403
 from ptoc.frontend.language.shapes import *  # noqa: F403
@@ -49,6 +51,7 @@ __all__ += _indexing.__all__
 __all__ += _lookups.__all__
 __all__ += _loops.__all__
 __all__ += _options.__all__
+__all__ += _ordering.__all__
 __all__ += _reductions.__all__
 __all__ += _scatters.__all__
 __all__ += _shapes.__all__

@@ -9,7 +9,7 @@ from ptoc.frontend.tracing.positions import user_location
 _UNSUPPORTED = {
     "it needs the matrix unit, and ptoc compiles vector kernels": "matmul scaled_mm conv set_conv_tile_shapes",
     "write it as a slice with a step": "gathermask",
-    "it sorts or scans": "topk argsort sort sort32 mrgsort argmax argmin cumsum cumprod",
+    "it is a step of a sort, so write sort, argsort or topk": "sort32 mrgsort",
     "write it with slices, concat, arange and where": "pad fillpad triu triu_ tril tril_ interleave deinterleave",
     "write it with cast and arithmetic": "quantize dequantize quant_mx pack unpack",
     "pass random numbers in as a tensor": "uniform normal",
@@ -46,6 +46,7 @@ _SYNONYMS = {
     "copy": "clone",
     "max": "amax",
     "min": "amin",
+    "top_k": "topk",
 }
 
 

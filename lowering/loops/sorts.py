@@ -1,0 +1,194 @@
+"""The loops of `trowsort`. They sort *keys*, unsigned integers that ascend in the order that is asked for."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+from xdsl.dialects import arith
+from xdsl.ir import SSAValue
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements import Constant, ElementType, Expr, Operand
+from ptoc.dialects.elements.primitives import Add, Le, Lt, Minimum, bitcast, convert, where
+from ptoc.dialects.elements.types import I32
+from ptoc.lowering.loops.lines import LineLoops, scratch
+from ptoc.lowering.loops.memory import Index, Shape, StridedAccess
+from ptoc.lowering.loops.nests import Point
+from ptoc.lowering.scalars import emit_expression
+
+_DIGIT_BITS: Final = 8
+_STRIDE: Final = 64
+"""So many elements are tested at once for whether any of them can be among the first."""
+_SLACK: Final = 2 * _STRIDE
+
+
+@dataclass(frozen=True)
+class _Records:
+    """Keys, and the positions that they came from. Each pass of a sort moves them from one row to another."""
+
+    keys: StridedAccess
+    positions: StridedAccess
+
+    @staticmethod
+    def of(key: ElementType, rows: int, columns: int) -> "_Records":
+        return _Records(scratch(key, rows, columns, "keys"), scratch(I32, rows, columns, "positions"))
+
+
+class SortLoops(LineLoops):
+    def sort(
+        self,
+        op: pto.TRowSortOp,
+        shape: Shape,
+        source: StridedAccess,
+        first: Shape,
+        targets: tuple[StridedAccess, StridedAccess],
+    ) -> None:
+        """Sorts the lines of `source`, which has `shape`, and writes their `first` elements."""
+        b, memory, key = self._b, self._memory, _key(source.element, op.descending is not None)
+        rows, length = first.rows.value, shape.columns.value
+        count = b.minimum(first.columns.value, length)
+
+        def key_at(point: Point) -> SSAValue:
+            return emit_expression(b, key, [memory.load(source, point)])
+
+        def write(records: _Records, records_row: Index, row: Index, at: Index) -> None:
+            position = memory.load(records.positions, (records_row, at))
+            memory.store(memory.load(source, (row, self._as_index(position))), targets[0], (row, at))
+            memory.store(position, targets[1], (row, at))
+
+        if self._in_order:
+            records = _Records.of(key.type, 2, min(shape.columns.bound, 2 * first.columns.bound + _SLACK + _STRIDE))
+            with b.when(b.compare("sgt", count, 0)), b.loop(0, rows) as row:
+                self._select(records, length, count, lambda at: key_at((row, at)))
+                self._parallel([count], lambda at: write(records, 0, row, at))
+            return
+        records = _Records.of(key.type, 2 * first.rows.bound, shape.columns.bound)
+        self._parallel([rows, length], lambda *point: self._put(records, point, key_at(point), point[1]))
+        top = self._merge_sort(records, Shape(first.rows, shape.columns))
+        self._parallel([rows, count], lambda row, at: write(records, b.add(top, row), row, at))
+
+    def _put(self, records: _Records, point: Point, key: SSAValue, position: Index) -> None:
+        self._memory.store(key, records.keys, point)
+        self._memory.store(self._as_integer(position, I32), records.positions, point)
+
+    def _move(self, records: _Records, source: Point, key: SSAValue, target: Point) -> None:
+        self._memory.store(key, records.keys, target)
+        self._memory.store(self._memory.load(records.positions, source), records.positions, target)
+
+    def _select(self, records: _Records, length: Index, count: Index, key_at: Callable[[Index], SSAValue]) -> None:
+        """Leaves the `count` least keys of a line in row 0, in order.
+
+        Candidates gather there until it is full. Sorting them then gives a limit, which few later keys are below.
+        """
+        b, memory, type = self._b, self._memory, records.keys.element
+        strides = b.div(b.maximum(b.sub(length, b.add(b.mul(count, 2), _SLACK)), 0), _STRIDE)
+        room = b.sub(length, b.mul(strides, _STRIDE))
+        self._parallel([room], lambda at: self._put(records, (0, at), key_at(at), at))
+
+        def trimmed(held: Index) -> list[Index]:
+            self._radix_sort(records, held)
+            return [count, memory.load(records.keys, (0, b.sub(count, 1)))]
+
+        def gathered(start: Index, held: Index, limit: Index) -> Index:
+            keys = scratch(type, 1, _STRIDE, "next_keys")
+
+            def append(at: SSAValue, held: Index) -> list[Index]:
+                self._put(records, (0, held), key := memory.load(keys, (0, at)), b.add(start, at))
+                return [b.add(held, b.select(self._apply(Lt(), type, key, limit), 1, 0))]
+
+            def appended() -> list[Index]:
+                self._parallel([_STRIDE], lambda at: memory.store(key_at(b.add(start, at)), keys, (0, at)))
+                return b.fold(0, _STRIDE, [held], append)
+
+            least = self._reduced(Minimum(), type, _STRIDE, lambda at: key_at(b.add(start, at)))
+            return b.branch(self._apply(Lt(), type, least, limit), appended, lambda: [held])[0]
+
+        def step(number: SSAValue, *state: Index) -> list[Index]:
+            is_last = b.compare("eq", number, strides)
+            is_due = b.either(is_last, b.compare("sgt", b.add(state[0], _STRIDE), room))
+            held, limit = b.branch(is_due, lambda: trimmed(state[0]), lambda: state)
+            start = b.add(room, b.mul(number, _STRIDE))
+            return [*b.branch(is_last, lambda: [held], lambda: [gathered(start, held, limit)]), limit]
+
+        if strides == 0:
+            self._radix_sort(records, length)
+        else:
+            b.fold(0, b.add(strides, 1), [room, self._constant(0, type)], step)
+
+    def _radix_sort(self, records: _Records, count: Index) -> None:
+        """Sorts row 0, where an even number of passes leaves the result."""
+        b, memory, type, radix = self._b, self._memory, records.keys.element, 1 << _DIGIT_BITS
+        places, one = scratch(I32, 1, radix, "places"), b.constant(1, I32.signless)
+        with b.loop(0, type.bits // _DIGIT_BITS) as number:
+            row, shift = b.rem(number, 2), self._as_integer(b.mul(number, _DIGIT_BITS), type)
+
+            def next_place(key: SSAValue) -> SSAValue:
+                shifted = self._as_index(b.insert(arith.ShRUIOp(key, shift)).result)
+                digit = b.insert(arith.AndIOp(shifted, b.index(radix - 1))).result
+                place = memory.load(places, (0, digit))
+                memory.store(self._apply(Add(), I32, place, one), places, (0, digit))
+                return place
+
+            def start_digit(digit: SSAValue, total: Index) -> list[Index]:
+                tally = memory.load(places, (0, digit))
+                memory.store(b.index(total), places, (0, digit))
+                return [self._apply(Add(), I32, total, tally)]
+
+            self._parallel([radix], lambda digit: memory.store(b.constant(0, I32.signless), places, (0, digit)))
+            with b.loop(0, count) as at:
+                next_place(memory.load(records.keys, (row, at)))
+            b.fold(0, radix, [b.constant(0, I32.signless)], start_digit)
+            other = b.sub(1, row)
+            with b.loop(0, count) as at:
+                key = memory.load(records.keys, (row, at))
+                self._move(records, (row, at), key, (other, self._as_index(next_place(key))))
+
+    def _merge_sort(self, records: _Records, shape: Shape) -> Index:
+        """Sorts all rows at once, and gives the row at which the result starts.
+
+        In each pass, every key finds by bisection how many keys of the neighbouring run come before it.
+        """
+        b, memory, type, length = self._b, self._memory, records.keys.element, shape.columns.value
+
+        def place(top: Index, row: SSAValue, at: SSAValue, run: Index, halvings: Index) -> None:
+            line, within = b.add(top, row), b.rem(at, b.mul(run, 2))
+            key, pair, is_second = (
+                memory.load(records.keys, (line, at)),
+                b.sub(at, within),
+                b.compare("sge", within, run),
+            )
+            start = b.select(is_second, pair, b.minimum(b.add(pair, run), length))
+            stop = b.minimum(b.add(start, run), length)
+
+            def bisect(number: SSAValue, passed: Index) -> list[Index]:
+                further = b.minimum(b.add(passed, b.insert(arith.ShRUIOp(b.index(run), number)).result), stop)
+                other = memory.load(records.keys, (line, b.sub(further, 1)))
+                precedes = b.select(is_second, self._apply(Le(), type, other, key), self._apply(Lt(), type, other, key))
+                return [b.select(b.index(precedes), further, passed)]
+
+            before = b.sub(b.fold(0, halvings, [start], bisect)[0], start)
+            target = b.add(b.sub(shape.rows.bound, top), row), b.add(b.add(pair, b.rem(at, run)), before)
+            self._move(records, (line, at), key, target)
+
+        def merge_pass(number: SSAValue, run: Index, top: Index) -> list[Index]:
+            def merged() -> list[Index]:
+                halvings = b.add(number, 1)
+                self._parallel([shape.rows.value, length], lambda row, at: place(top, row, at, run, halvings))
+                return [b.sub(shape.rows.bound, top)]
+
+            return [b.mul(run, 2), *b.branch(b.compare("slt", run, length), merged, lambda: [top])]
+
+        return b.fold(0, max(shape.columns.bound - 1, 0).bit_length(), [1, 0], merge_pass)[1]
+
+
+def _key(element: ElementType, descending: bool) -> Expr:
+    """Of at least two digits. All NaNs have one key, and so have both zeros."""
+    signed, unsigned = (ElementType.integer(element.bits, signed=each) for each in (True, False))
+    bits = bitcast(Operand(0, element), signed)
+    if element.is_float:
+        magnitude, infinity = bits & signed.highest, element.encoded(math.inf)
+        bits = where(magnitude > infinity, Constant(signed.highest, signed), where(bits < 0, -magnitude, magnitude))
+    flipped = (0 if element is unsigned else int(signed.lowest)) ^ (-1 if descending else 0)
+    key = bitcast(bits ^ flipped if flipped else bits, unsigned)
+    return convert(key, ElementType.integer(max(element.bits, 2 * _DIGIT_BITS), signed=False))
