@@ -1,6 +1,7 @@
 """What a kernel captures is read again at each call, whatever holds it."""
 
 import array
+import builtins
 import collections
 import contextvars
 import ctypes
@@ -224,14 +225,43 @@ def attribute_of_a_library():
     return lambda: sys.ptoc_test_value, setter(sys, "ptoc_test_value")
 
 
+def patched_library_function():
+    return lambda: math.cbrt(8), lambda value: setattr(math, "cbrt", lambda _: value)
+
+
+def patched_builtin():
+    return lambda: ptoc_test_value, setter(builtins, "ptoc_test_value")  # noqa: F821
+
+
+def attribute_of_a_metaclass():
+    class Kind(type):
+        value = 0
+
+    class Settings(metaclass=Kind):
+        pass
+
+    return lambda: Settings.value, setter(Kind)
+
+
+def list_in_an_enum():
+    Scale = enum.Enum("Scale", {"CURRENT": [0]})
+    return lambda: Scale.CURRENT.value[0], functools.partial(Scale.CURRENT.value.__setitem__, 0)
+
+
+def registered_overload():
+    function = functools.singledispatch(lambda _: 0)
+    return lambda: function(1), lambda value: function.register(int, lambda _: value)
+
+
 KNOWN = [
+    *(patched_builtin, attribute_of_a_metaclass, list_in_an_enum),
     *(thread_local, context_variable, standard_array, environment, learning_rate, gradient, parameter_of_a_layer),
     *(special_method, partial_keywords, function_attribute, chain_map, default_factory, order_of_a_dict),
     *(value_of_an_enum, attribute_that_hides_a_method, long_list, attribute_of_a_library),
 ]
 OTHERS = [
     *(computed_name, proxy, weak_reference, weak_proxy, foreign_object, memory_view, cleared_cache),
-    *(level_of_a_logger, import_inside, global_by_name),
+    *(level_of_a_logger, import_inside, global_by_name, patched_library_function, registered_overload),
 ]
 
 
@@ -239,6 +269,8 @@ OTHERS = [
 def test_a_captured_value_is_fresh(make, monkeypatch):
     monkeypatch.setenv("PTOC_TEST_VALUE", "0")
     monkeypatch.setattr(sys, "ptoc_test_value", 0, raising=False)
+    monkeypatch.setattr(builtins, "ptoc_test_value", 0, raising=False)
+    monkeypatch.setattr(math, "cbrt", math.cbrt)
     read, write = make()
     kernel = scaling_by(read)
     for value in (2.0, 2.0, 3.0, 5.0, 2.0):

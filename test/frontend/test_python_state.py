@@ -846,6 +846,24 @@ def list_swapped_and_changed(x, out):
     out[:] = a[0] * b[0]
 
 
+@right
+def counter_on_a_library_module(x: Rows, out: Rows):
+    operator.ptoc_test_count = 0
+    for i in loop(len(x)):
+        operator.ptoc_test_count += 1
+        out[i] = operator.ptoc_test_count
+
+
+@refusing("the environment changes")
+def environment_imported_inside(x, out):
+    import os
+
+    os.environ["PTOC_TEST_VALUE"] = "1"
+    for i in loop(5):
+        out[i] = float(os.environ["PTOC_TEST_VALUE"])
+        os.environ["PTOC_TEST_VALUE"] = "2"
+
+
 @refusing("too long")
 def float_in_a_long_loop(x, out):
     scale = 1.0

@@ -29,6 +29,7 @@ _IMPURE_NAMES: Final = frozenset(
     {
         *("__import__", "breakpoint", "eval", "exec", "globals", "id", "input", "open"),
         *("datetime64", "fromfile", "fromregex", "genfromtxt", "load", "loadtxt", "memmap", "samples"),
+        *("array2string", "array_repr", "array_str", "get_printoptions", "getbufsize", "geterr"),
         *("bernoulli", "bernoulli_", "exponential_", "multinomial", "normal_", "random_", "uniform_"),
     }
 )
@@ -63,6 +64,10 @@ def is_library(module: object) -> bool:
     # A user's own `code.py` or `queue.py` hides the standard one.
     file = getattr(sys.modules.get(package), "__file__", None)
     return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix, dis.__file__.removesuffix("dis.py")))
+
+
+def is_ptoc(module: str) -> bool:
+    return module.partition(".")[0] == "ptoc"
 
 
 def is_authored(value: object) -> bool:

@@ -7,6 +7,7 @@ the code has changed.
 from __future__ import annotations
 
 import array
+import builtins
 import inspect
 import logging
 import math
@@ -299,11 +300,22 @@ class Snapshot:
         self._tokens.append(Identity(module))
         if not kinds.is_library(module.__name__):
             self._namespace(vars(module), path)
-        elif not kinds.is_pure_module(module.__name__) or module.__name__ in ("numpy", "builtins"):
-            self._impure(path)
+        elif not kinds.is_ptoc(module.__name__):
+            if not kinds.is_pure_module(module.__name__) or module.__name__ in ("numpy", "builtins"):
+                self._impure(path)
+            for name in sorted(self._names):
+                if _is_authored_name(name) and not inspect.ismodule(vars(module).get(name)):
+                    self._pending.append((self._library_attribute(module, name), f"{path}.{name}"))
+
+    def _library_attribute(self, module: ModuleType, name: str) -> Any:
+        """A library's module may hold state, as `os` does, and a program may patch it."""
+        place = Place(vars(module), name, f"{module.__name__}.{name}")
+        if (value := place.read()) is ABSENT or _is_plain(value) or kinds.is_ptoc(type(value).__module__):
+            return self._record_place(place, Read.ITEM)
+        return self._guard(Read.ITEM, vars(module), name)  # no place, so that no stand-in hides it from other code
 
     def _class(self, kind: type) -> None:
-        for base in filter(kinds.is_authored, kind.__mro__):
+        for base in filter(kinds.is_authored, (*kind.__mro__, *type.mro(type(kind)))):
             if any(holder is base for holder, _, _ in self._namespaces):
                 continue
             self._tokens.append(Identity(base))
@@ -316,6 +328,8 @@ class Snapshot:
                     self._methods.append((base, name))
                 elif _is_authored_name(name) and not issubclass(base, Enum):
                     self._member(base, name)
+            if issubclass(base, Enum):
+                self._parts(base, base.__name__, list(base))
 
     def _follow_methods(self) -> bool:
         """Goes on to the methods that some code names, or that Python or a library calls. Whether there were any."""
@@ -343,9 +357,9 @@ class Snapshot:
 
     def _function(self, function: FunctionType, path: str) -> None:
         self._tokens.append(Identity(self._guard(Read.ATTRIBUTE, function, "__code__")))
-        for defaults in ("__defaults__", "__kwdefaults__"):
-            if getattr(function, defaults):
-                self._hold(Attribute(function, defaults, f"{path}.{defaults}"), Read.ATTRIBUTE)
+        for name in ("__defaults__", "__kwdefaults__", *sorted(self._names & {"__doc__", "__name__"})):
+            if getattr(function, name):
+                self._hold(Attribute(function, name, f"{path}.{name}"), Read.ATTRIBUTE)
         if vars(function):
             self._namespace(vars(function), path)
         else:
@@ -369,12 +383,12 @@ class Snapshot:
             return
         value, path = self._record_place(place, read), place.path
         if value is ABSENT and reference.kind == "global":
-            value = _attempt(getattr, sys.modules["builtins"], reference.name)
+            value = self._library_attribute(builtins, reference.name)
         for name in reference.attributes:
             if issubclass(type(value), ModuleType) and kinds.is_library(value.__name__):
                 holder, value = value, _attempt(getattr, value, name)
-                if not (callable(value) or isinstance(value, ModuleType) or kinds.is_pure_module(holder.__name__)):
-                    self._guard(Read.ATTRIBUTE, holder, name)
+                if not kinds.is_ptoc(holder.__name__):
+                    self._library_attribute(holder, name)
             elif name in ("shape", "dtype", "ndim") and is_array(value):
                 value = self._guard(Read.ATTRIBUTE, value, name)
             elif (members := _stored_in(value, name)) is not None:
@@ -501,7 +515,9 @@ def _closure_of(function: FunctionType) -> list[object]:
 
 
 def _has_attributes_of_its_own(function: object) -> bool:
-    """Whether it is an object with settings, such as `np.poly1d`, and no plain function."""
+    """Whether it has settings, as an `np.poly1d` or a `singledispatch` function does."""
+    if isinstance(function, FunctionType) and hasattr(function, "__wrapped__"):
+        return any(map(_is_authored_name, vars(function).keys() - {"__wrapped__"}))
     is_function = inspect.isroutine(function) or isinstance(function, type | np.ufunc)
     return not is_function and not hasattr(function, "__wrapped__")
 
