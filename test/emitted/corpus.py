@@ -1,12 +1,13 @@
 """Runs the cases of a corpus of .pto files as Ascend C on the host model, for a3 and for a5.
 
-    PYTHONPATH=test python test/emitted/corpus.py FOLDER
+    PYTHONPATH=test python test/emitted/corpus.py FOLDER [--group GROUP] [--only TEXT]
 
 FOLDER/index.json lists the cases. Each has a `name`, a `file`, an `arch`, an `entry`, `blocks`, `args`, `rtol`, `atol`
 and `data`. That is an .npz with each buffer's first contents (`arg0`), its last if they differ (`want0`), and the
 elements that count (`mask0`).
 """
 
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -49,8 +50,9 @@ def fitting(folder, cases, arch):
             print(f"{case['name']} was written for a5, and does not fit a3")
 
 
-def main(folder):
+def main(folder, group=None, only=""):
     cases, runs, failures = json.loads((folder / "index.json").read_text())["cases"], 0, 0
+    cases = [case for case in cases if group in (None, case.get("group")) and only in case["file"]]
     for arch in ARCHS:
         for batch in batches(cases, 24):
             chosen, modules = zip(*fitting(folder, batch, arch), strict=True)
@@ -62,8 +64,12 @@ def main(folder):
                     failures += 1
                     print(f"{case['name']} on {arch}: {error}", flush=True)
     print(f"host model, cases: {runs - failures} of {runs}")
-    return int(failures > 0)
+    return int(failures > 0 or runs == 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--group", help="only cases of this group, such as vector")
+    parser.add_argument("--only", default="", help="only cases whose file's path contains this")
+    sys.exit(main(**vars(parser.parse_args())))
