@@ -20,6 +20,8 @@ INDEX_ATTRIBUTE: Final = "pto.index_of"
 
 Its value names the op that was given the index. It is on a `cmpi ult` with the limit, or a `tmins` with the last index.
 """
+UNSIGNED_ATTRIBUTE: Final = "pto.unsigned_index"
+"""Beside that, on a tile op whose signed operand holds the bits of unsigned indices."""
 FAILED_INDEX_ATTRIBUTE: Final = "pto.failed_index"
 """In loops, on a comparison of an index with its limit that runs only when that check, by number, has failed."""
 INDEX_FAULT: Final = "is given an index that is out of range"

@@ -116,3 +116,21 @@ class GetBlockNumOp(BlockQueryOp):
 
     name = "ascendc.get_block_num"
     CALL: ClassVar = "GetBlockNum"
+
+
+@irdl_op_definition
+class InvalidateWholeCacheOp(IRDLOperation):
+    """Writes back and drops every line of the scalar cache."""
+
+    name = "ascendc.invalidate_whole_cache"
+
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class DataSyncBarrierOp(IRDLOperation):
+    """Waits until every access to global memory so far has finished."""
+
+    name = "ascendc.data_sync_barrier"
+
+    assembly_format = "attr-dict"

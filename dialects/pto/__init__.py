@@ -9,6 +9,7 @@ from ptoc.dialects.pto import (
     apply,
     arg_reductions,
     broadcasts,
+    caches,
     conversion,
     cores,
     former_names,
@@ -96,6 +97,7 @@ from ptoc.dialects.pto.broadcasts import (
     TRowExpandOp,
     TRowExpandSubOp,
 )
+from ptoc.dialects.pto.caches import CacheInvalidOp, FenceOp
 from ptoc.dialects.pto.conversion import TCvtOp
 from ptoc.dialects.pto.cores import (
     CoreQueryOp,
@@ -301,6 +303,7 @@ PTO = Dialect(
         apply,
         arg_reductions,
         broadcasts,
+        caches,
         conversion,
         cores,
         former_names,

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, Self, cast
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, opt_attr_def
 from xdsl.parser import Parser, UnresolvedOperand
@@ -14,12 +14,13 @@ from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Index
-from ptoc.dialects.pto.attributes import CmpMode, CmpModeAttr, EnumAttr
+from ptoc.dialects.pto.arch import Arch, arch_of
+from ptoc.dialects.pto.attributes import CmpMode, CmpModeAttr, EnumAttr, Pipe
 from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.expectations import called, exceeds, expect_element, expect_scalar, expect_valid, mismatch, spell
 from ptoc.dialects.pto.indices import IndexingOp, expect_indices
-from ptoc.dialects.pto.irregular import IrregularOp
+from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, print_group, show
 from ptoc.dialects.pto.tile_scalar import TExpandSOp
 from ptoc.dialects.pto.types import Tile, tile_of
@@ -153,6 +154,13 @@ class TScatterOp(_ByIndices):
     name = "pto.tscatter"
     FORM: ClassVar = (Access.ELEMENT, Access.ELEMENT)
 
+    cleared = opt_attr_def(UnitAttr)
+    """dst holds zeros already, so what is left is a loop on the scalar pipe."""
+
+    @property
+    def pipe(self) -> Pipe:
+        return Pipe.V if self.cleared is None and arch_of(self) is Arch.A5 else Pipe.S
+
     def verify_(self) -> None:
         super().verify_()
         expect_valid(self.indices, tile_of(self.ins[0]).valid, "the indices")
@@ -197,6 +205,16 @@ class PatternOp(_SeveralForms, IrregularOp):
         if self.axis_name is not None and self.axis_name.data not in _AXES:
             raise mismatch('the axis "row" or "col"', f'"{self.axis_name.data}"')
 
+    def copy_rows(self, b: TileBuilder, dense: SSAValue, spread: SSAValue, *, gathers: bool) -> None:
+        """The work of a pattern that picks whole rows."""
+        (rows, cols), width = b.valid_shape(dense), min(tile_of(dense).cols, tile_of(spread).cols)
+        with b.loop(0, rows) as row:
+            places = (dense, (row, 0)), (spread, self.spread(b, (row, 0)))
+            dst, source = (
+                b.subview(tile, origin, (1, width), (1, cols)) for tile, origin in places[:: 1 if gathers else -1]
+            )
+            b.compute(TExtractOp, [source, b.index(0), b.index(0)], dst)
+
     def _expect_spread(self, spread: SSAValue, dense: SSAValue, role: str) -> None:
         needed = list(tile_of(dense).valid)
         if count := needed[self.axis]:
@@ -228,6 +246,8 @@ class TGatherPatternOp(PatternOp):
 
     def expand(self, b: TileBuilder) -> None:
         source = b.bitcast(self.ins[0], tile_of(self.dst).element)
+        if self.axis == 0:
+            return self.copy_rows(b, self.dst, source, gathers=True)
         with b.positions(*b.valid_shape(self.dst)) as position:
             b.set(self.dst, *position, b.get(source, *self.spread(b, position)))
 
@@ -245,6 +265,8 @@ class TScatterPatternOp(PatternOp):
 
     def expand(self, b: TileBuilder) -> None:
         b.compute(TExpandSOp, [0], self.dst)
+        if self.axis == 0:
+            return self.copy_rows(b, self.ins[0], self.dst, gathers=False)
         with b.positions(*b.valid_shape(self.ins[0])) as position:
             b.set(self.dst, *self.spread(b, position), b.get(self.ins[0], *position))
 

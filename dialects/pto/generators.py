@@ -8,6 +8,8 @@ from xdsl.irdl import irdl_op_definition, opt_attr_def
 
 from ptoc.dialects.elements import Cast
 from ptoc.dialects.elements.types import F32, I32
+from ptoc.dialects.pto.arch import Arch, arch_of
+from ptoc.dialects.pto.attributes import Pipe
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.conversion import TCvtOp
@@ -25,6 +27,11 @@ class TCiOp(IrregularOp):
     FORM: ClassVar = (Access.SCALAR, Access.SCRATCH)
 
     descending = opt_attr_def(IntegerAttr)
+
+    @property
+    def pipe(self) -> Pipe:
+        """As in the PTO-ISA library, where A3 counts in a scalar loop unless it is given a scratch tile."""
+        return Pipe.S if self.scratch is None and arch_of(self) is not Arch.A5 else Pipe.V
 
     @property
     def step(self) -> int:

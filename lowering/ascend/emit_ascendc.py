@@ -6,7 +6,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ptoc.dialects.ascendc import KERNEL, control, copies, sorting, tensors, vector
+from ptoc.dialects.ascendc import KERNEL, control, copies, rearranging, sorting, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
 from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES
@@ -23,6 +23,20 @@ _PREAMBLE: Final = """\
 #include "kernel_operator.h"
 
 using namespace AscendC;"""
+_TRANSPOSE: Final = """\
+// Transposes `repeats` blocks of each of 16 rows.
+template <typename T>
+__aicore__ inline void TransposeRows(
+    const LocalTensor<T>& dst, const LocalTensor<T>& src, uint16_t dstPitch, uint32_t srcPitch, uint8_t repeats) {
+    constexpr uint32_t lanes = 32 / sizeof(T), blocksPerRow = 16 / lanes;
+    LocalTensor<T> dstList[16], srcList[16];
+    for (uint32_t i = 0; i < 16; ++i) {
+        dstList[i] = dst[i / blocksPerRow * dstPitch + i % blocksPerRow * lanes];
+        srcList[i] = src[i * srcPitch];
+    }
+    const uint16_t moves = repeats > 1;  // A single repeat would start one stride in.
+    TransDataTo5HD<T>(dstList, srcList, TransDataTo5HDParams(false, false, repeats, moves * dstPitch, moves));
+}"""
 
 
 def emit(module: ModuleOp) -> str:
@@ -36,7 +50,7 @@ def emit(module: ModuleOp) -> str:
                 ["// By default these calls flush subnormals to zero, and may be 1 ULP off.", *sorted(printer.configs)]
             )
         )
-    return "\n\n".join([*heading, *paragraphs]) + "\n"
+    return "\n\n".join([*heading, *sorted(printer.routines), *paragraphs]) + "\n"
 
 
 class _AscendCPrinter(CppPrinter):
@@ -47,6 +61,7 @@ class _AscendCPrinter(CppPrinter):
     def __init__(self) -> None:
         super().__init__()
         self.configs: set[str] = set()
+        self.routines: set[str] = set()
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return KERNEL in function.attributes
@@ -86,6 +101,25 @@ class _AscendCPrinter(CppPrinter):
                 return call("Sort32", *map(code, op.operands))
             case sorting.MrgSortOp():
                 return self._merge_call(op)
+            case rearranging.CreateVecIndexOp():
+                return call(op.CALL, code(op.dst), self.scalars.converted(op.first, element_of(op.dst)), code(op.count))
+            case rearranging.GatherOp():
+                return call(op.CALL, code(op.dst), code(op.source), code(op.offsets), 0, code(op.count))
+            case rearranging.GatherMaskOp():
+                self.text.add(f"uint64_t {(kept := self.names.claim('kept'))} = 0;")
+                pattern, shape = (
+                    cast(code(op.pattern), "uint8_t"),
+                    call("GatherMaskParams", 1, code(op.times), code(op.stride), 0),
+                )
+                return call(op.CALL, code(op.dst), code(op.source), pattern, "true", code(op.count), shape, kept)
+            case rearranging.TransposeOp():
+                self.routines.add(_TRANSPOSE)
+                return call("TransposeRows", *map(code, op.operands))
+            case control.InvalidateWholeCacheOp():
+                which = "uint8_t, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_OUT"
+                return call(f"DataCacheCleanAndInvalid<{which}>", "GlobalTensor<uint8_t>()")
+            case control.DataSyncBarrierOp():
+                return "DataSyncBarrier<MemDsbT::DDR>()"
             case control.InitSocStateOp():
                 return "InitSocState()"
             case control.TrapOp():

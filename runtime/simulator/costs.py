@@ -26,6 +26,10 @@ class VectorCost(NamedTuple):
 
 SIMPLE = VectorCost(14, 1, 18)
 ROW_REDUCTION = SIMPLE._replace(per_repeat=7)
+GATHER = SIMPLE._replace(per_repeat=8)
+"""Not published. This takes one cycle for each block of offsets, and ignores conflicts between banks."""
+TRANSPOSE = SIMPLE._replace(per_repeat=2)
+"""Not published. This takes the elements to be moved twice, as the PTO-ISA library does on A3."""
 _BY_FUNCTION: dict[Function, VectorCost] = {
     primitives.Mul(): VectorCost(13, 2, 19),
     primitives.Div(): VectorCost(13, 8, 25),

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from ptoc.dialects import pto
+from ptoc.dialects.checks import INDEX_ATTRIBUTE
 from ptoc.dialects.locations import error_at
 from ptoc.runtime.scalars import dtype_of
 from ptoc.runtime.simulator import movement
 from ptoc.runtime.simulator.core import CoreState, Work
 from ptoc.runtime.simulator.ordering import Merge, RowSearch, Sort
+from ptoc.runtime.simulator.rearranging import Clamp, Rearranging
 from ptoc.runtime.simulator.tile_memory import Region
 from ptoc.runtime.simulator.vector import Elementwise, Reduction
 
@@ -28,7 +30,7 @@ def model_of(op: pto.PipeOp, state: CoreState, strict: bool) -> Model:
 
 @model_of.register
 def _elementwise(op: pto.ElementwiseOp, state: CoreState, strict: bool) -> Model:
-    return _cached(op, Elementwise(op, state.tiles, strict).bind)
+    return _cached(op, (Clamp if INDEX_ATTRIBUTE in op.attributes else Elementwise)(op, state.tiles, strict).bind)
 
 
 @model_of.register
@@ -50,6 +52,31 @@ def _sort(op: pto.TSort32Op, state: CoreState, strict: bool) -> Model:
 def _merge(op: pto.TMrgSortOp, state: CoreState, strict: bool) -> Model:
     merge = Merge(op, state.tiles, strict)
     return lambda *operands: merge.bind(operands)
+
+
+@model_of.register
+def _count(op: pto.TCiOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, partial(Rearranging(op, state.tiles).count, op.step))
+
+
+@model_of.register
+def _gather(op: pto.TGatherOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, partial(Rearranging(op, state.tiles).gather, op.reported_name))
+
+
+@model_of.register
+def _gather_pattern(op: pto.TGatherPatternOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, partial(Rearranging(op, state.tiles).gather_pattern, op.pattern))
+
+
+@model_of.register
+def _scatter(op: pto.TScatterOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, partial(Rearranging(op, state.tiles).scatter, op.reported_name))
+
+
+@model_of.register
+def _transpose(op: pto.TTransOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, Rearranging(op, state.tiles).transpose)
 
 
 @model_of.register

@@ -19,6 +19,7 @@ from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, TileType, arch_of, tile_of
 from ptoc.dialects.pto.analysis.ranges import INT32, Range, Ranges
+from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
@@ -123,6 +124,40 @@ class Fitting:
         """Legalisation has given the operands their shapes."""
         with self._replacing(op, op.dst) as (b, region), b.when(self._is_filled(b, region)):
             b.insert(op.clone())
+
+    @fit.register
+    def _fit_whole(self, op: pto.TTransOp) -> None:
+        """Its tiles are wholly valid."""
+
+    @fit.register
+    def _fit_unless_empty(self, op: pto.TCiOp | pto.TGatherPatternOp) -> None:
+        with self._replacing(op, op.dst) as (b, region), b.when(self._is_filled(b, region)):
+            b.insert(op.clone())
+
+    @fit.register
+    def _fit_gather(self, op: pto.TGatherOp) -> None:
+        """The library steps through the scratch tile with the pitch of the destination."""
+        source, *in_step = op.operands
+
+        def issue(row: Index | None) -> None:
+            *ins, dst = (self._part(b, tile, region if row is None else (1, region[1]), row) for tile in in_step)
+            b.insert(pto.TGatherOp([source, *ins], dst))
+
+        with self._replacing(op, op.dst) as (b, region), b.when(self._is_filled(b, region)):
+            if tile_of(op.dst).rows == 1 or len({self._flow.pitch(tile) for tile in in_step[1:]}) == 1:
+                issue(None)
+            else:
+                with b.loop(0, region[0]) as row:
+                    issue(row)
+
+    @fit.register
+    def _fit_scatter(self, op: pto.TScatterOp) -> None:
+        """A3's TSCATTER is this loop after a second clearing, and A5's takes duplicates in any order."""
+        source, indices = op.ins
+        with self._replacing(op, source) as (b, region), b.when(self._is_filled(b, region)):
+            tiles = TileBuilder(b.point, b.location)
+            with tiles.positions(*region) as position:
+                tiles.insert(pto.TSetValOp(tiles.get_index(indices, *position), tiles.get(source, *position), op.dst))
 
     @contextmanager
     def _replacing(self, op: pto.TileOp, tile: SSAValue) -> Generator[tuple[Builder, _Extents]]:

@@ -93,6 +93,19 @@ AICORE inline void StoreExtreme(Window& to, Source& from) {
     }
 #endif
 }"""
+_INVALIDATE: Final = """\
+AICORE inline void InvalidateCache(__gm__ void* line, bool all) {
+#ifdef __CCE_AICORE__
+    if (all) dcci(line, ENTIRE_DATA_CACHE); else dcci(line, SINGLE_CACHE_LINE);
+#endif
+}"""
+_FENCE: Final = """\
+AICORE inline void Fence() {
+    pipe_barrier(PIPE_ALL);
+#ifdef __CCE_AICORE__
+    dsb(DSB_DDR);
+#endif
+}"""
 _ALGORITHMS: Final[dict[Function, str]] = {
     primitives.Div(): "DivAlgorithm",
     primitives.Exp(): "ExpAlgorithm",
@@ -401,6 +414,21 @@ class IsaPrinter(CppPrinter):
         self.text.add(f"MrgSortExecutedNumList {counts};")
         self.text.add(f"{call(f'TMRGSORT<{types}, false>', dst, counts, scratch, *sources)};")
 
+    @print_op.register
+    def _print_plain(self, op: pto.TGatherOp | pto.TTransOp) -> None:
+        self.text.add(f"{call(_instruction_name(op), *map(self._tile, (op.dst, *op.ins)))};")
+
+    @print_op.register
+    def _print_count(self, op: pto.TCiOp) -> None:
+        dst, element = self._tile(op.dst), tile_of(op.dst).element
+        name = f"TCI<{dst.type}, {type_name(element)}, {int(op.step < 0)}>"
+        self.text.add(f"{call(name, dst, self.scalars.converted(op.ins[0], element))};")
+
+    @print_op.register
+    def _print_gather_pattern(self, op: pto.TGatherPatternOp) -> None:
+        dst, source = self._tile(op.dst), self._tile(op.ins[0])
+        self.text.add(f"{call(f'TGATHER<{dst.type}, {source.type}, MaskPattern::{op.pattern}>', dst, source)};")
+
     def _retyped(self, value: SSAValue, tile: pto.Tile, pitch: int) -> Code:
         """A handle of another static type to the same valid bytes."""
         if (type := self._tile_type(tile, pitch)) == self._tile(value).type:
@@ -432,6 +460,17 @@ class IsaPrinter(CppPrinter):
 
     def _declare_element(self, result: SSAValue, read: Code, element: ElementType) -> None:
         self.declare(result, cast(Code(read.text, type_name(element)), type_name(scalar_type(result.type) or I64)))
+
+    @print_op.register
+    def _print_invalidate_cache(self, op: pto.CacheInvalidOp) -> None:
+        self.helpers.add(_INVALIDATE)
+        arguments = ("nullptr", "true") if op.start is None else (spelt(self._view(op.start).offset), "false")
+        self.text.add(f"{call('InvalidateCache', *arguments)};")
+
+    @print_op.register
+    def _print_fence(self, op: pto.FenceOp) -> None:
+        self.helpers.add(_FENCE)
+        self.text.add("Fence();")
 
     @print_op.register
     def _print_sync(self, op: pto.FlagOp | pto.DrainOp) -> None:

@@ -27,6 +27,7 @@ from ptoc.dialects.pto.handles import ViewRef, is_handle
 from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
+from ptoc.lowering.ascend.to_ascendc import rearranging
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
@@ -180,6 +181,26 @@ class FunctionLowering:
         lower_merge(self._b, self._handles, op)
 
     @lower_op.register
+    def _count(self, op: pto.TCiOp) -> None:
+        rearranging.lower_count(self._b, self._handles, op)
+
+    @lower_op.register
+    def _gather(self, op: pto.TGatherOp) -> None:
+        rearranging.lower_gather(self._b, self._handles, op)
+
+    @lower_op.register
+    def _gather_pattern(self, op: pto.TGatherPatternOp) -> None:
+        rearranging.lower_gather_pattern(self._b, self._handles, op)
+
+    @lower_op.register
+    def _scatter(self, op: pto.TScatterOp) -> None:
+        rearranging.lower_scatter(self._b, self._handles, op)
+
+    @lower_op.register
+    def _transpose(self, op: pto.TTransOp) -> None:
+        rearranging.lower_transpose(self._b, self._handles, op)
+
+    @lower_op.register
     def _transfer(self, op: pto.TransferOp) -> None:
         lower_transfer(self._b, self._handles, op)
 
@@ -202,6 +223,18 @@ class FunctionLowering:
     @lower_op.register
     def _sync(self, op: pto.SyncOp) -> None:
         self._events.lower(op)
+
+    @lower_op.register
+    def _fence(self, op: pto.FenceOp) -> None:
+        self._events.lower(op)
+        self._b.insert(control.DataSyncBarrierOp())
+
+    @lower_op.register
+    def _invalidate_cache(self, op: pto.CacheInvalidOp) -> None:
+        b, view = self._b, None if op.start is None else self._handles.views[op.start]
+        b.insert(
+            control.InvalidateWholeCacheOp() if view is None else InvalidateCacheOp(b.offset(view.base, view.offset))
+        )
 
     @lower_op.register
     def _block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> Sequence[Index]:

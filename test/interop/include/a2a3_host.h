@@ -13,6 +13,7 @@
 #include <pto/npu/a2a3/TColExpandSub.hpp>
 #include <pto/npu/a2a3/TColProd.hpp>
 #include <pto/npu/a2a3/TExpandS.hpp>
+#include <pto/npu/a2a3/TGather.hpp>
 #include <pto/npu/a2a3/TOr.hpp>
 #include <pto/npu/a2a3/TRowExpandAdd.hpp>
 #include <pto/npu/a2a3/TRowExpandDiv.hpp>
@@ -20,6 +21,7 @@
 #include <pto/npu/a2a3/TRowExpandMin.hpp>
 #include <pto/npu/a2a3/TRowExpandMul.hpp>
 #include <pto/npu/a2a3/TRowExpandSub.hpp>
+#include <pto/npu/a2a3/TTrans.hpp>
 
 inline int64_t get_block_idx() { return block_index; }
 enum { EVENT_ID1 = 1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };

@@ -15,5 +15,6 @@
 
 #include "model/copies.h"
 #include "model/sorting.h"
+#include "model/rearranging.h"
 #include "model/system.h"
 #include "model/vector.h"

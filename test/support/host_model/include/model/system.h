@@ -30,6 +30,7 @@ enum class HardEvent {
 };
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_OUT };
+enum class MemDsbT { ALL, DDR, UB, SEQ };
 
 void InitSocState();
 void Trap();
@@ -47,6 +48,9 @@ template <HardEvent event> void WaitFlag(int64_t id) {
 }
 
 template <pipe_t pipe> void PipeBarrier() { host_model::Barrier(pipe); }
+
+// Accesses to global memory take effect at once here.
+template <MemDsbT> void DataSyncBarrier() {}
 
 template <int first, int last> void SetCtrlSpr(int64_t value) {
     static_assert(first == 48 && last == 48, "only the saturation switch is modelled");
