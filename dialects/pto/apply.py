@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import FUNCTIONS, Function
+from ptoc.dialects.elements.primitives import Bitcast
 from ptoc.dialects.elements.types import BOOLS
 from ptoc.dialects.pto.attributes import Pipe
 from ptoc.dialects.pto.base import Access
@@ -24,6 +25,8 @@ class TApplyOp(ElementwiseOp):
     """Applies the named function. An operand is a scalar, a mask, or a tile whose static extents of 1 broadcast.
 
     `pto.tapply fmod ins(%k, %column : f32, !c) outs(%d : !t)`
+
+    The function `bitcast` copies the bits of a tile to one of another element type.
     """
 
     name = "pto.tapply"
@@ -38,7 +41,8 @@ class TApplyOp(ElementwiseOp):
 
     @property
     def function(self) -> Function:
-        return FUNCTIONS[self.function_name.data]
+        name = self.function_name.data
+        return Bitcast(tile_of(self.dst).element) if name == Bitcast.name else FUNCTIONS[name]
 
     @property
     def pipe(self) -> Pipe:
@@ -64,7 +68,7 @@ class TApplyOp(ElementwiseOp):
         return tuple(access(position, value) for position, value in enumerate(self.ins))
 
     def verify_(self) -> None:
-        if (name := self.function_name.data) not in FUNCTIONS:
+        if (name := self.function_name.data) not in FUNCTIONS and name != Bitcast.name:
             hint = "".join(f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, FUNCTIONS, 1))
             raise VerifyException(f"unknown function '{name}'{hint}")
         if len(self.ins) != self.function.arity:
@@ -72,7 +76,12 @@ class TApplyOp(ElementwiseOp):
             raise VerifyException(f"expected {expected} for {name}, found {len(self.ins)}")
         if self.function.is_predicate and Access.ELEMENT not in self.form:
             raise VerifyException(f"expected a full tile among the inputs of {name}, to give the mask its shape")
+        if name == Bitcast.name and not self._is_as_wide_as_dst(self.ins[0]):
+            raise VerifyException("expected a tile whose elements are as wide as those of dst, for bitcast")
         super().verify_()
+
+    def _is_as_wide_as_dst(self, value: SSAValue) -> bool:
+        return isinstance(value.type, TileType) and tile_of(value).element.size == tile_of(self.dst).element.size
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -8,7 +8,7 @@ from xdsl.ir import Dialect
 from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
 from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, FullOp, ReshapeOp
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
-from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, CarryOp, CastOp, ElementwiseOp, elementwise
+from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
@@ -20,14 +20,14 @@ __all__ = [
     "ElementwiseOp", "FullOp", "Index", "LoadOp", "PtoTensor", "ReduceOp", "RequireEqualOp", "ReshapeOp",
     "SliceOp", "StoreOp", "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
-__all__ += ["CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
+__all__ += ["BitcastOp", "CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
 __all__ += ["ArgReduceOp", "ScanOp", "SortOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
     [
         *(AllocOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
-        *(CastOp, CarryOp, *FUNCTION_OPS.values()),
+        *(CastOp, BitcastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
         *(GatherOp, ScatterOp, CheckIndicesOp),
         *(ScanOp, ArgReduceOp, SortOp),

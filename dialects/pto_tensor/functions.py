@@ -13,7 +13,8 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import FUNCTIONS, Cast, ElementType, Function, RoundMode
-from ptoc.dialects.elements.types import BF16, F32
+from ptoc.dialects.elements.primitives import Bitcast
+from ptoc.dialects.elements.types import BF16, BOOL, F32
 from ptoc.dialects.pto_tensor.deduction import (
     broadcast_shapes,
     check_kind,
@@ -129,21 +130,65 @@ class CastOp(ElementwiseOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         names = parse_operands(parser)
-        if parser.parse_optional_keyword("to") is None:
-            parser.raise_error("cast needs a target type, as in `to f16`")
-        start = parser.pos
-        if (to := ElementType.find(spelling := parser.parse_type())) is None:
-            parser.raise_error(f"cast cannot convert to {spelling}, which is not an element type", start)
+        to = _parse_target(parser, "cast")
         words = list(iter(parser.parse_optional_identifier, None))
         saturate = words[-1:] == ["saturate"]
         mode = " ".join(words[: len(words) - saturate]) or RoundMode.NONE
         return cls.parse_types(parser, names, lambda operands, _: cls(Cast(to, _round_mode(mode), saturate), *operands))
 
 
+def _parse_target(parser: Parser, what: str) -> ElementType:
+    if parser.parse_optional_keyword("to") is None:
+        parser.raise_error(f"{what} needs a target type, as in `to f16`")
+    start = parser.pos
+    if (to := ElementType.find(spelling := parser.parse_type())) is None:
+        parser.raise_error(f"{what} cannot convert to {spelling}, which is not an element type", start)
+    return to
+
+
 def _round_mode(spelling: str) -> RoundMode:
     if spelling not in RoundMode.__members__:
         raise VerifyException(f"'{spelling}' is not a mode of cast: expected one of {', '.join(RoundMode)}")
     return RoundMode(spelling)
+
+
+@irdl_op_definition
+class BitcastOp(ElementwiseOp):
+    """The same bits as another type of the same width: `pto_tensor.bitcast %a to i32 : tensor<4xf32>`.
+
+    A bf16 operand is rounded first, as by a cast.
+    """
+
+    name = "pto_tensor.bitcast"
+
+    def __init__(self, to: ElementType, *operands: SSAValue) -> None:
+        super().__init__(operands=[operands], result_types=[self._result_type(Bitcast(to), operands)])
+
+    @property
+    def function(self) -> Bitcast:
+        return Bitcast(element_of(self.result))
+
+    @staticmethod
+    def _result_type(function: Bitcast, operands: Sequence[SSAValue]) -> TensorType:
+        result, source = _result_type(function, operands), element_of(operands[0])
+        if BOOL in (source, function.to) or source.bits != function.to.bits:
+            raise VerifyException(
+                f"bitcast needs two number types of one width, but got {source} and {function.to}"
+            )
+        return result
+
+    def deduce(self) -> Attribute:
+        return self._result_type(self.function, self.inputs)
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.inputs)
+        printer.print_string(f" to {element_of(self.result).ir}")
+        self.print_types(printer, self.inputs)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        names, to = parse_operands(parser), _parse_target(parser, "bitcast")
+        return cls.parse_types(parser, names, lambda operands, _: cls(to, *operands))
 
 
 @irdl_op_definition

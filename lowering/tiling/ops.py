@@ -81,6 +81,13 @@ class _Elementwise(OpTiling[pto_tensor.ElementwiseOp]):
         return self.op.inputs
 
 
+class _Bitcast(_Elementwise):
+    def element(self, element: Element, tracer: Tracer) -> Steps:
+        op, graph, (operand,) = self.op, tracer.graph, self.op.inputs
+        x = yield element.of(operand)
+        return graph.carried(graph.apply(op.function, [graph.stored(x, element_of(operand), x.axes)], op))
+
+
 class _Carry(OpTiling[pto_tensor.CarryOp]):
     TAKES_DATA_INDICES = True
 
@@ -201,6 +208,7 @@ TILINGS: Final[dict[type[Operation], type[OpTiling[Any]]]] = {
     pto_tensor.FullOp: _Full,
     pto_tensor.ArangeOp: _Arange,
     pto_tensor.ElementwiseOp: _Elementwise,
+    pto_tensor.BitcastOp: _Bitcast,
     pto_tensor.CarryOp: _Carry,
     pto_tensor.BroadcastOp: _Broadcast,
     pto_tensor.SliceOp: _Slice,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.lookups import paged_rows
 from ptoc.frontend.language.missing import unknown_name
+from ptoc.frontend.language.online_softmax import online_softmax, online_softmax_update
 from ptoc.frontend.language.operands import value_of
 from ptoc.frontend.language.symbolic import SymInt, as_shape
 from ptoc.frontend.language.tensor import Tensor
@@ -12,7 +13,7 @@ from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
 
-__all__ = ["gather_in_l1", "gather_in_ub"]
+__all__ = ["gather_in_l1", "gather_in_ub", "online_softmax", "online_softmax_update"]
 
 
 @builtin()

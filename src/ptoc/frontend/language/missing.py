@@ -8,10 +8,8 @@ from ptoc.frontend.tracing.positions import user_location
 
 _UNSUPPORTED = {
     "it needs the matrix unit, and ptoc compiles vector kernels": "matmul scaled_mm conv set_conv_tile_shapes",
-    "write it as a slice with a step": "gathermask",
     "it is a step of a sort, so write sort, argsort or topk": "sort32 mrgsort",
-    "write it with slices, concat, arange and where": "pad fillpad triu triu_ tril tril_ interleave deinterleave",
-    "write it with cast and arithmetic": "quantize dequantize quant_mx pack unpack",
+    "it gives 8-bit or 4-bit floats, which no kernel computes in": "quant_mx",
     "pass random numbers in as a tensor": "uniform normal",
     "its elements are of no type that a kernel computes in": (
         "DT_DOUBLE DT_INT4 DT_FP8 DT_FP8E4M3 DT_FP8E5M2 DT_FP8E8M0 DT_HF4 DT_HF8 DT_FP4_E2M1 DT_FP4_E1M2"
