@@ -49,9 +49,16 @@ def quantise(x, *_):
     return x, np.rint(x / scales), scales
 
 
-REFERENCES = {f.__name__: f for f in (gelu, swiglu, softmax, layer_norm, rms_norm, rope, adam, quantise)}
+def kv_cache(cache, pages, positions, keys, history):
+    slots = (16 * pages[:, None] + np.arange(16)).astype(int).ravel()
+    cache[slots[positions.astype(int)]] = keys
+    return cache, pages, positions, keys, cache[slots[: len(history)]]
+
+
+REFERENCES = {f.__name__: f for f in (gelu, swiglu, softmax, layer_norm, rms_norm, rope, adam, quantise, kv_cache)}
 TOLERANCES = {"float32": (1e-5, 2e-6), "float16": (2**-10, 2**-24), "bfloat16": (2**-7, 0), "int8": (0, 0)}
 """Relative and absolute. Each f32 example subtracts values of about 1 somewhere; a half type is rounded once."""
+TOLERANCES["int32"] = 0, 0
 
 
 def check_example(name, target):

@@ -68,3 +68,14 @@ func.func @deduction(%i: tensor<4x1xi32>, %j: tensor<8xi32>, %h: tensor<?x8xf16>
   %7 = pto_tensor.carry %b : tensor<0xbf16>
   func.return
 }
+
+// CHECK-LABEL: @indexing
+func.func @indexing(%t: tensor<9x8xf32>, %ids: tensor<?x1xi32>, %x: memref<9x8xf32>, %n: index) {
+  // CHECK-NEXT: %rows = pto_tensor.gather %t at [%ids, axis 1] : tensor<9x8xf32>, tensor<?x1xi32> -> tensor<?x8xf32>
+  %rows = pto_tensor.gather %t at [%ids, axis 1] : tensor<9x8xf32>, tensor<?x1xi32>
+  // CHECK-NEXT: %ok = pto_tensor.check_indices %ids below %n {reported_as = "one_hot"} : tensor<?x1xi32>{{$}}
+  %ok = pto_tensor.check_indices %ids below %n {reported_as = "one_hot"} : tensor<?x1xi32>
+  // CHECK-NEXT: pto_tensor.scatter add %rows, %x[1, 0] sizes [%n, 8] at [%ok, axis 1] : tensor<?x8xf32>, memref<9x8xf32>, tensor<?x1xi32>
+  pto_tensor.scatter add %rows, %x[1, 0] sizes [%n, 8] at [%ok, axis 1] : tensor<?x8xf32>, memref<9x8xf32>, tensor<?x1xi32>
+  func.return
+}

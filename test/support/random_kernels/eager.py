@@ -24,17 +24,17 @@ class Tensor:
         return len(self.array)
 
     def __getitem__(self, key):
-        return Tensor(self.array[key].copy())
+        return Tensor(self.array[_plain(key)].copy())
 
     def __setitem__(self, key, value):
-        self.array[key] = np.copy(_plain(value))
+        self.array[_plain(key)] = np.copy(_plain(value))
 
 
 def _plain(value):
     if isinstance(value, int) and abs(value) >= 2**24:
         raise InexactError
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
     return value.array if isinstance(value, Tensor) else value
 
 
@@ -73,3 +73,29 @@ def sum(x, dim, keepdim=False):
 
 def amax(x, dim, keepdim=False):
     return Tensor(x.array.max(dim, keepdims=keepdim))
+
+
+# Indices from data
+
+DT_INT32 = np.int32
+Tensor.__mod__ = _lifted(np.mod)
+cast = _lifted(lambda x, dtype: x.astype(dtype))
+gather = _lifted(lambda x, dim, index: np.take_along_axis(x, index, dim))
+index_select = _lifted(lambda x, dim, index: np.take(x, index, dim))
+one_hot = _lifted(lambda index, count: (index[..., None] == np.arange(count)).astype(np.int64))
+
+
+def scatter_(x, dim, index, src, reduce=None):
+    key = list(np.indices(index.shape))
+    key[dim] = index.array
+    (operator.setitem if reduce is None else np.add.at)(x.array, tuple(key), src.array.copy())
+    return Tensor(x.array)
+
+
+def scatter(x, *arguments):
+    return scatter_(clone(x), *arguments)
+
+
+def index_add_(x, dim, index, source):
+    np.add.at(x.array, (*[slice(None)] * dim, index.array), source.array.copy())
+    return Tensor(x.array)
