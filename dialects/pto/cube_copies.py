@@ -30,9 +30,10 @@ from ptoc.dialects.pto.attributes import (
 )
 from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.expectations import expect_element, expect_scalar, mismatch
+from ptoc.dialects.pto.handles import ViewAxis
 from ptoc.dialects.pto.hardware import BOX_ROWS, Space, pipe_between
 from ptoc.dialects.pto.syntax import parse_group, print_group, show
-from ptoc.dialects.pto.types import Pad, PartitionViewType, TileType, space_of, tile_of
+from ptoc.dialects.pto.types import BoxLayout, Pad, PartitionViewType, TileType, space_of, tile_of
 from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, view_of
 
 
@@ -40,6 +41,11 @@ class CubeOp(TileOp):
     """An op on tiles that vector ops do not take."""
 
     TAKES_CUBE_TILES: ClassVar = True
+
+    @property
+    def rewrites_dst(self) -> bool:
+        """Whether it certainly writes the same elements of dst each time that it runs."""
+        return False
 
 
 class HasCubeForm(TileOp):
@@ -207,6 +213,17 @@ class CubeTransferOp(CubeCopyOp):
         tile = tile_of(self.tile)
         return self.IS_LOAD and tile.space is Space.MAT and tile.is_boxed
 
+    @property
+    def rewrites_dst(self) -> bool:
+        return None not in (view_of(self.window).shape if self.copies_whole_window else tile_of(self.tile).valid)
+
+    def goes_by_rows(self, rows: ViewAxis[Any], columns: ViewAxis[Any]) -> bool:
+        """Whether the window's rows, and not its columns, are its contiguous lines. In doubt it is like the tile."""
+        tile = tile_of(self.tile)
+        if tile.is_boxed and (rows.stride == 1) != (columns.stride == 1) and 1 not in (rows.size, columns.size):
+            return columns.stride == 1
+        return tile.box is BoxLayout.ROW_MAJOR if tile.is_boxed else tile.is_row_major
+
     def verify_(self) -> None:
         if len(self.operands) > 1 and not isinstance(self.window.type, PartitionViewType):
             raise mismatch(f"a !{PartitionViewType.name}", self.window.type)
@@ -263,8 +280,17 @@ class CubeMoveOp(CubeCopyOp):
         return self.ins[1 : len(self.FORM)]
 
     @property
+    def offset_tile(self) -> SSAValue:
+        """The tile in which the offsets count."""
+        return self.source if self.OFFSETS_IN_SOURCE else self.dst
+
+    @property
     def fills_dst(self) -> bool:
         return space_of(self.source) is Space.MAT
+
+    @property
+    def rewrites_dst(self) -> bool:
+        return self.fills_dst and (not tile_of(self.dst).compact or None not in tile_of(self.dst).valid)
 
     @property
     def region(self) -> SSAValue:

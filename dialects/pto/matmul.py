@@ -18,6 +18,7 @@ from ptoc.dialects.pto.types import tile_of
 
 SUM_TYPES: Final[Mapping[ElementType, ElementType]] = {F16: F32, BF16: F32, F32: F32, I8: I32}
 """For each type that can be multiplied, the type of the sums."""
+NOT_IN_PLACE: Final = "can only add to what is in its destination, but its first operand has another address"
 _LEAST_ORDERED_BOXES: Final = 10
 
 
@@ -60,6 +61,11 @@ class MatmulOp(CubeOp):
     @property
     def phase(self) -> Phase:
         return Phase.NONE if self.acc_phase is None else self.acc_phase.data
+
+    @property
+    def rewrites_dst(self) -> bool:
+        sizes = self.sizes(tile_of(self.left).valid, tile_of(self.right).valid)
+        return all(size is not None and size > 0 for size in sizes)
 
     def sizes(self, left: tuple[N, N], right: tuple[N, N]) -> tuple[N | int, N, N]:
         """m, k and n, given the valid shapes of the two factors."""

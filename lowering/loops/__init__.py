@@ -3,10 +3,11 @@
 from xdsl.passes import ModulePass
 
 from ptoc.lowering.calls import InlineCalls
+from ptoc.lowering.cube import PrepareCube
 from ptoc.lowering.loops.conversion import ConvertToLoops
 from ptoc.lowering.loops.divisions import GuardDivisions
 from ptoc.lowering.loops.scalar_ops import DefineScalarOps
 
 __all__ = ["PASSES", "ConvertToLoops", "DefineScalarOps", "GuardDivisions", "InlineCalls"]
 
-PASSES: tuple[type[ModulePass], ...] = (InlineCalls, GuardDivisions, DefineScalarOps, ConvertToLoops)
+PASSES: tuple[type[ModulePass], ...] = (InlineCalls, PrepareCube, GuardDivisions, DefineScalarOps, ConvertToLoops)

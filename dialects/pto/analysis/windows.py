@@ -8,6 +8,7 @@ from typing import Generic
 from xdsl.ir import SSAValue
 
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.cube_copies import CubeTransferOp
 from ptoc.dialects.pto.handles import N, Numbers, ViewAxis, ViewRef, rows_and_columns
 from ptoc.dialects.pto.movement import TransferOp
 from ptoc.dialects.pto.types import tile_of
@@ -30,13 +31,19 @@ def view_ref(handle: SSAValue, n: Numbers[N]) -> ViewRef[SSAValue, N]:
     return _derived(*_chain(handle, ViewOp), n)
 
 
-def window_of(op: TransferOp, n: Numbers[N]) -> TransferWindow[N] | None:
-    """None if the view comes through a parameter or control flow, and so has strides that only its maker knows."""
+def window_of(op: TransferOp | CubeTransferOp, n: Numbers[N]) -> TransferWindow[N] | None:
+    """None if the view comes through a parameter or control flow, and so has strides that only its maker knows.
+
+    None too for a window that is in boxes.
+    """
+    is_cube = isinstance(op, CubeTransferOp)
     start, partitions = _chain(op.window, PartitionViewOp)
-    if not isinstance(view := start.owner, MakeTensorViewOp):
+    if not isinstance(view := start.owner, MakeTensorViewOp) or (is_cube and op.has_boxed_window):
         return None
     _, offset, axes = _derived(view.source, [view, *partitions], n)
     rows, columns = rows_and_columns(axes, tile := tile_of(op.tile))
+    if is_cube and tile.is_boxed:  # PTOAS lets such a tile and its window differ, so only a run checks them
+        return TransferWindow(view, offset, rows, columns)
     for what, valid, along in zip(("rows", "columns"), tile.valid, (rows, [columns]), strict=True):
         sizes = [axis.size for axis in along if isinstance(axis.size, int)]
         if valid and 0 not in tile.valid and len(sizes) == len(along) and (room := math.prod(sizes)) < valid:

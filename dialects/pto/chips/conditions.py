@@ -17,6 +17,7 @@ from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Tile, TileType, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.analysis.windows import window_of
+from ptoc.dialects.pto.chips.cube import cube_faults
 from ptoc.dialects.pto.chips.ordering import ordering_faults
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip, chip_of
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES
@@ -40,7 +41,7 @@ def is_instruction(op: pto.PipeOp, chip: Chip, places: Places) -> bool:
     """Whether `op` lacks at most a scratch tile, and its tiles are aligned and apart wherever they turn out to be."""
     if next(_faults(op, chip, places), None) is not None:
         return False
-    if not isinstance(op, pto.TileOp):
+    if not isinstance(op, pto.TileOp) or isinstance(op, pto.CubeOp):
         return True
     is_aligned = all(place.is_aligned for tile in _tiles(op.operands) for place in places.of(tile))
     return is_aligned and worst_overlap(op, places) <= Overlap.SAME
@@ -77,6 +78,9 @@ def _scratch(element: ElementType, rows: int, cols: int) -> Tile:
 
 
 def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
+    if isinstance(op, pto.CubeOp):
+        yield from cube_faults(op, chip)
+        return
     if isinstance(op, pto.TCvtOp):
         source, cast = op.element, op.function
         if not chip.has(cast, source):

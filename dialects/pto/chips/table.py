@@ -146,6 +146,16 @@ class Chip:
     """Whether the PTO-ISA library rounds each row up to whole blocks when it copies one tile to another."""
     isa_selects_on_scalar_pipe: bool
     """Whether the PTO-ISA library's TSELS writes its scratch tile from the scalar pipe, without waiting."""
+    left_layout: pto.Layout
+    """The order of the boxes in a `left` tile."""
+    transposes_squares: bool
+    """Whether a move from `mat` that transposes boxes needs squares of them."""
+    loads_columns_into_nz: bool
+    """Whether a load can fill an NZ tile from a window whose columns are contiguous."""
+    moves_whole_sums: bool
+    """Whether a move from `acc` to `mat` may keep the accumulator's type."""
+    quantisations: Mapping[ElementType, Types]
+    """What each type of accumulator can become under a quantisation word."""
     toolchain: Toolchain
 
     @property
@@ -194,6 +204,11 @@ _A3 = Chip(
     spills_above_budget=False,
     isa_copies_whole_blocks=True,
     isa_selects_on_scalar_pipe=True,
+    left_layout=pto.Layout.ROW_MAJOR,
+    transposes_squares=True,
+    loads_columns_into_nz=False,
+    moves_whole_sums=False,
+    quantisations={F32: _BYTE, I32: _BYTE | {F16}},
     toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-vec -DMEMORY_BASE"),
 )
 _A5 = Chip(
@@ -210,6 +225,11 @@ _A5 = Chip(
     spills_above_budget=True,
     isa_copies_whole_blocks=False,
     isa_selects_on_scalar_pipe=False,
+    left_layout=pto.Layout.COL_MAJOR,
+    transposes_squares=False,
+    loads_columns_into_nz=True,
+    moves_whole_sums=True,
+    quantisations={F32: _BYTE | {F16, BF16, F32}, I32: _BYTE | {F16, BF16}},
     toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-vec -DREGISTER_BASE"),
 )
 

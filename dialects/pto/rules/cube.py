@@ -54,7 +54,7 @@ def check_move(op: CubeMoveOp, arch: Arch, level: int | None) -> None:
     if op.offsets:
         if not any(op.route in core.routes for core in CORES[arch].values()):
             raise mismatch(f"the arch a5 for a move from {source.space} to {dst.space}", arch)
-        check_window(op.offsets, tile_of(op.region).valid, (source if op.OFFSETS_IN_SOURCE else dst).shape)
+        check_window(op.offsets, tile_of(op.region).valid, tile_of(op.offset_tile).shape)
     is_plain_insert = isinstance(op, CubeInsertOp) and source.space is Space.ACC and op.quantisation is None
     if is_plain_insert and arch is not Arch.A5 and (source.element is not F32 or dst.element not in (F16, BF16)):
         raise mismatch(f"f32 to f16 or bf16 on {arch}, or a quantisation", f"{source.element} to {dst.element}")

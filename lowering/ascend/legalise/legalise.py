@@ -22,6 +22,7 @@ from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocation_of
 from ptoc.lowering.ascend.legalise.arg_reductions import expand_arg_reduction
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
+from ptoc.lowering.ascend.legalise.cube import expand_cube_op, has_short_stride
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
@@ -71,6 +72,7 @@ legalise_op.register(pto.ArgReductionOp, expand_arg_reduction)
 legalise_op.register(pto.TExtractOp, expand_extract)
 legalise_op.register(pto.TFillPadOp, expand_fill_pad)
 legalise_op.register(pto.TransferOp, expand_transfer)
+legalise_op.register(pto.CubeOp, expand_cube_op)
 legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
 
 
@@ -97,7 +99,7 @@ class _FunctionLegaliser:
                 _drop_scratch(op)
         self._handles = TileFacts(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
-        core = pto.core_of(function)
+        core = chip.vector_core  # only its tiles serve as scratch
         ceiling = core.memories[Space.VEC].budget - _ABOVE_UNBOUNDED_BYTES
         self._lifetimes = Lifetimes(function, self._handles.places, core, Space.VEC, ceiling)
 
@@ -183,6 +185,8 @@ class _FunctionLegaliser:
             return False
         if not is_instruction(op, self._chip, handles.places):
             return False
+        if isinstance(op, pto.CubeTransferOp):
+            return has_short_stride(op)
         if isinstance(op, pto.TransferOp):
             return is_one_copy(handles, op)
         if not isinstance(op, pto.TMovOp | pto.TColExpandOp):

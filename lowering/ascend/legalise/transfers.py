@@ -75,6 +75,8 @@ def expand_transfer(op: pto.TransferOp, site: Site) -> None:
 
 def expand_store_scalar(op: pto.StoreScalarOp, site: Site) -> None:
     """Through a tile: the scalar pipe's own store goes by cache lines, and would undo other cores' stores."""
+    if pto.Space.VEC not in pto.core_of(op).memories:
+        raise error_at(op, f"unsupported: {op.name} on the cube core; store the value from a vector function")
     build, element = site.builder, pto.pointer_of(op.memory).element
     cell = site.scratch(element, (1, 1), (1, 1)).root
     build.insert(pto.TSetValOp(build.index(0), op.value, cell))

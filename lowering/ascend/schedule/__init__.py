@@ -8,6 +8,7 @@ from ptoc.lowering.ascend.schedule.renew_tiles import RenewCarriedTiles
 from ptoc.lowering.ascend.schedule.sink_tiles import SinkTiles
 from ptoc.lowering.ascend.schedule.sync import InsertSync
 from ptoc.lowering.calls import InlineTileCalls
+from ptoc.lowering.cube import PrepareCube
 
-PREPARATION: tuple[type[ModulePass], ...] = (InlineTileCalls, RenewCarriedTiles, SinkTiles)
+PREPARATION: tuple[type[ModulePass], ...] = (InlineTileCalls, PrepareCube, RenewCarriedTiles, SinkTiles)
 PASSES: tuple[type[ModulePass], ...] = (DoubleBuffer, PlanMemory, InsertSync)

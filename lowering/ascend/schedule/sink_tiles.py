@@ -21,11 +21,10 @@ class SinkTiles(TileFunctionPass):
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         order = {op: position for position, op in enumerate(function.walk())}
         for tile in allocations(order):
-            if tile.result.first_use is not None and is_private(tile):
-                users = sorted((use.operation for use in tile.result.uses), key=order.__getitem__)
-                if users[0].parent is not tile.parent and _is_overwritten_first(tile, users):
-                    tile.detach()
-                    Rewriter.insert_op(tile, InsertPoint.before(users[0]))
+            users = sorted((use.operation for use in tile.result.uses), key=order.__getitem__)
+            if users and users[0].parent is not tile.parent and _is_overwritten_first(tile, users):
+                tile.detach()
+                Rewriter.insert_op(tile, InsertPoint.before(users[0]))
 
 
 def _is_overwritten_first(tile: pto.AllocTileOp, users: list[Operation]) -> bool:
@@ -33,7 +32,20 @@ def _is_overwritten_first(tile: pto.AllocTileOp, users: list[Operation]) -> bool
     first, block = users[0], users[0].parent
     if not isinstance(first, pto.PipeOp) or tile.result in first.reads() or block is None:
         return False
-    return all(block.is_ancestor(user) and _writes_valid_region(user, tile) for user in users)
+    if not all(map(block.is_ancestor, users)):
+        return False
+    if isinstance(first, pto.CubeOp):
+        return tile.addr is None and first.rewrites_dst and all(_stays_within(first, user) for user in users[1:])
+    return is_private(tile) and all(_writes_valid_region(user, tile) for user in users)
+
+
+def _stays_within(first: pto.CubeOp, op: Operation) -> bool:
+    """Whether `op` only reads the tile that `first` writes, or is the same work again."""
+    if not isinstance(op, pto.CubeOp) or first.dst not in op.writes():
+        return isinstance(op, pto.CubeOp)
+    if isinstance(op, pto.MatmulOp) and isinstance(first, pto.MatmulOp):
+        return (op.left.type, op.right.type) == (first.left.type, first.right.type)
+    return op.name == first.name and op.operand_types == first.operand_types
 
 
 def _writes_valid_region(op: Operation, tile: pto.AllocTileOp) -> bool:

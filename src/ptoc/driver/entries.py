@@ -9,8 +9,8 @@ from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import ENTRY, is_marked_entry
-from ptoc.dialects.pto.attributes import KernelKind, KernelKindAttr
+from ptoc.dialects.pto import ENTRY, is_marked_entry, stated_kind
+from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.equal_sizes import equal_sizes_of
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.dialects.pto.program import Program, programs_of
@@ -57,8 +57,6 @@ def prepare_entry(module: ModuleOp, entry: str) -> None:
     """Marks the function as an entry, or refuses it while its parameters are still those that the user wrote."""
     if (function := functions_of(module).get(entry)) is None or entry in programs_of(module):
         return
-    if _is_for_cube(function):
-        raise error_at(function, f"unsupported kernel kind 'cube' of @{entry}: ptoc implements the vector core")
     if is_tile_function(function):
         _check_launchable(function)
     if why_not_launchable(function) is None and not is_marked_entry(function):
@@ -100,8 +98,7 @@ def _looks_like_a_kernel(function: FuncOp) -> bool:
 
 
 def _is_for_cube(op: Operation) -> bool:
-    kind, parent = op.attributes.get(KernelKindAttr.name), op.parent_op()
-    return kind == KernelKindAttr(KernelKind.CUBE) or (kind is None and parent is not None and _is_for_cube(parent))
+    return stated_kind(op) is KernelKind.CUBE
 
 
 def _callees(function: FuncOp) -> list[str]:

@@ -19,9 +19,16 @@ from ptoc.dialects.loading import DIALECTS
 PASS_NAMES: dict[str, tuple[str, ...]] = {
     "tensor": ("pto-convert-linalg",),
     "tiles": ("pto-tile-tensors",),
-    "loops": ("pto-inline-calls", "pto-guard-divisions", "pto-define-scalar-ops", "pto-convert-to-loops"),
+    "loops": (
+        "pto-inline-calls",
+        "pto-prepare-cube",
+        "pto-guard-divisions",
+        "pto-define-scalar-ops",
+        "pto-convert-to-loops",
+    ),
     "scheduled": (
         "pto-inline-tile-calls",
+        "pto-prepare-cube",
         "pto-renew-carried-tiles",
         "pto-sink-tiles",
         "pto-legalise",

@@ -130,7 +130,7 @@ def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
         observers = (access.pipe, *access.seen_by)
         seen_by = {pipe for pipe in core.pipes if any(clocks.known[pipe][x] >= position for x in observers)}
         key, access = (
-            MemoryAccess(access.pipe, access.writes, access.memory),
+            MemoryAccess(access.pipe, access.writes, access.memory, is_chained=access.is_chained),
             replace(access, seen_by=access.seen_by | seen_by),
         )
         other = merged.get(key, access)

@@ -73,15 +73,20 @@ def global_elements(op: pto.PipeOp, handle: SSAValue, aliases: Aliases) -> Globa
 def _lines(op: pto.PipeOp) -> StridedRange | None:
     if isinstance(op, pto.LoadScalarOp):
         return _located(op.memory, op.offset, 1, 0, 1)
-    if not isinstance(op, pto.TransferOp) or (window := window_of(op, SYMBOLIC)) is None or len(window.rows) > 1:
+    if not isinstance(op, pto.TransferOp | pto.CubeTransferOp):
+        return None
+    if (window := window_of(op, SYMBOLIC)) is None or len(window.rows) > 1:
         return None
     tile = pto.tile_of(op.tile)
-    sizes = [size if valid is None else valid for valid, size in zip(tile.valid, tile.shape, strict=True)]
+    by_rows, moved = tile.is_row_major, tile.valid
+    if isinstance(op, pto.CubeTransferOp):
+        by_rows, moved = op.goes_by_rows(*window.rows, window.columns), tile.shape if op.copies_whole_window else moved
+    sizes = [size if valid is None else valid for valid, size in zip(moved, tile.shape, strict=True)]
     axes = [
         (max(min(n, range_of(x.size).high), 1) if isinstance(x.size, int | SSAValue) else n, x.stride)
         for n, x in zip(sizes, (*window.rows, window.columns), strict=True)
     ]
-    (count, pitch), (width, step) = axes if tile.is_row_major else axes[::-1]
+    (count, pitch), (width, step) = axes if by_rows else axes[::-1]
     pitch = pitch if count > 1 else 0
     if not isinstance(pitch, int) or pitch < 0 or 1 not in (width, step):
         return None

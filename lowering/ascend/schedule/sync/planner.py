@@ -12,6 +12,9 @@ from xdsl.traits import IsTerminator
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Pipe
 from ptoc.dialects.pto.analysis.places import Places
+from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.dialects.pto.matmul import is_ordered_by_hardware
+from ptoc.dialects.pto.tiles import has_fixed_shape
 from ptoc.lowering.ascend.pipelining import Pipelining, is_opaque_call, trip_count
 from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
@@ -150,9 +153,26 @@ class Planner:
         handles: dict[SSAValue, bool] = {handle: handle in written for handle in (*op.reads(), *written)}
         for handle, writes in handles.items():
             if isinstance(handle.type, pto.TileType):
-                yield from (MemoryAccess(op.pipe, writes, memory) for memory in tile_bytes(handle, self._places))
+                is_chained = isinstance(op, pto.MatmulOp) and pto.space_of(handle) is pto.Space.ACC and _is_large(op)
+                for memory in tile_bytes(handle, self._places):
+                    yield MemoryAccess(op.pipe, writes, memory, is_chained=is_chained)
             else:
                 yield MemoryAccess(op.pipe, writes, global_elements(op, handle, self._aliases))
+
+
+def _is_large(op: pto.MatmulOp) -> bool:
+    """Whether the hardware certainly orders it with other such products."""
+    m, _, n = op.sizes(_least_valid(op.left), _least_valid(op.right))
+    return is_ordered_by_hardware(m, n)
+
+
+def _least_valid(tile: SSAValue) -> tuple[int, int]:
+    made = tile.owner
+    valid = (
+        made.valid_shape if isinstance(made, pto.TileHandleOp) and has_fixed_shape(tile) else pto.tile_of(tile).valid
+    )
+    rows, columns = (0 if extent is None else max(range_of(extent).low, 0) for extent in valid)
+    return rows, columns
 
 
 def _edge(point: InsertPoint, *accesses: MemoryAccess) -> SyncStep:

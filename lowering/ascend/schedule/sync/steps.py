@@ -35,6 +35,8 @@ class MemoryAccess:
     """The pipes whose work from before the step has finished when this starts."""
     seen_by: Pipes = frozenset()
     """The pipes that know, at the end of the step, that this has finished."""
+    is_chained: bool = False
+    """The hardware orders it after an earlier access of this kind to the same memory."""
 
     def may_overlap(self, later: MemoryAccess, blocks: Sequence[Block], distance: int) -> bool:
         """Whether the two may touch the same bytes, if `later` comes `distance` runs of the last of `blocks` later.
@@ -42,6 +44,8 @@ class MemoryAccess:
         The other blocks are the bodies of loops around it, any of which may be in a later iteration by then.
         """
         ours, theirs = self.memory, later.memory
+        if self.is_chained and later.is_chained and ours == theirs:
+            return False
         if isinstance(ours, TileBytes) and isinstance(theirs, TileBytes):
             return ours.may_overlap(theirs, blocks[-1].parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
