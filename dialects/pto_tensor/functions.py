@@ -172,9 +172,7 @@ class BitcastOp(ElementwiseOp):
     def _result_type(function: Bitcast, operands: Sequence[SSAValue]) -> TensorType:
         result, source = _result_type(function, operands), element_of(operands[0])
         if BOOL in (source, function.to) or source.bits != function.to.bits:
-            raise VerifyException(
-                f"bitcast needs two number types of one width, but got {source} and {function.to}"
-            )
+            raise VerifyException(f"bitcast needs two number types of one width, but got {source} and {function.to}")
         return result
 
     def deduce(self) -> Attribute:

@@ -13,12 +13,21 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import U8
 from ptoc.dialects.pto import Access, Arch, PtrType
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.embedding import TileBuilder
+from ptoc.embedding import TileBuilder, parse
 from support import ordering_programs
+from support.rearranging_cases import Maker
 
 ROWS, COLS = 32, 128
 VALID_COLS = 80
 """More than one repeat of f32, and whole blocks of 16-bit elements."""
+
+_REARRANGING = {
+    pto.TCiOp: Maker.count,
+    pto.TGatherOp: Maker.gather,
+    pto.TGatherPatternOp: lambda make: make.pattern("P0100", 1, gathers=True),
+    pto.TScatterOp: Maker.scatter,
+    pto.TTransOp: Maker.transpose,
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,9 @@ def instruction_cases(arch: str, rows: int = 5) -> Iterator[Case]:
                 yield _movement_case(name, op, element)
             elif issubclass(op, pto.OrderingOp):
                 yield from _ordering_cases(name, op, element)
+            elif op in _REARRANGING:
+                case = _REARRANGING[op](Maker(element))
+                yield Case(f"{name}-{op.__name__}", op.name[4:].upper(), parse(case.text), tuple(case.arguments()))
             else:
                 yield _tile_case(name, op, op, element, element, rows, chip)
     for source, targets in chip.conversions.items():

@@ -19,6 +19,7 @@ from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.analysis.windows import window_of
 from ptoc.dialects.pto.chips.cube import cube_faults
 from ptoc.dialects.pto.chips.ordering import ordering_faults
+from ptoc.dialects.pto.chips.rearranging import rearranging_faults
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip, chip_of
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, MAX_COPY_ROWS, REPEAT_BYTES
 
@@ -68,6 +69,11 @@ def scratch_for(op: pto.TileOp, chip: Chip) -> Tile | None:
         case pto.TMrgSortOp(length=None):
             lists = sum(tile.valid_cols or tile.cols for tile in map(tile_of, op.sources))
             return _scratch(tile_of(op.dst).element, 1, max(lists, tile_of(op.dst).cols))
+        case pto.TGatherOp():
+            return _scratch(ElementType.I32, *tile_of(op.dst).shape)
+        case pto.TTransOp():
+            dst = tile_of(op.dst)
+            return _scratch(dst.element, *(dst.shape if chip.transposes_in_scratch else (1, 1)))
         case _:
             return None
 
@@ -100,6 +106,7 @@ def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
         yield from ordering_faults(op, places)
     elif isinstance(op, pto.TransferOp):
         yield from _transfer_faults(op)
+    yield from rearranging_faults(op, places)
     yield from _memory_faults(op, places)
 
 

@@ -78,6 +78,11 @@ _INSTRUCTIONS: Mapping[type[pto.PipeOp], tuple[Types, Types]] = {
     pto.TRowArgMinOp:    ({F32},                  {F32}),
     pto.TSort32Op:       (_FLOAT,                 _FLOAT),
     pto.TMrgSortOp:      (_FLOAT,                 _FLOAT),
+    pto.TCiOp:           (set[ElementType](),     _SIGNED),  # Ascend C's call for A3 needs a TPipe
+    pto.TGatherOp:       (_WIDE,                  _WIDE),
+    pto.TGatherPatternOp: (_WIDE,                 _WIDE),
+    pto.TScatterOp:      (_WIDE | _BYTE | {BF16}, _WIDE | _BYTE | {BF16}),  # a loop on the scalar pipe
+    pto.TTransOp:        (_WIDE,                  _WIDE),
     pto.TLoadOp:         (NUMBERS,                NUMBERS),
     pto.TStoreOp:        (NUMBERS,                NUMBERS),
     pto.TGetValOp:       (NUMBERS,                NUMBERS),
@@ -136,6 +141,8 @@ class Chip:
     """Whether the mask of a `tcmp` has to have as many columns, of a byte each, as its sources."""
     reduces_in_scratch: bool
     """Whether row reductions and `tsels` need a scratch tile that grows with the source."""
+    transposes_in_scratch: bool
+    """Whether a transpose needs a scratch tile of the size of its source."""
     flushes_subnormals: bool
     """Whether division, `exp`, `log` and `sqrt` flush subnormals to zero, unless a call asks for a precise mode."""
     ignores_empty_calls: bool
@@ -193,12 +200,13 @@ class Chip:
 _A3 = Chip(
     name="a2/a3",
     cores=CORES[Arch.A3],
-    instructions={op: types for op, (types, _) in _INSTRUCTIONS.items()},
+    instructions={op: types for op, (types, _) in _INSTRUCTIONS.items() if types},
     inexact=frozenset(),
     conversions=_A3_CONVERSIONS,
     orders_integers=False,
     compares_in_one_shape=False,
     reduces_in_scratch=True,
+    transposes_in_scratch=True,
     flushes_subnormals=False,
     ignores_empty_calls=True,
     spills_above_budget=False,
@@ -220,6 +228,7 @@ _A5 = Chip(
     orders_integers=True,
     compares_in_one_shape=True,
     reduces_in_scratch=False,
+    transposes_in_scratch=False,
     flushes_subnormals=True,
     ignores_empty_calls=False,
     spills_above_budget=True,

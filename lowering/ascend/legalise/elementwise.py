@@ -15,6 +15,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe
 from ptoc.dialects.pto.analysis.places import Overlap, overlap
 from ptoc.lowering.ascend.legalise.evaluation import along_rows, evaluate
+from ptoc.lowering.ascend.legalise.permutes import can_shift, shift
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.strips import Strip, strip_shape, strips
@@ -59,7 +60,10 @@ def expand_extract(op: pto.TExtractOp, site: Site) -> None:
     dst = site.view(op.dst)
     window = site.part(site.view(source), (folded(row), folded(column)), dst.bound, dst.valid)
     found = Overlap.NONE if _overlap(site, op.dst, source) is Overlap.NONE else Overlap.PARTIAL
-    fill(site, Operand(0, dst.element), [(window, Access.ELEMENT)], dst, [found])
+    if found is Overlap.NONE and not dst.is_empty and can_shift(site, window, dst):
+        shift(site, window, dst)
+    else:
+        fill(site, Operand(0, dst.element), [(window, Access.ELEMENT)], dst, [found])
 
 
 def expand_fill_pad(op: pto.TFillPadOp, site: Site) -> None:

@@ -20,6 +20,7 @@ from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.chips.conditions import is_instruction, lacks_scratch
 from ptoc.lowering.ascend.functions import TileFunctionPass, allocation_of
+from ptoc.lowering.ascend.legalise import rearranging
 from ptoc.lowering.ascend.legalise.arg_reductions import expand_arg_reduction
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
 from ptoc.lowering.ascend.legalise.cube import expand_cube_op, has_short_stride
@@ -71,6 +72,13 @@ legalise_op.register(pto.ReductionOp, expand_reduction)
 legalise_op.register(pto.ArgReductionOp, expand_arg_reduction)
 legalise_op.register(pto.TExtractOp, expand_extract)
 legalise_op.register(pto.TFillPadOp, expand_fill_pad)
+legalise_op.register(pto.TCiOp, rearranging.expand_count)
+legalise_op.register(pto.TCheckIndicesOp, rearranging.expand_check_indices)
+legalise_op.register(pto.TGatherOp, rearranging.expand_gather)
+legalise_op.register(pto.TGatherPatternOp, rearranging.expand_gather_pattern)
+legalise_op.register(pto.TScatterOp, rearranging.expand_scatter)
+legalise_op.register(pto.TScatterPatternOp, rearranging.expand_scatter_pattern)
+legalise_op.register(pto.TTransOp, rearranging.expand_transpose)
 legalise_op.register(pto.TransferOp, expand_transfer)
 legalise_op.register(pto.CubeOp, expand_cube_op)
 legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
@@ -117,7 +125,7 @@ class _FunctionLegaliser:
         places = Places()
 
         def is_kept(op: pto.IrregularOp) -> bool:
-            return _has_entry(op) or is_instruction(op, self._chip, places)
+            return rearranging.suits_entry(op, places) if _has_entry(op) else is_instruction(op, self._chip, places)
 
         for op in list(self._function.walk()):
             if isinstance(op, pto.IrregularOp) and not is_kept(op) and self._is_under_user_flags(op):
@@ -179,6 +187,8 @@ class _FunctionLegaliser:
     def _is_instruction(self, op: pto.PipeOp) -> bool:
         """Whether `op` is right as it stands, for all values at run time, once it has its scratch tile."""
         handles = self._handles
+        if isinstance(op, pto.IrregularOp) and _has_entry(op):
+            return False  # its entry knows what values at run time ask for, such as a clamp of indices
         if isinstance(op, pto.ReductionOp) and 0 in handles.known_valid(op.dst):
             return False
         if isinstance(op, pto.ElementwiseOp) and (op.function, op.element) in self._chip.inexact:

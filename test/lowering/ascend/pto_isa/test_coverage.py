@@ -16,9 +16,10 @@ from support.tile_text import function
 @pytest.mark.parametrize("arch", ["a3", "a5"])
 def test_every_instruction_is_called_by_its_name(arch):
     cases = {case.instruction: case for case in instruction_cases(arch)}
-    assert len(cases) == len(chip_of(Arch(arch)).instructions) + 1  # and TCVT
+    assert len(cases) == len({op.name for op in chip_of(Arch(arch)).instructions}) + 1  # and TCVT
     if arch == "a5":
         cases["TCOLEXPANDDIV"] = cases.pop("TDIV")  # which would flush subnormals
+    del cases["TSCATTER"]  # a loop on the scalar pipe, which no call does better
     missing = [
         name for name, case in cases.items() if not re.search(rf"\b{name}[<(]", emit(case.module, "pto-isa", arch))
     ]
