@@ -22,6 +22,8 @@ Its value names the op that was given the index. It is on a `cmpi ult` with the 
 """
 UNSIGNED_ATTRIBUTE: Final = "pto.unsigned_index"
 """Beside that, on a tile op whose signed operand holds the bits of unsigned indices."""
+ASSERTION_ATTRIBUTE: Final = "pto.assertion"
+"""On a tile function's `cmpi ne`. A target that can stop does so where it is false, and its value is the message."""
 FAILED_INDEX_ATTRIBUTE: Final = "pto.failed_index"
 """In loops, on a comparison of an index with its limit that runs only when that check, by number, has failed."""
 INDEX_FAULT: Final = "is given an index that is out of range"

@@ -12,6 +12,7 @@ from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp,
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
+from ptoc.dialects.pto_tensor.scalars import AssertOp, CheckIndexOp, CheckOp, ItemOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
 from ptoc.dialects.pto_tensor.windows import LoadOp, SliceOp, StoreOp, Window, WindowOp, WriteOp
 
@@ -22,6 +23,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["BitcastOp", "CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
 __all__ += ["ArgReduceOp", "ScanOp", "SortOp"]
+__all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ItemOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
@@ -29,6 +31,7 @@ PtoTensor = Dialect(
         *(AllocOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
         *(CastOp, BitcastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
+        *(ItemOp, CheckIndexOp, AssertOp),
         *(GatherOp, ScatterOp, CheckIndicesOp),
         *(ScanOp, ArgReduceOp, SortOp),
     ],

@@ -44,8 +44,11 @@ class Checker:
         return self._b.compare("eq", self.status, 0)
 
     def require(self, holds: bool | SSAValue, op: Operation, fault: str) -> None:
+        self.require_that(holds, op, f"'{op.name}' {fault}")
+
+    def require_that(self, holds: bool | SSAValue, op: Operation, message: str) -> None:
         if self.enabled and holds is not True and holds not in self._pending:
-            self._messages.append(Note(f"'{op.name}' {fault}", location_of(op)))
+            self._messages.append(Note(message, location_of(op)))
             self._pending[holds] = len(self._messages)
 
     def require_index(self, index: Index, limit: Index, op: Operation, name: str) -> bool | SSAValue:

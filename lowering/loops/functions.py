@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
-from ptoc.dialects.checks import INDEX_ATTRIBUTE
+from ptoc.dialects.checks import ASSERTION_ATTRIBUTE, INDEX_ATTRIBUTE
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
@@ -142,6 +142,11 @@ class FunctionConverter:
             return
         if isinstance(name := op.attributes.get(INDEX_ATTRIBUTE), StringAttr) and isinstance(op, arith.CmpiOp):
             holds = self._checker.require_index(values.index(op.lhs), values.index(op.rhs), op, name.data)
+            values.scalars[op.result] = b.truth(holds)
+            return
+        if isinstance(message := op.attributes.get(ASSERTION_ATTRIBUTE), StringAttr) and isinstance(op, arith.CmpiOp):
+            holds = b.compare("ne", values.index(op.lhs), values.index(op.rhs))
+            self._checker.require_that(holds, op, message.data)
             values.scalars[op.result] = b.truth(holds)
             return
         for inner in op.walk():

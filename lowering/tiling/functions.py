@@ -134,7 +134,7 @@ class _StageBuilder:
             argument.name_hint = name
         end.location = source.function.location
         self._builder = TileBuilder(InsertPoint.before(end), source.function.location)
-        self._scalars = ScalarEmitter(source, self._builder, self._block.args)
+        self._scalars = ScalarEmitter(source, self._builder, self._block.args, self._base_of)
 
     def build(self, name: str, tasks: Sequence[Task]) -> func.FuncOp:
         function = func.FuncOp(name, (self._block.arg_types, ()), Region(self._block))
@@ -163,8 +163,9 @@ class _StageBuilder:
             if branch is None:
                 self._emit_run(members, team)
                 continue
-            with self._builder.at(branch.location):
-                condition = self._scalars.copy(cast(SSAValue, cast(Scope, arm_of(members[0])).condition))
+            first = cast(Scope, arm_of(members[0]))
+            with self._builder.at(branch.location), self._scalars.guarded(cast(Scope, first.parent), first.start):
+                condition = self._scalars.copy(cast(SSAValue, first.condition))
                 for holds in self._scalars.either(condition):
                     self._emit_all([t for t in members if cast(Scope, arm_of(t)).taken_if == holds], team, depth + 1)
 
@@ -172,7 +173,8 @@ class _StageBuilder:
         for is_solo, group in groupby(tasks, lambda task: task.is_solo):
             with self._scalars.when(not is_solo or self._builder.compare("eq", team.start, 0)):
                 for task in group:
-                    self._emit(task, Team() if is_solo else team)
+                    with self._scalars.guarded(task.scope, task.position):
+                        self._emit(task, Team() if is_solo else team)
 
     def _emit(self, task: Task, team: Team) -> None:
         b, work = self._builder, task.work

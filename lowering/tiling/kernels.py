@@ -21,6 +21,7 @@ from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
 from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce, Scalar, Sort, TileNode, moved, ordered
 from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.items import has_scalar_work_between
 from ptoc.lowering.tiling.long_sorts import Spill
 from ptoc.lowering.tiling.lookups import lookups_of
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
@@ -40,6 +41,10 @@ class Kernel:
     @property
     def scope(self) -> Scope:
         return self.writes[0].store.place.scope
+
+    @property
+    def position(self) -> int:
+        return self.writes[0].store.place.position
 
     @property
     def outer(self) -> tuple[Axis, ...]:
@@ -120,6 +125,8 @@ def _changes_memory(write: Write) -> bool:
 
 def _joined(first: Kernel, second: Kernel, graph: Graph) -> Kernel | None:
     if first.scope is not second.scope or len(first.writes) == _MOST_WRITES or first.scatters or second.scatters:
+        return None
+    if has_scalar_work_between(first.scope, first.position, second.position):
         return None
     if first.outer != second.outer:
         first, second = _aligned(first, second, graph), _aligned(second, first, graph)

@@ -17,9 +17,11 @@ from ptoc.dialects.pto.program import Parameter, dynamic_axes
 from ptoc.dialects.pto_tensor import element_of
 from ptoc.lowering.tiling.indexing import subscripted_shape
 from ptoc.lowering.tiling.indices import Counter, Index, Symbol, greatest, least
+from ptoc.lowering.tiling.items import locate_items
 from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import (
     LONGEST_ROW_STRIDE,
+    Check,
     GlobalBuffer,
     ProgramPoint,
     Scope,
@@ -41,12 +43,14 @@ def read_function(function: func.FuncOp, *, for_chip: bool = False) -> Source:
     reader = _Reader(function)
     reader.read_parameters(for_chip)
     reader.read_block(function.body.block, reader.source.body)
+    locate_items(reader.source, reader.items)
     return reader.source
 
 
 class _Reader:
     def __init__(self, function: func.FuncOp) -> None:
         self.source = Source(function, Scope(function, 0))
+        self.items: list[tuple[pto_tensor.ItemOp, Symbol, ProgramPoint]] = []
         self._position = 0
         self._contents: dict[GlobalBuffer, dict[Scope, ProgramPoint]] = {}
 
@@ -153,6 +157,15 @@ class _Reader:
                 source.indices[op.result] = source.buffers[op.source].shape[op.axis]
             case pto_tensor.RequireEqualOp():
                 pass
+            case pto_tensor.ItemOp():
+                # A type's own limits would pass for bounds, and size a workspace.
+                symbol = Symbol(place.position, -inf if element_of(op.source).lowest < 0 else 0)
+                source.indices[op.result] = self._opaque(op.result, symbol)
+                self.items.append((op, symbol, place))
+                self._contents.clear()
+            case pto_tensor.CheckOp():
+                place.scope.checks.append(Check(op, place))
+                self._contents.clear()  # a later load must not take the place of one that is not guarded
             case pto_tensor.AllocOp():
                 shape = source.symbolic(op.sizes)
                 source.buffers[op.result] = GlobalBuffer.dense(element_of(op.result), shape, place.scope)

@@ -1,28 +1,38 @@
 """Emits the scalar code of a stage: symbolic integers, and the tensor function's own scalars."""
 
+from bisect import bisect_left
 from collections import ChainMap
-from collections.abc import Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import cast
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, UnitAttr
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, StringAttr, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from ptoc.dialects import building
+from ptoc.dialects import building, pto, pto_tensor
+from ptoc.dialects.checks import ASSERTION_ATTRIBUTE
+from ptoc.dialects.elements.types import BOOL, U8
 from ptoc.dialects.pto import INDEPENDENT
 from ptoc.dialects.pto.builder import TileBuilder
+from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Atom, Extremum, Index, Symbol
-from ptoc.lowering.tiling.source import Source
+from ptoc.lowering.tiling.source import GlobalBuffer, Item, Scope, Source
 
 
 class ScalarEmitter:
     """Builds each value once, where it is first needed, and forgets it at the end of that region."""
 
-    def __init__(self, source: Source, builder: TileBuilder, arguments: Sequence[SSAValue]) -> None:
-        self.builder, self._source = builder, source
+    def __init__(
+        self,
+        source: Source,
+        builder: TileBuilder,
+        arguments: Sequence[SSAValue],
+        base_of: Callable[[GlobalBuffer], tuple[SSAValue, Index]],
+    ) -> None:
+        self.builder, self._source, self._base_of = builder, source, base_of
         self._known: ChainMap[Hashable, building.Index] = ChainMap()
         self._known.update(zip(source.function.body.block.args, arguments, strict=False))
         self._known.update((symbol, arguments[position]) for symbol, position in source.arguments.items())
@@ -87,6 +97,49 @@ class ScalarEmitter:
         with self._region(), self.builder.when(condition):
             yield
 
+    @contextmanager
+    def guarded(self, scope: Scope, position: int) -> Generator[None]:
+        """For code that runs only if each check of `scope` before `position` has passed."""
+        if (has_passed := self._has_passed(scope, position)) is True:
+            yield
+            return
+        with self.when(has_passed):
+            self._known[scope] = _checks_before(scope, position)
+            yield
+
+    def _has_passed(self, scope: Scope, position: int) -> bool | SSAValue:
+        result: bool | SSAValue = True
+        for check in scope.checks[cast(int, self._known.get(scope, 0)) : _checks_before(scope, position)]:
+            if check not in self._known:
+                with self.builder.at(check.op.location):
+                    self._known[check] = self.builder.both(result, self._test(check.op))
+            result = cast(bool | SSAValue, self._known[check])
+        return result
+
+    def _test(self, op: pto_tensor.CheckOp) -> bool | SSAValue:
+        b, operands = self.builder, [self.copy(operand) for operand in op.operands]
+        if isinstance(op, pto_tensor.CheckIndexOp):
+            return b.check_index(operands[0], operands[1], op.reported_as.data)
+        test = arith.CmpiOp(b.index(b.select(operands[0], 1, 0)), b.index(0), "ne")
+        test.attributes[ASSERTION_ATTRIBUTE] = StringAttr(cast(pto_tensor.AssertOp, op).message.data)
+        return b.insert(test).result
+
+    def _read(self, item: Item) -> building.Index:
+        """It is 0 after a check that has failed, since its address may then be anywhere."""
+        b, element = self.builder, item.buffer.element
+
+        def load() -> list[building.Index]:
+            with self._region():
+                pointer, origin = self._base_of(item.buffer)
+                offset = self.value(origin + GlobalAccess(item.buffer, item.index).address)
+            index = b.as_index(b.insert(pto.LoadScalarOp(pointer, offset)).result, U8 if element is BOOL else element)
+            if element is BOOL or element.highest >= 2**63:
+                index = b.insert(arith.MinUIOp(b.index(index), b.index(min(int(element.highest), 2**63 - 1)))).result
+            return [index]
+
+        with b.at(item.op.location):
+            return b.branch(self._has_passed(item.place.scope, item.place.position), load, lambda: [0])[0]
+
     def either(self, condition: bool | SSAValue) -> Generator[bool]:
         """Goes through the two arms of a branch, saying for each whether `condition` holds."""
         if isinstance(condition, bool):
@@ -117,11 +170,16 @@ class ScalarEmitter:
         if atom not in self._known:
             b = self.builder
             if isinstance(atom, Symbol):
-                self._known[atom] = self.copy(self._source.opaque[atom])
+                item = self._source.items.get(atom)
+                self._known[atom] = self.copy(self._source.opaque[atom]) if item is None else self._read(item)
             else:
                 combine = (b.maximum if atom.sign > 0 else b.minimum) if isinstance(atom, Extremum) else b.div
                 self._known[atom] = reduce(combine, [self.index(part) for part in atom.parts])
         return self._known[atom]
+
+
+def _checks_before(scope: Scope, position: int) -> int:
+    return bisect_left(scope.checks, position, key=lambda check: check.place.position)
 
 
 def _before_end(block: Block) -> InsertPoint:

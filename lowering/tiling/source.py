@@ -35,6 +35,8 @@ class Scope:
     condition: SSAValue | None = None
     taken_if: bool = True
     end: int = 0
+    items: list[Item] = field(default_factory=lambda: list[Item]())
+    checks: list[Check] = field(default_factory=lambda: list[Check]())
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -126,6 +128,24 @@ class TensorScatter(TensorStore):
     shape: Shape
 
 
+@dataclass(frozen=True, eq=False)
+class Item:
+    """An integer from data. An element of `buffer` holds it from `place` to the end of that scope."""
+
+    op: Operation
+    place: ProgramPoint
+    buffer: GlobalBuffer
+    index: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """It guards all that follows it in its scope."""
+
+    op: pto_tensor.CheckOp
+    place: ProgramPoint
+
+
 @dataclass
 class Source:
     """What tiling needs to know about one tensor function."""
@@ -137,6 +157,8 @@ class Source:
     """The position of each integer among the flat arguments."""
     opaque: dict[Symbol, SSAValue] = field(default_factory=dict[Symbol, SSAValue])
     """The integers whose definitions have no symbolic form."""
+    items: dict[Symbol, Item] = field(default_factory=dict[Symbol, Item])
+    """Those of them that come from data."""
     stores: list[TensorStore] = field(default_factory=list[TensorStore])
     buffers: dict[SSAValue, GlobalBuffer] = field(default_factory=dict[SSAValue, GlobalBuffer])
     indices: dict[SSAValue, Index] = field(default_factory=dict[SSAValue, Index])

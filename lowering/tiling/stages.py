@@ -12,6 +12,7 @@ from typing import Final, TypeAlias, cast
 
 from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet, may_meet_later
 from ptoc.lowering.tiling.indices import ONE, ZERO, Counter, Index, greatest, least, product
+from ptoc.lowering.tiling.items import item_reads
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.sizes import ceiling
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope
@@ -38,6 +39,13 @@ class Footprint:
                 uses.setdefault(part.access.buffer, []).append((part.access, kernel.scope))
         for buffer in (buffer for spill in kernel.spills.values() for buffer in spill.buffers):
             footprint.writes[buffer] = [(GlobalAccess(buffer, (ZERO,)), kernel.scope)]
+        return footprint
+
+    @staticmethod
+    def of_items(scope: Scope, position: int) -> Footprint:
+        footprint = Footprint()
+        for access in item_reads(scope, position):
+            footprint.reads.setdefault(access.buffer, []).append((access, scope))
         return footprint
 
     def add(self, other: Footprint) -> None:
@@ -84,6 +92,10 @@ class Task:
     blocks: Index
 
     @property
+    def position(self) -> int:
+        return self.work.position if isinstance(self.work, Kernel) else self.work.scope.start
+
+    @property
     def is_solo(self) -> bool:
         """It runs on the first block of those that reach it."""
         return self.blocks.high <= 1
@@ -102,12 +114,22 @@ def _phases(tasks: Iterable[Task]) -> list[list[Task]]:
     solo, shared = Footprint(), Footprint()
     for task in tasks:
         footprint = task.footprint
-        earlier = [shared] if task.is_solo else [shared, solo]
-        if any(done.conflicts(footprint, footprint.buffers, meet, _MOST_TESTS_IN_SEQUENCE) for done in earlier):
+        # Every block takes the branches that lead to a task, even to a solo one.
+        by_all = (
+            footprint
+            if not task.is_solo
+            else Footprint.of_items(task.scope, task.position)
+            if task.scope.branches
+            else Footprint()
+        )
+        pairs = (shared, footprint), (solo, by_all)
+        if any(done.conflicts(new, new.buffers, meet, _MOST_TESTS_IN_SEQUENCE) for done, new in pairs):
             phases.append([])
             solo, shared = Footprint(), Footprint()
         phases[-1].append(task)
-        (solo if task.is_solo else shared).add(footprint)
+        shared.add(by_all)
+        if task.is_solo:
+            solo.add(footprint)
     return phases
 
 
@@ -126,7 +148,9 @@ def _tasks(kernels: Sequence[Kernel], depth: int, grain: int) -> Iterator[Task]:
 def _kernel_task(kernel: Kernel, grain: int) -> Task:
     points = product(_at_most(axis.extent) for axis in kernel.outer)
     elements = points * greatest(1, *(_at_most(axis.extent) for axis in kernel.inner))
-    return Task(kernel, kernel.scope, Footprint.of(kernel), elements, least(points, elements.ceil_div(grain)))
+    footprint = Footprint.of(kernel)
+    footprint.add(Footprint.of_items(kernel.scope, kernel.position))
+    return Task(kernel, kernel.scope, footprint, elements, least(points, elements.ceil_div(grain)))
 
 
 def _loop_task(scope: Scope, body: list[Task], grain: int) -> Task:

@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ptoc.dialects import pto
-from ptoc.dialects.checks import INDEX_ATTRIBUTE, INDEX_FAULT, index_details
+from ptoc.dialects.checks import ASSERTION_ATTRIBUTE, INDEX_ATTRIBUTE, INDEX_FAULT, index_details
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
 from ptoc.dialects.pto.analysis.places import Places
@@ -67,6 +67,8 @@ class Machine(Evaluator):
                 return partial(_CORE_QUERIES[type(op)], self._state)
             case _ if isinstance(name := op.attributes.get(INDEX_ATTRIBUTE), StringAttr):
                 return partial(_check_index, op, name.data)
+            case _ if isinstance(message := op.attributes.get(ASSERTION_ATTRIBUTE), StringAttr):
+                return partial(_check_assertion, op, message.data)
             case _:
                 return handles.function_of(op) or super().function_of(op)
 
@@ -97,6 +99,12 @@ class Machine(Evaluator):
         if pipe not in (pipes := self._state.core.pipes):
             raise error_at(op, f"{op.name} cannot use {pipe}: a vector core has {', '.join(pipes)}")
         return pipe
+
+
+def _check_assertion(op: Operation, message: str, a: int, b: int) -> int:
+    if a == b:
+        raise error_at(op, message)
+    return True
 
 
 def _check_index(op: Operation, name: str, index: int, limit: int) -> int:

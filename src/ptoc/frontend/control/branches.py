@@ -8,15 +8,19 @@ from typing import Any, cast
 from ptoc.errors import PtoError
 from ptoc.frontend.containers import paired, rebuilt
 from ptoc.frontend.control.runs import current_run
-from ptoc.frontend.control.watching import Region, Watch, is_same
+from ptoc.frontend.control.watching import Region, Watch, is_dead, is_same
 from ptoc.frontend.language.creation import number_like
+from ptoc.frontend.language.operands import as_element, is_element
 from ptoc.frontend.language.symbolic import (
     Symbolic,
     SymbolicFloat,
     SymbolicScalar,
+    as_number,
+    is_integer,
     is_number,
     scalar,
     selected,
+    size_at_hand,
     truth_value,
 )
 from ptoc.frontend.language.tensor import Tensor
@@ -35,7 +39,7 @@ _BRANCH = "an `if` that is decided when the kernel runs"
 
 def decided(test: object) -> Size:
     """The truth of `test`: 0 or 1 if it is the same whenever the kernel gets here."""
-    test = test != 0 if isinstance(test, SymbolicFloat) else test
+    test = test != 0 if isinstance(test, SymbolicFloat) else as_number(test)
     if not isinstance(test, SymbolicScalar):
         return int(bool(test))
     condition, facts = algebra.truth(test.size), current_trace().facts
@@ -92,6 +96,8 @@ class Arms:
             return b
         if isinstance(a, Unusable):
             return a
+        if (integer := self._integer(a, b)) is not None:
+            return integer
         if is_number(a) and is_number(b):
             return selected(self._condition, a, b)
         if (tensor := self._tensor(a, b)) is not None:
@@ -124,6 +130,31 @@ class Arms:
                 raise PtoError(f"{message}; change it in each arm instead", self._region.location)
 
         self._trace.finishers.append(check)
+
+    def _integer(self, a: Any, b: Any) -> Tensor | None:
+        """One of two integers or bools that come from data. It goes through memory if an arm has read it."""
+        pair, sizes = [a, b], list[Size | None]()
+        arms = self._then, self._else
+        for value, arm in zip(pair, arms, strict=True):
+            with self._trace.inside(arm):
+                if isinstance(value, Tensor) and value.is_visible and value.is_scalar:
+                    sizes.append(value.storage.number)
+                elif is_integer(value) and not is_dead(value):
+                    sizes.append(size_at_hand(value))
+                else:
+                    return None
+        types = {value.storage.element for value in pair if isinstance(value, Tensor)}
+        if not types and all(size is None or self._outer.sees(size) for size in sizes):
+            return None
+        are_elements = all(is_element(value) or is_integer(value) for value in pair)
+        for at, arm in enumerate(arms if are_elements and len(types) != 1 else ()):
+            with self._trace.inside(arm):
+                pair[at] = as_element(pair[at])
+        if (merged := self._tensor(*pair)) is not None:
+            merged.storage.is_element = are_elements
+            known = [scalar(size) for size in sizes if size is not None and self._outer.sees(size)]
+            merged.storage.number = size_at_hand(selected(self._condition, *known)) if len(known) == 2 else None
+        return merged
 
     def _tensor(self, a: Any, b: Any) -> Tensor | None:
         has_number = is_number(a) or is_number(b)
@@ -189,11 +220,13 @@ def choose(test: object, then: Callable[[], Any], otherwise: Callable[[], Any]) 
 
 def both(left: Any, right: Callable[[], Any]) -> Any:
     """`left and right()`."""
+    left = as_number(left)
     return choose(left, right, lambda: False if isinstance(left, SymbolicScalar) else left)
 
 
 def either(left: Any, right: Callable[[], Any]) -> Any:
     """`left or right()`."""
+    left = as_number(left)
     is_condition = isinstance(left, SymbolicScalar) and algebra.is_condition(left.size)
     return choose(left, lambda: True if is_condition else left, right)
 
@@ -202,7 +235,7 @@ def contains(item: Any, container: Any) -> Any:
     """`item in container`."""
     if isinstance(container, Unusable):
         return container.derived(operator.contains, container, item)
-    if isinstance(item, Symbolic) and isinstance(
+    if isinstance(item := as_number(item), Symbolic) and isinstance(
         cast(object, container), list | tuple | set | frozenset | range | dict
     ):
         return truth_value(reduce(algebra.either, (decided(item == member) for member in container), 0))

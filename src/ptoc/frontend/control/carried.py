@@ -42,7 +42,12 @@ def iterations(loop: Loop, assigned: Sequence[Place], *, yields: bool) -> Iterat
             break
         if frame not in run.iterated:
             raise _not_a_for_statement()
-    return (item for span in loop.spans for item in _Tracer(span, assigned).passes())
+    return (item for span in loop.spans for item in _items(span, assigned))
+
+
+def _items(span: Span, assigned: Sequence[Place]) -> Iterator[Any]:
+    """A loop of one step is plain code, so that what its body makes can be used after it."""
+    return iter([span.item(None)]) if span.trips == 1 else _Tracer(span, assigned).passes()
 
 
 def iterations_unannounced(loop: Loop) -> Iterator[Any]:

@@ -12,7 +12,8 @@ from ptoc.frontend.control.recurrences import Member, Recurrence
 from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.control.watching import Region, is_dead, is_same
 from ptoc.frontend.language.creation import number_like
-from ptoc.frontend.language.symbolic import is_integer, is_number, size_at_hand
+from ptoc.frontend.language.operands import as_element, is_element
+from ptoc.frontend.language.symbolic import Symbolic, is_integer, is_number, size_at_hand
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import NO_VALUE, Unusable, shown_of
 from ptoc.frontend.tracing import algebra, merging
@@ -44,17 +45,27 @@ class Plan:
         with current_trace().inside(self.outer):
             if is_dead(before):
                 return Temporary(self, path, before, after)
+        if is_integer(before) and self.needs_memory(after):
+            after = as_element(after)
         if is_number(before) and is_number(after):
             return Number(self, path, before, is_float=not is_integer(after))
         if isinstance(before, Tensor) and before in self.cycles:
             return Rotating(self, path, before)
-        if isinstance(before, Tensor) and fits(before, after):
+        if isinstance(before, Tensor) and (fits(before, after) or (is_element(before) and _is_integer(after))):
             return Copied(self, path, before)
         if is_number(before) and _is_readable(after) and all(map(self.outer.sees, after.storage.shape)):
             return Copied(self, path, before, like=after.storage)
         if (parts := paired(before, after)) is not None and self.shared.isdisjoint((id(before), id(after))):
             return Group(self, path, before, [self.carrier(path + step, old, new) for step, old, new in parts])
         return Lost(self, path, before, after)
+
+    def needs_memory(self, value: object) -> bool:
+        """Whether an iteration leaves an integer that depends on data, so that no formula can foresee the next."""
+        trace = current_trace()
+        if not is_integer(value) or is_dead(value):
+            return False
+        variables = value.variables if isinstance(value, Symbolic) else frozenset[str]()
+        return trace.depends_on_data(variables | algebra.variables_of(self.trips))
 
     def after_any_trips(self, path: str, before: object, last: object) -> Any:
         """The value of a place in which each iteration leaves `last`."""
@@ -150,6 +161,8 @@ class Number(Carrier):
         return self.plan.numbers.value(self._member, current.loop, current.loop.index)
 
     def leave(self, value: Any, current: Pass) -> Carrier:
+        if is_integer(self.before) and self.plan.needs_memory(value):
+            value = as_element(value)
         if is_number(value) and not self._member.is_lost and not is_dead(value):
             current.numbers[self._member] = value
             size = size_at_hand(value)
@@ -179,13 +192,14 @@ class Copied(Carrier):
         initial: Tensor = self.before if self._like is None else number_like(self.before, self._like)
         self._tensor = Tensor.of(merging.carrier_of(initial.storage))
         self._tensor.suggest_name(self.path)
+        self._tensor.storage.is_element = (self._like or initial.storage).is_element
         current_run().stand_ins[self._tensor] = self._like is not None
 
     def enter(self, current: Pass) -> Any:
         return self._tensor
 
     def leave(self, value: Any, current: Pass) -> Carrier:
-        if is_number(value):
+        if is_number(value) or (is_element(self._tensor) and _is_integer(value) and not fits(self._tensor, value)):
             value = number_like(value, self._tensor.storage)
         if not fits(self._tensor, value):
             return Lost(self.plan, self.path, self.before, value)
@@ -251,6 +265,10 @@ class Group(Carrier):
 
 def _is_readable(value: object) -> bool:
     return isinstance(value, Tensor) and not value.is_blank and value.is_visible
+
+
+def _is_integer(value: object) -> bool:
+    return is_integer(value) or (_is_readable(value) and is_element(value))
 
 
 def fits(carrier: Tensor, value: Any) -> bool:

@@ -23,7 +23,7 @@ from ptoc.frontend.control.runs import cells_of, current_run, is_rewritten
 from ptoc.frontend.control.source import compiled, definition_of
 from ptoc.frontend.control.watching import check_pure
 from ptoc.frontend.language import loops
-from ptoc.frontend.language.symbolic import SymbolicScalar
+from ptoc.frontend.language.symbolic import SymbolicScalar, as_number
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.kinds import is_authored, origin_of
@@ -94,6 +94,7 @@ def iterated(function: Any) -> Any:
 
 
 def _bounded(*bounds: Any) -> Any:
+    bounds = tuple(map(as_number, bounds))
     return loops.loop(*bounds) if any(isinstance(bound, SymbolicScalar) for bound in bounds) else range(*bounds)
 
 

@@ -21,6 +21,7 @@ from ptoc.frontend.language.symbolic import (
     Symbolic,
     SymbolicFloat,
     SymbolicScalar,
+    as_number,
     is_number,
     size_at_hand,
 )
@@ -65,6 +66,8 @@ def call(function: Any, /, *operands: Any, **keywords: Any) -> Any:
         return _impure(function, operands, keywords)
     if unusable is not None and _only_reads(function, arguments):
         return unusable.derived(lambda *xs: function(*xs, **keywords), *operands, has_effect=function is next)
+    if id(function) in _TAKING_ELEMENTS:
+        operands = tuple(map(as_number, operands))
     mark = run.spellings
     try:
         result = _substitute(function, operands)(*operands, **keywords)
@@ -246,6 +249,7 @@ _SUBSTITUTES: Final[dict[int, Callable[..., Any]]] = {
     id(hasattr): _hasattr,
     id(operator.is_): identical,
 }
+_TAKING_ELEMENTS: Final = frozenset(map(id, (int, float, bool, math.sqrt)))
 _ON_SYMBOLIC: Final[dict[int, Callable[[Any], Any]]] = {
     id(int): math.trunc,
     id(float): lambda value: SymbolicFloat.of(float, value, function="identity"),

@@ -142,7 +142,7 @@ class Recurrence:
             point: Point = dict(zip(self._outer, key, strict=True))
             try:
                 self._row(point, len(rows) - 1, "")
-            except (ArithmeticError, ValueError, TypeError):
+            except (ArithmeticError, KeyError, ValueError, TypeError):
                 self._rows[key] = []
             if repr([[*row.values()] for row in self._rows[key]]) != repr([[*row.values()] for row in rows]):
                 # The rehearsal decided something for the first iteration. This pass was right for longer.

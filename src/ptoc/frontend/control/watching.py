@@ -168,5 +168,5 @@ def is_dead(value: object) -> bool:
     if isinstance(value, Tensor):
         return not value.is_blank and not value.is_visible
     if isinstance(value, Symbolic):
-        return not value.variables <= current_trace().variables
+        return not all(map(current_trace().sees, value.variables))
     return value is ABSENT or isinstance(value, Unusable)

@@ -11,7 +11,7 @@ from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType, element_type
 from ptoc.frontend.language.operands import converted, filled, fits, is_float, plain_number
 from ptoc.frontend.language.shapes import valid_within
-from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, scalar
+from ptoc.frontend.language.symbolic import SymInt, as_number, as_shape, as_size, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing.algebra import Size, ceil_quotient
 from ptoc.frontend.tracing.positions import error
@@ -65,8 +65,7 @@ def ones(*size: SymInt | Sequence[SymInt] | DataType, dtype: DataType | None = N
 @builtin()
 def arange(start: Scalar, end: Scalar | None = None, step: Scalar = 1) -> Tensor:
     """The numbers from `start` up to `end`, `step` apart: f32 if any is a float, else i32, or i64 if that is needed."""
-    if end is None:
-        start, end = 0, start
+    start, end = (0, as_number(start)) if end is None else (as_number(start), as_number(end))
     if plain_number(step) in (None, 0):
         raise error(f"the step of arange must be a constant other than 0, but is {step!r}")
     numbers = [number for number in map(plain_number, (start, end, step)) if number is not None]

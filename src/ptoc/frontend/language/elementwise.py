@@ -18,6 +18,7 @@ from ptoc.frontend.language.operands import (
     converted,
     filled,
     fits,
+    in_one_type,
     is_float,
     may_exceed_f16,
     narrowed,
@@ -236,7 +237,7 @@ def div(
     """input / other. Integers become f32 first."""
     _check_precision("div", precision_type)
     common_element([input, other], "div")
-    return apply(FUNCTIONS["div"], *promoted([input, other]), scalar_pipe=scalar_pipe)
+    return apply(FUNCTIONS["div"], *promoted(in_one_type([input, other])), scalar_pipe=scalar_pipe)
 
 
 @builtin(base="input")

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from types import EllipsisType
 
+from ptoc.dialects.elements.types import BOOL
 from ptoc.frontend.language.calls import BUILTINS, builtin
 from ptoc.frontend.language.constants import DataType
-from ptoc.frontend.language.operands import as_value, storage_of, value_of
+from ptoc.frontend.language.operands import as_value, is_element, storage_of, value_of
 from ptoc.frontend.language.shapes import derived, valid_within
 from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing import algebra, elements
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.storage import Origin, Storage
@@ -48,7 +49,12 @@ def _parts(key: object) -> list[object]:
 
 def _has_indices(key: object) -> bool:
     """Whether it is one of the subscripts of `subscripting.py`."""
-    return any(isinstance(bound, Tensor | list) for part in _parts(key) for bound in _bounds(part) or [part])
+    bounds = (bound for part in _parts(key) for bound in _bounds(part) or [part])
+    return any(isinstance(bound, list) or (isinstance(bound, Tensor) and not _is_integer(bound)) for bound in bounds)
+
+
+def _is_integer(tensor: Tensor) -> bool:
+    return tensor.is_scalar and tensor.storage.element is not BOOL
 
 
 def _subscripts(key: object, rank: int) -> list[object]:
@@ -81,8 +87,9 @@ def _is_everything(part: object) -> bool:
 def _spans(storage: Storage, subscripts: Sequence[object]) -> list[_Span]:
     storage.check_visible()
     parts = [part for part in subscripts if part is not None]
+    name = f"{storage.parameter or 'tensor'}[...]"
     return [
-        _slice(part, length, extent) if isinstance(part, slice) else _index(part, axis, extent)  # type: ignore
+        _slice(part, length, extent, name) if isinstance(part, slice) else _index(part, axis, extent, name)  # type: ignore
         for axis, (part, length, extent) in enumerate(zip(parts, storage.shape, storage.valid, strict=True))
     ]
 
@@ -95,18 +102,22 @@ def _from_start(position: Size, length: Size) -> Size:
     return position if current_trace().holds(is_positive) else algebra.select(is_positive, position, position + length)
 
 
-def _index(part: object, axis: int, extent: Size) -> _Span:
+def _index(part: object, axis: int, extent: Size, name: str) -> _Span:
     trace, asked = current_trace(), as_size(part, "an index")
-    index = _from_start(asked, extent)
+    # NumPy would count a negative datum from the end, and PyPTO would not. Tables mark unused entries with -1.
+    index = asked if algebra.data_of(asked) else _from_start(asked, extent)
     fits = algebra.both(algebra.at_least(index, 0), algebra.at_least(extent, index + 1))
-    if not trace.holds(fits):
+    if algebra.may_overflow(index) or not trace.holds(fits):
+        if trace.is_left_to_run_time(fits) or algebra.data_of(index):
+            trace.check_index(index, extent, name)
+            return _Span(index, 1, 1, is_index=True)
         values = trace.counterexample(fits)
         found, size = algebra.evaluate(asked, values), algebra.evaluate(extent, values)
         raise error(f"index {found} is out of range for axis {axis}, which has size {size}")
     return _Span(index, 1, 1, is_index=True)
 
 
-def _slice(part: "slice[object, object, object]", length: Size, extent: Size) -> _Span:
+def _slice(part: "slice[object, object, object]", length: Size, extent: Size, name: str) -> _Span:
     facts = current_trace().facts
     step = 1 if part.step is None else as_size(part.step, "a slice's step")
     if not isinstance(step, int) or step == 0:
@@ -117,6 +128,8 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
             return default
         asked = as_size(given, "a slice's bound")
         if current_trace().holds(algebra.at_least(asked, 0)):
+            if algebra.may_overflow(asked):
+                _check_not_negative(asked, extent, name)
             return asked
         return facts.maximum(_from_start(asked, extent), 0 if step > 0 else -1)
 
@@ -125,16 +138,35 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size) ->
 
     if step < 0:
         start = facts.minimum(bound(part.start, extent - 1), extent - 1)
-        size = count(start - bound(part.stop, -1))
+        size = _capped(count(start - bound(part.stop, -1)), extent)
         return _Span(start, size, size, step)
     start, stop = bound(part.start, 0), bound(part.stop, length)
     is_tile = algebra.depth_of(start) > 0 or algebra.depth_of(stop) > 0
     size = count(stop - start if is_tile else facts.minimum(stop - start, length - start))
     clipped = count(extent - start if part.stop is None else facts.minimum(stop - start, extent - start))
+    if facts.depend_on_data(start, stop):
+        size = clipped = _capped(clipped, extent)
+        if part.start is not None and part.stop is not None:
+            distance = as_size(part.stop, "a slice's bound") - as_size(part.start, "a slice's bound")
+            if not facts.depend_on_data(distance) and current_trace().holds(algebra.at_least(distance, 0)):
+                size, clipped = count(distance), facts.minimum(clipped, count(distance))
     if part.start is None or part.stop is not None:
         return _Span(start, size, clipped, step)
     is_fixed = algebra.depth_of(as_size(part.start, "a slice's bound")) == 0
     return _Span(start, size, clipped, step, is_open_ended=True, is_fixed=is_fixed)
+
+
+def _capped(size: Size, limit: Size) -> Size:
+    """`size`, which is at most `limit`, in a form that shows it. Only that bounds the memory for a size from data."""
+    facts = current_trace().facts
+    return facts.minimum(size, limit) if facts.depend_on_data(size) else size
+
+
+def _check_not_negative(position: Size, extent: Size, name: str) -> None:
+    """Has the running kernel check it. Any other position is clipped."""
+    trace = current_trace()
+    trace.check_index(algebra.minimum(position, 0), trace.facts.maximum(extent, 1), name)
+    trace.scope.facts = trace.facts.given(algebra.at_least(position, 0))
 
 
 @builtin()
@@ -151,7 +183,11 @@ def getitem(tensor: Tensor, key: object) -> Tensor:
     value = storage.read_box(box, tuple(span.size for span in spans))
     value = value.reshaped([span.size for span in kept], [span.extent for span in kept])
     if not kept and not any(part is ... for part in _parts(key)):  # NumPy copies a single element
-        return Tensor.of(value)
+        element = Tensor.of(value)
+        if element.is_scalar:
+            element.storage.is_element = value.element is not BOOL
+            element.storage.number = elements.element_at(storage, box.offsets, element.storage)
+        return element
     result = derived(value, tensor)
     result.place = storage, box
     if len(axes) == len(spans):
@@ -170,7 +206,7 @@ def setitem(tensor: Tensor, key: object, operand: object) -> None:
         _note_write_back(operand, storage, subscripts)
     value = as_value(operand, storage.element, "this write")
     if all(map(_is_everything, subscripts)):
-        storage.assign(value)
+        (storage.become if _is_replaced(storage, value) else storage.assign)(value)
         return
     if any(part is None for part in subscripts):
         raise error("cannot write through None in a subscript; reshape the value instead")
@@ -185,6 +221,36 @@ def setitem(tensor: Tensor, key: object, operand: object) -> None:
     _check_open_ends(aligned, spans, missing)
     sources, targets = zip(*filter(None, extents), strict=True)
     storage.write(aligned.cropped(sources), _box(spans, targets))
+
+
+def _is_replaced(storage: Storage, value: Value) -> bool:
+    """Whether `t[:] = value` gives `t` another type or shape, as in PyPTO. It does if that changes no value."""
+    if not storage.may_become(value):
+        return False
+    return _cannot_broadcast(value, storage) or (value.element is BOOL and storage.element.is_float)
+
+
+def _cannot_broadcast(value: Value, storage: Storage) -> bool:
+    """Whether NumPy would refuse the write, in this call and in each that reuses its trace."""
+    holds, ones = current_trace().holds, (1,) * len(value.shape)
+    axes = zip(
+        *(sizes[::-1] for sizes in (value.shape, value.valid, ones + storage.shape, ones + storage.valid)), strict=False
+    )
+    return any(
+        all(holds(algebra.truth(own - other)) for own in {size, extent} for other in {1, *room})
+        for size, extent, *room in axes
+    )
+
+
+@builtin()
+def move(tensor: Tensor, other: object) -> None:
+    """`tensor[:] = other`, but any tensor that is no argument also takes the type of `other`."""
+    if isinstance(other, Tensor) and not is_element(other):
+        storage = tensor.prepare_for(other)
+        if other.storage.element is not storage.element and storage.may_become(value := other.storage.read()):
+            storage.become(value)
+            return
+    setitem(tensor, ..., other)
 
 
 def _note_write_back(operand: Tensor, storage: Storage, subscripts: Sequence[object]) -> None:
@@ -241,10 +307,13 @@ def _extent_written(value: Value, axis: int, span: _Span, is_missing: bool) -> t
     if not span.is_open_ended and not trace.agree(size, span.size):
         if algebra.depth_of(size) == 0 and not trace.facts.at_least(1, span.size) and _is_one(size):
             return stretchable(value, axis), span.extent
-        if not trace.holds(algebra.at_least(span.size, extent)):
+        message = "the value does not fit the slice for these data; slice both alike, or use ptoc.assemble"
+        if not trace.ensures(algebra.at_least(span.size, extent), message):
             return None
         # Only a tile from `view` may leave the end of a slice unwritten: NumPy refuses any other shorter value.
-        if not value.is_padded and not trace.holds(algebra.at_least(extent, span.extent), is_relied_on=False):
+        if not value.is_padded and not trace.ensures(
+            algebra.at_least(extent, span.extent), message, is_relied_on=False
+        ):
             return None
         replace(value, shape=(*value.shape[:axis], span.size, *value.shape[axis + 1 :])).check_not_stretched(
             axis, span.extent
@@ -264,16 +333,27 @@ def _clipped(extent: Size, room: Size) -> tuple[Size, Size]:
     return written if isinstance(written, int) and isinstance(extent, int) else extent, written
 
 
-def _room(storage: Storage, offsets: object) -> tuple[Shape, Shape]:
-    """The offsets as sizes, and how much of the tensor lies beyond them."""
+def _room(storage: Storage, offsets: object, name: str, wanted: Shape) -> tuple[Shape, Shape]:
+    """The offsets as sizes, and how much of the tensor lies beyond them.
+
+    An offset from data may be anything if none of the tensor is `wanted`, as for a page that is not in use.
+    """
     trace = current_trace()
     storage.check_visible()
-    starts = as_sizes(offsets, "offsets", rank=len(storage.shape))
+    starts = list(as_sizes(offsets, "offsets", rank=len(storage.shape)))
     for axis, start in enumerate(starts):
-        if not trace.holds(is_inside := algebra.at_least(start, 0)):
+        is_inside = algebra.at_least(start, 0)
+        if algebra.may_overflow(start) or not trace.holds(is_inside):
+            if trace.is_left_to_run_time(is_inside):
+                doubts = (algebra.at_least(size, 1) for size in wanted if trace.facts.depend_on_data(size))
+                is_wanted = reduce(algebra.both, (doubt for doubt in doubts if not trace.facts.proves(doubt)), 1)
+                starts[axis] = algebra.select(is_wanted, start, 0)
+                _check_not_negative(starts[axis], storage.valid[axis], name)
+                continue
             found = algebra.evaluate(start, trace.counterexample(is_inside))
             raise error(f"an offset cannot be negative, but that of axis {axis} is {found}")
-    return starts, tuple(trace.facts.maximum(end - start, 0) for start, end in zip(starts, storage.valid, strict=True))
+    pairs = zip(starts, storage.valid, strict=True)
+    return tuple(starts), tuple(_capped(trace.facts.maximum(end - start, 0), end) for start, end in pairs)
 
 
 @builtin()
@@ -290,8 +370,9 @@ def view(
     if dtype is not None:
         raise error("view(dtype=...) reinterprets bits, which ptoc does not support; ptoc.cast converts values")
     sizes = as_shape(shape, "the shape of a view", rank=len(storage.shape))
-    starts, room = _room(storage, offsets)
-    valid = tuple(map(current_trace().facts.minimum, valid_within(sizes, valid_shape), room))
+    wanted = valid_within(sizes, valid_shape)
+    starts, room = _room(storage, offsets, "view", wanted)
+    valid = tuple(map(current_trace().facts.minimum, wanted, room))
     box = Box(starts, valid, (1,) * len(valid))
     result = derived(storage.read_box(box, sizes).padded(), input)
     result.storage.origin = Origin(storage, box, tuple(range(len(valid))))
@@ -317,7 +398,7 @@ def assemble(
         shapes = f"{trace.describe(value.shape)} into one of shape {trace.describe(storage.shape)}"
         raise error(f"cannot assemble a tensor of shape {shapes}: their ranks differ")
     storage.widen()
-    starts, room = _room(storage, offsets)
+    starts, room = _room(storage, offsets, "assemble", value.valid)
     pairs = list(map(_clipped, value.valid, room))
     box = Box(starts, tuple(written for _, written in pairs), (1,) * len(starts))
     storage.write(value.cropped([source for source, _ in pairs]), box)

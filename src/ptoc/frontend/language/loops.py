@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any, Final
 
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymInt, as_size, scalar
+from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymInt, as_number, as_size, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
@@ -52,10 +52,10 @@ class Span:
         assert isinstance(opened, Range)
         return opened
 
-    def item(self, opened: Range) -> LoopIndex | tuple[LoopIndex, int]:
-        """What the `for` statement assigns."""
+    def item(self, opened: Range | None) -> LoopIndex | tuple[LoopIndex, int]:
+        """What the `for` statement assigns. With no loop `opened`, that of the first iteration."""
         sign = _direction(self.step)
-        size = opened.index if sign > 0 else self.start + opened.index * self.step
+        size = self.start if opened is None else opened.index if sign > 0 else self.start + opened.index * self.step
         index = LoopIndex(
             size, algebra.equal(size, self.first), algebra.at_least((size + self.step - self.end) * sign, 0)
         )
@@ -109,8 +109,9 @@ def _range(bounds: Sequence[SymInt | None]) -> tuple[Size, Size, Size]:
         raise error(f"a loop takes (stop), (start, stop) or (start, stop, step), but got {len(bounds)} bounds")
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     stride = as_size(1 if step is None else step, "a loop's step")
-    if not (stride != 0 if isinstance(stride, int) else current_trace().holds(algebra.at_least(stride, 1))):
-        raise error(f"a loop's step must be positive, or a negative constant, but is {stride}")
+    rule = "a loop's step must be positive, or a negative constant"
+    if not (stride != 0 if isinstance(stride, int) else current_trace().ensures(algebra.at_least(stride, 1), rule)):
+        raise error(f"{rule}, but is {stride}")
     return as_size(start, "a loop's start"), as_size(stop, "a loop's stop"), stride
 
 
@@ -150,6 +151,7 @@ def ceildiv(a: Any, b: Any) -> SymInt:
 
 def _extreme(name: str, operands: Sequence[Any], keywords: dict[str, Any]) -> Any:
     values: list[Any] = list(operands[0] if len(operands) == 1 and not isinstance(operands[0], Tensor) else operands)
+    values = values if "key" in keywords else list(map(as_number, values))
     if any(isinstance(value, Tensor) for value in values) and "key" not in keywords:
         raise error(f"{name} compares numbers; for tensors use ptoc.{name}imum(a, b) or ptoc.a{name}(x, dim)")
     symbolic = [value for value in values if isinstance(value, Symbolic)]

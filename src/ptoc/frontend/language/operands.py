@@ -11,14 +11,14 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, f32, i64
 
 from ptoc.dialects.elements import FUNCTIONS, Cast, Constant, ElementType, Function
-from ptoc.dialects.elements.types import BF16, BOOL, F16, F32
+from ptoc.dialects.elements.types import BF16, BOOL, F16, F32, I32, I64
 from ptoc.dialects.pto_tensor import CarryOp, FullOp
 from ptoc.frontend.language.constants import Element, element_type
 from ptoc.frontend.language.precision import Formula, in_f32
-from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicFloat, SymbolicScalar
+from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicFloat, SymbolicScalar, as_number, size_at_hand
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
-from ptoc.frontend.tracing import algebra
+from ptoc.frontend.tracing import algebra, elements
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.storage import Storage
@@ -39,7 +39,33 @@ def value_of(operand: object, what: str) -> Value:
 
 def as_value(operand: object, element: ElementType, what: str) -> Value:
     """A tensor's value, whatever its type, or a number as one of type `element`."""
-    return operand.storage.read() if isinstance(operand, Tensor) else filled(operand, element, what)
+    if isinstance(operand, Tensor) and (operand.storage.element is element or not is_element(operand)):
+        return operand.storage.read()
+    return filled(operand, element, what)
+
+
+def is_element(operand: object) -> bool:
+    """Whether it is an integer that a subscript gave, or is computed from such. Like a number, it takes any type."""
+    return isinstance(operand, Tensor) and operand.is_scalar and operand.storage.is_element
+
+
+def as_element(number: object) -> Tensor:
+    """An integer as a tensor, which can be kept in memory."""
+    result = Tensor.of(filled(number, I64, "this variable"))
+    result.storage.is_element = True
+    return result
+
+
+def in_one_type(operands: Sequence[object]) -> list[object]:
+    """`operands`, with each element that has another type than the tensors beside it as a number."""
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    others = [x for x in tensors if not is_element(x)]
+    if len({x.storage.element for x in tensors}) < 2:
+        return list(operands)
+    if not others:
+        return [as_element(x) if isinstance(x, Tensor) and x.storage.element is not I64 else x for x in operands]
+    differing = {x for x in tensors if is_element(x) and x.storage.element is not others[0].storage.element}
+    return [x.symbolic() if isinstance(x, Tensor) and x in differing else x for x in operands]
 
 
 def _wrong_kind(operand: object, expectation: str) -> Exception:
@@ -80,13 +106,18 @@ def _fitted(number: float, element: ElementType, what: str) -> float:
 
 
 def fits(size: Size, element: ElementType) -> bool:
-    """Whether `size` is a value of the integer type `element` each time that this call gets here."""
+    """Whether `size` is a value of the integer type `element` each time that this call gets here.
+
+    Where data decide that, the running kernel checks it.
+    """
     trace = current_trace()
+    message = f"a number that comes from data does not fit {element}: cast the tensor beside it to a wider type"
     excesses = [size - int(element.highest)] if element.bits < 64 else []
     excesses += [int(element.lowest) - size] if element.lowest > -(2**63) else []
     for excess in excesses:
         most = trace.facts.ceiling(excess)  # which spares going through every iteration
-        if not any(bound is not None and trace.holds(algebra.at_least(0, bound)) for bound in (most, excess)):
+        is_bounded = most is not None and trace.holds(algebra.at_least(0, most))
+        if not (is_bounded or trace.ensures(algebra.at_least(0, excess), message)):
             return False
     return True
 
@@ -127,6 +158,7 @@ def is_fraction(operand: object) -> bool:
 def filled(operand: object, element: ElementType, what: str, valid: Shape = ()) -> Value:
     """A tensor of `element` with the number `operand` in each place."""
     trace = current_trace()
+    operand = as_number(operand)
     if isinstance(operand, SymbolicFloat) and not element.is_float:
         raise error(f"{what} got the fraction {operand} beside a tensor of {element}: cast it to a float type")
     if isinstance(operand, Deferred) and element.is_float:
@@ -141,7 +173,6 @@ def filled(operand: object, element: ElementType, what: str, valid: Shape = ()) 
 
 
 def _symbolic(operand: SymbolicScalar | Formula, element: ElementType, what: str, valid: Shape) -> Value:
-    trace = current_trace()
     if isinstance(operand, Formula):
         function = FUNCTIONS[operand.function]
         pairs = zip(operand.operands, function.operand_types(F32), strict=True)
@@ -150,10 +181,15 @@ def _symbolic(operand: SymbolicScalar | Formula, element: ElementType, what: str
         return converted(value, element)
     if element.is_integer and not fits(operand.size, element):
         raise error(f"{what} got {operand}, which does not always fit {element}: cast the tensor to a wider type")
+    return _wrapped(operand.size, element, valid)
+
+
+def _wrapped(size: Size, element: ElementType, valid: Shape = ()) -> Value:
+    trace = current_trace()
     if element is BOOL:
-        number = trace.condition(algebra.truth(operand.size))
+        number = trace.condition(algebra.truth(size))
     else:
-        index = trace.scope.builder().index(trace.index(operand.size))
+        index = trace.scope.builder().index(trace.index(size))
         number = trace.emit(arith.IndexCastOp(index, i64 if element.is_float else IntegerType(element.bits))).result
         number = trace.emit(arith.SIToFPOp(number, f32)).result if element.is_float else number
     exact = F32 if element.is_float else element
@@ -185,18 +221,19 @@ def narrowed(result: Tensor, like: Tensor) -> Tensor:
 
 def common_element(operands: Sequence[object], what: str) -> ElementType:
     """The type of the tensors among `operands`, which numbers among them take."""
-    elements = [operand.storage.element for operand in operands if isinstance(operand, Tensor)]
-    if not elements:
+    types = [operand.storage.element for operand in in_one_type(operands) if isinstance(operand, Tensor)]
+    if not types:
         raise _wrong_kind(operands[0], f"{what} needs a tensor")
-    for other in elements[1:]:
-        if other is not elements[0]:
-            raise error(f"{what} got both {elements[0]} and {other}: convert one to the other's type with ptoc.cast")
-    return elements[0]
+    for other in types[1:]:
+        if other is not types[0]:
+            raise error(f"{what} got both {types[0]} and {other}: convert one to the other's type with ptoc.cast")
+    return types[0]
 
 
 def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> Tensor:
     """An elementwise function of tensors and numbers."""
     name = function.name
+    operands = (*operands[: function.conditions], *in_one_type(operands[function.conditions :]))
     element = common_element(operands[function.conditions :], name)
     if function.promotes_integers and not element.is_float and not all(isinstance(x, Tensor) for x in operands):
         for operand in filter(is_fraction, operands):
@@ -207,7 +244,23 @@ def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> T
         result = apply(function, *conditions, *(beside_f16(x, name) for x in values), scalar_pipe=scalar_pipe)
         return Tensor.of(converted(result.storage.read(), function.result_type(F16)))
     pairs = zip(operands, function.operand_types(element), strict=True)
-    return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
+    if element.is_float or not all(x.is_scalar for x in operands if isinstance(x, Tensor)):
+        return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
+    result = Tensor.of(applied(function, [_as_scalar(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
+    storage = result.storage
+    storage.is_element = storage.element.is_integer and all(is_element(x) for x in values if isinstance(x, Tensor))
+    if elements.follows(name, element):
+        sizes = [elements.size_of(x.storage) if isinstance(x, Tensor) else size_at_hand(x) for x in operands]
+        known = [size for size in sizes if size is not None]
+        storage.number = elements.result_of(name, known) if len(known) == len(sizes) else None
+    return result
+
+
+def _as_scalar(operand: object, element: ElementType, what: str) -> Value:
+    """An operand of arithmetic that may end up in an index, where a size from data need not fit an i32."""
+    size = size_at_hand(operand)
+    is_free = element is I32 and size is not None and current_trace().facts.depend_on_data(size)
+    return _wrapped(size, element) if is_free and size is not None else as_value(operand, element, what)
 
 
 def promoted(operands: Sequence[object]) -> tuple[object, ...]:

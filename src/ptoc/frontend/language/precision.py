@@ -54,7 +54,8 @@ def _proved(number: Any, guard: Size) -> object | None:
     name, operands, ratio = number.function, number.operands, ratio_of(number)
 
     def holds(condition: Size) -> bool:
-        return current_trace().holds(algebra.either(algebra.negation(guard), condition))
+        message = "Python cannot compute this number for these data: it divides by zero, or needs a negative's root"
+        return current_trace().ensures(algebra.either(algebra.negation(guard), condition), message)
 
     if name == "where" and isinstance(test := operands[0], SymbolicScalar):
         a = _proved(operands[1], algebra.both(guard, test.size))

@@ -5,7 +5,7 @@ from functools import reduce
 
 from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, TransposeOp
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.operands import common_element, storage_of, value_of
+from ptoc.frontend.language.operands import common_element, filled, storage_of, value_of
 from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_sizes
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, aliases
@@ -14,7 +14,7 @@ from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.reshaped import ReshapedStorage
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
-from ptoc.frontend.tracing.values import Shape, Value, emitted, matches, stretched_to
+from ptoc.frontend.tracing.values import Box, Shape, Value, agree_when_run, emitted, matches, stretched_to
 
 __all__ = ["clone", "concat", "expand_clone", "permute", "reshape", "squeeze", "transpose", "unsqueeze"]
 
@@ -52,7 +52,10 @@ def reshape(
     new, valid = _new_shape(storage, asked, valid_shape)
     if inplace and all(map(trace.agree, storage.shape, storage.valid)):
         return Tensor.of(ReshapedStorage(storage, new, valid_within(new, valid_shape)))
-    value = storage.read().reshaped(new, valid)
+    if valid is None:
+        value, valid = _with_zeros_outside(storage.read()).reshaped(new, new), new
+    else:
+        value = storage.read().reshaped(new, valid)
     if valid_shape is not None:
         value = value.cropped(valid_within(valid, valid_shape)).padded()
     result = derived(value, input)
@@ -61,39 +64,51 @@ def reshape(
     return result
 
 
-def _new_shape(storage: Storage, asked: Shape, valid_shape: Sequence[SymInt] | None) -> tuple[Shape, Shape]:
-    """The shape and the valid shape of a reshape. Where NumPy can reshape a clipped slice, the result is NumPy's."""
+def _new_shape(storage: Storage, asked: Shape, valid_shape: Sequence[SymInt] | None) -> tuple[Shape, Shape | None]:
+    """The shape of a reshape, and the box that the valid elements form in it, if they do.
+
+    Where NumPy can reshape a clipped slice, the result is NumPy's.
+    """
     trace = current_trace()
     new = _completed(asked, product(storage.shape))
     valid = None if new is None else _valid_after_reshape(storage, new)
-    if new is not None and valid is None and valid_shape is not None:
-        valid = valid_within(new, valid_shape)
     is_box = valid is not None and trace.agree(product(valid), product(storage.valid))
     is_clipped = storage.sizes != storage.shape and valid_shape is None
     if is_clipped and (exact := _completed(asked, product(storage.valid))) and not (is_box and valid == exact):
         return exact, exact
-    if new is None:
+    if new is not None and (is_box or not is_clipped or not trace.facts.depend_on_data(*storage.valid)):
+        return new, valid if is_box else None
+    if (exact := _completed(asked, product(storage.sizes), insists=True)) is None:
         raise error(f"cannot reshape {trace.describe(storage.sizes)} to {trace.describe(asked)}: the counts differ")
-    if valid is None or not is_box:
-        raise error(
-            f"cannot reshape {trace.describe(storage.shape)} to {trace.describe(new)} while only "
-            f"{trace.describe(storage.valid)} of it is valid: the valid elements would not form a box"
-        )
-    return new, valid
+    return exact, exact if storage.sizes == storage.valid else None
 
 
-def _completed(sizes: Shape, count: Size) -> Shape | None:
-    """`sizes` with a -1 replaced by what is left of `count`. None if they cannot hold `count` elements."""
+def _with_zeros_outside(value: Value) -> Value:
+    """All of its shape. PyPTO leaves what is not valid undefined, but no result may depend on that."""
+    whole = Storage(value.element, value.shape, value.shape)
+    whole.store(filled(0, value.element, "reshape"), Box.whole(value.shape))
+    whole.store(value, Box.whole(value.valid))
+    return whole.read()
+
+
+def _completed(sizes: Shape, count: Size, *, insists: bool = False) -> Shape | None:
+    """`sizes` with a -1 replaced by what is left of `count`. None if they cannot hold `count` elements.
+
+    If it `insists`, the running kernel checks what depends on data.
+    """
     trace, given = current_trace(), [size for size in sizes if size != -1]
-    if len(sizes) - len(given) > 1 or not all(trace.holds(algebra.at_least(size, 0)) for size in given):
+    signs = (trace.ensures(algebra.at_least(size, 0), "a size that comes from data is negative") for size in given)
+    if len(sizes) - len(given) > 1 or not all(signs):
         raise error(f"a shape can have one -1 and no other negative size, but got {trace.describe(sizes)}")
     if len(given) == len(sizes):
-        return sizes if trace.agree(product(sizes), count) else None
+        fits = algebra.equal(product(sizes), count)
+        is_checked = insists and trace.ensures(fits, "cannot reshape this tensor for these data: the counts differ")
+        return sizes if is_checked or trace.agree(product(sizes), count) else None
     rest = algebra.exact_quotient(count, product(given))
     if rest is None and not trace.holds(algebra.at_least(product(given), 1)):
         return None
     rest = algebra.quotient(count, product(given)) if rest is None else rest
-    return _completed(tuple(rest if size == -1 else size for size in sizes), count)
+    return _completed(tuple(rest if size == -1 else size for size in sizes), count, insists=insists)
 
 
 def _valid_after_reshape(storage: Storage, new: Shape) -> Shape | None:
@@ -158,7 +173,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 def expand_clone(input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequence[SymInt] | None = None) -> Tensor:
     """`input` broadcast to `shape`."""
     trace, value, target = current_trace(), value_of(input, "expand_clone"), as_shape(shape, "the shape")
-    if (fit := stretched_to(value, target)) is None:
+    if (fit := stretched_to(value, target, insists=True)) is None:
         raise error(f"expand_clone cannot broadcast {trace.describe(value.shape)} to {trace.describe(target)}")
     value, valid = fit
     whole = emitted(BroadcastOp(value.ssa, trace.indices(valid)), target, valid, value)
@@ -176,7 +191,9 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     axis = as_axis(dim, len(first.shape))
     others = [at for at in range(len(first.shape)) if at != axis]
     for value in values[1:]:
-        if len(value.shape) != len(first.shape) or not all(matches(first, value, at) for at in others):
+        if len(value.shape) != len(first.shape) or not all(
+            matches(first, value, at) or agree_when_run(first.shape[at], value.shape[at]) for at in others
+        ):
             shapes = f"{trace.describe(first.shape)} and {trace.describe(value.shape)}"
             raise error(f"concat cannot join the shapes {shapes} along axis {axis}: the other axes must agree")
     shape, valid = list(first.shape), list(first.valid)

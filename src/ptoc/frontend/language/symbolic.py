@@ -44,6 +44,8 @@ def _flooring(on_positive: Callable[[Size, Size], Size], *, sign: int) -> _OnSiz
             return on_positive(-a, -b) * sign
         if holds(algebra.truth(b)):
             return None
+        if current_trace().ensures(algebra.at_least(b, 1), "a divisor that comes from data must be positive here"):
+            return on_positive(a, b)
         raise error(f"cannot divide by {b}, which is zero here; put the division under an `if`")
 
     return divide
@@ -74,10 +76,11 @@ def _shift(apply: Callable[[Size, Size], Size]) -> _OnSizes:
 def is_within(size: Size, bound: int) -> bool:
     """Whether its magnitude is at most `bound`, in this call and in each that reuses its trace."""
     trace = current_trace()
+    message = f"a number that comes from data is beyond {bound}, too large to compute this fraction as Python does"
     for side in (size, -size):
         ceiling = trace.facts.ceiling(side)
         is_bounded = ceiling is not None and trace.holds(algebra.at_least(bound, ceiling))
-        if not (is_bounded or trace.holds(algebra.at_least(bound, side))):
+        if not (is_bounded or trace.ensures(algebra.at_least(bound, side), message)):
             return False
     return True
 
@@ -87,6 +90,8 @@ def _cannot_overflow(size: Size) -> bool:
     degree, weight = max(map(len, terms)), sum(map(abs, terms.values()))
     if degree == 0 or active_trace() is None or (degree == 1 and weight < 2**20):
         return True
+    if _facts().depend_on_data(size):
+        return algebra.is_modest(size)
     bound = int((2**62 // weight) ** (1 / degree))
     factors = (algebra.Polynomial({(atom,): 1}) for atom in set(algebra.atoms_of(size)))
     return bound > 0 and all(current_trace().scope.sees(x) and is_within(x, bound) for x in factors)
@@ -94,6 +99,11 @@ def _cannot_overflow(size: Size) -> bool:
 
 def is_number(value: object) -> bool:
     return isinstance(value, Symbolic | numbers.Real | np.bool_)
+
+
+def as_number(value: Any) -> Any:
+    """The number that a tensor of rank 0 holds, if that is an integer or a bool. Anything else stays as it is."""
+    return value.symbolic() if hasattr(cast(object, type(value)), "symbolic") else value
 
 
 def size_at_hand(value: object) -> Size | None:
@@ -174,6 +184,7 @@ def _operator(
     in_python: Callable[[Any, Any], Any], on_sizes: _OnSizes | None, name: str = "", *, reflected: bool = False
 ) -> Callable[[Any, Any], Any]:
     def apply(self: Symbolic, other: object) -> object:
+        other = as_number(other) if in_python in (min, max) else other  # methods have no reflected form
         if not is_number(other):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
@@ -234,12 +245,20 @@ class Symbolic:
 
     def concrete(self) -> Any:
         """Its value in this call. The trace is then only for calls that give it the same value."""
+        self._check_needs_no_data()
         if not self.variables <= current_trace().sizes.keys():
             raise error(
                 f"Python needs the value of {self.text} now, but it is known only when the kernel's loop runs; "
                 "loop with range() over constants, or choose with `if`"
             )
         return next(iter(Table.of(self.text, self.at, self.variables).rows.values()), 1)
+
+    def _check_needs_no_data(self) -> None:
+        if current_trace().depends_on_data(self.variables):
+            raise error(
+                f"Python needs the value of {self.text} now, but it depends on a tensor's elements; "
+                "choose with `if`, or loop with `for`"
+            )
 
     def __neg__(self: Any) -> Any:
         return self * -1
@@ -297,6 +316,7 @@ class SymbolicScalar(Symbolic):
         for outcome in (True, False):
             if current_trace().holds(condition if outcome else algebra.negation(condition)):
                 return outcome
+        self._check_needs_no_data()
         raise error(
             f"Python needs the truth of {self.text} now, but it changes from one iteration to the next",
             Note(
@@ -473,11 +493,14 @@ def as_size(value: object, what: str) -> Size:
     """`value`, which the user gave as `what`, as a size."""
     if isinstance(value, Unusable):
         value.refuse()
+    value = as_number(value)
     ratio = _exact_ratio(value) if isinstance(value, SymbolicFloat) else None
     if ratio is not None and current_trace().agree(algebra.remainder(ratio.top, ratio.bottom), 0):
         return algebra.quotient(ratio.top, ratio.bottom)
     if not is_integer(value):
-        reason = ": a tensor's elements cannot be used as indices" if hasattr(value, "valid_shape") else ""
+        reason = (
+            "; a tensor counts as one if it has rank 0 and an integer type" if hasattr(value, "valid_shape") else ""
+        )
         raise error(f"{what} must be an integer, but got {value!r}{reason}")
     size = value.size if isinstance(value, SymbolicScalar) else int(cast(int, value))
     if isinstance(size, int) and abs(size) >= 2**63:

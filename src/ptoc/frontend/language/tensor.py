@@ -14,12 +14,14 @@ from ptoc.frontend.containers import items_of
 from ptoc.frontend.language.calls import BUILTINS
 from ptoc.frontend.language.constants import CachePolicy, DataType, Element, StatusType, TileOpFormat, element_type
 from ptoc.frontend.language.missing import unknown_name
-from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_shape, scalar
-from ptoc.frontend.tracing import aliases
+from ptoc.frontend.language.symbolic import Symbolic, SymbolicScalar, SymInt, as_shape, as_size, scalar
+from ptoc.frontend.tracing import aliases, elements
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
 from ptoc.frontend.tracing.values import Box, Value
+
+_METHODS_OF_NUMBERS = ("min", "max", "as_variable", "is_concrete", "is_immediate", "is_symbol", "is_expression")
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,18 @@ class Tensor:
     def holds(self, storage: Storage) -> bool:
         return self._storage is storage
 
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it is one integer or bool, and so can be an index, a bound or a condition."""
+        return not self.is_blank and not self._is_annotation() and elements.is_scalar(self.storage)
+
+    def symbolic(self) -> Tensor | SymInt:
+        """Its element as a symbolic number, if it `is_scalar`."""
+        if not self.is_scalar:
+            return self
+        current_trace().has_data_indices = True
+        return scalar(elements.size_of(self.storage))
+
     def _is_annotation(self) -> bool:
         return self._storage is None and self._scope is None
 
@@ -195,8 +209,7 @@ class Tensor:
         _language("setitem")(self, key, value)
 
     def move(self, other: Operand) -> None:
-        """`self[:] = other`."""
-        self[...] = other
+        _language("move")(self, other)
 
     def set_cache_policy(self, policy: CachePolicy, value: bool) -> None:
         """A hint that changes nothing here."""
@@ -211,6 +224,8 @@ class Tensor:
     def __getattr__(self, name: str) -> Callable[..., Tensor]:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in _METHODS_OF_NUMBERS and self.is_scalar:
+            return getattr(SymbolicScalar(as_size(self, name)), name)
         return partial(_language(name), self)
 
     __add__, __radd__, __iadd__ = _arithmetic("add", "+")
@@ -248,10 +263,12 @@ class Tensor:
             raise error("a tensor of rank 0 has no length")
         return int(self.shape[0])
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
+        if self.is_scalar:
+            return bool(self.symbolic())
         raise error(
-            "a tensor cannot be the condition of `if`, `and`, `or`, `not`, `min` or `max`, since its elements are not "
-            "known until the kernel runs; choose element by element with ptoc.where(condition, a, b), & and |, "
+            "a tensor cannot be the condition of `if`, `and`, `or`, `not`, `min` or `max`, unless it is one integer or "
+            "bool, as `x[0] > 0` is; choose element by element with ptoc.where(condition, a, b), & and |, "
             "ptoc.minimum and ptoc.maximum"
         )
 

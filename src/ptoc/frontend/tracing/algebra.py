@@ -1,4 +1,4 @@
-"""Integer expressions over argument sizes and loop indices, in a normal form so that equal ones compare equal.
+"""Integer expressions over argument sizes, loop indices and data, in a normal form so that equal ones compare equal.
 
 A `Size` is a plain `int` whenever its value is known. A condition is a size that is 0 or 1.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,16 +32,31 @@ class Kind(Enum):
 _CONDITIONS = frozenset({Kind.NOT_NEGATIVE, Kind.ZERO, Kind.NOT_ZERO, Kind.BOTH, Kind.EITHER})
 
 
+class Datum(NamedTuple):
+    """What is known of a variable that is read from a tensor."""
+
+    scope: Any
+    """Where it is read."""
+    bits: int
+    is_signed: bool
+
+
 class Atom:
     """A variable, or an operation that sums and products cannot express. Its text is its identity."""
 
-    __slots__ = ("depth", "kind", "operands", "text", "variables")
+    __slots__ = ("data", "datum", "depth", "kind", "operands", "text", "variables")
 
-    def __init__(self, kind: Kind, *operands: Size, name: str = "", depth: int = 0) -> None:
-        self.kind, self.operands = kind, operands
+    def __init__(
+        self, kind: Kind, *operands: Size, name: str = "", depth: float = 0, datum: Datum | None = None
+    ) -> None:
+        self.kind, self.operands, self.datum = kind, operands, datum
+        self.data: frozenset[Datum] = frozenset([datum] if datum else []).union(*map(data_of, operands))
         self.text = name or kind.value.format(*(f"({x})" if _is_sum(x) else x for x in operands))
-        self.depth: int = max([depth, *map(depth_of, operands)])
-        """How many loops deep its innermost index is; 0 if it depends on argument sizes only."""
+        self.depth: float = max([depth, *map(depth_of, operands)])
+        """How many loops deep its innermost index is; 0 if it depends on argument sizes only.
+
+        Data count half a loop deeper than where they are read, since they may bound a loop that begins there.
+        """
         self.variables: frozenset[str] = frozenset([name] if name else []).union(*map(variables_of, operands))
 
     def __eq__(self, other: object) -> bool:
@@ -135,7 +150,7 @@ def as_atom(size: Size) -> Atom | None:
     return atoms[0] if len(atoms) == 1 and terms_of(size) == {(atoms[0],): 1} else None
 
 
-def depth_of(size: Size) -> int:
+def depth_of(size: Size) -> float:
     return max((atom.depth for atom in atoms_of(size)), default=0)
 
 
@@ -143,8 +158,30 @@ def variables_of(size: Size) -> frozenset[str]:
     return frozenset[str]().union(*(atom.variables for atom in atoms_of(size)))
 
 
-def variable(name: str, depth: int = 0) -> Polynomial:
-    return Polynomial({(Atom(Kind.VARIABLE, name=name, depth=depth),): 1})
+def data_of(size: Size) -> frozenset[Datum]:
+    return frozenset[Datum]().union(*(atom.data for atom in atoms_of(size)))
+
+
+def variable(name: str, depth: float = 0, datum: Datum | None = None) -> Polynomial:
+    return Polynomial({(Atom(Kind.VARIABLE, name=name, depth=depth, datum=datum),): 1})
+
+
+def is_modest(size: Size) -> bool:
+    """Whether it can overflow only for values that are too large to be sizes or indices."""
+    terms = terms_of(size)
+    return max(map(len, terms)) <= 3 and sum(map(abs, terms.values())) < 2**31
+
+
+def may_overflow(size: Size) -> bool:
+    """Whether some data may take it past 64 bits, so that what has been proved of it is false."""
+
+    def bits(size: Size) -> int:
+        return max(factor.bit_length() + sum(map(of_atom, monomial)) for monomial, factor in terms_of(size).items())
+
+    def of_atom(atom: Atom) -> int:
+        return atom.datum.bits if atom.datum else max(map(bits, atom.operands), default=32)
+
+    return bool(data_of(size)) and bits(size) > 60
 
 
 def _apply(kind: Kind, *operands: Size) -> Size:

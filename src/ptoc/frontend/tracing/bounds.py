@@ -17,17 +17,28 @@ _STEPS = 400
 class Facts:
     """The first and last value of each loop index in scope, and sizes that are known not to be negative.
 
-    Any other variable is an argument's extent, of which only the sign is known.
+    Any other variable is a datum, or an argument's extent, of which only the sign is known.
     """
 
     ranges: Mapping[str, tuple[Size, Size]] = field(default_factory=dict[str, tuple[Size, Size]])
     not_negative: tuple[Size, ...] = ()
+    unforeseeable: frozenset[str] = frozenset()
+    """The indices of the loops whose ranges depend on data."""
 
-    def with_index(self, name: str, first: Size, last: Size) -> Facts:
-        return Facts({**self.ranges, name: (first, last)}, self.not_negative).given(algebra.at_least(last, first))
+    def with_index(self, name: str, first: Size, last: Size, *given_by: Size) -> Facts:
+        """Its values may also depend on the sizes that they are `given_by`."""
+        names = self.unforeseeable | ({name} if self.depend_on_data(first, last, *given_by) else set[str]())
+        return Facts({**self.ranges, name: (first, last)}, self.not_negative, names).given(
+            algebra.at_least(last, first)
+        )
+
+    def depend_on_data(self, *sizes: Size) -> bool:
+        """Whether any of `sizes` cannot be worked out before the call."""
+        atoms = (atom for size in sizes for atom in algebra.atoms_of(size))
+        return any(atom.data or not self.unforeseeable.isdisjoint(atom.variables) for atom in atoms)
 
     def given(self, condition: Size) -> Facts:
-        return Facts(self.ranges, (*self.not_negative, *self._consequences(condition)))
+        return Facts(self.ranges, (*self.not_negative, *self._consequences(condition)), self.unforeseeable)
 
     def _consequences(self, condition: Size) -> list[Size]:
         if (atom := algebra.as_atom(condition)) is None:
@@ -69,6 +80,8 @@ class Facts:
                 return any(map(self.proves, atom.operands))
 
     def minimum(self, a: Size, b: Size) -> Size:
+        if self.not_negative and self.depend_on_data(a, b):  # memory is sized by the formula alone, so keep its cap
+            return Facts(self.ranges, (), self.unforeseeable).minimum(a, b)
         if isinstance(b, int):
             a, b = b, a  # of two equal sizes, a constant is the more useful
         return a if self.at_least(b, a) else b if self.at_least(a, b) else algebra.minimum(a, b)
@@ -82,7 +95,7 @@ class Facts:
         return self.maximum(self.minimum(size, high), low)
 
     def ceiling(self, size: Size) -> Size | None:
-        """An upper bound on `size` that depends on no loop index, if one can be found."""
+        """An upper bound on `size` that depends on no loop index and no data, if one can be found."""
         floor = _Search(self).floor(-size, lambda atom: atom.depth > 0)
         return None if floor is None else -floor
 
@@ -120,6 +133,8 @@ class _Search:
         match atom.kind:
             case Kind.VARIABLE if atom.text in self._facts.ranges:
                 return _best(at([self._facts.ranges[atom.text][not rises]]))
+            case Kind.VARIABLE if atom.datum is not None:
+                return _best(at([0] if rises and not atom.datum.is_signed else []))
             case Kind.VARIABLE:
                 return _best(at([0] if rises and atom.depth == 0 else []))
             case Kind.MINIMUM | Kind.MAXIMUM:

@@ -6,7 +6,7 @@ from xdsl.dialects import func
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ptoc.dialects.pto_tensor import AllocOp, LoadOp, WriteOp
+from ptoc.dialects.pto_tensor import AllocOp, CheckOp, LoadOp, WriteOp
 
 
 def remove_unused(function: func.FuncOp) -> None:
@@ -24,6 +24,7 @@ def _live(ops: list[Operation]) -> set[Operation]:
         if isinstance(op, WriteOp):
             stores[op.target].append(op)
     pending = [op for buffer, group in stores.items() if isinstance(buffer, BlockArgument) for op in group]
+    pending += (op for op in ops if isinstance(op, CheckOp))
     live: set[Operation] = set()
     while pending:
         if (op := pending.pop()) in live:

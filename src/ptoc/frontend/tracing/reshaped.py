@@ -23,7 +23,7 @@ class ReshapedStorage(Storage):
     def __init__(self, base: Storage, shape: Shape, valid: Shape) -> None:
         super().__init__(base.element, shape, valid)
         self.base, self.parameter, self.is_padded = base, base.parameter, valid != shape
-        self.is_defined = True
+        self.is_defined = base.has_second_name = True
         self.takes_valid_shape = base.takes_valid_shape = False
         if all(map(base.scope.sees, (*shape, *valid))):  # PyPTO's kernels make it in a loop, and use it afterwards
             self.scope = base.scope

@@ -51,17 +51,18 @@ class Scope:
         return scope is not None
 
     def sees(self, size: Size) -> bool:
-        """Whether each loop index in `size` belongs to a loop around this scope."""
-        return all(
-            atom.text in self.facts.ranges if atom.kind is Kind.VARIABLE else all(map(self.sees, atom.operands))
-            for atom in algebra.atoms_of(size)
-            if atom.depth > 0
-        )
+        """Whether each loop index in `size` belongs to a loop around this scope, and each datum was read around it."""
+        return all(self._sees(atom) for atom in algebra.atoms_of(size) if atom.depth > 0)
 
-    def outermost(self, loops: int) -> Scope:
-        """The outermost scope around this one that is inside `loops` loops."""
-        scope = self
-        while scope.parent is not None and scope.parent.loops >= loops:
+    def _sees(self, atom: Atom) -> bool:
+        if atom.datum is not None:
+            return self.is_within(atom.datum.scope)
+        return atom.text in self.facts.ranges if atom.kind is Kind.VARIABLE else all(map(self.sees, atom.operands))
+
+    def outermost(self, size: Size) -> Scope:
+        """The outermost scope around this one that sees `size`."""
+        scope, loops, read_in = self, int(algebra.depth_of(size)), {datum.scope for datum in algebra.data_of(size)}
+        while scope.parent is not None and scope.parent.loops >= loops and scope not in read_in:
             scope = scope.parent
         return scope
 
@@ -80,9 +81,9 @@ class Indices:
         if isinstance(size, int):
             return size
         if not scope.sees(size):
-            raise error(f"{size} depends on the index of a loop that has ended")
+            raise error(f"{size} depends on {_what_has_ended(size)}")
         if size not in self._values:
-            home = scope.outermost(algebra.depth_of(size))
+            home = scope.outermost(size)
             atom = algebra.as_atom(size)
             self._values[size] = home.builder().index(self._sum(size, home) if atom is None else self._atom(atom, home))
         return self._values[size]
@@ -91,9 +92,9 @@ class Indices:
         if (atom := algebra.as_atom(condition)) is None:
             return scope.builder().truth(condition == 1)
         if not scope.sees(condition):
-            raise error("this depends on the index of a loop that has ended")
+            raise error(f"this depends on {_what_has_ended(condition)}")
         if condition not in self._conditions:
-            self._conditions[condition] = self._test(atom, scope.outermost(atom.depth))
+            self._conditions[condition] = self._test(atom, scope.outermost(condition))
         return self._conditions[condition]
 
     def _sum(self, size: Size, scope: Scope) -> Index:
@@ -141,6 +142,14 @@ class Indices:
             return builder.insert(join(first, second)).result
         [gap] = atom.operands
         left = algebra.total(term for term in algebra.terms_of(gap).items() if term[1] > 0)
-        sides = [builder.index(self.index(side, scope)) for side in (left, left - gap)]
-        predicate = {Kind.NOT_NEGATIVE: "sge", Kind.ZERO: "eq", Kind.NOT_ZERO: "ne"}[atom.kind]
+        right, predicate = left - gap, {Kind.NOT_NEGATIVE: "sge", Kind.ZERO: "eq", Kind.NOT_ZERO: "ne"}[atom.kind]
+        if atom.data and predicate == "sge" and algebra.terms_of(right).get(()) == 1:
+            right, predicate = right - 1, "sgt"  # a datum may be the largest integer
+        sides = [builder.index(self.index(side, scope)) for side in (left, right)]
         return builder.insert(arith.CmpiOp(sides[0], sides[1], predicate)).result
+
+
+def _what_has_ended(size: Size) -> str:
+    if algebra.data_of(size):
+        return "an element that was read in a loop or a branch that has ended; read it before them"
+    return "the index of a loop that has ended"

@@ -12,12 +12,13 @@ from ptoc.dialects.elements.types import BF16
 from ptoc.dialects.pto_tensor import LoadOp, ScatterOp, SliceOp, StoreOp
 from ptoc.errors import Location, Note, PtoError
 from ptoc.frontend.tracing import aliases
+from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.buffers import LocalBuffer
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.subscripts import Scatter, in_ir
 from ptoc.frontend.tracing.trace import current_trace
-from ptoc.frontend.tracing.values import Box, Shape, Value, applied, stretched_to
+from ptoc.frontend.tracing.values import Box, Shape, Value, applied, stretchable, stretched_to
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Storage:
         self.is_defined = False
         self.takes_valid_shape = True
         """Whether a first write of the whole tensor decides how much of it is valid."""
+        self.is_element = False
+        """Whether it is an integer that stands for a number, and so takes the type of a tensor beside it."""
+        self.number: Size | None = None
+        """Its one element, if index arithmetic has followed it."""
+        self.has_second_name = False
         self._is_narrowed = False
         self._value: SSAValue | None = None
         self._memref: SSAValue | None = None
@@ -175,11 +181,21 @@ class Storage:
         self.check_visible()
         return Storage.holding(self.read()) if self.is_defined else Storage(self.element, self.shape, self.valid)
 
+    def fit(self, value: Value) -> tuple[Value, Shape] | None:
+        """`stretched_to` its shape. As in NumPy, `value` may have further axes of size 1 in front."""
+        surplus = max(len(value.shape) - len(self.shape), 0)
+        if not all(self._trace.agree(size, 1) for size in value.shape[:surplus]):
+            return None
+        if surplus:
+            value = value.cropped([*(stretchable(value, axis) for axis in range(surplus)), *value.valid[surplus:]])
+            value = value.reshaped(value.shape[surplus:], value.valid[surplus:])
+        return stretched_to(value, self.shape) or stretched_to(value, self.sizes, insists=True)
+
     def assign(self, value: Value) -> None:
         """Writes the whole tensor, or as much of it as the valid shape of `value` covers."""
         self.check_visible()
         trace = self._trace
-        if (fit := stretched_to(value, self.shape) or stretched_to(value, self.sizes)) is None:
+        if (fit := self.fit(value)) is None:
             raise error(
                 f"cannot write a value of shape {trace.describe(value.shape)} to {self._name()} of shape "
                 f"{trace.describe(self.shape)}: it must broadcast to it; to write a part, give a slice or use assemble"
@@ -207,7 +223,24 @@ class Storage:
         if self.element is BF16:  # rounds, as a store would
             value = applied(Cast(BF16), [value])
         self._value, self._memref, self._local = value.ssa, None, None
-        self.is_defined, self.takes_valid_shape = True, False
+        self.is_defined, self.takes_valid_shape, self.number = True, False, None
+        self._trace.writes += 1
+
+    def may_become(self, value: Value) -> bool:
+        """Whether it can take another type and shape, those of `value`, on every path through the kernel."""
+        if self.parameter is not None or self.owner is not self or self.has_second_name or self.origin is not None:
+            return False
+        is_untouched = not self.is_defined and self._memref is None
+        return self._trace.scope is self.scope or (is_untouched and all(map(self.scope.sees, value.shape)))
+
+    def become(self, value: Value) -> None:
+        """Replaces it, type and shape included."""
+        self.element, self.shape, self.valid = value.element, value.shape, value.shape
+        self.takes_valid_shape, self.is_padded, self.is_element = True, False, False
+        self._value = self._memref = self._local = self._loaded = None
+        self.assign(value)
+        if self._trace.scope is self.scope:
+            self.is_padded, self._is_narrowed = value.is_padded, False
 
     def widen(self) -> None:
         """Makes all of a declared tensor valid again, so that a write to a part of it is not clipped."""
@@ -245,6 +278,7 @@ class Storage:
         if self._local is not None:
             self._local.note_write(box, is_certain=fills_box)
         self._trace.parameter_writes += self.parameter is not None
+        self._trace.writes, self.number = self._trace.writes + 1, None
         self.first_write = self.first_write or user_location()
         self.is_defined, self.takes_valid_shape, self._loaded = True, False, None
 

@@ -34,10 +34,12 @@ class Table:
     @staticmethod
     def of(what: str, compute: Callable[[Point], Any], variables: Set[str]) -> "Table":
         trace = current_trace()
+        if trace.depends_on_data(variables):
+            raise _depends_on_data(what)
         loops = [level.name for level in trace.scope.nest if isinstance(level, Range) and level.name in variables]
         if not variables <= {*loops, *trace.sizes}:
             raise error(f"{what} depends on the index of a loop that has ended")
-        nest = trace.scope.nest if loops else ()
+        nest = trace.nest if loops else ()
         for name in sorted({*variables, *variables_in(nest)} & trace.sizes.keys()):
             trace.agree(algebra.variable(name), trace.sizes[name])
         try:
@@ -51,6 +53,8 @@ class Table:
             point: Point = {**trace.sizes, **dict(zip(loops, key, strict=True))}
             try:
                 rows[key] = compute(point)
+            except KeyError:  # a step of a recurrence does
+                raise _depends_on_data(what) from None
             except (ArithmeticError, ValueError, TypeError) as fault:
                 if loops or not trace.is_unreached():
                     where = " and ".join(f"{name} is {point[name]}" for name in sorted(variables))
@@ -108,6 +112,13 @@ class Table:
             return entries[0][1]
         high, low = (self._tree(key, half, select) for half in (entries[middle:], entries[:middle]))
         return select(algebra.at_least(key, entries[middle][0]), high, low)
+
+
+def _depends_on_data(what: str) -> PtoError:
+    return error(
+        f"the kernel cannot compute {what} exactly as Python does, and cannot list its values, since they depend on "
+        "a tensor's elements; compute it with tensors, starting from ptoc.full([], number)"
+    )
 
 
 def too_long(what: str) -> PtoError:

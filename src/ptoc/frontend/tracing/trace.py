@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -14,12 +14,13 @@ from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
+from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import to_attribute
-from ptoc.dialects.pto_tensor import DimOp, Index, LoadOp, SliceOp, Window
+from ptoc.dialects.pto_tensor import AssertOp, CheckIndexOp, DimOp, Index, LoadOp, SliceOp, Window
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size
-from ptoc.frontend.tracing.assumptions import Assumption, Range
+from ptoc.frontend.tracing.assumptions import Assumption, Nest, Range, variables_in
 from ptoc.frontend.tracing.bounds import Facts
 from ptoc.frontend.tracing.cleanup import remove_unused
 from ptoc.frontend.tracing.positions import error, user_location
@@ -56,7 +57,12 @@ class Trace:
         """The valid shape of each tensor in the IR."""
         self.late_loads: dict[SSAValue, list[SliceOp]] = {}
         """By buffer, reads of a value that turned out to live there. Values refer to them until the trace ends."""
-        self.parameter_writes = 0
+        self.parameter_writes = self.writes = 0
+        self.elements: dict[Hashable, tuple[Size, int, int]] = {}
+        """By place, the variable for its last read, with the counts of `writes` and of loops at that point."""
+        self.has_data_indices = False
+        """Whether the kernel's code has used a tensor as a number."""
+        self._data: dict[str, Scope] = {}
         self._events: defaultdict[Scope, list[aliases.Event]] = defaultdict(list)
         self._indices = Indices()
         self._dimensions: dict[Size, SSAValue] = {}
@@ -77,8 +83,21 @@ class Trace:
 
     @property
     def variables(self) -> set[str]:
-        """The sizes and loop indices that have a value in the current scope."""
-        return {*self.sizes, *self.facts.ranges}
+        """The sizes and loop indices that have a value in the current scope, and that depend on no data."""
+        return {*self.sizes, *self.facts.ranges} - self.facts.unforeseeable
+
+    def sees(self, variable: str) -> bool:
+        if variable in self._data:
+            return self.scope.is_within(self._data[variable])
+        return variable in self.sizes or variable in self.facts.ranges
+
+    def depends_on_data(self, variables: Set[str]) -> bool:
+        return any(name in self._data or name in self.facts.unforeseeable for name in variables)
+
+    @property
+    def nest(self) -> Nest:
+        """That of the current scope, without what data decide. Whatever reaches the scope also reaches this."""
+        return tuple(level for level in self.scope.nest if not self.depends_on_data(variables_in([level])))
 
     def saved(self) -> dict[str, Any]:
         """What `restore` needs in order to forget all that is assumed and promised from here on."""
@@ -101,6 +120,15 @@ class Trace:
             self.sizes[name] = value
             self._dimensions[variable] = self.emit(DimOp(parameter, axis)).result
             self._indices.bind(variable, self._dimensions[variable])
+        return variable
+
+    def add_data(self, name: str, index: SSAValue, element: ElementType) -> Size:
+        """The variable for an `index` that has just been read from a tensor of `element`."""
+        name = f"{name}#{len(self._data) + 1}"
+        datum = algebra.Datum(self.scope, element.bits, element.lowest < 0)
+        variable = algebra.variable(name, self.scope.loops + 0.5, datum)
+        self._data[name] = self.scope
+        self._indices.bind(variable, index)
         return variable
 
     def emit(self, op: OpT, scope: Scope | None = None) -> OpT:
@@ -139,7 +167,9 @@ class Trace:
         if isinstance(condition, int) or self.facts.proves(condition):
             return condition != 0
         self.condition(condition)  # refuses a variable that means nothing here
-        nest = self.scope.nest
+        if self.facts.depend_on_data(condition):
+            return False
+        nest = self.nest
         candidates = [Assumption(condition, nest)] if nest else []
         if algebra.depth_of(condition) == 0:
             candidates.insert(0, Assumption(condition))
@@ -149,9 +179,28 @@ class Trace:
                 return True
         return False
 
+    def ensures(self, condition: Size, message: str, *, is_relied_on: bool = True) -> bool:
+        """`holds`, but a condition that depends on data is checked when the kernel gets here, with this `message`."""
+        if self.holds(condition, is_relied_on=is_relied_on):
+            return True
+        if is_checked := self.facts.depend_on_data(condition):
+            self.emit(AssertOp(self.condition(condition), message))
+            self.scope.facts = self.facts.given(condition)
+        return is_checked
+
+    def is_left_to_run_time(self, condition: Size) -> bool:
+        """Whether data decide if the kernel gets here with `condition` false."""
+        return not isinstance(condition, int) and (self.facts.depend_on_data(condition) or self.nest != self.scope.nest)
+
+    def check_index(self, index: Size, limit: Size, name: str) -> None:
+        """Stops the running kernel unless `0 <= index < limit`, with an error in the op `name`."""
+        builder = self.scope.builder()
+        self.emit(CheckIndexOp(builder.index(self.index(index)), builder.index(self.index(limit)), name))
+        self.scope.facts = self.facts.given(algebra.at_least(index, 0)).given(algebra.at_least(limit, index + 1))
+
     def is_unreached(self) -> bool:
         """Whether this call never gets here. If so, the trace is only for such calls."""
-        never = Assumption(0, self.scope.nest)
+        never = Assumption(0, self.nest)
         if never.counterexample(self.sizes) is not None:
             return False
         self.assumptions[never] = True
@@ -172,7 +221,7 @@ class Trace:
 
     def counterexample(self, condition: Size) -> dict[str, int]:
         """The values of the variables where a condition that does not hold first fails."""
-        return Assumption(condition, self.scope.nest).counterexample(self.sizes) or self.sizes
+        return Assumption(condition, self.nest).counterexample(self.sizes) or self.sizes
 
     def describe(self, shape: Sequence[Size]) -> str:
         """A shape for a message, with this call's sizes filled in."""
@@ -187,7 +236,9 @@ class Trace:
         trips = algebra.exact_quotient(stop - start, step)
         if isinstance(stop - start, int) and isinstance(step, int):
             trips = algebra.ceil_quotient(stop - start, step)
-        facts = outer.facts.with_index(name, start, stop - 1 if trips is None else start + (trips - 1) * step)
+        facts = outer.facts.with_index(
+            name, start, stop - 1 if trips is None else start + (trips - 1) * step, stop, step
+        )
         self.indices([start, stop, step])
         nest = (*outer.nest, Range(name, start, stop, step, outer.loops + 1))
         self.scope = Scope(outer, Block(arg_types=[IndexType()]), user_location(), facts, nest, outer.loops + 1)
@@ -206,7 +257,7 @@ class Trace:
         self._loop_count += 1
         scope, name = self.scope, f"{name}#{self._loop_count}"
         scope.nest += (Range(name, first, first + 1, 1, scope.loops),)
-        scope.facts = scope.facts.with_index(name, -(2**40), 2**40)
+        scope.facts = scope.facts.with_index(name, -(2**40), 2**40, first)
         self._indices.bind(algebra.variable(name, scope.loops), scope.block.args[0])
         return name
 

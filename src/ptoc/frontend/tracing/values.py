@@ -68,12 +68,13 @@ class Value:
         if self.is_padded or own in (extent, self.shape[axis]) or extent == 1:
             return
         is_alike = algebra.either(algebra.truth(own - 1), algebra.at_least(1, extent))
-        if not current_trace().holds(is_alike, is_relied_on=False):
-            raise error(
-                f"a slice that is clipped to one element meets a longer tensor along axis {axis % len(self.shape)}, "
-                "which NumPy would broadcast and PyPTO would not; slice the longer one alike, or take the tile "
-                "with ptoc.view(x, shape, offsets)"
-            )
+        message = (
+            f"a slice that is clipped to one element meets a longer tensor along axis {axis % len(self.shape)}, "
+            "which NumPy would broadcast and PyPTO would not; slice the longer one alike, or take the tile "
+            "with ptoc.view(x, shape, offsets)"
+        )
+        if not current_trace().ensures(is_alike, message, is_relied_on=False):
+            raise error(message)
 
 
 @dataclass(frozen=True)
@@ -143,10 +144,17 @@ def _common_size(operands: Sequence[Value], axis: int) -> Size | None:
     for other in others:
         if matches(first, other, axis) or trace.agree(other.shape[axis], 1):
             continue
-        if not trace.agree(first.shape[axis], 1):
+        if trace.agree(first.shape[axis], 1):
+            first = other
+        elif not agree_when_run(first.shape[axis], other.shape[axis]):
             return None
-        first = other
     return first.shape[axis]
+
+
+def agree_when_run(a: Size, b: Size) -> bool:
+    """Whether two sizes are equal, or depend on data and are now checked to be. Such a size never broadcasts."""
+    message = "two sizes that must be equal differ for these data; slice both tensors alike, or use ptoc.view"
+    return current_trace().ensures(algebra.equal(a, b), message)
 
 
 def matches(first: Value, second: Value, axis: int) -> bool:
@@ -173,13 +181,18 @@ def _common_extent(operands: Sequence[Value], axis: int, size: Size) -> Size:
 
 def stretchable(value: Value, axis: int) -> int:
     """The static 1 that an axis needs in order to broadcast."""
-    if not current_trace().agree(value.valid[axis], 1):
-        raise error(f"cannot broadcast along axis {axis % len(value.shape)} of a view that lies outside its tensor")
+    message = f"cannot broadcast along axis {axis % len(value.shape)} of a view that lies outside its tensor"
+    trace = current_trace()
+    if not (trace.agree(value.valid[axis], 1) or trace.ensures(algebra.equal(value.valid[axis], 1), message)):
+        raise error(message)
     return 1
 
 
-def stretched_to(value: Value, shape: Shape) -> tuple[Value, Shape] | None:
-    """`value`, fit to broadcast to `shape`, and the extents that it then fills. None if it does not broadcast."""
+def stretched_to(value: Value, shape: Shape, *, insists: bool = False) -> tuple[Value, Shape] | None:
+    """`value`, fit to broadcast to `shape`, and the extents that it then fills. None if it does not broadcast.
+
+    If it `insists`, the running kernel checks the sizes that depend on data.
+    """
     trace = current_trace()
     if len(value.shape) > len(shape):
         return None
@@ -190,6 +203,6 @@ def stretched_to(value: Value, shape: Shape) -> tuple[Value, Shape] | None:
             filled[axis] = shape[axis] if extent == size else extent
         elif trace.agree(size, 1):
             extents[axis] = stretchable(value, axis)
-        elif not trace.agree(extent, shape[axis]):
+        elif not (trace.agree(extent, shape[axis]) or (insists and agree_when_run(extent, shape[axis]))):
             return None
     return value.cropped(extents), tuple(filled)
