@@ -54,6 +54,20 @@ def embedding_loops(table, ids, out):
             out[i, j] = row[j]
 
 
+@ptoc.jit
+def transpose(x, out):
+    out[:] = ptoc.transpose(x, 0, 1)
+
+
+def transpose_loops(x, out):
+    """In squares, as one would write it for the cache."""
+    for band in prange(out.shape[0] // 32):
+        for left in range(0, out.shape[1], 32):
+            for i in range(band * 32, band * 32 + 32):
+                for j in range(left, left + 32):
+                    out[i, j] = x[j, i]
+
+
 WORKLOADS = [
     Workload(
         "embedding: 4,096 rows of 50,000 x 768",
@@ -64,6 +78,16 @@ WORKLOADS = [
         torch=[lambda table, ids, out: torch.index_select(table, 0, ids, out=out)],
         jax=lambda table, ids: table[ids],
         numba=embedding_loops,
+    ),
+    Workload(
+        "transpose: 4,096 x 4,096",
+        inputs=lambda: [normal(4096, 4096)],
+        out=lambda: np.empty((4096, 4096), np.float32),
+        kernel=transpose,
+        numpy=[lambda x, out: np.copyto(out, x.T)],
+        torch=[lambda x, out: out.copy_(x.T)],
+        jax=lambda x: x.T,
+        numba=transpose_loops,
     ),
 ]
 
