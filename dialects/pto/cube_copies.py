@@ -15,6 +15,7 @@ from xdsl.printer import Printer
 from ptoc.dialects.elements import ElementType, Expr, Operand
 from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.requantisation import from_accumulator
+from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import (
     AccToVecModeAttr,
     AtomicType,
@@ -33,7 +34,7 @@ from ptoc.dialects.pto.expectations import expect_element, expect_scalar, mismat
 from ptoc.dialects.pto.handles import ViewAxis
 from ptoc.dialects.pto.hardware import BOX_ROWS, Space, pipe_between
 from ptoc.dialects.pto.syntax import parse_group, print_group, show
-from ptoc.dialects.pto.types import BoxLayout, Pad, PartitionViewType, TileType, space_of, tile_of
+from ptoc.dialects.pto.types import Pad, PartitionViewType, TileType, space_of, tile_of
 from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, view_of
 
 
@@ -145,6 +146,12 @@ class CubeCopyOp(CubeOp):
             return from_accumulator(value, to, word, relu=self.has_relu)
         return bitcast(value, to) if value.type.size == to.size else from_accumulator(value, to, None, relu=False)
 
+    def expect_words(self) -> None:
+        """For a target that computes the values. PTOAS also takes scaling tiles whose meaning is not published."""
+        if (words := self.quantisation) is not None and words.type != i64 and element_of(words).bits != 64:
+            found = f"a scaling tile of {element_of(words)}"
+            raise error_at(self, f"{self.name} needs a 64-bit quantisation word for each column, found {found}")
+
     def verify_(self) -> None:
         super().verify_()
         source, target = self.route
@@ -195,6 +202,10 @@ class CubeTransferOp(CubeCopyOp):
         return False
 
     @property
+    def phase(self) -> Phase:
+        return Phase.NONE
+
+    @property
     def has_boxed_window(self) -> bool:
         """Whether the window is `nz`: its axes count batches, columns of boxes, rows of boxes, rows and columns."""
         tile, shape, view = tile_of(self.tile), view_of(self.window).shape, self.window.owner
@@ -220,9 +231,9 @@ class CubeTransferOp(CubeCopyOp):
     def goes_by_rows(self, rows: ViewAxis[Any], columns: ViewAxis[Any]) -> bool:
         """Whether the window's rows, and not its columns, are its contiguous lines. In doubt it is like the tile."""
         tile = tile_of(self.tile)
-        if tile.is_boxed and (rows.stride == 1) != (columns.stride == 1) and 1 not in (rows.size, columns.size):
-            return columns.stride == 1
-        return tile.box is BoxLayout.ROW_MAJOR if tile.is_boxed else tile.is_row_major
+        along, across = (columns, rows) if tile.has_contiguous_rows else (rows, columns)
+        may_turn = across.stride == 1 or (across.size == 1 and isinstance(along.stride, int))
+        return tile.has_contiguous_rows != (tile.is_boxed and may_turn and 1 not in along)
 
     def verify_(self) -> None:
         if len(self.operands) > 1 and not isinstance(self.window.type, PartitionViewType):

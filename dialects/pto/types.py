@@ -207,6 +207,11 @@ class Tile:
     def is_nz(self) -> bool:
         return self.is_boxed and not self.is_row_major and self.box is BoxLayout.ROW_MAJOR
 
+    @property
+    def has_contiguous_rows(self) -> bool:
+        """Whether neighbours in a row are neighbours in memory, at least within a box."""
+        return self.box is BoxLayout.ROW_MAJOR if self.is_boxed else self.is_row_major
+
     @cached_property
     def grain(self) -> tuple[int, int]:
         """What the row and the column at which a window starts are multiples of.

@@ -2,14 +2,20 @@
 
 from typing import NamedTuple
 
-from ptoc.dialects.elements import Function, primitives
-from ptoc.dialects.pto.hardware import REPEAT_BYTES
+from ptoc.dialects.elements import ElementType, Function, primitives
+from ptoc.dialects.pto.chips import Chip
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES, Space
 from ptoc.dialects.pto.types import in_blocks
 from ptoc.runtime.simulator.footprint import Footprint
 
 CLOCK_HZ = 1.85e9
 LOAD_BYTES_PER_CYCLE = 100.9 * 2**30 / CLOCK_HZ
 STORE_BYTES_PER_CYCLE = 188.46 * 2**30 / CLOCK_HZ
+MAT_LOAD_BYTES_PER_CYCLE = 135 * 2**30 / CLOCK_HZ
+MAT_FILL_BYTES_PER_CYCLE = 256
+"""Not published; this is the fastest that anything reads that memory."""
+ACC_STORE_ELEMENTS_PER_CYCLE = 70 * 2**30 / CLOCK_HZ / 2
+"""The vendor's model charges two bytes for an element of any type."""
 SCALAR_ACCESS_CYCLES = 1.0
 """Not published; this is a lower bound, and scalar arithmetic is taken to be free."""
 
@@ -58,3 +64,21 @@ def sorting_cycles(records: int) -> float:
 def copy_cycles(moved: Footprint, bytes_per_cycle: float) -> float:
     """A copy moves whole blocks."""
     return len(moved.starts) * in_blocks(moved.length) / bytes_per_cycle
+
+
+def move_cycles(route: tuple[Space, Space], written: Footprint, chip: Chip) -> float:
+    """For a move between the cube's memories, or into boxes in vector memory."""
+    if route == (Space.VEC, Space.VEC):
+        return SIMPLE.cycles(written)
+    rates = {
+        Space.LEFT: 256,
+        Space.RIGHT: chip.right_bytes_per_cycle,
+        Space.BIAS: 32 * 2**30 / CLOCK_HZ,
+        Space.SCALING: 32 * 2**30 / CLOCK_HZ,
+    }
+    return copy_cycles(written, rates.get(route[1], 128 * 2**30 / CLOCK_HZ))
+
+
+def matmul_cycles(m: int, k: int, n: int, element: ElementType, chip: Chip) -> float:
+    boxes = -(-m // BOX_ROWS) * -(-n // BOX_ROWS) * -(-k * element.size // BLOCK_BYTES)
+    return 6 + boxes * (chip.f32_passes if element is ElementType.F32 else 1)

@@ -66,6 +66,15 @@ def window_elements(op: Operation, view: GlobalView, tile: Tile, shape: tuple[in
     return Elements(array if by_rows else array.T, footprint)
 
 
+def all_elements(op: Operation, view: GlobalView) -> Elements:
+    """A whole window, with its own axes. The footprint goes from its first element to its last."""
+    if any(size <= 0 or stride < 0 for size, stride in view.axes):
+        raise error_at(op, f"{op.name} needs windows that are not empty, and have no negative stride")
+    span, footprint = _lines(op, view.base, view.offset, 1, 1 + sum((n - 1) * stride for n, stride in view.axes), 0)
+    sizes, strides = zip(*view.axes, strict=True)
+    return Elements(np.ndarray(sizes, span.dtype, span, 0, [stride * span.itemsize for stride in strides]), footprint)
+
+
 def _lines(op: Operation, buffer: GlobalArray, first: int, count: int, length: int, pitch: int) -> Elements:
     size, last = buffer.data.itemsize, first + (count - 1) * pitch + length - 1
     if first < 0 or last >= len(buffer.data):

@@ -13,6 +13,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Tile, tile_of
 from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, ENDS_BY
+from ptoc.dialects.pto.chips.cube import offset_faults
 from ptoc.dialects.pto.handles import Numbers, ViewAxis, ViewRef
 from ptoc.dialects.pto.types import in_blocks
 from ptoc.runtime.simulator.global_memory import GlobalView
@@ -74,6 +75,9 @@ def _resized(op: Operation, tile: Tile, region: Region, rows: int, cols: int) ->
 
 def _region(op: pto.TileHandleOp, source: Region, *numbers: int) -> Region:
     n = _integers(op, numbers)
+    if isinstance(op, pto.TileAliasOp):
+        for fault in offset_faults([*map(n.of, op.origin)], tile_of(op.source).grain):
+            raise error_at(op, f"{op.name}: {fault}")
     ref = op.derive(n, source.address, source.pitch)
     placed = Region(ref.start, ref.pitch, 0, 0, source.bounds)
     return _resized(op, tile_of(op.result), placed, *map(n.of, op.valid_shape))

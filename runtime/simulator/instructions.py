@@ -10,8 +10,9 @@ from ptoc.dialects import pto
 from ptoc.dialects.checks import INDEX_ATTRIBUTE
 from ptoc.dialects.locations import error_at
 from ptoc.runtime.scalars import dtype_of
-from ptoc.runtime.simulator import movement
+from ptoc.runtime.simulator import cube_copies, movement
 from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.matmul import multiply
 from ptoc.runtime.simulator.ordering import Merge, RowSearch, Sort
 from ptoc.runtime.simulator.rearranging import Clamp, Rearranging
 from ptoc.runtime.simulator.tile_memory import Region
@@ -102,6 +103,32 @@ def _get_value(op: pto.TGetValOp, state: CoreState, strict: bool) -> Model:
 @model_of.register
 def _set_value(op: pto.TSetValOp, state: CoreState, strict: bool) -> Model:
     return partial(movement.set_value, op, state)
+
+
+@model_of.register
+def _matmul(op: pto.MatmulOp, state: CoreState, strict: bool) -> Model:
+    return _cached(op, partial(multiply, op, state.tiles))
+
+
+@model_of.register
+def _cube_move(op: pto.CubeMoveOp, state: CoreState, strict: bool) -> Model:
+    return lru_cache(_BINDINGS_KEPT)(cube_copies.Move(op, state).bind)
+
+
+@model_of.register
+def _cube_transfer(op: pto.CubeTransferOp, state: CoreState, strict: bool) -> Model:
+    transfer = cube_copies.Transfer(op, state, strict)
+    return transfer.load if op.IS_LOAD else transfer.store
+
+
+@model_of.register
+def _mat_fill(op: pto.MatFillOp, state: CoreState, strict: bool) -> Model:
+    return partial(cube_copies.fill, op, state)
+
+
+@model_of.register
+def _mat_gather(op: pto.MatGatherOp, state: CoreState, strict: bool) -> Model:
+    return partial(cube_copies.gather, op, state)
 
 
 def _cached(op: pto.TileOp, bind: Callable[[Sequence[Any]], Work]) -> Model:

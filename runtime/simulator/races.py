@@ -24,6 +24,8 @@ class AccessKind(StrEnum):
     ADD = "atomic add"
     MAX = "atomic maximum"
     MIN = "atomic minimum"
+    CHAINED = "use of the accumulator"
+    """One that the hardware orders with the others of its kind."""
 
 
 _CONFLICTS = {

@@ -53,27 +53,36 @@ class TileMemory:
         self._memories = memories
         self._bytes = {space: np.empty((2, memory.size), np.uint8) for space, memory in memories.items()}
         """The values, and the mask of their undefined bits."""
+        self.writers: dict[tuple[Space, int], tuple[Operation, int]] = {}
+        """The move or the product that last wrote a tile at each address, and the pitch that it used."""
 
     def reset(self) -> None:
+        self.writers.clear()
         for contents in self._bytes.values():
             contents[...] = POISON
 
     def describe(self, space: Space, span: range) -> str:
         return f"bytes {span.start}..{span.stop - 1} of {self._memories[space].name}"
 
-    def cells(self, op: Operation, tile: Tile, region: Region, *, aligned: bool = True) -> Cells:
-        """The elements of `region`, which is not empty, indexed by row and column."""
-        size, memory, contents = tile.element.size, self._memories[tile.space], self._bytes[tile.space]
-        lines, length = (region.rows, region.cols) if tile.is_row_major else (region.cols, region.rows)
-        footprint = Footprint.of(tile.space, region.address, length * size, lines, region.pitch)
+    def contents(self, op: Operation, footprint: Footprint, bounds: range | None) -> Array:
+        """The values and the mask of the whole memory, once `footprint` is known to lie within it and `bounds`."""
+        memory = self._memories[footprint.space]
         if footprint.low < 0 or footprint.high > memory.size:
-            where = self.describe(tile.space, range(footprint.low, footprint.high))
+            where = self.describe(footprint.space, range(footprint.low, footprint.high))
             raise error_at(op, f"{op.name} is out of bounds: it touches {where}, which has {memory.size}")
-        if (bounds := region.bounds) is not None and not (footprint.low in bounds and footprint.high - 1 in bounds):
+        if bounds is not None and not (footprint.low in bounds and footprint.high - 1 in bounds):
             first, last = footprint.low - bounds.start, footprint.high - 1 - bounds.start
             raise error_at(
                 op, f"{op.name} is out of bounds: it touches bytes {first}..{last} of a tile that has {len(bounds)}"
             )
+        return self._bytes[footprint.space]
+
+    def cells(self, op: Operation, tile: Tile, region: Region, *, aligned: bool = True) -> Cells:
+        """The elements of `region`, which is not empty, indexed by row and column."""
+        size, memory = tile.element.size, self._memories[tile.space]
+        lines, length = (region.rows, region.cols) if tile.is_row_major else (region.cols, region.rows)
+        footprint = Footprint.of(tile.space, region.address, length * size, lines, region.pitch)
+        contents = self.contents(op, footprint, region.bounds)
         if aligned and (region.address % BLOCK_BYTES or (lines > 1 and region.pitch % BLOCK_BYTES)):
             raise error_at(
                 op,

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 from ptoc.errors import Location
 
 _LEFT, _WIDTH, _TOP, _LANE, _BAR = 90, 840, 40, 30, 22
-_COLOURS = (("#3b75af", "#86aed6"), ("#3f9b54", "#8ccb9a"), ("#d9822b", "#efb97f"), ("#8d69b8", "#bda6d8"))
+_COLOURS = (
+    ("#3b75af", "#86aed6"),
+    ("#3f9b54", "#8ccb9a"),
+    ("#d9822b", "#efb97f"),
+    ("#8d69b8", "#bda6d8"),
+    ("#c44e52", "#e09c9e"),
+    ("#7f7f7f", "#b8b8b8"),
+)
 _NARROWEST = 1.0
 _CHARACTER_WIDTH = 6.5
 

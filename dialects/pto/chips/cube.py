@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ptoc.dialects import pto
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements.requantisation import needs_word
-from ptoc.dialects.pto import BoxLayout, Pipe, Space, Tile, TileType, tile_of
+from ptoc.dialects.pto import Pipe, Space, TileType, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.windows import window_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip
@@ -90,7 +90,7 @@ def _transfer_faults(op: pto.CubeTransferOp, chip: Chip) -> Iterator[str]:
     along = window.columns if by_rows else window.rows[-1]
     is_strided = isinstance(along.stride, int) and along.stride != 1 and along.size != 1
     if is_strided or not can_go(op, chip, by_rows=by_rows):
-        wanted = "rows" if _has_rows_in_boxes(tile_of(op.tile)) else "columns"
+        wanted = "rows" if tile_of(op.tile).has_contiguous_rows else "columns"
         yield f"for a tile of this layout, {chip.name} needs a window with a stride of 1 along its {wanted}"
 
 
@@ -98,8 +98,4 @@ def can_go(op: pto.CubeTransferOp, chip: Chip, *, by_rows: bool) -> bool:
     """Whether the chip has the transfer for a window whose rows, or whose columns, are contiguous."""
     tile = tile_of(op.tile)
     is_turned = op.IS_LOAD and tile.space is Space.MAT and tile.is_nz and chip.loads_columns_into_nz
-    return by_rows == _has_rows_in_boxes(tile) or is_turned
-
-
-def _has_rows_in_boxes(tile: Tile) -> bool:
-    return tile.box is BoxLayout.ROW_MAJOR if tile.is_boxed else tile.is_row_major
+    return by_rows == tile.has_contiguous_rows or is_turned

@@ -163,6 +163,10 @@ class Chip:
     """Whether a move from `acc` to `mat` may keep the accumulator's type."""
     quantisations: Mapping[ElementType, Types]
     """What each type of accumulator can become under a quantisation word."""
+    f32_passes: int
+    """How many cycles the cube takes for a box of f32 factors. For other types it takes one."""
+    right_bytes_per_cycle: int
+    """From `mat` to `right`."""
     toolchain: Toolchain
 
     @property
@@ -217,6 +221,8 @@ _A3 = Chip(
     loads_columns_into_nz=False,
     moves_whole_sums=False,
     quantisations={F32: _BYTE, I32: _BYTE | {F16}},
+    f32_passes=2,
+    right_bytes_per_cycle=128,
     toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-vec -DMEMORY_BASE"),
 )
 _A5 = Chip(
@@ -239,6 +245,8 @@ _A5 = Chip(
     loads_columns_into_nz=True,
     moves_whole_sums=True,
     quantisations={F32: _BYTE | {F16, BF16, F32}, I32: _BYTE | {F16, BF16}},
+    f32_passes=8,
+    right_bytes_per_cycle=256,
     toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-vec -DREGISTER_BASE"),
 )
 
