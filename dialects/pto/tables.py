@@ -15,7 +15,8 @@ from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, opt_at
 from ptoc.dialects.building import Index, constant_of, folded
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.analysis.windows import joined, view_ref
-from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, EnumAttr
+from ptoc.dialects.pto.arch import Arch, arch_of
+from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, EnumAttr, Pipe
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.cube_copies import CubeOp, HasCubeForm
@@ -136,7 +137,14 @@ class TableOp(IndexingOp):
     @property
     def has_column_of_indices(self) -> bool:
         rows, cols = _known_valid(self.indices)
-        return cols == 1 if 1 in (rows, cols) else not tile_of(self.indices).is_row_major
+        if {rows, cols}.isdisjoint({0, 1}):
+            return not tile_of(self.indices).is_row_major
+        return cols in (0, 1) and rows != 0
+
+    @property
+    def pipe(self) -> Pipe:
+        """What a kernel's own flags take it for."""
+        return Pipe.V if arch_of(self) is Arch.A5 else super().pipe
 
     def verify_(self) -> None:
         super().verify_()

@@ -30,6 +30,7 @@ MENDED_IN_THE_SIMULATOR = {
     "TCMP": "it refuses a mask of bytes",
     "TCMPS": "it ignores the pitch of the mask, and takes values within 1e-9 for equal",
     "TSEL": "it reads on from one row of the mask into the next, unless the columns fill whole bytes",
+    "TSORT32": "it converts an index to the scores' type, and lets runs of f16 overlap; it still orders each run",
     "TSELS": "it has an older instruction's operands",
 }
 """include/simulator_mends.h stands in for these. TCMPS and TSEL also run as the vendor wrote them, on one row."""

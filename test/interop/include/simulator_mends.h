@@ -43,9 +43,28 @@ template <typename Tile, typename Global> void Load(Tile& tile, Global& source) 
     }
 }
 
+// The vendor's code sorts each run, with positions for indices. The indices then take their places, as bits.
+template <typename Records, typename Scores, typename Indices> void Sort(Records& dst, Scores& scores, Indices& indices) {
+    using Score = typename Scores::DType;
+    constexpr int kRun = 32, kColumns = 8 / sizeof(Score);
+    pto::Tile<pto::TileType::Vec, Score, 1, kRun * kColumns> records;
+    pto::Tile<pto::TileType::Vec, Score, 1, kRun> run;
+    pto::Tile<pto::TileType::Vec, uint32_t, 1, kRun> positions;
+    for (unsigned start = 0; start < scores.GetValidCol(); start += kRun) {
+        for (int at = 0; at < kRun; ++at) run.data()[at] = scores.data()[start + at], positions.data()[at] = at;
+        pto::TSORT32(records, run, positions);
+        for (int at = 0; at < kRun; ++at) {
+            Score* record = &dst.data()[(start + at) * kColumns];
+            memcpy(record, &records.data()[at * kColumns], 4);
+            memcpy(record + kColumns / 2, &indices.data()[start + int(records.data()[at * kColumns + kColumns / 2])], 4);
+        }
+    }
+}
+
 }  // namespace replaced
 
 #define TLOAD replaced::Load
+#define TSORT32 replaced::Sort
 
 #ifndef ISA_HOST_VENDORS_MASKS
 #define TCMP(mask, a, b, mode) replaced::Compare(mask, a, b, mode)
