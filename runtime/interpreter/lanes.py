@@ -73,7 +73,7 @@ def spread(value: Any) -> Any:
 def load(memory: Lanes, index: Any) -> Any:
     if isinstance(index, Ramp):
         return index.view(memory).copy()
-    _check(int(np.min(index)), int(np.max(index)), memory)
+    _check(*((index, index) if isinstance(index, int) else (int(np.min(index)), int(np.max(index)))), memory)
     return unboxed(memory[index])
 
 
@@ -81,6 +81,10 @@ def store(value: Any, memory: Lanes, index: Any) -> None:
     value = spread(value)
     if isinstance(index, Ramp) and np.broadcast_shapes(np.shape(value), index.shape) == index.shape:
         index.view(memory)[...] = value
+        return
+    if isinstance(index, int) and np.ndim(value) == 0:
+        _check(index, index, memory)
+        memory[index] = np.asarray(value, memory.dtype)
         return
     index, value = np.broadcast_arrays(spread(index), np.asarray(value, memory.dtype))
     _check(int(index.min()), int(index.max()), memory)

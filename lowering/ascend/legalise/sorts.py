@@ -12,7 +12,8 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Index, constant_of
-from ptoc.dialects.elements.types import U32
+from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements.types import F32, U32
 from ptoc.dialects.pto import BLOCK_BYTES, Layout, tile_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.builder import TileBuilder
@@ -20,12 +21,13 @@ from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.hardware import MAX_MERGED_RECORDS, MAX_REPEATS
 from ptoc.dialects.pto.ordering import as_bits
 from ptoc.dialects.pto.sorts import MERGE_LENGTH_STEP, MERGE_WAYS, RECORD_BYTES, RUN_LENGTH, record_words
+from ptoc.lowering.ascend.legalise.scalar_loops import counting
 from ptoc.lowering.ascend.legalise.views import padded
 
 Condition = bool | SSAValue
 
-_FOLDED_COLUMNS = 512
-"""A search folds a long row to this many columns first, which takes far fewer instructions than reducing it."""
+_FOLDED_COLUMNS = 256
+"""The search for -0 folds all rows into one of at most this many columns."""
 _FIRST_PART = MAX_MERGED_RECORDS - MAX_MERGED_RECORDS % (BLOCK_BYTES // RECORD_BYTES)
 """Where a list that is too long for one merge is cut in two."""
 
@@ -57,7 +59,7 @@ def _guard_sort(op: pto.TSort32Op, b: TileBuilder) -> None:
 
     def sort() -> None:
         unsigned = b.bitcast(indices, U32)
-        with b.loop(0, rows) as row:
+        with counting(b, rows) as row:
             index_row = b.select(is_shared, 0, row)
             for start in range(0, widest, MAX_REPEATS * RUN_LENGTH):
                 width = min(widest - start, MAX_REPEATS * RUN_LENGTH)
@@ -72,8 +74,7 @@ def _guard_sort(op: pto.TSort32Op, b: TileBuilder) -> None:
                 with b.when(has_rest):
                     _sort_last_run(b, op, unsigned, (row, index_row), whole, rest)
 
-    has_nan = _any_row(b, pto.TRowMaxOp, source, lambda largest: _is_nan(b, largest))
-    b.branch(b.either(has_nan, _has_minus_zero(b, source)), lambda: op.expand(b), sort)
+    b.branch(b.either(_has_nan(b, source), _has_minus_zero(b, source)), lambda: op.expand(b), sort)
 
 
 def _in_runs(b: TileBuilder, count: Index) -> Index:
@@ -120,7 +121,7 @@ def _guard_runs(op: pto.TMrgSortOp, b: TileBuilder) -> None:
     def merge() -> None:
         known = constant_of(length)
         given = b.insert(arith.IndexCastOp(b.index(length), i32)).result if known is None else b.constant(known, i32)
-        with b.loop(0, rows) as row:
+        with counting(b, rows) as row:
             _instruction(
                 b, pto.TMrgSortOp([_line(b, source, row, 0, width, cols), given], _line(b, op.dst, row, 0, width, cols))
             )
@@ -138,7 +139,7 @@ def _guard_lists(op: pto.TMrgSortOp, b: TileBuilder) -> None:
         return op.expand(b)
 
     def merge() -> None:
-        with b.loop(0, rows) as row:
+        with counting(b, rows) as row:
             lists = [_line(b, tile, row, start, width, count) for tile, start, width, count in parts]
             merged = pto.TMrgSortOp.of_lists(b, lists, _line(b, op.dst, row, 0, _most_columns(b, op.dst), cols))
             if (
@@ -199,33 +200,35 @@ def _starts_with_nan(b: TileBuilder, records: SSAValue, rows: Index, runs: Index
     return _any(b, rows, lambda row: _any(b, runs, lambda run: _is_nan(b, b.get(records, row, b.mul(run, length)))))
 
 
-def _any_row(
-    b: TileBuilder, reduction: type[pto.RowReductionOp], tile: SSAValue, holds: Callable[[SSAValue], Condition]
-) -> Condition:
+def _has_nan(b: TileBuilder, tile: SSAValue) -> Condition:
     type, rows = tile_of(tile), b.valid_shape(tile)[0]
-    column = b.tile(type.element, (padded(type.rows, type.element), 1), (rows, 1), Layout.COL_MAJOR)
-    b.compute(reduction, [tile], column)
-    return _any(b, rows, lambda row: holds(b.get(column, row, 0)))
+    maxima = b.compute(pto.TRowMaxOp, [tile], _column(b, type.element, type.rows, rows))
+    return _any(b, rows, lambda row: _is_nan(b, b.get(maxima, row, 0)))
+
+
+def _column(b: TileBuilder, element: ElementType, most: int, rows: Index) -> SSAValue:
+    return b.tile(element, (padded(most, element), 1), (rows, 1), Layout.COL_MAJOR)
 
 
 def _has_minus_zero(b: TileBuilder, tile: SSAValue) -> Condition:
-    """Its bits are those of the least integer. An index in a record that has them too only costs time."""
-    (rows, cols), shape = b.valid_shape(tile), tile_of(tile).shape
-    bits = b.subview(as_bits(b, tile), (0, 0), shape, (rows, cols))
+    """Its bits are those of the least integer. To take an index or a subnormal for it only costs time."""
+    (rows, cols), bits, most = b.valid_shape(tile), as_bits(b, tile), tile_of(tile).cols
     element = tile_of(bits).element
-    if shape[0] == 1 and shape[1] > _FOLDED_COLUMNS:
-        folded = b.compute(pto.TExpandSOp, [0], b.tile(element, (1, _FOLDED_COLUMNS)))
-        last = shape[1] - shape[1] % _FOLDED_COLUMNS
+    width = min(padded(most, element), _FOLDED_COLUMNS)
+    least, whole = b.compute(pto.TExpandSOp, [0], b.tile(element, (1, width))), most - most % width
 
-        def fold(start: Index, width: int) -> None:
-            count = b.minimum(b.maximum(b.sub(cols, start), 0), width)
-            least, strip = (b.subview(x, (0, at), (1, width), (rows, count)) for x, at in ((folded, 0), (bits, start)))
-            b.compute(pto.TMinOp, [least, strip], least)
+    def fold(row: Index, start: Index, size: int) -> None:
+        count = b.minimum(b.maximum(b.sub(cols, start), 0), size)
+        part = _line(b, least, 0, 0, size, count)
+        b.compute(pto.TMinOp, [part, _line(b, bits, row, start, size, count)], part)
 
-        with b.loop(0, last, _FOLDED_COLUMNS) as start:
-            fold(start, _FOLDED_COLUMNS)
-        if last < shape[1]:
-            fold(last, shape[1] - last)
-        bits = folded
-    lowest = b.constant(element.lowest, element.signless)
-    return _any_row(b, pto.TRowMinOp, bits, lambda least: b.insert(arith.CmpiOp(least, lowest, "eq")).result)
+    with counting(b, rows) as row:
+        if whole:
+            with counting(b, whole, width) as start:
+                fold(row, start, width)
+        if whole < most:
+            fold(row, whole, most - whole)
+    # Only floats have a row minimum on every chip.
+    numbers = b.compute(pto.TCvtOp, [least], b.tile(F32, (1, width)))
+    lowest = b.get(b.compute(pto.TRowMinOp, [numbers], _column(b, F32, 1, 1)), 0, 0)
+    return b.insert(arith.CmpfOp(lowest, b.constant(element.lowest, F32.signless), "oeq")).result

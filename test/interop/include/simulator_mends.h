@@ -50,6 +50,9 @@ template <typename Records, typename Scores, typename Indices> void Sort(Records
     pto::Tile<pto::TileType::Vec, Score, 1, kRun * kColumns> records;
     pto::Tile<pto::TileType::Vec, Score, 1, kRun> run;
     pto::Tile<pto::TileType::Vec, uint32_t, 1, kRun> positions;
+    alignas(32) Score floats[kRun * (kColumns + 1)];
+    alignas(32) uint32_t integers[kRun];
+    records.data() = floats, run.data() = floats + kRun * kColumns, positions.data() = integers;
     for (unsigned start = 0; start < scores.GetValidCol(); start += kRun) {
         for (int at = 0; at < kRun; ++at) run.data()[at] = scores.data()[start + at], positions.data()[at] = at;
         pto::TSORT32(records, run, positions);
