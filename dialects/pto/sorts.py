@@ -5,7 +5,7 @@ The order is descending, and equal scores keep their order. -0 equals +0, and a 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import ClassVar, Final, Self
@@ -21,7 +21,7 @@ from xdsl.dialects.builtin import (
     i16,
     i32,
 )
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_attr_def, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -31,6 +31,7 @@ from ptoc.dialects.elements.types import I32
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.expectations import called, exceeds, expect_element, expect_row_major, mismatch, spell
+from ptoc.dialects.pto.movement import TGetValOp
 from ptoc.dialects.pto.ordering import OrderingOp, as_bits, order_key
 from ptoc.dialects.pto.syntax import attributes_of, parse_group, parse_typed, print_group, show
 from ptoc.dialects.pto.tiles import TReshapeOp
@@ -106,28 +107,41 @@ class TSort32Op(SortOp):
     def expand(self, b: TileBuilder) -> None:
         """A score's place is the number of scores that come before it."""
         source, indices = self.sources
-        element, bits, (rows, cols) = tile_of(source).element, as_bits(b, source), b.valid_shape(source)
+        tile, bits, (rows, cols) = tile_of(source), as_bits(b, source), b.valid_shape(source)
         room, is_shared = tile_of(self.dst).cols // self.record_columns, b.compare("eq", b.valid_shape(indices)[0], 1)
-        keys = b.tile(I32, (1, RUN_LENGTH))
-        with b.loop(0, rows) as row, b.loop(0, cols, RUN_LENGTH) as start:
-            records, count = record_words(b, self.dst, row), b.minimum(b.sub(cols, start), RUN_LENGTH)
-            with b.loop(0, count) as at:
-                b.set_index(keys, 0, at, order_key(b, b.get(bits, row, b.add(start, at)), element))
-            with b.loop(0, count) as at:
-                own = b.get_index(keys, 0, at)
-
-                def count_from(first: Index, stop: Index, least: Index, total: Index) -> Index:
-                    def step(other: SSAValue, so_far: Index) -> list[Index]:
-                        return [b.add(so_far, b.select(b.compare("sge", b.get_index(keys, 0, other), least), 1, 0))]
-
-                    return b.fold(first, stop, [total], step)[0]
-
-                place = count_from(b.add(at, 1), count, b.add(own, 1), count_from(0, at, own, start))
-                with b.when(tile_of(source).cols <= room or b.compare("slt", place, room)):
-                    score = b.get(bits, row, column := b.add(start, at))
+        with b.loop(0, rows) as row:
+            scores, records = b.subview(source, (row, 0), (1, tile.cols)), record_words(b, self.dst, row)
+            with b.loop(0, cols) as column:
+                start = b.sub(column, b.rem(column, RUN_LENGTH))
+                place = _place_in_run(b, scores, start, column, b.minimum(b.add(start, RUN_LENGTH), cols))
+                with b.when(tile.cols <= room or b.compare("slt", place, room)):
+                    score = b.get(bits, row, column)
                     word = score if score.type == i32 else b.insert(arith.ExtUIOp(score, i32)).result
                     b.set(records, 0, b.mul(place, 2), word)
                     b.set(records, 0, b.add(b.mul(place, 2), 1), b.get(indices, b.select(is_shared, 0, row), column))
+
+
+def _place_in_run(b: TileBuilder, scores: SSAValue, start: Index, column: SSAValue, stop: Index) -> Index:
+    """It needs no scratch tile, since a sort's own tiles may fill the memory."""
+    element, own = tile_of(scores).element, b.insert(TGetValOp(scores, column)).result
+    compare = arith.CmpfOp if element.is_float else arith.CmpiOp
+    prefix = "s" if element.is_signed else "u"  # for floats, this also holds if the other score is a NaN
+
+    def counted(first: Index, last: Index, total: Index, precedes: Callable[[SSAValue], Operation]) -> Index:
+        def step(at: SSAValue, so_far: Index) -> list[Index]:
+            test = b.insert(precedes(b.insert(TGetValOp(scores, at)).result))
+            return [b.add(so_far, b.select(test.results[0], 1, 0))]
+
+        return b.fold(first, last, [total], step)[0]
+
+    def of_number() -> list[Index]:
+        earlier = counted(start, column, start, lambda other: compare(other, own, f"{prefix}ge"))
+        return [counted(b.add(column, 1), stop, earlier, lambda other: compare(other, own, f"{prefix}gt"))]
+
+    def of_nan() -> list[Index]:
+        return [counted(start, column, start, lambda other: compare(other, other, "uno"))]
+
+    return b.branch(element.is_float and b.insert(compare(own, own, "uno")).result, of_nan, of_number)[0]
 
 
 @irdl_op_definition

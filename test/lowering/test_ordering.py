@@ -65,6 +65,18 @@ def test_ordinary_scores_stay_on_the_vector_pipe(name, arch):
     assert profile.pipe_cycles.get("S", 0) < 20 < profile.pipe_cycles["V"]
 
 
+def test_a_sort_may_fill_all_the_memory_of_a3():
+    module, b = programs.start(a=F32, indices=U32, out=F32)
+    scores, indices = (programs.loaded(b, pointer, (3, 4096), (1, 64)) for pointer in b.parameters[:2])
+    records = b.compute(pto.TSort32Op, [scores, indices], b.tile(F32, (3, 8192), (1, 128)))
+    b.store(records, b.view(b.parameters[2], (1, 128)), [0, 0])
+    kernel = Kernels({"full": module}).at("host-a3", "full")
+    for special in (1, -0.0, np.nan):
+        values, numbers = np.float32([0, special, -2, 3] * 16), np.arange(64, dtype=np.uint32)
+        kernel(values, numbers, out := np.zeros(128, np.float32))
+        assert out.view(np.uint32)[1:64:2].tolist() == programs.descending(values[:32])
+
+
 def test_a_list_that_is_not_sorted_is_merged_head_by_head():
     program = programs.merge_of_lists(F32, 1, (4, 4), 8)
     given = programs.records(np.float32([[1, 9, 8, 0], [5, 1, 7, 2]]), np.arange(8).reshape(2, 4))

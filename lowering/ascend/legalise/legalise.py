@@ -1,5 +1,6 @@
 """The pass that leaves only instructions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, singledispatch
 from typing import cast
@@ -85,7 +86,9 @@ legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
 
 
 @singledispatch
-def expand_for_chip(op: pto.IrregularOp, b: TileBuilder, chip: Chip, places: Places) -> None:
+def expand_for_chip(
+    op: pto.IrregularOp, b: TileBuilder, chip: Chip, places: Places, free_bytes: Mapping[Operation, int]
+) -> None:
     """Builds tile ops, which are legalised in turn, for an irregular op that has no entry in `legalise_op`."""
     op.expand(b)
 
@@ -107,9 +110,12 @@ class _FunctionLegaliser:
                 _drop_scratch(op)
         self._handles = TileFacts(function)
         self._builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
-        core = chip.vector_core  # only its tiles serve as scratch
+        self._lifetimes = self._lifetimes_of(self._handles.places)
+
+    def _lifetimes_of(self, places: Places) -> Lifetimes:
+        core = self._chip.vector_core  # only its tiles serve as scratch
         ceiling = core.memories[Space.VEC].budget - _ABOVE_UNBOUNDED_BYTES
-        self._lifetimes = Lifetimes(function, self._handles.places, core, Space.VEC, ceiling)
+        return Lifetimes(self._function, places, core, Space.VEC, ceiling)
 
     def run(self) -> None:
         for op in self._lifetimes.ops:
@@ -133,7 +139,14 @@ class _FunctionLegaliser:
                 section.attributes[STANDS_FOR] = PipeAttr(op.pipe)
                 op.detach()
                 section.body.block.add_op(op)
-        expand_irregular_ops(self._function, is_kept, partial(expand_for_chip, chip=self._chip, places=places))
+        expand = partial(expand_for_chip, chip=self._chip, places=places, free_bytes=self._free_bytes_at_sorts(places))
+        expand_irregular_ops(self._function, is_kept, expand)
+
+    def _free_bytes_at_sorts(self, places: Places) -> Mapping[Operation, int]:
+        if not (sorts := [op for op in self._function.walk() if isinstance(op, pto.SortOp)]):
+            return {}
+        budget = ScratchBudget(self._lifetimes_of(places), generous=False)
+        return {op: budget.free_bytes(op) for op in sorts}
 
     def _is_under_user_flags(self, op: Operation) -> bool:
         """Whether a user's flags order `op`. Inside an expansion the compiler's do."""

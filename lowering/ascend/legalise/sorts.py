@@ -3,12 +3,12 @@
 The manuals do not say where a NaN goes, or whether -0 ties with +0, so the scores are searched for both first.
 """
 
-from collections.abc import Callable, Sequence
-from functools import reduce, singledispatch
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce, singledispatch
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import UnitAttr, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Index, constant_of
@@ -28,28 +28,32 @@ Condition = bool | SSAValue
 
 _FOLDED_COLUMNS = 256
 """The search for -0 folds all rows into one of at most this many columns."""
+_SEARCH_BYTES = 6 << 10
+"""With less free memory than this, the scalar pipe searches the scores."""
 _FIRST_PART = MAX_MERGED_RECORDS - MAX_MERGED_RECORDS % (BLOCK_BYTES // RECORD_BYTES)
 """Where a list that is too long for one merge is cut in two."""
 
 
-def expand_sort(op: pto.SortOp, b: TileBuilder, chip: Chip, places: Places) -> None:
+def expand_sort(
+    op: pto.SortOp, b: TileBuilder, chip: Chip, places: Places, free_bytes: Mapping[Operation, int]
+) -> None:
     tiles, dst = (*op.reads(), op.dst), tile_of(op.dst)
     is_aligned = dst.cols == padded(dst.cols, dst.element) and all(
         x.is_aligned for tile in tiles for x in places.of(tile)
     )
     if op.guarded is None and is_aligned and chip.lists(type(op), dst.element):
-        _guard(op, b)
+        _guard(op, b, free_bytes.get(op, _SEARCH_BYTES) >= _SEARCH_BYTES)
     else:
         op.expand(b)
 
 
 @singledispatch
-def _guard(op: pto.SortOp, b: TileBuilder) -> None:
-    raise NotImplementedError
+def _guard(op: pto.SortOp, b: TileBuilder, has_room: bool) -> None:
+    op.expand(b)
 
 
 @_guard.register
-def _guard_sort(op: pto.TSort32Op, b: TileBuilder) -> None:
+def _guard_sort(op: pto.TSort32Op, b: TileBuilder, has_room: bool) -> None:
     source, indices = op.sources
     (rows, cols), per_record = b.valid_shape(source), op.record_columns
     room, is_shared = tile_of(op.dst).cols // per_record, b.compare("eq", b.valid_shape(indices)[0], 1)
@@ -74,7 +78,7 @@ def _guard_sort(op: pto.TSort32Op, b: TileBuilder) -> None:
                 with b.when(has_rest):
                     _sort_last_run(b, op, unsigned, (row, index_row), whole, rest)
 
-    b.branch(b.either(_has_nan(b, source), _has_minus_zero(b, source)), lambda: op.expand(b), sort)
+    b.branch(b.either(_has_nan(b, source, has_room), _has_minus_zero(b, source, has_room)), lambda: op.expand(b), sort)
 
 
 def _in_runs(b: TileBuilder, count: Index) -> Index:
@@ -101,12 +105,12 @@ def _sort_last_run(
 
 
 @_guard.register
-def _guard_merge(op: pto.TMrgSortOp, b: TileBuilder) -> None:
+def _guard_merge(op: pto.TMrgSortOp, b: TileBuilder, has_room: bool) -> None:
     """The lists are sorted, so any NaN is at the head of one."""
-    (_guard_lists if op.length is None else _guard_runs)(op, b)
+    (_guard_lists if op.length is None else _guard_runs)(op, b, has_room)
 
 
-def _guard_runs(op: pto.TMrgSortOp, b: TileBuilder) -> None:
+def _guard_runs(op: pto.TMrgSortOp, b: TileBuilder, has_room: bool) -> None:
     source, (records, groups) = op.ins[0], op.runs_and_groups(b)
     rows, width = b.valid_shape(source)[0], min(tile_of(source).cols, tile_of(op.dst).cols)
     length, runs = b.mul(records, op.record_columns), b.mul(groups, MERGE_WAYS)
@@ -127,11 +131,13 @@ def _guard_runs(op: pto.TMrgSortOp, b: TileBuilder) -> None:
             )
 
     merged = b.subview(source, (0, 0), (tile_of(source).rows, width), (rows, cols))
-    unfit = reduce(b.either, (unfit, _starts_with_nan(b, source, rows, runs, length), _has_minus_zero(b, merged)))
+    unfit = reduce(
+        b.either, (unfit, _starts_with_nan(b, source, rows, runs, length), _has_minus_zero(b, merged, has_room))
+    )
     b.branch(unfit, lambda: op.expand(b), merge)
 
 
-def _guard_lists(op: pto.TMrgSortOp, b: TileBuilder) -> None:
+def _guard_lists(op: pto.TMrgSortOp, b: TileBuilder, has_room: bool) -> None:
     (rows, cols), per_record = b.valid_shape(op.dst), op.record_columns
     parts = _parts(b, op)
     unfit = reduce(b.either, (b.compare("sgt", count, MAX_MERGED_RECORDS * per_record) for *_, count in parts))
@@ -152,7 +158,9 @@ def _guard_lists(op: pto.TMrgSortOp, b: TileBuilder) -> None:
 
     for source in op.sources:
         heads = b.minimum(b.div(b.valid_shape(source)[1], per_record), 1)
-        unfit = reduce(b.either, (unfit, _starts_with_nan(b, source, rows, heads, 0), _has_minus_zero(b, source)))
+        unfit = reduce(
+            b.either, (unfit, _starts_with_nan(b, source, rows, heads, 0), _has_minus_zero(b, source, has_room))
+        )
     b.branch(unfit, lambda: op.expand(b), merge)
 
 
@@ -200,7 +208,15 @@ def _starts_with_nan(b: TileBuilder, records: SSAValue, rows: Index, runs: Index
     return _any(b, rows, lambda row: _any(b, runs, lambda run: _is_nan(b, b.get(records, row, b.mul(run, length)))))
 
 
-def _has_nan(b: TileBuilder, tile: SSAValue) -> Condition:
+def _any_element(
+    b: TileBuilder, tile: SSAValue, shape: tuple[Index, Index], holds: Callable[[SSAValue], Condition]
+) -> Condition:
+    return _any(b, shape[0], lambda row: _any(b, shape[1], lambda col: holds(b.get(tile, row, col))))
+
+
+def _has_nan(b: TileBuilder, tile: SSAValue, has_room: bool) -> Condition:
+    if not has_room:
+        return _any_element(b, tile, b.valid_shape(tile), partial(_is_nan, b))
     type, rows = tile_of(tile), b.valid_shape(tile)[0]
     maxima = b.compute(pto.TRowMaxOp, [tile], _column(b, type.element, type.rows, rows))
     return _any(b, rows, lambda row: _is_nan(b, b.get(maxima, row, 0)))
@@ -210,10 +226,13 @@ def _column(b: TileBuilder, element: ElementType, most: int, rows: Index) -> SSA
     return b.tile(element, (padded(most, element), 1), (rows, 1), Layout.COL_MAJOR)
 
 
-def _has_minus_zero(b: TileBuilder, tile: SSAValue) -> Condition:
+def _has_minus_zero(b: TileBuilder, tile: SSAValue, has_room: bool) -> Condition:
     """Its bits are those of the least integer. To take an index or a subnormal for it only costs time."""
     (rows, cols), bits, most = b.valid_shape(tile), as_bits(b, tile), tile_of(tile).cols
     element = tile_of(bits).element
+    if not has_room:
+        minus_zero = b.constant(element.lowest, element.signless)
+        return _any_element(b, bits, (rows, cols), lambda word: b.insert(arith.CmpiOp(word, minus_zero, "eq")).result)
     width = min(padded(most, element), _FOLDED_COLUMNS)
     least, whole = b.compute(pto.TExpandSOp, [0], b.tile(element, (1, width))), most - most % width
 

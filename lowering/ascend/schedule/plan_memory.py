@@ -6,7 +6,7 @@ from functools import partial
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -39,7 +39,9 @@ class PlanMemory(TileFunctionPass):
         core, places = core_of(function), Places()
         starts: dict[pto.AllocTileOp, tuple[Allocation, int]] = {}
         for space in core.memories:
-            lifetimes, addresses = _planned(partial(Lifetimes, function, places, core, space), chip)
+            lifetimes, addresses = _planned(
+                partial(Lifetimes, function, places, core, space), chip, _only_sorts(function, chip)
+            )
             rise = 0
             if not is_launchable(function) and not lifetimes.fixed:
                 # The tiles of whoever calls a device function start at the bottom, so its own go to the top.
@@ -59,7 +61,16 @@ class PlanMemory(TileFunctionPass):
                 Rewriter.erase_op(tile)
 
 
-def _planned(analyse: Callable[[int | None], Lifetimes], chip: Chip) -> tuple[Lifetimes, dict[Allocation, int]]:
+def _only_sorts(function: FuncOp, chip: Chip) -> bool:
+    """Such a kernel leaves the memory above the budget unused, and cannot do with less by working in place."""
+    ops = [op for op in function.walk() if isinstance(op, pto.TileOp | CallOp) and not isinstance(op, pto.TransferOp)]
+    is_closed = is_launchable(function) and not chip.spills_above_budget
+    return is_closed and bool(ops) and all(isinstance(op, pto.SortOp) for op in ops)
+
+
+def _planned(
+    analyse: Callable[[int | None], Lifetimes], chip: Chip, may_fill: bool
+) -> tuple[Lifetimes, dict[Allocation, int]]:
     """A tile with an unbounded address leaves no gap, so the others take as little as they can from the top."""
     lifetimes = analyse(None)
     for buffer in lifetimes.fixed:
@@ -67,7 +78,7 @@ def _planned(analyse: Callable[[int | None], Lifetimes], chip: Chip) -> tuple[Li
     budget, usable = lifetimes.memory.budget, lifetimes.usable_bytes
     if not lifetimes.unbounded or usable == budget:
         # Only Ascend C needs the workspace, and it may find a gap elsewhere.
-        for limit in dict.fromkeys((usable, budget)):
+        for limit in dict.fromkeys((usable, budget, lifetimes.memory.size if may_fill else budget)):
             if (addresses := plan(lifetimes, limit)) is not None:
                 return lifetimes, addresses
     taken = _LEAST_TAKEN_BYTES

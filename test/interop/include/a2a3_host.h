@@ -21,6 +21,7 @@
 #include <pto/npu/a2a3/TRowExpandMin.hpp>
 #include <pto/npu/a2a3/TRowExpandMul.hpp>
 #include <pto/npu/a2a3/TRowExpandSub.hpp>
+#include <pto/npu/a2a3/TRowReduceIdxOps.hpp>
 #include <pto/npu/a2a3/TTrans.hpp>
 
 inline int64_t get_block_idx() { return block_index; }
