@@ -17,7 +17,7 @@ from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
 from ptoc.lowering.loops.checks import Checker
-from ptoc.lowering.loops.indexing import IndexedLoops
+from ptoc.lowering.loops.indexing import IndexedLoops, has_flat_table, in_storage_order
 from ptoc.lowering.loops.memory import AliasSet, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import ElementAccessor
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
@@ -128,6 +128,8 @@ class FunctionConverter:
 
     @classmethod
     def has_entry(cls, op: Operation) -> bool:
+        if isinstance(op, pto.TableOp):
+            return has_flat_table(op)
         dispatch = vars(cls)["convert_op"].dispatcher.dispatch
         return dispatch(type(op)) is not dispatch(object)
 
@@ -233,7 +235,7 @@ class FunctionConverter:
         self._end_run_before(op, (source.access, _whole(source.type)), (indices.access, shape))
         self._checker.require_inside(target.access, shape, op)
         self._indexed.require_elements(op, indices.access, shape, source)
-        self._indexed.gather(source, indices.access, shape, target.access)
+        self._indexed.gather(in_storage_order(source), indices.access, shape, target.access)
 
     @convert_op.register
     def _scatter(self, op: pto.TScatterOp) -> None:
@@ -242,7 +244,22 @@ class FunctionConverter:
         self._append([self._reader.clear(op, _whole(target.type), target.access)])
         self._end_run_before(op, (source.access, shape), (indices.access, shape))
         self._indexed.require_elements(op, indices.access, shape, target)
-        self._indexed.scatter(source.access, indices.access, shape, target)
+        self._indexed.scatter(source.access, indices.access, shape, in_storage_order(target))
+
+    @convert_op.register
+    def _look_up(self, op: pto.TableOp) -> None:
+        tile, indices = (self._values.tile(each).access for each in (op.tile, op.indices))
+        shape, view = self._reader.valid_shape(op.tile, op), self._values.view(op.window)
+        size, stride = view.axes[-1]
+        table = StridedAccess(view.base, tile.element, view.offset, (0, stride))
+        self._end_run_before(op, (indices, shape), (tile, shape))
+        self._checker.require_inside(table, Shape(Extent(1, 1), Extent(size, 1 << 62)), op)
+        self._indexed.require_below(op, indices, shape, size)
+        if isinstance(op, pto.MScatterOp):
+            self._indexed.scatter(tile, indices, shape, table, op.combination is pto.ScatterAtomic.ADD)
+            self._written.add(view.base.space)
+        else:
+            self._indexed.gather(table, indices, shape, tile)
 
     @convert_op.register
     def _scan(self, op: pto.ScanOp) -> None:

@@ -9,12 +9,13 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
-from ptoc.dialects.elements import ElementType
+from ptoc.dialects.elements import ElementType, Operand
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import TileHandle
 from ptoc.lowering.loops.memory import Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import ElementAccessor, Point
 from ptoc.lowering.loops.numbering import NumberingBuilder
+from ptoc.lowering.scalars import emit_expression
 
 
 class IndexedLoops:
@@ -50,18 +51,24 @@ class IndexedLoops:
             worst = self._largest(shape, IndexType(), stray)
             self._checker.require_index(worst, b.select(b.compare("eq", worst, 0), 1, 0), op, op.reported_name)
 
-    def gather(self, source: TileHandle, indices: StridedAccess, shape: Shape, target: StridedAccess) -> None:
+    def gather(self, source: StridedAccess, indices: StridedAccess, shape: Shape, target: StridedAccess) -> None:
         def body(point: Point) -> None:
-            element = self._memory.load(_flat(source), (0, self._index(indices, point)))
+            element = self._memory.load(source, (0, self._index(indices, point)))
             self._memory.store(element, target, point)
 
         self._parallel(shape, body)
 
-    def scatter(self, source: StridedAccess, indices: StridedAccess, shape: Shape, target: TileHandle) -> None:
+    def scatter(
+        self, source: StridedAccess, indices: StridedAccess, shape: Shape, target: StridedAccess, adds: bool = False
+    ) -> None:
         def body(point: Point) -> None:
-            self._memory.store(self._memory.load(source, point), _flat(target), (0, self._index(indices, point)))
+            value, place = self._memory.load(source, point), (0, self._index(indices, point))
+            if adds:
+                total = Operand(0, source.element) + Operand(1, source.element)
+                value = emit_expression(self._b, total, [self._memory.load(target, place), value])
+            self._memory.store(value, target, place)
 
-        if not self._sequential:
+        if not self._sequential and not adds:
             return self._parallel(shape, body)
         b = self._b
         with b.when(self._checker.is_sound), b.loop(0, shape.rows.value) as row, b.loop(0, shape.columns.value) as col:
@@ -97,6 +104,13 @@ class IndexedLoops:
         return [b.index(0)] * 2, [*map(b.index, stops)], [b.index(1)] * 2
 
 
-def _flat(tile: TileHandle) -> StridedAccess:
+def has_flat_table(op: pto.TableOp) -> bool:
+    """Whether it moves elements of one row of memory and stops at a wrong index, as tiling has it for a CPU."""
+    is_plain = not isinstance(op, pto.MScatterOp) or op.combination in (pto.ScatterAtomic.NONE, pto.ScatterAtomic.ADD)
+    is_flat = not op.moves_rows and pto.view_of(op.window).shape[:-1] == (1,)
+    return is_plain and is_flat and op.out_of_bounds is pto.OutOfBounds.ERROR and pto.has_mark(op, pto.PORTABLE)
+
+
+def in_storage_order(tile: TileHandle) -> StridedAccess:
     """One row of the elements in storage order."""
     return replace(tile.access, strides=(0, 1))

@@ -43,7 +43,8 @@ class IndexedCopy:
 
     def store_elements(self, pointer: SSAValue, *, adds: bool) -> None:
         attributes: dict[str, Attribute] = {"coalesce": pto.CoalesceAttr(pto.Coalesce.ELEMENT)}
-        attributes["scatterOob"] = pto.ScatterOobAttr(pto.OutOfBounds.SKIP)
+        if self.for_chip:
+            attributes["scatterOob"] = pto.ScatterOobAttr(pto.OutOfBounds.SKIP)
         if adds:
             attributes["scatterAtomicOp"] = pto.ScatterAtomicAttr(pto.ScatterAtomic.ADD)
         with self._if_table_has_elements():
