@@ -10,7 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ptoc.dialects import pto
-from ptoc.dialects.checks import ASSERTION_ATTRIBUTE, INDEX_ATTRIBUTE, INDEX_FAULT, index_details
+from ptoc.dialects.checks import ASSERTION_ATTRIBUTE, INDEX_ATTRIBUTE
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Event, Pipe, arch_of
 from ptoc.dialects.pto.analysis.places import Places
@@ -20,6 +20,7 @@ from ptoc.runtime.control_flow import Evaluator, Step
 from ptoc.runtime.simulator import handles, movement
 from ptoc.runtime.simulator.core import BlockTrace, CoreState, Flag
 from ptoc.runtime.simulator.instructions import model_of
+from ptoc.runtime.simulator.rearranging import index_error
 from ptoc.runtime.simulator.tile_memory import TileHandle
 
 _CORE_QUERIES: dict[type[pto.CoreQueryOp], Callable[[CoreState], int]] = {
@@ -57,6 +58,8 @@ class Machine(Evaluator):
                 return self._state.drain_all
             case pto.DrainOp():
                 return partial(self._state.drain, self._checked(op, op.pipe))
+            case pto.SyncOp():  # the model has no cache
+                return lambda *_: None
             case UnrealizedConversionCastOp(outputs=[result]):
                 return partial(movement.scalar_of, type=result.type)
             case arith.ConstantOp() if op.result.type == MERGE_COUNTS:
@@ -109,5 +112,5 @@ def _check_assertion(op: Operation, message: str, a: int, b: int) -> int:
 
 def _check_index(op: Operation, name: str, index: int, limit: int) -> int:
     if not 0 <= index < limit:
-        raise error_at(op, f"'{name}' {INDEX_FAULT}{index_details(index, limit)}")
+        raise index_error(op, name, index, limit)
     return True

@@ -14,6 +14,7 @@ from ptoc.driver import Target
 from ptoc.errors import PtoError
 from ptoc.tools.reporting import FAULT, SUCCESS
 from ptoc.tools.self_test_cases import CASES, SHAPES, SMALL_SHAPES, Case
+from ptoc.tools.self_test_tiles import TILE_CASES
 
 _BAR_WIDTH: Final = 30
 
@@ -23,7 +24,7 @@ class _Outcome(NamedTuple):
     failure: str | None = None
 
 
-def self_test(target: str, arch: str | None, cases: Sequence[Case] = CASES) -> int:
+def self_test(target: str, arch: str | None, cases: Sequence[Case] = (*CASES, *TILE_CASES)) -> int:
     """The report is Markdown, on standard output."""
     chosen = Target.named(target, arch)
     reference = "interp" if target == "cpu" else "cpu"
@@ -58,11 +59,13 @@ def _shapes(target: Target) -> Sequence[tuple[int, int]]:
 
 
 def _run(case: Case, element: ElementType, target: Target, reference: str) -> _Outcome:
-    kernel = case.kernel()
-    tested, trusted = kernel.on(target.name, arch=target.arch), kernel.on(reference)
+    try:
+        tested, trusted = case.kernel(element, target.name, target.arch), case.kernel(element, reference, None)
+    except PtoError as error:
+        return _Outcome("ERROR", str(error))
     result = case.to or element
     allowed, worst = min(case.ulps, 1 if result.is_half else case.ulps) * result.is_float, 0
-    for shape in _shapes(target):
+    for shape in case.shapes(_shapes(target)):
         inputs = case.inputs(element, shape)
         (out, found), (other, expected) = case.output(element, shape), case.output(element, shape)
         try:

@@ -1,6 +1,6 @@
 """The kernels of `pto-run --self-test`, and their inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -24,7 +24,7 @@ _SPECIAL: Final = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 65504.0, 1e-7, 1e-40
 @dataclass(frozen=True)
 class Case:
     name: str
-    formula: Callable[[Any, Any], Any]
+    formula: Callable[..., Any]
     types: tuple[ElementType, ...]
     ulps: int = 0
     """How far an f32 may be from the CPU's. A half type may be 1 off, if this is not 0."""
@@ -35,7 +35,10 @@ class Case:
     """Its inputs are positive and finite, so that the order of a sum hardly matters."""
     is_strided: bool = False
 
-    def kernel(self) -> pto.JitKernel:
+    def shapes(self, wanted: Sequence[tuple[int, int]]) -> Sequence[tuple[int, int]]:
+        return wanted
+
+    def kernel(self, element: ElementType, target: str, arch: str | None) -> Callable[..., Any]:
         formula = self.formula
 
         def kernel(x: Any, y: Any, out: Any) -> None:
@@ -47,7 +50,7 @@ class Case:
             name: pto.Tensor([1 if size == 1 else pto.DYNAMIC for size in shape])
             for name, shape in zip(("x", "y", "out"), shapes, strict=True)
         }
-        return pto.jit(kernel)
+        return pto.jit(kernel).on(target, arch=arch)
 
     def inputs(self, element: ElementType, shape: tuple[int, int]) -> list[NDArray[Any]]:
         random = np.random.default_rng(shape)
