@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import jax
 import numpy as np
 import torch
 from cpu import best_of_each, cells, label, measure_in_child
@@ -68,6 +69,88 @@ def transpose_loops(x, out):
                     out[i, j] = x[j, i]
 
 
+@ptoc.jit
+def cumsum(x, out):
+    out[:] = ptoc.cumsum(x, -1)
+
+
+def cumsum_loops(x, out):
+    for i in prange(x.shape[0]):
+        total = np.float32(0)
+        for j in range(x.shape[1]):
+            total += x[i, j]
+            out[i, j] = total
+
+
+@ptoc.jit
+def argmax(x, out):
+    out[:] = ptoc.argmax(x, -1)
+
+
+def argmax_loops(x, out):
+    for i in prange(x.shape[0]):
+        out[i] = np.argmax(x[i])
+
+
+@ptoc.jit
+def topk(x, out):
+    out[:] = ptoc.topk(x, out.shape[1]).indices
+
+
+def topk_by_partition(x, out):
+    best = np.argpartition(x, -out.shape[1])[:, -out.shape[1] :]
+    return np.take_along_axis(best, np.argsort(-np.take_along_axis(x, best, 1)), 1)
+
+
+def topk_loops(x, out):
+    for i in prange(x.shape[0]):
+        best = np.full(out.shape[1], -np.inf, np.float32)
+        least = best[-1]
+        for j in range(x.shape[1]):
+            if x[i, j] > least:
+                place = len(best) - 1
+                while place > 0 and x[i, j] > best[place - 1]:
+                    best[place], out[i, place] = best[place - 1], out[i, place - 1]
+                    place -= 1
+                best[place], out[i, place] = x[i, j], j
+                least = best[-1]
+
+
+@ptoc.jit
+def argsort(x, out):
+    out[:] = ptoc.argsort(x)
+
+
+def argsort_loops(x, out):
+    for i in prange(x.shape[0]):
+        out[i] = np.argsort(x[i], kind="mergesort")
+
+
+def along_rows(rows: int, columns: int) -> list[Workload]:
+    scan = Workload(
+        f"cumsum: {rows:,} x {columns:,}",
+        inputs=lambda: [normal(rows, columns)],
+        out=lambda: np.empty((rows, columns), np.float32),
+        kernel=cumsum,
+        numpy=[lambda x, out: np.cumsum(x, -1, out=out)],
+        torch=[lambda x, out: torch.cumsum(x, -1, out=out)],
+        jax=lambda x: x.cumsum(-1),
+        numba=cumsum_loops,
+        tolerance=0.02,
+    )
+    search = Workload(
+        f"argmax: {rows:,} x {columns:,}",
+        inputs=lambda: [normal(rows, columns)],
+        out=lambda: np.empty(rows, np.int32),
+        kernel=argmax,
+        numpy=[lambda x, out: x.argmax(-1)],
+        torch=[lambda x, out: x.argmax(-1)],
+        jax=lambda x: x.argmax(-1),
+        numba=argmax_loops,
+    )
+    return [scan, search]
+
+
 WORKLOADS = [
     Workload(
         "embedding: 4,096 rows of 50,000 x 768",
@@ -88,6 +171,28 @@ WORKLOADS = [
         torch=[lambda x, out: out.copy_(x.T)],
         jax=lambda x: x.T,
         numba=transpose_loops,
+    ),
+    *along_rows(8, 151_936),
+    *along_rows(4096, 4096),
+    Workload(
+        "topk: 50 of 8 x 151,936",
+        inputs=lambda: [np.stack([RANDOM.permutation(151_936) for _ in range(8)]).astype(np.float32)],  # no ties
+        out=lambda: np.empty((8, 50), np.int32),
+        kernel=topk,
+        numpy=[topk_by_partition],
+        torch=[lambda x, out: x.topk(50).indices],
+        jax=lambda x: jax.lax.top_k(x, 50)[1],
+        numba=topk_loops,
+    ),
+    Workload(
+        "argsort, stable: 64 x 4,096",
+        inputs=lambda: [normal(64, 4096)],
+        out=lambda: np.empty((64, 4096), np.int32),
+        kernel=argsort,
+        numpy=[lambda x, out: x.argsort(kind="stable")],
+        torch=[lambda x, out: x.argsort(stable=True)],
+        jax=lambda x: x.argsort(stable=True),
+        numba=argsort_loops,
     ),
 ]
 

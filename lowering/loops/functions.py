@@ -16,6 +16,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.analysis.flow import HandleFlow
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
+from ptoc.lowering.loops.arg_reductions import ArgReductionLoops
 from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.indexing import IndexedLoops, has_flat_table, in_storage_order
 from ptoc.lowering.loops.memory import AliasSet, Extent, Index, Shape, StridedAccess
@@ -58,6 +59,7 @@ class FunctionConverter:
         self._reader = StatementReader(b, self._checker, self._tiles, self._values, is_generated)
         self._indexed = IndexedLoops(b, self._checker, self.memory, in_order)
         self._scans, self._sorts = ScanLoops(b, self.memory, in_order), SortLoops(b, self.memory, in_order)
+        self._searches = ArgReductionLoops(b, self.memory, in_order)
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
         self._written: set[AliasSet] = set()
@@ -270,6 +272,19 @@ class FunctionConverter:
         self._checker.require_inside(target, shape, op)
         with self.builder.when(self._checker.is_sound):
             self._scans.scan(op, shape, source, carried, target)
+
+    @convert_op.register
+    def _arg_reduction(self, op: pto.ArgReductionOp) -> None:
+        b, shape, room = self.builder, *(self._reader.valid_shape(tile, op) for tile in (op.source, op.dst))
+        source, target = self._origin(op.source, shape, op), self._values.tile(op.dst).access
+        lines, places = shape[1 - op.AXIS], room[1 - op.AXIS]
+        count = b.select(b.compare("sgt", room[op.AXIS].value, 0), b.minimum(lines.value, places.value), 0)
+        lines = Extent.of(count, min(lines.bound, places.bound))
+        shape = Shape(lines, shape.columns) if op.AXIS else Shape(shape.rows, lines)
+        self._end_run_before(op, (source, shape))
+        self._checker.require_inside(target, shape.without(op.AXIS), op)
+        with b.when(self._checker.is_sound):
+            self._searches.search(op, shape, source, target)
 
     @convert_op.register
     def _sort(self, op: pto.TRowSortOp) -> None:

@@ -1,6 +1,7 @@
 """Builds the loops of ops that go along a line in order, and so are no statements."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 from xdsl.dialects import arith, scf
@@ -56,3 +57,7 @@ class LineLoops:
 
 def scratch(element: ElementType, rows: int, columns: int, name: str) -> StridedAccess:
     return StridedAccess(Buffer(max(rows * columns, 1) * element.size, name), element, 0, (columns, 1))
+
+
+def transposed(access: StridedAccess) -> StridedAccess:
+    return replace(access, strides=access.strides[::-1])

@@ -1,6 +1,5 @@
 """The loops of running sums and products."""
 
-from dataclasses import replace
 from itertools import accumulate
 from typing import Final
 
@@ -8,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements.primitives import Add
-from ptoc.lowering.loops.lines import LineLoops, scratch
+from ptoc.lowering.loops.lines import LineLoops, scratch, transposed
 from ptoc.lowering.loops.memory import Index, Shape, StridedAccess
 
 _GROUP: Final = 8
@@ -21,8 +20,8 @@ class ScanLoops(LineLoops):
     ) -> None:
         """`carried` repeats along the lines."""
         if op.AXIS == 0:
-            shape, source, target = Shape(*shape[::-1]), _transposed(source), _transposed(target)
-            carried = carried and _transposed(carried)
+            shape, source, target = Shape(*shape[::-1]), transposed(source), transposed(target)
+            carried = carried and transposed(carried)
         if not self._in_order:
             self._by_doubling(op, shape, source, carried, target)
         elif op.AXIS == 0 and shape.rows.bound > 1:
@@ -96,7 +95,3 @@ class ScanLoops(LineLoops):
         b.fold(0, max(shape.columns.bound - 1, 0).bit_length(), [1], step)
         if carried is not None:
             self._parallel((lines, length), lambda i, j: combine(self._first(op, carried, i), target, i, j))
-
-
-def _transposed(access: StridedAccess) -> StridedAccess:
-    return replace(access, strides=access.strides[::-1])

@@ -18,9 +18,12 @@ from ptoc.lowering.loops.nests import Point
 from ptoc.lowering.scalars import emit_expression
 
 _DIGIT_BITS: Final = 8
-_STRIDE: Final = 64
-"""So many elements are tested at once for whether any of them can be among the first."""
-_SLACK: Final = 2 * _STRIDE
+_RADIX: Final = 1 << _DIGIT_BITS
+_FEW_KEYS: Final = 160
+"""To compare each of so many keys with all others, by vectors, costs less than the passes of a radix sort."""
+_LONG_LINE: Final = 2048
+_STRIDES: Final = (16, 64)
+"""So many elements are tested at once for whether any can be among the first: in a short line, and in a long one."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,11 @@ class _Records:
 
     keys: StridedAccess
     positions: StridedAccess
+    columns: int
 
     @staticmethod
     def of(key: ElementType, rows: int, columns: int) -> "_Records":
-        return _Records(scratch(key, rows, columns, "keys"), scratch(I32, rows, columns, "positions"))
+        return _Records(scratch(key, rows, columns, "keys"), scratch(I32, rows, columns, "positions"), columns)
 
 
 class SortLoops(LineLoops):
@@ -58,9 +62,10 @@ class SortLoops(LineLoops):
             memory.store(position, targets[1], (row, at))
 
         if self._in_order:
-            records = _Records.of(key.type, 2, min(shape.columns.bound, 2 * first.columns.bound + _SLACK + _STRIDE))
+            stride = _STRIDES[shape.columns.bound >= _LONG_LINE]
+            records = _Records.of(key.type, 2, min(shape.columns.bound, 2 * first.columns.bound + 3 * stride))
             with b.when(b.compare("sgt", count, 0)), b.loop(0, rows) as row:
-                self._select(records, length, count, lambda at: key_at((row, at)))
+                self._select(records, length, count, stride, lambda at: key_at((row, at)))
                 self._parallel([count], lambda at: write(records, 0, row, at))
             return
         records = _Records.of(key.type, 2 * first.rows.bound, shape.columns.bound)
@@ -76,73 +81,109 @@ class SortLoops(LineLoops):
         self._memory.store(key, records.keys, target)
         self._memory.store(self._memory.load(records.positions, source), records.positions, target)
 
-    def _select(self, records: _Records, length: Index, count: Index, key_at: Callable[[Index], SSAValue]) -> None:
+    def _select(
+        self, records: _Records, length: Index, count: Index, stride: int, key_at: Callable[[Index], SSAValue]
+    ) -> None:
         """Leaves the `count` least keys of a line in row 0, in order.
 
         Candidates gather there until it is full. Sorting them then gives a limit, which few later keys are below.
         """
         b, memory, type = self._b, self._memory, records.keys.element
-        strides = b.div(b.maximum(b.sub(length, b.add(b.mul(count, 2), _SLACK)), 0), _STRIDE)
-        room = b.sub(length, b.mul(strides, _STRIDE))
+        strides = b.div(b.maximum(b.sub(length, b.mul(b.add(count, stride), 2)), 0), stride)
+        room = b.sub(length, b.mul(strides, stride))
         self._parallel([room], lambda at: self._put(records, (0, at), key_at(at), at))
 
         def trimmed(held: Index) -> list[Index]:
-            self._radix_sort(records, held)
+            self._sort(records, held)
             return [count, memory.load(records.keys, (0, b.sub(count, 1)))]
 
         def gathered(start: Index, held: Index, limit: Index) -> Index:
-            keys = scratch(type, 1, _STRIDE, "next_keys")
+            keys = scratch(type, 1, stride, "next_keys")
 
             def append(at: SSAValue, held: Index) -> list[Index]:
                 self._put(records, (0, held), key := memory.load(keys, (0, at)), b.add(start, at))
                 return [b.add(held, b.select(self._apply(Lt(), type, key, limit), 1, 0))]
 
             def appended() -> list[Index]:
-                self._parallel([_STRIDE], lambda at: memory.store(key_at(b.add(start, at)), keys, (0, at)))
-                return b.fold(0, _STRIDE, [held], append)
+                self._parallel([stride], lambda at: memory.store(key_at(b.add(start, at)), keys, (0, at)))
+                return b.fold(0, stride, [held], append)
 
-            least = self._reduced(Minimum(), type, _STRIDE, lambda at: key_at(b.add(start, at)))
+            least = self._reduced(Minimum(), type, stride, lambda at: key_at(b.add(start, at)))
             return b.branch(self._apply(Lt(), type, least, limit), appended, lambda: [held])[0]
 
         def step(number: SSAValue, *state: Index) -> list[Index]:
             is_last = b.compare("eq", number, strides)
-            is_due = b.either(is_last, b.compare("sgt", b.add(state[0], _STRIDE), room))
+            is_due = b.either(is_last, b.compare("sgt", b.add(state[0], stride), room))
             held, limit = b.branch(is_due, lambda: trimmed(state[0]), lambda: state)
-            start = b.add(room, b.mul(number, _STRIDE))
+            start = b.add(room, b.mul(number, stride))
             return [*b.branch(is_last, lambda: [held], lambda: [gathered(start, held, limit)]), limit]
 
         if strides == 0:
-            self._radix_sort(records, length)
+            self._sort(records, length)
         else:
             b.fold(0, b.add(strides, 1), [room, self._constant(0, type)], step)
 
-    def _radix_sort(self, records: _Records, count: Index) -> None:
-        """Sorts row 0, where an even number of passes leaves the result."""
-        b, memory, type, radix = self._b, self._memory, records.keys.element, 1 << _DIGIT_BITS
-        places, one = scratch(I32, 1, radix, "places"), b.constant(1, I32.signless)
+    def _sort(self, records: _Records, count: Index) -> None:
+        """Sorts row 0."""
+        b, places = self._b, scratch(I32, 1, _RADIX, "places")
+        is_few = records.columns <= _FEW_KEYS or b.compare("sle", count, _FEW_KEYS)
+        b.branch(
+            is_few, lambda: self._rank_sort(records, count, places), lambda: self._radix_sort(records, count, places)
+        )
+
+    def _take_place(self, places: StridedAccess, group: Index) -> SSAValue:
+        """The next free place of a group of keys."""
+        place = self._memory.load(places, (0, group))
+        self._memory.store(self._apply(Add(), I32, place, self._constant(1, I32)), places, (0, group))
+        return self._as_index(place)
+
+    def _rank_sort(self, records: _Records, count: Index, places: StridedAccess) -> None:
+        """The places of equal keys start at the number of keys that are less."""
+        b, memory, type = self._b, self._memory, records.keys.element
+        ranks = scratch(I32, 1, _FEW_KEYS, "ranks")
+        # Few processors can compare unsigned vectors.
+        signed = ElementType.integer(type.bits)
+        other, own = (Operand(n, signed) ^ int(signed.lowest) for n in range(2))
+        counted = Operand(2, I32) + where(other < own, Constant(1, I32), 0)
+
+        def rank(at: SSAValue) -> None:
+            key = memory.load(records.keys, (0, at))
+
+            def step(each: SSAValue, total: Index) -> list[Index]:
+                return [emit_expression(b, counted, [memory.load(records.keys, (0, each)), key, b.index(total)])]
+
+            memory.store(b.index(b.fold(0, count, [self._constant(0, I32)], step)[0]), ranks, (0, at))
+            memory.store(self._as_integer(at, I32), places, (0, at))
+            self._move(records, (0, at), key, (1, at))
+
+        self._parallel([count], rank)
+        with b.loop(0, count) as at:
+            place = self._take_place(places, self._as_index(memory.load(ranks, (0, at))))
+            self._move(records, (1, at), memory.load(records.keys, (1, at)), (0, place))
+
+    def _radix_sort(self, records: _Records, count: Index, places: StridedAccess) -> None:
+        """An even number of passes leaves the result where the keys were."""
+        b, memory, type = self._b, self._memory, records.keys.element
         with b.loop(0, type.bits // _DIGIT_BITS) as number:
             row, shift = b.rem(number, 2), self._as_integer(b.mul(number, _DIGIT_BITS), type)
 
             def next_place(key: SSAValue) -> SSAValue:
                 shifted = self._as_index(b.insert(arith.ShRUIOp(key, shift)).result)
-                digit = b.insert(arith.AndIOp(shifted, b.index(radix - 1))).result
-                place = memory.load(places, (0, digit))
-                memory.store(self._apply(Add(), I32, place, one), places, (0, digit))
-                return place
+                return self._take_place(places, b.insert(arith.AndIOp(shifted, b.index(_RADIX - 1))).result)
 
             def start_digit(digit: SSAValue, total: Index) -> list[Index]:
                 tally = memory.load(places, (0, digit))
                 memory.store(b.index(total), places, (0, digit))
                 return [self._apply(Add(), I32, total, tally)]
 
-            self._parallel([radix], lambda digit: memory.store(b.constant(0, I32.signless), places, (0, digit)))
+            self._parallel([_RADIX], lambda digit: memory.store(self._constant(0, I32), places, (0, digit)))
             with b.loop(0, count) as at:
                 next_place(memory.load(records.keys, (row, at)))
-            b.fold(0, radix, [b.constant(0, I32.signless)], start_digit)
+            b.fold(0, _RADIX, [self._constant(0, I32)], start_digit)
             other = b.sub(1, row)
             with b.loop(0, count) as at:
                 key = memory.load(records.keys, (row, at))
-                self._move(records, (row, at), key, (other, self._as_index(next_place(key))))
+                self._move(records, (row, at), key, (other, next_place(key)))
 
     def _merge_sort(self, records: _Records, shape: Shape) -> Index:
         """Sorts all rows at once, and gives the row at which the result starts.

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundMode
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Conversion, Convert, Eq, Minimum, Ne, Where
+from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BF16, BOOL, F32, I32, U8
 from ptoc.dialects.pto_tensor import IndexingOp
@@ -72,6 +72,11 @@ class Map(TileNode):
 class Reduce(TileNode):
     function: Function
     axis: Axis
+
+
+@dataclass(eq=False)
+class ArgReduce(Reduce):
+    """The first position at which its operand is what it reduces to."""
 
 
 @dataclass(eq=False)
@@ -201,17 +206,9 @@ class Graph:
         return self.apply(Convert(x.type), [node], op) if x.type.is_half else node
 
     def position_of(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
-        """The least position at which `x` is what it reduces to, or is a NaN."""
-        x, nowhere = self._along(x, axis, op), self.scalar(I32.highest, I32, op)
-        ramp = self.ramp(Index.of(axis), I32, op)
-        is_extreme = self.apply(Eq(), [x, self._reduction(function, x, axis, op)], op)
-        found = self.apply(Where(), [is_extreme, ramp, nowhere], op)
-        if x.type.is_float:
-            found = self.apply(Where(), [self.apply(Eq(), [x, x], op), found, ramp], op)
-        first = self._reduction(Minimum(), found, axis, op)
-        if axis.extent.low > 0:
-            return first
-        return self.apply(Where(), [self.apply(Eq(), [first, nowhere], op), self.scalar(0, I32, op), first], op)
+        x = self._along(x, axis, op)
+        node = ArgReduce(I32, x.axes - {axis}, op, function, axis, operands=(x,))
+        return self._unique((ArgReduce, function, x, axis), node)
 
     def sort(self, x: TileNode, axis: Axis, ranks: Axis, descending: bool, op: Operation) -> tuple[TileNode, TileNode]:
         """The values and the positions along `ranks`, which is no axis of theirs if it has one element."""

@@ -11,13 +11,14 @@ from xdsl.ir import Attribute, SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Add, Mul
+from ptoc.dialects.elements.primitives import Add, Eq, Maximum, Minimum, Mul, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, I32, U8
 from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write
 from ptoc.lowering.tiling.graph import (
+    ArgReduce,
     Axes,
     CheckedIndex,
     Map,
@@ -47,6 +48,10 @@ _BROADCASTS: Final = {
     (True, False): pto.Access.PER_COLUMN,
     (False, True): pto.Access.PER_ROW,
     (True, True): pto.Access.SINGLE,
+}
+_SEARCHES: Final[dict[Function, tuple[type[pto.ArgReductionOp], ...]]] = {
+    Maximum(): (pto.TColArgMaxOp, pto.TRowArgMaxOp),
+    Minimum(): (pto.TColArgMinOp, pto.TRowArgMinOp),
 }
 
 
@@ -83,8 +88,8 @@ class Tiles:
         self._scalars, self._builder, self._layout = scalars, scalars.builder, layout
         self._base_of, self._chip, self._for_chip = base_of, chip, chip is not None
         self._spills = kernel.spills
-        self._positions: dict[TileNode, SSAValue] = {}
-        """The second result of each sort that is done in one tile."""
+        self._companions: dict[TileNode, SSAValue] = {}
+        """The positions of a sort in one tile, and the extremes so far of a search that sweeps."""
         self._unit = kernel.column_unit
         self._names = tile_names(kernel, lambda buffer: base_of(buffer)[0].name_hint)
         self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
@@ -165,24 +170,47 @@ class Tiles:
         return window
 
     def start_reduction(self, reduction: Reduce, cursor: Cursor) -> SSAValue:
+        (term,) = reduction.operands
         with self._builder.at(reduction.op.location):
-            identity = self._builder.constant(identity_of(reduction.function, reduction.type), reduction.type.signless)
-            return self._named(
-                self._apply(Identity(), [identity], self._allocate(reduction.type, reduction.axes, cursor)), reduction
-            )
+            total = self._filled(identity_of(reduction.function, term.type), term.type, reduction.axes, cursor)
+            if isinstance(reduction, ArgReduce):
+                self._companions[reduction], total = total, self._filled(0, I32, reduction.axes, cursor)
+            return self._named(total, reduction)
 
     def continue_reduction(self, reduction: Reduce, total: SSAValue, cursor: Cursor) -> None:
         with self._builder.at(reduction.op.location):
-            self._apply(reduction.function, [total, self._reduction(reduction, cursor)], total)
+            if isinstance(reduction, ArgReduce):
+                self._continue_search(reduction, total, cursor)
+            else:
+                self._apply(reduction.function, [total, self._reduction(reduction, cursor)], total)
+
+    def _continue_search(self, node: ArgReduce, found: SSAValue, cursor: Cursor) -> None:
+        """A line takes its position from this tile if that changes its extreme, which nothing does to a NaN."""
+        b, (term,), best = self._builder, node.operands, self._companions[node]
+        extreme = self._allocate(term.type, node.axes, cursor)
+        self._apply(node.function, [best, self._reduction(node, cursor)], extreme)
+        may_change: bool | SSAValue = True
+        if self._sides(node.axes) == (None, None):
+            new, old = (b.get(tile, 0, 0) for tile in (extreme, best))
+            test = arith.CmpfOp(new, old, "une") if term.type.is_float else arith.CmpiOp(new, old, "ne")
+            may_change, cursor = b.insert(test).result, cursor.nested()
+        with self._scalars.when(may_change):
+            if may_change is not True and not self._for_chip and isinstance(term, Read):
+                cursor.values[term] = self._load(term, cursor)  # so that a CPU need keep no copy of other tiles
+            position, mask = self._position(node, cursor), self._allocate(BOOL, node.axes, cursor)
+            start = self._integer(self._scalars.value(cursor.starts[node.axis]), I32)
+            self._apply(Add(), [position, start], position)
+            self._apply(Where(), [self._apply(Eq(), [extreme, best], mask), found, position], position)
+            self._apply(Where(), [self._apply(Eq(), [best, best], mask), position, found], found)
+            self._apply(Identity(), [extreme], best)
 
     def start_scans(self, roots: Iterable[TileNode], cursor: Cursor) -> Cursor:
         """The cursor for a sweep that computes `roots`."""
         carries: dict[Scan, SSAValue] = {}
         for scan in (node for node in ordered(roots, cursor.values) if isinstance(node, Scan)):
             with self._builder.at(scan.op.location):
-                neutral = self._builder.constant(pto.scan_op(scan.function, 0).NEUTRAL, scan.type.signless)
-                carry = self._allocate(scan.type, scan.axes - {scan.axis}, cursor)
-                carries[scan] = self._apply(Identity(), [neutral], carry)
+                neutral = pto.scan_op(scan.function, 0).NEUTRAL
+                carries[scan] = self._filled(neutral, scan.type, scan.axes - {scan.axis}, cursor)
         return replace(cursor, carries=carries)
 
     def spill_run(self, sort: Sort, cursor: Cursor) -> None:
@@ -217,13 +245,15 @@ class Tiles:
                 return self._builder.compute(
                     pto.TCheckIndicesOp, ins, self._allocate(node.type, node.axes, cursor), name
                 )
+            case ArgReduce():
+                return self._position(node, cursor)
             case Reduce():
                 return self._reduction(node, cursor)
             case Scan():
                 return self._scan(node, cursor)
             case Sort():
                 axes = node.axes | ({node.ranks} & self._layout.columns)
-                values, self._positions[node] = self._sorted(node, axes, cursor, cursor)
+                values, self._companions[node] = self._sorted(node, axes, cursor, cursor)
                 return values
             case Ranked():
                 return self._ranked(node, cursor)
@@ -265,15 +295,28 @@ class Tiles:
     def _apply(self, function: Function, values: Sequence[SSAValue], result: SSAValue) -> SSAValue:
         """For operands that are scalars, or tiles of the result's shape."""
         forms = [pto.Access.ELEMENT if isinstance(v.type, pto.TileType) else pto.Access.SCALAR for v in values]
+        forms[: function.conditions] = [pto.Access.MASK] * function.conditions
         self._builder.insert(pto.elementwise(function, list(map(pto.Input, values, forms)), result))
         return result
+
+    def _filled(self, value: float, type: ElementType, axes: Axes, cursor: Cursor) -> SSAValue:
+        return self._apply(
+            Identity(), [self._builder.constant(value, type.signless)], self._allocate(type, axes, cursor)
+        )
+
+    def _position(self, node: ArgReduce, cursor: Cursor) -> SSAValue:
+        (operand,) = node.operands
+        if node.axis not in (sides := self._sides(operand.axes)):
+            return self._filled(0, I32, node.axes, cursor)
+        op = _SEARCHES[node.function][sides.index(node.axis)]
+        return self._builder.compute(op, [cursor.values[operand]], self._allocate(I32, node.axes, cursor))
 
     def _reduction(self, node: Reduce, cursor: Cursor) -> SSAValue:
         (operand,) = node.operands
         sides = self._sides(operand.axes)
         if node.axis not in sides:
             return cursor.values[operand]
-        result = self._allocate(node.type, node.axes, cursor)
+        result = self._allocate(operand.type, node.axes, cursor)
         self._builder.insert(pto.reduction(node.function, sides.index(node.axis), cursor.values[operand], result))
         return result
 
@@ -304,7 +347,7 @@ class Tiles:
     def _ranked(self, node: Ranked, cursor: Cursor) -> SSAValue:
         sort = cast(Sort, node.operands[0])
         if isinstance((known := cursor.values[sort]).type, pto.TileType):
-            return self._positions[sort] if node.is_position else known
+            return self._companions[sort] if node.is_position else known
         tile, start = self._allocate(node.type, node.axes, cursor, row_major=True), cursor.starts.get(sort.ranks, ZERO)
         return self._long_sort(sort).load(tile, node.is_position, known, self._scalars.index(start))
 

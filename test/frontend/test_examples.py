@@ -55,7 +55,21 @@ def kv_cache(cache, pages, positions, keys, history):
     return cache, pages, positions, keys, cache[slots[: len(history)]]
 
 
+def top_k_sampling(logits, uniform, _):
+    candidates = np.argsort(-logits, kind="stable")[:, :50]
+    running = np.exp(np.take_along_axis(logits, candidates, 1) / 0.8).cumsum(1)
+    return logits, uniform, np.take_along_axis(candidates, (running < uniform * running[:, -1:]).sum(1)[:, None], 1)
+
+
+def moe_routing(logits, *_):
+    experts = np.argsort(-logits, kind="stable")[:, :4]
+    weights = softmax(np.take_along_axis(logits, experts, 1), None)[1]
+    dispatch = [np.flatnonzero(experts == expert) for expert in range(logits.shape[1])]
+    return logits, weights, experts, np.concatenate(dispatch), np.cumsum([*map(len, dispatch)])
+
+
 REFERENCES = {f.__name__: f for f in (gelu, swiglu, softmax, layer_norm, rms_norm, rope, adam, quantise, kv_cache)}
+REFERENCES |= {f.__name__: f for f in (top_k_sampling, moe_routing)}
 TOLERANCES = {"float32": (1e-5, 2e-6), "float16": (2**-10, 2**-24), "bfloat16": (2**-7, 0), "int8": (0, 0)}
 """Relative and absolute. Each f32 example subtracts values of about 1 somewhere; a half type is rounded once."""
 TOLERANCES["int32"] = 0, 0

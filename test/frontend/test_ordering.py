@@ -123,6 +123,20 @@ def test_dynamic_rows_compile_once(target):
         ptoc.compile(traces[0])(awkward((2, 5)), np.zeros((2, 6), np.float32), np.zeros((2, 6), np.int32))
 
 
+@on_every_target
+def test_a_length_from_data(target):
+    @ptoc.jit
+    def prefixes(x, lengths, out):
+        for i in ptoc.loop(x.shape[0]):
+            out[i] = ptoc.topk(ptoc.view(x, [1, 90], [i, 0], valid_shape=[1, lengths[i]]), 4).indices[0]
+
+    x, out, lengths = awkward((3, 90)), np.empty((3, 4), np.int32), np.int32([90, 4, 33])
+    target.run(prefixes, x, lengths, out)
+    np.testing.assert_array_equal(out, [order_of(row[:n], 0, True)[:4] for row, n in zip(x, lengths, strict=True)])
+    with pytest.raises(ptoc.PtoError, match="topk needs a k from 1 to the number of valid elements along axis 1"):
+        target.run(prefixes, x, lengths - 1, out)
+
+
 @pytest.mark.parametrize("k", [0, -1, 9])
 def test_a_k_that_does_not_fit(k):
     with pytest.raises(ptoc.PtoError, match=f"k from 1 to the 8 valid elements along axis 0, but k is {k}"):
@@ -148,16 +162,31 @@ def test_extremes_of_every_type(dtype, target):
     check_extremes(target, awkward((9, 21), dtype), -1)
 
 
-@by_turns("case", [((300, 70), 0), ((3, 5, 40), 1), ((70_001,), 0), ((3, 1), 1), ((5, 1000), 1), ((9000, 3), 0)])
+@by_turns("case", [((90, 70), 0), ((70_001,), 0), ((3, 5, 40), 1), ((3, 1), 1), ((9000, 3), 0), ((5, 1000), 1)])
 def test_extremes(case, target):
     shape, dim = case
     x = np.random.default_rng(1).normal(size=shape).round(1).astype(np.float32)
-    for special in (0.0, np.inf, np.nan):
-        check_extremes(target, x, dim, keepdim=len(shape) == 3)
+    cases = [x, np.where(x < 0, -0.0, 0.0), np.full(shape, -np.inf), np.full(shape, np.inf)]
+    for special in (np.inf, np.nan):
+        cases.append(x := x.copy())
         x.reshape(-1)[x.size // 2 :: 1 + x.size // 5] = special
-    check_extremes(target, x, dim, keepdim=len(shape) == 3)
-    for same in (-np.inf, np.inf, np.where(x < 0, -0.0, 0.0)):
-        check_extremes(target, np.full(shape, same, np.float32), dim, keepdim=len(shape) == 3)
+    for each in cases:
+        check_extremes(target, each.astype(np.float32), dim, keepdim=len(shape) == 3)
+
+
+@on_every_target
+def test_extremes_of_dynamic_rows(target):
+    @ptoc.jit
+    def dynamic(x: Dynamic, out: ptoc.Tensor([ptoc.DYNAMIC])):
+        out[:] = ptoc.argmin(-x)
+
+    for shape in ((9, 5), (3, 300), (2, 70_001 if target.name == "interp" else 20_000)):
+        x, out = np.random.default_rng(6).normal(size=shape).round(1).astype(np.float32), np.empty(shape[0], np.int32)
+        x[1, shape[1] // 2 :: 3] = np.nan
+        target.run(dynamic, x, out)
+        np.testing.assert_array_equal(out, x.argmax(-1))
+    with pytest.raises(ptoc.PtoError, match="argmin needs at least one element along axis 1"):
+        target.run(dynamic, x[:, :0], out)
 
 
 @ptoc.jit

@@ -72,8 +72,9 @@ def _position_of(function: str, what: str, input: Tensor, dim: int | None, keepd
     if dim is None:
         raise error(f"{what} works along one axis; for the position in the whole tensor, reshape it to [-1] first")
     value, axis = _lines(input, dim, what)
-    if value.shape[axis] == 0:
-        raise error(f"{what} needs at least one element along axis {axis}, but there are none")
+    message, trace = f"{what} needs at least one element along axis {axis}, but there are none", current_trace()
+    if not trace.ensures(algebra.at_least(value.shape[axis], 1), message, is_relied_on=False):
+        raise error(message)
     shape, valid = _with(value.shape, axis), _with(value.valid, axis)
     result = emitted(ArgReduceOp(function, value.ssa, axis), shape, valid, value)
     if keepdim and input.dim:
@@ -123,7 +124,8 @@ def topk(
         raise error(f"topk takes TopKAlgo.MERGE_SORT or TopKAlgo.RADIX_SELECT as algo, not {algo!r}")
     (value, axis), count, trace = _lines(input, dim, "topk"), as_size(k, "k"), current_trace()
     fits = algebra.both(algebra.at_least(count, 1), algebra.at_least(value.valid[axis], count))
-    if not trace.holds(fits, is_relied_on=False) and not trace.is_unreached():
+    message = f"topk needs a k from 1 to the number of valid elements along axis {axis}, and these data give another"
+    if not trace.ensures(fits, message, is_relied_on=False) and not trace.is_unreached():
         sizes = trace.counterexample(fits)
         wanted, length = (algebra.evaluate(size, sizes) for size in (count, value.valid[axis]))
         raise error(f"topk needs a k from 1 to the {length} valid elements along axis {axis}, but k is {wanted}")
