@@ -66,6 +66,8 @@ func.func @deduction(%i: tensor<4x1xi32>, %j: tensor<8xi32>, %h: tensor<?x8xf16>
   %6 = pto_tensor.cast %j to bf16 NONE : tensor<8xi32>
   // CHECK-NEXT: pto_tensor.carry %b : tensor<0xbf16> -> tensor<0xf32>
   %7 = pto_tensor.carry %b : tensor<0xbf16>
+  // CHECK-NEXT: pto_tensor.bitcast %h to ui16 : tensor<?x8xf16> -> tensor<?x8xui16>
+  %bits = pto_tensor.bitcast %h to ui16 : tensor<?x8xf16>
   func.return
 }
 

@@ -23,6 +23,7 @@ def module_with(op):
         ("lt %i, %i : tensor<?x1xi32>", "tensor<?x1xi1>"),
         ("where %m, %h, %h : tensor<4x1xi1>, tensor<8xf16>, tensor<8xf16>", "tensor<4x8xf16>"),
         ("cast %f to ui8 FLOOR saturate : tensor<4x8xf32>", "tensor<4x8xui8>"),
+        ("bitcast %h to bf16 : tensor<8xf16>", "tensor<8xbf16>"),
         ("reduce add %f axis 1 keepdim : tensor<4x8xf32>", "tensor<4x1xf32>"),
     ],
 )
@@ -41,6 +42,7 @@ def test_result_types(op, result):
         ("gcd %f, %f : tensor<4x8xf32>", "does not take f32"),
         ("where %f, %f, %f : tensor<4x8xf32>", "bool condition"),
         ("cast %f : tensor<4x8xf32>", "needs a target type"),
+        ("bitcast %f to i16 : tensor<4x8xf32>", "of one width, but got f32 and i16"),
         ("cast %f to f64 : tensor<4x8xf32>", "not an element type"),
         ("cast %f to i8 NEAR : tensor<4x8xf32>", "not a mode of cast"),
         ("exp %i : tensor<?x1xi32> -> tensor<?x1xi32>", "gives tensor<?x1xf32> here"),
