@@ -137,10 +137,6 @@ class TGatherOp(_ByIndices):
     FORM: ClassVar = (Access.ANY, Access.ELEMENT, Access.SCRATCH)
     OUT_FORM: ClassVar = (Access.ELEMENT,)
 
-    def verify_(self) -> None:
-        super().verify_()
-        _expect_room(self.indices, tile_of(self.dst).valid, "the indices")
-
     def expand(self, b: TileBuilder) -> None:
         source = self.ins[0]
         with b.positions(*b.valid_shape(self.dst)) as (row, col), self._element(b, source, row, col) as element:

@@ -100,6 +100,21 @@ def test_in_place(target, arch):
     assert y.tolist() == [n * (n in x) for n in range(256)]
 
 
+@EVERYWHERE
+def test_constant_valid_shapes_that_the_types_leave_open(target, arch):
+    body = """
+      %a = pto.alloc_tile valid_row = %c16 valid_col = %c32 : !T<16x32xi32, valid=?x?>
+      %odd = pto.alloc_tile valid_row = %c16 valid_col = %c16 : !T<16x16xi32, valid=?x?>
+      %d = pto.alloc_tile valid_row = %c16 valid_col = %c16 : !T<16x16xi32, valid=?x?>
+      load %a, %x
+      tgather %a {maskPattern = #pto.mask_pattern<P1010>} -> %odd
+      ttrans %odd -> %d
+      store %d, %y"""
+    x, y = np.arange(512, dtype=np.int32).reshape(16, 32), np.zeros((16, 16), np.int32)
+    ptoc.compile(function("%x: !pto.ptr<i32>, %y: !pto.ptr<i32>", body), target, arch)(x, y)
+    np.testing.assert_array_equal(y, x[:, 1::2].T)
+
+
 FLAGGED = function(
     "%x: !pto.ptr<ui32>, %start: i32",
     """

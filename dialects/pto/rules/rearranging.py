@@ -15,6 +15,7 @@ from ptoc.dialects.pto.expectations import (
     expect_row_major,
     expect_shape,
     expect_valid,
+    is_no_op,
     mismatch,
     spell,
 )
@@ -78,7 +79,7 @@ def check_gather_pattern(op: TGatherPatternOp, arch: Arch, level: int | None) ->
 
 def check_gather_compare(op: TGatherCompareOp, arch: Arch, level: int | None) -> None:
     on_a3 = frozenset({t.F32, t.F16}) | (_32 if op.mode is CmpMode.EQ else frozenset())
-    _expect_types(op.ins[0], "the source", arch, on_a3, _USUAL)
+    _expect_types(op.ins[0], "the source", arch, on_a3, _USUAL | _8)
     for result in op.outs:
         _expect_types(result, "a result", arch, _32)
 
@@ -120,6 +121,8 @@ def check_insert(op: TInsertOp, arch: Arch, level: int | None) -> None:
 def check_partial(op: PartialOp, arch: Arch, level: int | None) -> None:
     dst = tile_of(op.dst)
     _expect_types(op.dst, "dst", arch, _USUAL, _MOST)
+    if is_no_op(op.dst):
+        return
     for source in op.ins:
         if any(map(exceeds, valid := tile_of(source).valid, dst.valid)):
             raise mismatch(f"{called(source)} to be within dst's valid shape {spell(dst.valid)}", spell(valid))

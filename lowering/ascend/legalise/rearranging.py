@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
-from ptoc.dialects.building import Index
+from ptoc.dialects.building import Index, constant_of
 from ptoc.dialects.checks import INDEX_ATTRIBUTE, UNSIGNED_ATTRIBUTE
 from ptoc.dialects.elements import Cast, Constant, ElementType, Operand, RoundMode
 from ptoc.dialects.elements.primitives import Maximum, Minimum, eq, where
@@ -71,7 +71,8 @@ def _has_narrow_limit(op: pto.TCheckIndicesOp, places: Places) -> bool:
 def _has_plain_source(op: pto.TGatherOp, places: Places) -> bool:
     source = tile_of(op.ins[0])
     most = {1: _MOST_BYTES_WIDENED, 2: MAX_HALVES_GATHERED_FROM, 4: I32.highest, 8: 0}[source.element.size]
-    return source.rows * source.cols <= most and _is_plain(op.ins[0], places)
+    has_indices = not any(map(exceeds, tile_of(op.dst).valid, tile_of(op.indices).shape))
+    return has_indices and source.rows * source.cols <= most and _is_plain(op.ins[0], places)
 
 
 @suits_entry.register
@@ -176,7 +177,7 @@ def expand_gather_pattern(op: pto.TGatherPatternOp, site: Site) -> None:
         is_packed = part.valid[1] == width and (height == 1 or part.pitch == width * part.element.size)
         with _aligned(site, part, None if is_packed else (height, width)) as result:
             dense = as_carrier(site, result.resized((rows, width)))
-            build.insert(pto.TGatherPatternOp.of(site.handle(spread), site.handle(dense, (height, width)), pattern))
+            build.insert(pto.TGatherPatternOp.of(_stated(site, spread), _stated(site, dense, (height, width)), pattern))
 
 
 def expand_scatter_pattern(op: pto.TScatterPatternOp, site: Site) -> None:
@@ -231,7 +232,7 @@ def expand_transpose(op: pto.TTransOp, site: Site) -> None:
         is_whole = strip.valid == block and (part.pitch or 1) % (TRANSPOSED_ROWS * part.element.size) == 0
         with _aligned(site, part, None if is_whole else block[::-1]) as result:
             turned = as_carrier(site, result.resized(block[::-1]))
-            give_scratch(site, build.insert(pto.TTransOp([site.handle(given)], site.handle(turned, block[::-1]))))
+            give_scratch(site, build.insert(pto.TTransOp([_stated(site, given)], _stated(site, turned, block[::-1]))))
 
 
 def _transposed_strip(bound: Shape, limit: int | None) -> Shape:
@@ -250,6 +251,16 @@ def _rounded_up(extent: int, unit: int) -> int:
 
 def _in_strips(site: Site, region: TileSlice, per_element: int = 1) -> AbstractContextManager[Strip]:
     return strips(site, region, strip_shape(region.bound, site.limit and max(site.limit // per_element, 1)))
+
+
+def _stated(site: Site, view: TileSlice, shape: Shape | None = None) -> SSAValue:
+    """A handle whose type shows each valid extent that is known. A kernel's own may have a `?` for a constant."""
+    handle = site.handle(view, shape)
+    if tile_of(handle).valid == tuple(map(constant_of, view.valid)):
+        return handle
+    return TileBuilder(site.builder.point, site.builder.location).subview(
+        handle, (0, 0), tile_of(handle).shape, view.valid
+    )
 
 
 def _all_of(site: Site, tile: SSAValue) -> TileSlice:
