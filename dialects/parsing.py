@@ -53,9 +53,9 @@ _PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
 _FIRST_OPERAND = re.compile(r'(?:\(|"?\w+"?\s*,)?\s*%([\w$.-]+)(?:#(\d{1,9}))?')
 _OUTSIDE_THE_SUBSET = re.compile(
     r"pto\.(v\w+|p(and|or|xor|not|set|ge|lt|sel|pack|unpack|ld|st|intlv|dintlv)\w*|comm\.\w+|sync\.\w+"
-    r"|t(matmul\.mx|gemv\.mx|trans|gather|scatter|part|insert|concat|quant|dequant|print|push|pop|free|alloc"
+    r"|t(matmul\.mx|gemv\.mx|gatherb|partarg|concatidx|quant|dequant|print|push|pop|free|alloc"
     r"|assign|sync|histogram|random|prefetch|img2col|get_|mov[._]|store[._]|extract[._])\w*(\.\w+)*"
-    r"|t(ci|tri)|m(ad|te_)\w*|(copy|set_loop|get_buf|rls_buf|cast|mem_bar|declare|reserve|ai[cv]_)\w*)"
+    r"|m(ad|te_)\w*|(copy|set_loop|get_buf|rls_buf|cast|mem_bar|declare|reserve|ai[cv]_)\w*)"
 )
 
 

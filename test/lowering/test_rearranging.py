@@ -141,7 +141,7 @@ def test_caches_and_fences_reach_the_source(arch):
     assert "ENTIRE_DATA_CACHE" in source
     assert "PipeBarrier<PIPE_ALL>();\n    DataSyncBarrier<MemDsbT::DDR>();" in source
     assert re.search(
-        r"Cache\(x, false\);\s+InvalidateCache\(nullptr, true\);\s+Fence", emit(parse(FLAGGED), "pto-isa", arch)
+        r"(?s)Cache\(x, false\);.*InvalidateCache\(nullptr, true\);.*Fence\(\);", emit(parse(FLAGGED), "pto-isa", arch)
     )
     (kernel,) = on_host_model([scheduled(FLAGGED, arch)], arch)
     kernel(x := np.zeros(64, np.uint32), 100)
