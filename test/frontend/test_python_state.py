@@ -864,6 +864,60 @@ def environment_imported_inside(x, out):
         os.environ["PTOC_TEST_VALUE"] = "2"
 
 
+@right
+def dispatch_on_the_type_of_an_index(x: Rows, out: Rows):
+    weight = functools.singledispatch(lambda _: 1.0)
+    weight.register(int, lambda _: 2.0)
+    for i in loop(len(x)):
+        out[i] = weight(i)
+
+
+@right
+def isinstance_in_a_constructor(x: Rows, out: Rows):
+    class Weight:
+        def __init__(self, index):
+            self.value = 2.0 if isinstance(index, int) and isinstance(index / 2, float) else 3.0
+
+    for i in loop(len(x)):
+        if i > 0:
+            out[i] = Weight(i).value
+
+
+@refusing("exact type")
+def exact_type_in_a_constructor(x, out):
+    class Weight:
+        def __init__(self, index):
+            self.value = 2.0 if type(index) is int else 3.0
+
+    for i in loop(5):
+        out[i] = Weight(i).value
+
+
+@refusing("exact type")
+def exact_type_in_a_special_method(x, out):
+    class Weights:
+        def __getitem__(self, index):
+            return 2.0 if type(index) is int else 3.0
+
+    for i in loop(5):
+        out[i] = Weights()[i]
+
+
+@refusing("getvalue")
+def printed_size_read_back(x: Rows, out: Rows):
+    print(len(x), file=(text := io.StringIO()))
+    out[:] = x * len(text.getvalue())
+
+
+@refusing("'work' changes")
+def list_that_grows_behind_enumerate(x, out):
+    work = [0]
+    for number, _ in enumerate(work):
+        out[:] = number
+        for _ in loop(3 * (number == 0)):
+            work.append(0)
+
+
 @refusing("too long")
 def float_in_a_long_loop(x, out):
     scale = 1.0

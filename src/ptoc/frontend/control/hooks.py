@@ -2,11 +2,12 @@
 
 import dis
 import functools
+import gc
 import inspect
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType
 from typing import Any, Final, cast
@@ -21,7 +22,7 @@ from ptoc.frontend.control.library import identical, matched, spelled
 from ptoc.frontend.control.rewriting import HOOKS, rewrite
 from ptoc.frontend.control.runs import cells_of, current_run, is_rewritten
 from ptoc.frontend.control.source import compiled, definition_of
-from ptoc.frontend.control.watching import check_pure
+from ptoc.frontend.control.watching import check_no_type_tests, check_pure
 from ptoc.frontend.language import loops
 from ptoc.frontend.language.symbolic import SymbolicScalar, as_number
 from ptoc.frontend.language.tensor import Tensor
@@ -57,6 +58,8 @@ def call(function: Any) -> Any:
             return _converted(function)
         _check_unfollowed(*(inspect.getattr_static(function, name, None) for name in CONSTRUCTORS))
         return function
+    if kind is FunctionType and hasattr(function, "registry") and hasattr(function, "dispatch"):
+        return partial(_dispatched, function)
     if kind is FunctionType and _has_authored_code(function):
         return _library_decorator(function)
     if id(function) in _REACHING_ANYTHING and library.is_conditional():
@@ -70,6 +73,11 @@ def call(function: Any) -> Any:
     if origin_of(function)[0].startswith("ptoc."):
         return function
     return partial(_with_functions if id(function) in _TAKING_FUNCTIONS else library.call, function)
+
+
+def _dispatched(generic: Any, first: Any, /, *operands: Any, **keywords: Any) -> Any:
+    """A `singledispatch` function, which would choose by the class of a symbolic number and not by `int`."""
+    return call(generic.dispatch(library.call(type, first)))(first, *operands, **keywords)
 
 
 def _with_functions(function: Any, /, *operands: Any, **keywords: Any) -> Any:
@@ -104,15 +112,26 @@ def items(iterable: Any, assigned: Callable[[], object], yields: bool) -> Any:
         current_run().iterated.add(iterable.gi_frame)
     if isinstance(iterable, loops.Loop):
         return iterations(iterable, cells_of(assigned), yields=yields)
-    return _unless_changed(cast(list[Any], iterable)) if type(iterable) is list else cast(object, iterable)
+    lists = [] if type(iterable) is tuple else _lists_behind(cast(object, iterable))
+    return _unless_changed(cast(Iterable[Any], iterable), lists) if lists else cast(object, iterable)
 
 
-def _unless_changed(values: list[Any]) -> Iterator[Any]:
+def _lists_behind(iterable: object) -> list[object]:
+    """The lists that it goes through, also behind wrappers such as `enumerate` and `zip`."""
+    if isinstance(iterable, list):
+        return [iterable]
+    if type(iterable) is tuple or (isinstance(iterable, Iterator) and not isinstance(iterable, GeneratorType)):
+        return [found for part in gc.get_referents(iterable) for found in _lists_behind(part)]
+    return []
+
+
+def _unless_changed(values: Iterable[Any], lists: list[object]) -> Iterator[Any]:
     """No stand-in can reach a list that a `for` statement is already going through."""
     for value in values:
         yield value
-        if (hidden := current_run().hidden.get(id(values))) is not None:
-            hidden[1].refuse()
+        for each in lists:
+            if (hidden := current_run().hidden.get(id(each))) is not None:
+                hidden[1].refuse()
 
 
 def named(value: object, name: str) -> object:
@@ -145,6 +164,7 @@ def _check_unfollowed(*functions: object) -> None:
     """For constructors, and functions with no source text, whose own calls go unseen."""
     if library.is_conditional():
         check_pure(snapshot(*functions), user_location())
+        check_no_type_tests(functions, user_location())
 
 
 def _converted(function: FunctionType) -> FunctionType:

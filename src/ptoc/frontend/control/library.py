@@ -1,9 +1,11 @@
 """Calls of Python's and libraries' functions, which know nothing of symbolic values or of code that runs only once."""
 
 import builtins
+import io
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -104,6 +106,9 @@ def _output(function: Any, operands: tuple[Any, ...], keywords: dict[str, Any]) 
     if not IS_REPEAT.get():
         texts = (str(x) if isinstance(x, Unusable) else x for x in operands)
         function(*texts, **{name: shown_of(value) for name, value in keywords.items()})
+    # Text in memory can be read back, and would not be what Python prints.
+    if current_run().spellings != mark and isinstance(shown_of(keywords.get("file") or sys.stdout), io.StringIO):
+        current_run().is_disturbed = True
     current_run().spellings = mark
 
 

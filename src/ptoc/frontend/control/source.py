@@ -104,6 +104,8 @@ def _traits(code: CodeType, ignored_lines: set[int | None], depth: int = 0) -> I
             yield depth, position, name.replace("FORWARD", "").replace("BACKWARD", "")
         else:
             value = code.co_consts[instruction.arg or 0] if name == "KW_NAMES" else cast(object, value)
+            if isinstance(value, str):  # a class's qualified name starts with those of the functions around it
+                value = value.rpartition(".<locals>.")[2]
             # There are several instructions for a variable, depending on what the compiler can prove about it.
             action = name.partition("_FAST")[0]
             yield depth, position, action, cast(object, value) if isinstance(value, frozenset) else repr(value)

@@ -1,16 +1,19 @@
 """Finds what a loop's body or an arm of a branch does to Python's state, and hides what is then unreliable."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from types import FunctionType
 from typing import Any
 
 from ptoc.errors import Location, PtoError
+from ptoc.frontend.bytecode import attribute_names
 from ptoc.frontend.containers import rebuilt
 from ptoc.frontend.control.runs import NEEDS_SOURCE, Run, current_run, is_rewritten
 from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
 from ptoc.frontend.state import snapshots
+from ptoc.frontend.state.kinds import is_authored
 from ptoc.frontend.state.places import Cell, Place
 from ptoc.frontend.state.snapshots import Changes, Code, Snapshot, snapshot
 from ptoc.frontend.tracing.trace import current_trace
@@ -47,6 +50,7 @@ class Watch:
         run, self._region = current_run(), region
         self.state = run.snapshot()
         self._check_impure()
+        check_no_type_tests(self.state.implicit, region.location)
         reasons = {
             at: f"ptoc cannot tell how '{path}', of type {type(value).__name__}, changes in {region.name}; "
             "take what you need from it beforehand, or pass the values in an array"
@@ -99,6 +103,19 @@ def check_pure(state: Snapshot, location: Location | None) -> None:
             f"special method, or {NEEDS_SOURCE}; call it outside the kernel, and pass the result",
             location,
         )
+
+
+def check_no_type_tests(functions: Iterable[object], location: Location | None) -> None:
+    """In code that is not rewritten, `type(i) is int` would be false for a loop's index."""
+    for function in (each.fget if isinstance(each, property) else each for each in functions):
+        if isinstance(function, FunctionType) and is_authored(function):
+            names = attribute_names(function.__code__)
+            if "type" in names and not names.isdisjoint(("int", "float", "bool")):
+                raise PtoError(
+                    f"'{function.__qualname__}' tests the exact type of a number, which ptoc cannot follow in a "
+                    f"property, in a special method, or {NEEDS_SOURCE}; write isinstance",
+                    location,
+                )
 
 
 def hide(

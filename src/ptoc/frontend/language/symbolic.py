@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Callable, Iterable, Sequence, Set
 from fractions import Fraction
-from typing import Any, Final, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -279,6 +280,17 @@ class Symbolic:
         if digits is None:
             return self if is_integer(self) else DeferredInteger.of(round, self)
         return (DeferredInteger if is_integer(self) else SymbolicFloat).of(round, self, digits)
+
+    if not TYPE_CHECKING:
+
+        @property
+        def __class__(self) -> type:
+            """What `isinstance` falls back on, so that it is right in code that ptoc cannot rewrite."""
+            caller = sys._getframe(1)
+            caller = caller.f_back if caller.f_globals.get("__name__") == "abc" else caller
+            if caller.f_globals.get("__name__", "").startswith("ptoc.") or active_trace() is None:
+                return type(self)
+            return int if isinstance(self, SymbolicScalar) else float
 
     def __hash__(self) -> int:
         return hash(self.text if active_trace() is None else self.concrete())
