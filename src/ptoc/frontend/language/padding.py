@@ -7,7 +7,8 @@ from ptoc.dialects.elements.types import I32, I64
 from ptoc.dialects.pto_tensor import ArangeOp, ConcatOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.elementwise import where
-from ptoc.frontend.language.operands import filled, fits, value_of
+from ptoc.frontend.language.operands import filled, fits, value_of, widened
+from ptoc.frontend.language.precision import EXACT_IN_F32
 from ptoc.frontend.language.symbolic import SymInt, as_size, as_sizes, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing import algebra
@@ -97,15 +98,18 @@ def _triangle(input: Tensor, diagonal: SymInt, what: str, *, is_lower: bool) -> 
     if len(source.shape) < 2:
         raise error(f"{what} needs a tensor with at least 2 axes, but got the shape {trace.describe(source.sizes)}")
     rows, columns = source.valid[-2:]
-    element = I32 if fits(source.shape[-2] + source.shape[-1], I32) else I64
+    reach = source.shape[-2] + source.shape[-1]
+    element = I32 if fits(reach, I32) else I64
 
     def positions(count: Size) -> Tensor:
         return Tensor.of(emitted(ArangeOp(element, trace.index(count)), [count], [count]))
 
     # A diagonal further out gives the same result, but might not fit the type.
     offset = trace.facts.clamp(as_size(diagonal, "the diagonal"), -source.shape[-2], source.shape[-1])
-    edge = (positions(rows) + scalar(offset))[:, None]
-    is_kept = positions(columns) <= edge if is_lower else positions(columns) >= edge
+    column, edge = positions(columns), (positions(rows) + scalar(offset))[:, None]
+    if trace.facts.at_least(EXACT_IN_F32, reach):  # A2 and A3 compare floats in one instruction, but not integers
+        column, edge = widened(column, what), widened(edge, what)
+    is_kept = column <= edge if is_lower else column >= edge
     result = value_of(where(is_kept, Tensor.of(_valid_part(source)), 0), what)
     return Tensor.of(replace(source, ssa=result.ssa))
 

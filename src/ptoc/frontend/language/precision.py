@@ -20,7 +20,7 @@ from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.tables import Point, Table
 from ptoc.frontend.tracing.trace import current_trace
 
-_EXACT_IN_F32: Final = 2**24
+EXACT_IN_F32: Final = 2**24
 _MOST_ROUNDINGS: Final = 8
 """A ratio of two 24-bit numbers is further than this many roundings of a double from any tie between two f32."""
 
@@ -81,7 +81,7 @@ def _quotient(ratio: Ratio) -> Formula:
 
 
 def _is_small(ratio: Ratio) -> bool:
-    return is_within(ratio.top, _EXACT_IN_F32) and is_within(ratio.bottom, _EXACT_IN_F32)
+    return is_within(ratio.top, EXACT_IN_F32) and is_within(ratio.bottom, EXACT_IN_F32)
 
 
 def _is_power_of_two(number: Any) -> bool:
