@@ -8,6 +8,7 @@ import pytest
 from ptoc.tools import self_test as tool
 from ptoc.tools.run import main
 from ptoc.tools.self_test_cases import CASES, SMALL_SHAPES
+from ptoc.tools.self_test_sorts import SORT_CASES
 from ptoc.tools.self_test_tiles import TILE_CASES
 
 BY_NAME = {case.name: replace(case, types=case.types[:1]) for case in CASES}
@@ -23,9 +24,10 @@ def test_every_case_passes_on_the_cpu(small, capsys):
     assert f"{len(CASES)} of {len(CASES)} passed" in capsys.readouterr().out
 
 
-def test_every_tile_op_passes_on_the_simulator(capsys):
-    assert tool.self_test("sim", "a3", [replace(case, types=case.types[:1]) for case in TILE_CASES]) == 0
-    assert f"{len(TILE_CASES)} of {len(TILE_CASES)} passed" in capsys.readouterr().out
+@pytest.mark.parametrize("cases", [TILE_CASES, SORT_CASES], ids=["rearranging", "sorting"])
+def test_every_tile_op_passes_on_the_simulator(cases, capsys):
+    assert tool.self_test("sim", "a3", [replace(case, types=case.types[:1]) for case in cases]) == 0
+    assert f"{len(cases)} of {len(cases)} passed" in capsys.readouterr().out
 
 
 def test_the_report_names_the_device_and_has_a_table(npu, small, capsys):
