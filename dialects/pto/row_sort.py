@@ -12,13 +12,14 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Cast, ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import Add, Eq, Mul, Where
-from ptoc.dialects.elements.types import F32, I16, I32, U8
+from ptoc.dialects.elements.types import F32, I16, I32, U8, U32
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.elementwise_op import Input
 from ptoc.dialects.pto.expectations import expect_element, expect_row_major, expect_valid
 from ptoc.dialects.pto.gathers import MaskPattern, TGatherOp, TGatherPatternOp
 from ptoc.dialects.pto.generators import TCiOp
+from ptoc.dialects.pto.hardware import MAX_REPEATS
 from ptoc.dialects.pto.irregular import IrregularOp
 from ptoc.dialects.pto.reductions import TRowMaxOp
 from ptoc.dialects.pto.selection import elementwise
@@ -30,7 +31,6 @@ from ptoc.dialects.pto.types import Tile, in_blocks, tile_of
 
 _WORDS: Final = RECORD_BYTES // F32.size
 """The columns of one record."""
-_ORDINARY: Final = {"pto.ordinary": UnitAttr()}
 
 
 @irdl_op_definition
@@ -86,6 +86,8 @@ class _LineSorter:
         self._element, columns = tile_of(line).element, tile_of(line).cols
         self._merges = next(n for n in range(64) if RUN_LENGTH * MERGE_WAYS**n >= columns)
         self._width = RUN_LENGTH * MERGE_WAYS**self._merges
+        self._promise = {"pto.guarded": UnitAttr()} if self._width <= MAX_REPEATS * RUN_LENGTH else None
+        """No score is a NaN or -0, so a line that one instruction can take needs no test for them."""
         self._padded: Index = self._width
         """A merge takes four whole runs, so the line is padded with scores that stay at its end."""
         for merges in reversed(range(self._merges)):
@@ -118,12 +120,13 @@ class _LineSorter:
     def _sorted_records(self, scores: SSAValue, order: SSAValue) -> SSAValue:
         b = self._b
         shape, valid = (1, self._width * _WORDS), (1, b.mul(self._padded, _WORDS))
-        records = b.compute(TSort32Op, [scores, order], b.tile(F32, shape, valid), _ORDINARY)
+        unsigned = b.subview(b.bitcast(order, U32), (0, 0), (1, self._width), (1, self._padded))
+        records = b.compute(TSort32Op, [scores, unsigned], b.tile(F32, shape, valid), self._promise)
 
         def merge(_: SSAValue, run: Index) -> list[Index]:
             with b.when(b.compare("slt", run, self._padded)):
                 merged = b.compute(
-                    TMrgSortOp, [records, self._as_i32(b.mul(run, _WORDS))], b.tile(F32, shape, valid), _ORDINARY
+                    TMrgSortOp, [records, self._as_i32(b.mul(run, _WORDS))], b.tile(F32, shape, valid), self._promise
                 )
                 source, dst = (b.subview(b.bitcast(tile, I32), (0, 0), shape, valid) for tile in (merged, records))
                 b.compute(TMovOp, [source], dst)

@@ -8,6 +8,7 @@ a kernel gets to read it is copied to a workspace.
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter as Tally
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -103,9 +104,16 @@ def kernels_of(source: Source) -> list[Kernel]:
         overwritten = dict.fromkeys(
             value for read in _overwritten_reads(kernels) for value in _to_copy(read, snapshots)
         )
+        overwritten |= dict.fromkeys(value for value in _sorted_again(kernels) if value not in snapshots)
         if not overwritten:
             return [Kernel(writes) for kernel in kernels if (writes := tuple(filter(_changes_memory, kernel.writes)))]
         snapshots |= overwritten
+
+
+def _sorted_again(kernels: Sequence[Kernel]) -> Iterator[SSAValue]:
+    """The results of the sorts that several kernels would do. It costs far less to keep them in a workspace."""
+    users = Tally(op for kernel in kernels for op in {sort.op: None for sort in kernel.sorts})
+    return (result for op, count in users.items() if count > 1 for result in op.results if result.first_use is not None)
 
 
 def _to_copy(read: Read, copied: Container[SSAValue]) -> Iterable[SSAValue]:

@@ -286,3 +286,55 @@ def test_neighbours_fuse(length, target):
     tiles = nucleus.emit(x, shares, count, to="tiles")
     assert tiles.count("func.func") == 1
     assert length > 2048 or (tiles.count("pto.tload"), tiles.count("pto.trowsort")) == (1, 1)
+
+
+def test_values_and_indices_come_from_one_sort():
+    @ptoc.jit
+    def last_of_the_best(x, pick, values, index):
+        values[:], indices = ptoc.topk(x, 9)
+        index[:] = ptoc.gather(indices, 1, pick)
+
+    x, values, index = awkward((3, 99)), np.empty((3, 9), np.float32), np.empty((3, 1), np.int32)
+    last_of_the_best(*(arrays := (x, np.full((3, 1), 8, np.int32), values, index)))
+    np.testing.assert_array_equal(index[:, 0], order_of(x, descending=True)[:, 8])
+    assert last_of_the_best.emit(*arrays, to="tiles").count("pto.trowsort") == 1
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+def test_a_chip_sorts_and_scans_by_vectors(arch):
+    """Also a row with NaN and both zeros, which its instructions cannot be given."""
+
+    @ptoc.jit
+    def both(x, order, sums):
+        order[:], sums[:] = ptoc.argsort(x), ptoc.cumsum(x, -1)
+
+    arrays = awkward((2000,)), np.empty(2000, np.int32), np.empty(2000, np.float32)
+    assert both.on("sim", arch).profile(*arrays).pipe_cycles["S"] < 2000
+    for to, calls in (("ascendc", ("Sort32", "MrgSort")), ("pto-isa", ("TSORT32", "TMRGSORT"))):
+        source = both.emit(*arrays, to=to, arch=arch)
+        assert all(call in source for call in calls)
+
+
+def test_the_size_of_the_ir_does_not_follow_the_data():
+    def lines(n):
+        arrays = (np.zeros((4, n), type) for type in (np.float32, np.float32, np.int32))
+        return top.emit(*arrays, n, -1, True, to="scheduled").count("\n")
+
+    assert lines(262_144) == pytest.approx(lines(16_384), rel=0.02)
+
+
+@pytest.mark.parametrize("npu", ["a3", "a5"], indirect=True)
+def test_as_ascend_c_on_the_stand_in_npu(npu):
+    @ptoc.jit
+    def everything(x, n, values, indices, order, sums, least):
+        values[:], indices[:] = ptoc.topk(x, 1100)
+        order[:], sums[:], least[:] = ptoc.argsort(n), ptoc.cumsum(ptoc.cast(n % 9, ptoc.DT_FP32), 1), x.argmin()
+
+    x, n = awkward((2, 4200)), awkward((3, 70), np.int32)
+    values, indices, least = np.empty((2, 1100), np.float32), np.empty((2, 1100), np.int32), np.empty(2, np.int32)
+    everything.on("npu")(x, n, values, indices, order := np.empty_like(n), sums := np.empty(n.shape, np.float32), least)
+    np.testing.assert_array_equal(indices, order_of(x, descending=True)[:, :1100])
+    assert_same(values, np.take_along_axis(x, indices, 1))
+    np.testing.assert_array_equal(order, order_of(n))
+    np.testing.assert_array_equal(sums, (n % 9).cumsum(1))
+    np.testing.assert_array_equal(least, x.argmin(1))
