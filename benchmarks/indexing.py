@@ -1,6 +1,7 @@
 """Lookups, sorts, scans and transposes on the cpu target, beside NumPy, torch, JAX and numba. Prints Markdown."""
 
 import argparse
+import itertools
 import json
 import os
 import sys
@@ -222,17 +223,24 @@ def write_token(cache, slot, token, cache_out):
     cache_out[:] = ptoc.scatter_update(cache, -2, slot, token)
 
 
+@ptoc.jit
+def write_token_at(cache, slot, token, _):
+    block, row = divmod(slot[0, 0], cache.shape[1])
+    cache[block, row] = token[0, 0]
+
+
 def report_cache_update() -> None:
-    """PyPTO's idiom, with one array as both the cache and the result."""
+    """By PyPTO's idiom, with one array as both the cache and the result, and by a subscript."""
     token, slot = np.ones((1, 1, 1, 128), np.float16), np.array([[1234]])
     caches = {name: np.zeros((blocks, 16, 1, 128), np.float16) for name, blocks in (("1 MB", 256), ("1 GB", 256 << 10))}
     rows = []
-    for target in ("cpu", "sim"):
-        kernel = write_token.on(target)
+    writes = {"scatter_update": write_token, "a subscript": write_token_at}
+    for spelling, target in itertools.product(writes, ("cpu", "sim")):
+        kernel = writes[spelling].on(target)
         times = best_times({name: partial(kernel, cache, slot, token, cache) for name, cache in caches.items()})
-        rows.append([target, *map(duration, times.values()), f"{times['1 GB'] / times['1 MB']:.2f}"])
+        rows.append([f"{spelling} on {target}", *map(duration, times.values()), f"{times['1 GB'] / times['1 MB']:.2f}"])
     assert all(cache.reshape(-1, 128)[1233:1236, 0].tolist() == [0, 1, 0] for cache in caches.values())
-    print_table("Writing one token into a cache", ["target", *caches, "ratio"], rows)
+    print_table("Writing one token into a cache", ["write", *caches, "ratio"], rows)
 
 
 def main() -> None:

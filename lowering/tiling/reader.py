@@ -243,7 +243,9 @@ def _approximation(op: Operation, operands: Shape, serial: int) -> Symbol:
     match op:
         case arith.SelectOp():
             return Symbol(serial, min(x.low for x in operands), max(x.high for x in operands), operands)
-        case arith.DivSIOp() | arith.FloorDivSIOp() | arith.CeilDivSIOp() | arith.RemSIOp():
+        case arith.DivSIOp() | arith.FloorDivSIOp() | arith.CeilDivSIOp():
             return Symbol(serial, within=operands[:1])
+        case arith.RemSIOp():
+            return Symbol(serial, within=operands[1:] if operands[1].low > 0 else operands[:1])
         case _:
             return Symbol(serial)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from support.everywhere import Kernels
 from support.kernels import integers, refused
 from support.numpy_twin import Rows, on_numpy
 from support.targets import TARGETS, on_every_target
@@ -193,6 +194,21 @@ def test_paged_softmax_is_traced_once(target, capsys):
         target.run(kernel, *arguments)
         np.testing.assert_allclose(arguments[-1], want, rtol=1e-4, atol=1e-5)
     assert capsys.readouterr().out == "traced\n"
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+def test_emitted_ir_runs_as_ascend_c(arch):
+    arguments, want = paged_arguments([17, 0, 48, 1])
+    arguments = [np.ascontiguousarray(array) for array in arguments]
+    cache, position, token = others = np.zeros((6, 8), "f"), np.array([4]), np.ones(8, "f")
+    calls = {"softmax": (ptoc.jit(paged_softmax), arguments), "append": (append, others)}
+    kernels = Kernels({name: kernel.emit(*arrays, to="tensor") for name, (kernel, arrays) in calls.items()})
+    kernels.at(f"host-{arch}", "softmax")(*arguments)
+    np.testing.assert_allclose(arguments[-1], want, rtol=1e-4, atol=1e-5)
+    for _ in range(4):  # a chip cannot stop, so it skips what follows an index that is out of range
+        kernels.at(f"host-{arch}", "append")(cache, position, token)
+    assert list(cache[:, 0]) == [0, 0, 0, 0, 1, 1] and position == 6
+    assert all("TSTORE" in kernel.emit(*arrays, to="pto-isa", arch=arch) for kernel, arrays in calls.values())
 
 
 def test_sequences_are_shared_among_the_cores():

@@ -20,6 +20,15 @@ class Tensor:
         if self.array.dtype.kind == "f" and np.abs(self.array).max(initial=0) >= 2**24:
             raise InexactError
 
+    def __index__(self):
+        return _plain(operator.index(self.array))
+
+    def __bool__(self):
+        return bool(self.array)
+
+    def __lt__(self, other):
+        return Tensor(self.array < _plain(other))
+
     def __len__(self):
         return len(self.array)
 
@@ -40,7 +49,7 @@ def _plain(value):
 
 def _lifted(function):
     def apply(*operands):
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", divide="ignore"):
             return Tensor(np.array(function(*map(_plain, operands)), order="C"))
 
     return apply

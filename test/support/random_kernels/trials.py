@@ -12,7 +12,7 @@ import numpy as np
 
 import ptoc
 from support.kernels import integers
-from support.random_kernels import eager, lookups, statements  # noqa: F401  (it adds kinds)
+from support.random_kernels import eager, elements, lookups, statements  # noqa: F401  (it adds kinds)
 from support.random_kernels.writer import Writer
 
 
@@ -42,6 +42,8 @@ class Trial:
     sizes: tuple[int, ...]
     arrays: str
     """Which array each of `x`, `y` and `z` is: "aab" passes one as both `x` and `y`."""
+    reads_numbers: bool = False
+    """Then a fault may come to light only while the kernel runs, and has written."""
 
     @staticmethod
     def of(seed):
@@ -49,7 +51,8 @@ class Trial:
         text, is_dynamic = statements.kernel(w), w.chance(0.75)
         sizes = w.random.sample([w.choice(4, 5), w.choice(2, 3, 8), 1, 0], 4) if is_dynamic else [w.choice(1, 4, 5, 7)]
         arrays = w.choice(*["abc"] * 12, "aab", "aab", "aba", "abb", "aaa")
-        return Trial(text, w.width, w.choice(np.int32, np.int32, np.float32), is_dynamic, tuple(sizes), arrays)
+        dtype = np.int32 if w.reads_numbers else w.choice(np.int32, np.float32)
+        return Trial(text, w.width, dtype, is_dynamic, tuple(sizes), arrays, w.reads_numbers)
 
     def __str__(self):
         rows = f"{'DYNAMIC' if self.is_dynamic else 'static'} n in {self.sizes}"
@@ -89,7 +92,7 @@ class Trial:
         except ptoc.PtoError as error:
             if isinstance(error, ptoc.HazardError):
                 return Outcome(Verdict.WRONG, "a hazard", str(error))
-            if not all(map(np.array_equal, got, self._arguments(n))):
+            if not self.reads_numbers and not all(map(np.array_equal, got, self._arguments(n))):
                 return Outcome(Verdict.WRONG, "refused after a write", str(error))
             return Outcome(Verdict.RIGHT if isinstance(want, Exception) else Verdict.REFUSED, error.message, str(error))
         except Exception as error:

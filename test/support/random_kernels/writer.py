@@ -30,6 +30,8 @@ class Writer:
         """The kernel may use a row anywhere, so that it fails on empty arrays."""
         self.updates_in_place = self.chance(0.5)
         """The kernel may use `+=` on a variable, or write a part of one."""
+        self.reads_numbers = self.chance(0.3)
+        """The kernel may use an element as a number. Its arrays then hold integers."""
         self.variables = {"x": "matrix", "y": "matrix", "z": "matrix"}
         self.loops = []
         """The loop indices of the function that is being written, outermost first."""

@@ -105,7 +105,7 @@ def _from_start(position: Size, length: Size) -> Size:
 def _index(part: object, axis: int, extent: Size, name: str) -> _Span:
     trace, asked = current_trace(), as_size(part, "an index")
     # NumPy would count a negative datum from the end, and PyPTO would not. Tables mark unused entries with -1.
-    index = asked if algebra.data_of(asked) else _from_start(asked, extent)
+    index = asked if algebra.data_of(asked) and not trace.facts.at_least(-1, asked) else _from_start(asked, extent)
     fits = algebra.both(algebra.at_least(index, 0), algebra.at_least(extent, index + 1))
     if algebra.may_overflow(index) or not trace.holds(fits):
         if trace.is_left_to_run_time(fits) or algebra.data_of(index):
@@ -158,8 +158,7 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size, na
 
 def _capped(size: Size, limit: Size) -> Size:
     """`size`, which is at most `limit`, in a form that shows it. Only that bounds the memory for a size from data."""
-    facts = current_trace().facts
-    return facts.minimum(size, limit) if facts.depend_on_data(size) else size
+    return algebra.minimum(size, limit) if current_trace().facts.depend_on_data(size) else size
 
 
 def _check_not_negative(position: Size, extent: Size, name: str) -> None:

@@ -22,7 +22,8 @@ from ptoc.frontend.tracing.values import Box, Shape, Value
 def chosen(condition: Size, then: tuple[Scope, Storage], otherwise: tuple[Scope, Storage]) -> Storage:
     """The tensor that one of two arms left, in the scope around them. The two have one type and shape."""
     trace, first, second = current_trace(), then[1], otherwise[1]
-    valid = tuple(algebra.select(condition, a, b) for a, b in zip(first.valid, second.valid, strict=True))
+    sizes = zip(first.valid, second.valid, first.shape, second.shape, strict=True)
+    valid = tuple(a if (a, b) == (m, n) else algebra.select(condition, a, b) for a, b, m, n in sizes)
     merged = Storage(first.element, first.shape, valid)
     merged.is_padded = first.is_padded or second.is_padded
     for scope, source in (then, otherwise):

@@ -196,13 +196,13 @@ def stretched_to(value: Value, shape: Shape, *, insists: bool = False) -> tuple[
     trace = current_trace()
     if len(value.shape) > len(shape):
         return None
-    extents, filled = list(value.valid), list(shape)
+    sizes, extents, filled = list(value.shape), list(value.valid), list(shape)
     for axis in range(-len(value.shape), 0):
         size, extent = value.shape[axis], value.valid[axis]
         if (size != 1 or shape[axis] == 1) and trace.agree(size, shape[axis]):
             filled[axis] = shape[axis] if extent == size else extent
         elif trace.agree(size, 1):
-            extents[axis] = stretchable(value, axis)
+            sizes[axis] = extents[axis] = stretchable(value, axis)
         elif not (trace.agree(extent, shape[axis]) or (insists and agree_when_run(extent, shape[axis]))):
             return None
-    return value.cropped(extents), tuple(filled)
+    return replace(value.cropped(extents), shape=tuple(sizes)), tuple(filled)
