@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from xdsl.ir import SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition
+from xdsl.parser import AttrParser
 
 from ptoc.dialects.elements import Cast, ElementType, Expr, Function, RoundMode
 from ptoc.dialects.elements.primitives import Mul, Sub, bitcast, convert
@@ -30,6 +31,13 @@ class QuantType(StrEnum):
 class QuantTypeAttr(EnumAttr[QuantType], SpacedOpaqueSyntaxAttribute):
     name = "pto.quant_type"
     VALUES = QuantType
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> QuantType:
+        start = parser.pos
+        if (word := parser.parse_identifier()) not in list(QuantType):
+            parser.raise_error(f"unsupported quant_type '{word}': expected {' or '.join(QuantType)}", start)
+        return QuantType(word)
 
 
 @dataclass(frozen=True)

@@ -264,7 +264,7 @@ class TMrgSortOp(SortOp):
             largest, after = reduce(b.maximum, heads[1::2]), list[Index]()
             for source, at, key in zip(lists, heads[::2], heads[1::2], strict=True):
                 wins = b.compare("eq", key, largest)
-                after += b.branch(wins, partial(take, source, at, place), partial(list, (at, key)))
+                after += b.branch(wins, partial(take, source, at, place), partial(list[Index], (at, key)))
                 largest = b.select(wins, _EXHAUSTED - 1, largest)  # so that no later list wins too
             return after
 

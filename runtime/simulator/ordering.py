@@ -41,8 +41,7 @@ class Sort(_Ordering):
         dst = self._cells(-1, operands[-1], count * RECORD_BYTES // scores.values.itemsize)
 
         def compute() -> None:
-            order = np.argsort(-self._checked(scores.values).reshape(-1, RUN_LENGTH), axis=1, kind="stable")
-            order = (order + np.arange(0, count, RUN_LENGTH)[:, None]).ravel()
+            order = _order_within_rows(-self._checked(scores.values).reshape(-1, RUN_LENGTH))
             for field, source in enumerate((scores, indices)):
                 dst.values.view(np.uint32)[0, field::2] = source.values.view(source.undefined.dtype)[0, order]
                 dst.undefined.view(np.uint32)[0, field::2] = source.undefined[0, order]
@@ -66,9 +65,7 @@ class Merge(_Ordering):
         source, dst = (self._cells(at, operands[at], groups * MERGE_WAYS * run * self._per_record) for at in (0, -1))
 
         def compute() -> None:
-            keys = self._keys(source, run).reshape(groups, -1)
-            order = np.argsort(keys, axis=1, kind="stable") + np.arange(groups)[:, None] * keys.shape[1]
-            _move_records([source], order.ravel(), dst)
+            _move_records([source], _order_within_rows(self._keys(source, run).reshape(groups, -1)), dst)
 
         return self._work(operands, compute, costs.sorting_cycles(groups * MERGE_WAYS * run), [(source, False)], dst)
 
@@ -99,6 +96,11 @@ class Merge(_Ordering):
         if longest > MAX_MERGED_RECORDS or repeats > MAX_REPEATS:
             limits = f"{MAX_MERGED_RECORDS} records in a list, and {MAX_REPEATS} groups of lists"
             raise error_at(self._op, f"{self._op.name} goes past the chip's limits of {limits}")
+
+
+def _order_within_rows(keys: Array) -> Array:
+    """The flat positions of `keys` that sort each of its rows, stably."""
+    return np.take_along_axis(np.arange(keys.size).reshape(keys.shape), np.argsort(keys, kind="stable"), 1).ravel()
 
 
 def _move_records(lists: Sequence[Cells], order: Array, dst: Cells) -> None:

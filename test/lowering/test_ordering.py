@@ -77,6 +77,51 @@ def test_a_sort_may_fill_all_the_memory_of_a3():
         assert out.view(np.uint32)[1:64:2].tolist() == programs.descending(values[:32])
 
 
+def sorting_in_place(offset):
+    """Three rows are each sorted, and merged twice, within one tile whose first `offset` columns are skipped."""
+    module, b = programs.start(a=F32, indices=U32, out=F32)
+    a, indices, out = b.parameters
+    numbers = programs.loaded(b, indices, (1, 256))
+    with b.loop(0, 3) as row:
+        records = b.subview(b.tile(F32, (1, 520)), (0, offset), (1, 512))
+        scores = b.load(b.subview(records, (0, 0), (1, 256)), b.view(a, (3, 256)), [row, 0])
+        b.compute(pto.TSort32Op, [scores, numbers], records)
+        b.compute(pto.TMrgSortOp, [records, b.index(64)], records)
+        b.insert(pto.TMrgSortOp.of_lists(b, [b.subview(records, (0, at), (1, 256)) for at in (0, 256)], records))
+        b.store(records, b.view(out, (3, 512)), [row, 0])
+    return module
+
+
+IN_PLACE = Kernels({offset: sorting_in_place(offset) for offset in (0, 2)})
+
+
+def check_in_place(kernel):
+    values = programs.scores(np.random.default_rng(0), F32, (3, 256), False)
+    values[1, 200], values[2, 70], values[2, 10] = np.nan, 0.0, -0.0
+    kernel(values, np.arange(256, dtype=np.uint32), out := np.zeros((3, 512), np.float32))
+    assert out.view(np.uint32)[:, 1::2].tolist() == [*map(programs.descending, values)]
+
+
+@pytest.mark.parametrize(
+    ("place", "offset"), [("cpu", 0), ("cpu", 2), ("sim-a3", 0), ("host-a3", 0), ("host-a3", 2), ("host-a5", 0)]
+)
+def test_the_records_may_overwrite_their_sources(place, offset):
+    check_in_place(IN_PLACE.at(place, offset))
+
+
+def test_scheduled_text_gives_the_same_order():
+    text = str(scheduled(str(sorting_in_place(0)), "a3")[0])
+    assert "pto.tsort32" in text
+    check_in_place(ptoc.compile(text, "cpu"))
+
+
+def test_the_simulator_does_not_guess_what_the_instruction_makes_of_a_nan():
+    program = programs.merge_of_lists(F32, 1, (4, 4), 4)
+    given = programs.records(np.float32([[1, np.nan, 0, 0], [5, 1, 1, 1]]), np.arange(8).reshape(2, 4))
+    with pytest.raises(ptoc.PtoError, match="a NaN or -0 to order; each list has to be in descending order"):
+        ptoc.compile(program.module, "sim")(given.view(np.float32), 4, np.zeros(8, np.float32))
+
+
 def test_a_list_that_is_not_sorted_is_merged_head_by_head():
     program = programs.merge_of_lists(F32, 1, (4, 4), 8)
     given = programs.records(np.float32([[1, 9, 8, 0], [5, 1, 7, 2]]), np.arange(8).reshape(2, 4))

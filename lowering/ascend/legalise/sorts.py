@@ -200,8 +200,11 @@ def _is_nan(b: TileBuilder, score: SSAValue) -> SSAValue:
 def _any(b: TileBuilder, count: Index, holds: Callable[[Index], Condition]) -> Condition:
     if (known := constant_of(count)) in (0, 1):
         return known == 1 and holds(0)
-    (found,) = b.fold(0, count, [b.truth(False)], lambda at, so_far: [b.truth(b.either(so_far, holds(at)))])
-    return b.index(found)
+
+    def step(at: SSAValue, so_far: SSAValue) -> list[Index]:
+        return [b.truth(b.either(so_far, holds(at)))]
+
+    return b.index(b.fold(0, count, [b.truth(False)], step)[0])
 
 
 def _starts_with_nan(b: TileBuilder, records: SSAValue, rows: Index, runs: Index, length: Index) -> Condition:

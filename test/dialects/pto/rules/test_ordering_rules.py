@@ -65,3 +65,8 @@ def test_refused(name, ins, outs, attributes, message):
     )
     with pytest.raises(ptoc.PtoError, match=rf"f.pto:2:1: error: pto.{name}: expected .*{re.escape(message)}"):
         check_ptoas_rules(parse(text, "f.pto"))
+
+
+def test_block_scaled_quantisation_is_refused_by_name():
+    with pytest.raises(ptoc.PtoError, match="unsupported quant_type 'MXFP8': expected INT8_SYM or INT8_ASYM"):
+        parse("module attributes {kind = #pto<quant_type MXFP8>} {}")
