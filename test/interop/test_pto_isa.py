@@ -79,7 +79,7 @@ def test_instruction_on_the_simulator(arch, name):
 @pytest.mark.parametrize("name", cases("a3"))
 def test_instruction_on_the_device_code(name):
     case, kernel = cases("a3")[name], built("a3", DEVICE_CODE)[name]
-    assert case.instruction in kernel.source
+    assert case.instruction in kernel.source or case.instruction == "TSCATTER"  # which is written as a loop
     if case.instruction in FAULTY_ASSERTION:
         with pytest.raises(AssertionError, match="Number of rows of src and dst"):
             kernel(*case.fresh_arguments())

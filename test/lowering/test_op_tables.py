@@ -37,7 +37,7 @@ TABLES = {
     "simulator": (model_of, INSTRUCTIONS),
     "Ascend C": (vars(FunctionLowering)["lower_op"].dispatcher, SCHEDULED),
     "PTO-ISA fitting": (vars(Fitting)["fit"].dispatcher, INSTRUCTIONS & of_kind(pto.TileOp)),
-    "PTO-ISA printer": (vars(IsaPrinter)["print_op"].dispatcher, SCHEDULED),
+    "PTO-ISA printer": (vars(IsaPrinter)["print_op"].dispatcher, SCHEDULED - {pto.TScatterOp}),  # fitted as a loop
 }
 
 
