@@ -108,3 +108,66 @@ def scatter(x, *arguments):
 def index_add_(x, dim, index, source):
     np.add.at(x.array, (*[slice(None)] * dim, index.array), source.array.copy())
     return Tensor(x.array)
+
+
+# Padding, interleaves, bytes and quantisation
+
+DT_INT8, DT_INT16, DT_FP32 = np.int8, np.int16, np.float32
+tril, triu = _lifted(np.tril), _lifted(np.triu)
+gathermask = _lifted(lambda x, mode: x[..., mode - 1 :: 2] if mode < 3 else x[..., mode - 3 :: 4])
+pack = _lifted(lambda x: x.flatten().view(np.uint8))
+unpack = _lifted(lambda x, dtype: x.view(dtype))
+
+
+def tril_(x, diagonal):
+    x[...] = tril(x, diagonal)
+
+
+def triu_(x, diagonal):
+    x[...] = triu(x, diagonal)
+
+
+def pad(x, counts, mode, value):
+    pairs = np.reshape([*map(operator.index, counts)], (-1, 2)).tolist()
+    pairs += [[0, 0]] * (x.array.ndim - len(pairs))
+    return Tensor(np.pad(x.array, pairs[::-1], mode, constant_values=_plain(value)))
+
+
+def view(x, shape=None, offsets=None, dtype=None):
+    """A tile holds its valid part, and only `fillpad` looks at its `whole` shape."""
+    if dtype is not None:
+        return Tensor(x.array.copy().view(dtype))
+    tile = x[tuple(slice(start, start + size) for start, size in zip(offsets, shape, strict=True))]
+    tile.whole = shape
+    return tile
+
+
+def fillpad(tile, mode, value):
+    result = np.full(tile.whole, _plain(value), tile.array.dtype)
+    result[tuple(map(slice, tile.shape))] = tile.array
+    return Tensor(result)
+
+
+def interleave(a, b):
+    stream = np.repeat(a.array, 2, -1)
+    stream[..., 1::2] = b.array
+    return [*map(Tensor, np.split(stream, 2, -1))]
+
+
+def deinterleave(*parts):
+    stream = concat(list(parts), -1)
+    return [stream[..., 0::2], stream[..., 1::2]]
+
+
+def _in_f32(x, axis, *lines):
+    return cast(x, np.float32), *(Tensor(np.expand_dims(line.array, axis).astype(np.float32)) for line in lines)
+
+
+def quantize(x, scale, dtype, axis, zero):
+    x, scale, zero = _in_f32(x, axis, scale, zero)
+    return Tensor(np.rint((x * scale + zero).array).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype))
+
+
+def dequantize(x, scale, dtype, axis, zero):
+    x, scale, zero = _in_f32(x, axis, scale, zero)
+    return cast((x + zero) * scale, dtype)

@@ -6,8 +6,9 @@ from functools import reduce
 from types import EllipsisType
 
 from ptoc.dialects.elements.types import BOOL
+from ptoc.frontend.language.bits import reinterpreted
 from ptoc.frontend.language.calls import BUILTINS, builtin
-from ptoc.frontend.language.constants import DataType
+from ptoc.frontend.language.constants import DataType, element_type
 from ptoc.frontend.language.operands import as_value, is_element, storage_of, value_of
 from ptoc.frontend.language.shapes import derived, valid_within
 from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
@@ -364,10 +365,15 @@ def view(
     valid_shape: Sequence[SymInt] | None = None,
     dtype: DataType | None = None,
 ) -> Tensor:
-    """The tile of `shape` at `offsets`. Only what lies inside `input`, and inside `valid_shape`, holds data."""
+    """The tile of `shape` at `offsets`. Only what lies inside `input`, and inside `valid_shape`, holds data.
+
+    With `dtype` alone it is the same bytes as that type, and the last axis scales by the ratio of the widths.
+    """
     storage = storage_of(input, "view")
     if dtype is not None:
-        raise error("view(dtype=...) reinterprets bits, which ptoc does not support; ptoc.cast converts values")
+        if any(given is not None for given in (shape, offsets, valid_shape)):
+            raise error("view takes either a tile or a dtype; write two calls, as in x.view(...).view(dtype=...)")
+        return derived(reinterpreted(storage.read(), element_type(dtype), "view"), input)
     sizes = as_shape(shape, "the shape of a view", rank=len(storage.shape))
     wanted = valid_within(sizes, valid_shape)
     starts, room = _room(storage, offsets, "view", wanted)
