@@ -109,7 +109,7 @@ class Arms:
                 self._copies += [(a, merged), (b, merged)]
                 if twins or any(self._first.references_to(x) > (x is old) for x in (a, b)):
                     self._forbid_changes(what, merged, a, b, *twins)
-            return merged
+            return cast(object, merged)
         if algebra.depth_of(self._condition) == 0 and not isinstance(a, Tensor) and not isinstance(b, Tensor):
             for condition, value in ((self._condition, a), (algebra.negation(self._condition), b)):
                 if self._trace.holds(condition):

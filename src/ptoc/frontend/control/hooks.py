@@ -39,10 +39,10 @@ __all__ = [
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
 """By file name too, since that is no part of a code object's equality."""
 
-_REACHING_ANYTHING: Final = frozenset(map(id, (globals, eval, exec)))
-_USING_THE_FRAME: Final = _REACHING_ANYTHING.union(map(id, (super, locals, vars, dir, breakpoint)))
-_TAKING_FUNCTIONS: Final = frozenset(
-    map(id, (map, filter, iter, sorted, min, max, functools.reduce, itertools.starmap, itertools.accumulate))
+_REACHING_ANYTHING: Final = library.identities(globals, eval, exec)
+_USING_THE_FRAME: Final = _REACHING_ANYTHING | library.identities(super, locals, vars, dir, breakpoint)
+_TAKING_FUNCTIONS: Final = library.identities(
+    map, filter, iter, sorted, min, max, functools.reduce, itertools.starmap, itertools.accumulate
 )
 
 

@@ -34,27 +34,14 @@ from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.trace import current_trace
 
-_ONLY_READING: Final = (
-    *(
-        len,
-        int,
-        float,
-        bool,
-        round,
-        sum,
-        min,
-        max,
-        sorted,
-        list,
-        tuple,
-        set,
-        any,
-        all,
-        next,
-        type,
-        isinstance,
-        callable,
-    ),
+
+def identities(*functions: object) -> frozenset[int]:
+    """Callables are looked up by identity, since a user's may not be hashable."""
+    return frozenset(map(id, functions))
+
+
+_ONLY_READING: Final = identities(
+    len, int, float, bool, round, sum, min, max, sorted, list, tuple, set, any, all, next, type, isinstance, callable
 )
 """Of a value that the kernel must not depend on, they give another such value."""
 
@@ -128,7 +115,7 @@ def _only_reads(function: Any, arguments: list[Any]) -> bool:
     if any(isinstance(value, GeneratorType) or (callable(value) and function is not isinstance) for value in values):
         return False  # they run the user's code
     is_text = isinstance(getattr(function, "__self__", None), str)
-    return is_text or _is_numeric(function) or any(function is each for each in _ONLY_READING)
+    return is_text or _is_numeric(function) or id(function) in _ONLY_READING
 
 
 def _is_numeric(function: object) -> bool:
@@ -254,7 +241,7 @@ _SUBSTITUTES: Final[dict[int, Callable[..., Any]]] = {
     id(hasattr): _hasattr,
     id(operator.is_): identical,
 }
-_TAKING_ELEMENTS: Final = frozenset(map(id, (int, float, bool, math.sqrt)))
+_TAKING_ELEMENTS: Final = identities(int, float, bool, math.sqrt)
 _ON_SYMBOLIC: Final[dict[int, Callable[[Any], Any]]] = {
     id(int): math.trunc,
     id(float): lambda value: SymbolicFloat.of(float, value, function="identity"),
