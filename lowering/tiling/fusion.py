@@ -18,11 +18,11 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects.pto_tensor import FullOp, element_of, shape_of
 from ptoc.lowering.tiling import indexing
 from ptoc.lowering.tiling.dependence import GlobalAccess
-from ptoc.lowering.tiling.graph import INNER, Axes, Graph, TileNode, carried_type
+from ptoc.lowering.tiling.graph import INNER, Axes, Graph, Ranked, TileNode, carried_type, ordered
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, product
 from ptoc.lowering.tiling.interface import Element, Steps
 from ptoc.lowering.tiling.long_reductions import FEW_ROWS, LONG_ROW
-from ptoc.lowering.tiling.lookups import locating_nodes
+from ptoc.lowering.tiling.lookups import jumps_along_inner, locating_nodes
 from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorScatter, TensorStore
 
@@ -172,8 +172,19 @@ class _PieceTracer:
         node = self._drive(self._compute(root) if fills_own_workspace else self._visit(root))
         value = self.graph.stored(node, store.buffer.element, Axes(piece.axes))
         if isinstance(store, TensorScatter):
-            return self._scatter(store, value)
-        return Write(store, piece.axes, GlobalAccess(store.buffer, store.window.locate(piece.index)), value)
+            write = self._scatter(store, value)
+        else:
+            write = Write(store, piece.axes, GlobalAccess(store.buffer, store.window.locate(piece.index)), value)
+        self._part_sorts_from_jumps(write)
+        return write
+
+    def _part_sorts_from_jumps(self, write: Write) -> None:
+        """As in `x[argsort(keys)]`, where the sort has to finish first."""
+        roots = [write.value, *write.located_by]
+        results = [node.op.results[node.is_position] for node in ordered(roots) if isinstance(node, Ranked)]
+        if results and jumps_along_inner(roots, write.access):
+            self._fusion.commit({result: self._fusion.workspace(result) for result in results})
+            raise _Retry(self._piece if isinstance(write.store, TensorScatter) else self._piece.with_inner(None))
 
     def _scatter(self, store: TensorScatter, value: TileNode) -> Write:
         op, piece, graph = store.op, self._piece, self.graph

@@ -24,7 +24,7 @@ from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce,
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.items import has_scalar_work_between
 from ptoc.lowering.tiling.long_sorts import Spill
-from ptoc.lowering.tiling.lookups import lookups_of
+from ptoc.lowering.tiling.lookups import jumps_along_inner, lookups_of
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 
 _MOST_WRITES: Final = 8
@@ -144,7 +144,8 @@ def _joined(first: Kernel, second: Kernel, graph: Graph) -> Kernel | None:
     for old in first.writes:
         if may_meet(old.access, new.access) or any(_spoils(old, read) for read in second.reads):
             return None
-    return Kernel((*first.writes, new))
+    joined = Kernel((*first.writes, new))
+    return None if joined.sorts and jumps_along_inner(joined.nodes) else joined
 
 
 def _spoils(write: Write, read: Read) -> bool:

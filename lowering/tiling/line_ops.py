@@ -5,6 +5,7 @@ from ptoc.dialects.pto_tensor import ArgReduceOp, ScanOp, SortOp
 from ptoc.lowering.tiling.graph import INNER, Axes
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, clamp
 from ptoc.lowering.tiling.interface import Element, OpTiling, Steps, Tracer
+from ptoc.lowering.tiling.lookups import jumps_along_inner
 from ptoc.lowering.tiling.source import Shape, Window
 
 
@@ -62,7 +63,9 @@ class SortTiling(OpTiling[SortOp]):
             ranks = None
         if ranks is None:
             return tracer.cut(element)
-        term = yield from tracer.reduced(Element(op.source, _with(index, op.axis, Index.of(axis))))
+        line = Element(op.source, _with(index, op.axis, Index.of(axis)))
+        if jumps_along_inner([term := (yield from tracer.reduced(line))]):
+            term = tracer.cut(line)
         return graph.sort(term, axis, ranks, op.descending is not None, op)[wants_positions]
 
 

@@ -4,6 +4,7 @@ An access moves *runs* if neighbouring elements share their indices, as in a row
 then a plain copy from a place that the scalar pipe works out. Any other access gets a tile of offsets.
 """
 
+from collections.abc import Iterable
 from functools import reduce
 
 from xdsl.ir import Operation
@@ -13,7 +14,7 @@ from ptoc.dialects.elements.primitives import Add, Eq, Mul, Where
 from ptoc.dialects.elements.types import I32, I64
 from ptoc.dialects.pto_tensor import IndexingOp
 from ptoc.lowering.tiling.dependence import GlobalAccess
-from ptoc.lowering.tiling.graph import Axes, Graph, Lookup, Scalar, TileNode
+from ptoc.lowering.tiling.graph import INNER, Axes, Graph, Lookup, Read, Scalar, TileNode, ordered
 from ptoc.lowering.tiling.indices import ONE, ZERO, Index
 
 
@@ -26,6 +27,12 @@ def looked_up(graph: Graph, indices: TileNode, limit: Index, op: IndexingOp, alo
 
 def lookups_of(access: GlobalAccess) -> list[Lookup]:
     return [atom for atom in access.data_indices if isinstance(atom, Lookup)]
+
+
+def jumps_along_inner(roots: Iterable[TileNode], *written: GlobalAccess) -> bool:
+    """Whether one of their accesses starts a new run at each step of an inner axis, which a sort needs as columns."""
+    accesses = [*written, *(node.access for node in ordered(roots) if isinstance(node, Read))]
+    return any(axis.serial == INNER for access in accesses if not access.moves_elements for axis in access.data_axes)
 
 
 def locating_nodes(graph: Graph, access: GlobalAccess, op: Operation, *, is_write: bool) -> tuple[TileNode, ...]:

@@ -70,6 +70,26 @@ def test_subscripts_mean_what_they_do_in_numpy(target, number):
     check(target, SUBSCRIPTS[number], SUBSCRIPTS[number](*arrays), *arrays)
 
 
+def stable_order(x, axis):
+    return np.argsort(x, axis, kind="stable")
+
+
+WITH_SORTS = {
+    "rows in the order of a column": (lambda x, i: x[x[:, 0].argsort()], lambda x, i: x[stable_order(x[:, 0], 0)]),
+    "sorted across the rows": (lambda x, i: x[i].argsort(0), lambda x, i: stable_order(x[i], 0).astype(np.int32)),
+    "sorted within the rows": (lambda x, i: x[i].gather(1, x[i].argsort(1)), lambda x, i: np.sort(x[i], 1)),
+    "the best of the rows": (lambda x, i: x[i].argmax(0), lambda x, i: x[i].argmax(0).astype(np.int32)),
+    "a scan across the rows": (lambda x, i: x[i].cumsum(0), lambda x, i: x[i].cumsum(0)),
+}
+
+
+@pytest.mark.parametrize("name", WITH_SORTS)
+@pytest.mark.parametrize("target", TARGETS[::2], ids=str)
+def test_lookups_beside_sorts_and_scans(target, name):
+    (read, reference), arrays = WITH_SORTS[name], (table((9, 13)), indices(9, (6,)))
+    check(target, read, reference(*arrays), *arrays)
+
+
 @ptoc.jit
 def embed(weights: DYNAMIC, ids: ptoc.Tensor([ptoc.DYNAMIC]), out: DYNAMIC):
     out[:] = ptoc.index_select(weights, 0, ids) * 2

@@ -108,6 +108,23 @@ def test_subscripts_mean_what_they_do_in_numpy(target, function):
     check_like_numpy(target, function, table((4, 5, 6)), i, j)
 
 
+@on_every_target
+def test_indices_from_a_sort_and_scalars_from_a_scatter(target):
+    @ptoc.jit
+    def kernel(x, rows, elements, ranks):
+        rows[x[:, 0].argsort()] = x
+        elements.scatter_(1, x.argsort(1), x, reduce="multiply")
+        before = ranks[3]
+        ranks[x[:, 0].argsort()] = ptoc.arange(9)
+        rows[ranks[3] % 9 : ranks[3] % 9 + 1] = before
+
+    x, order = table((9, 13)), np.argsort(table((9, 13))[:, 0], kind="stable")
+    target.run(kernel, x, rows := np.zeros_like(x), elements := np.ones_like(x), ranks := np.full(9, 77, np.int32))
+    assert_same(elements, scattered(np.ones_like(x), 1, np.argsort(x, 1, kind="stable"), x))
+    assert ranks.tolist() == np.argsort(order).tolist()
+    assert_same(rows, np.where(np.arange(9)[:, None] == ranks[3], np.float32(77), x[ranks]))
+
+
 @ptoc.jit
 def add_rows(x: DYNAMIC, index: ptoc.Tensor([ptoc.DYNAMIC]), source: DYNAMIC):
     x.index_add_(0, index, source, alpha=2)
