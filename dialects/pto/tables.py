@@ -216,6 +216,10 @@ class MatGatherOp(CubeOp):
     gather_oob = opt_attr_def(GatherOobAttr, attr_name="gatherOob")
 
     @property
+    def reported_name(self) -> str:
+        return self.name
+
+    @property
     def moves_rows(self) -> bool:
         return self.coalesce.data is Coalesce.ROW
 

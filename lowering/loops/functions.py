@@ -18,8 +18,10 @@ from ptoc.dialects.pto.handles import is_handle
 from ptoc.errors import Note
 from ptoc.lowering.loops.arg_reductions import ArgReductionLoops
 from ptoc.lowering.loops.checks import Checker
+from ptoc.lowering.loops.cube import CubeLoops
+from ptoc.lowering.loops.grids import GridLoops
 from ptoc.lowering.loops.indexing import IndexedLoops, has_flat_table, in_storage_order
-from ptoc.lowering.loops.memory import AliasSet, Extent, Index, Shape, StridedAccess
+from ptoc.lowering.loops.memory import AliasSet, ByteSpan, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import ElementAccessor
 from ptoc.lowering.loops.numbering import NumberingBuilder, is_arithmetic
 from ptoc.lowering.loops.scans import ScanLoops
@@ -60,6 +62,9 @@ class FunctionConverter:
         self._indexed = IndexedLoops(b, self._checker, self.memory, in_order)
         self._scans, self._sorts = ScanLoops(b, self.memory, in_order), SortLoops(b, self.memory, in_order)
         self._searches = ArgReductionLoops(b, self.memory, in_order)
+        self._cube = CubeLoops(
+            GridLoops(b, self._checker, self.memory, in_order), self._values, self._reader, self._indexed
+        )
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
         self._written: set[AliasSet] = set()
@@ -78,7 +83,9 @@ class FunctionConverter:
             returned = self._convert_block(function.body.block)
             return [self._values.scalar(value) for value in returned if not is_handle(value)]
 
-        has_atomics = any(isinstance(op, pto.TransferOp) and op.is_atomic for op in function.walk())
+        has_atomics = any(
+            isinstance(op, pto.TransferOp | pto.CubeTransferOp) and op.is_atomic for op in function.walk()
+        )
         if has_atomics and not function.function_type.outputs.data:
             # Block 0 does the work of all, in order, so that plain additions are atomic and sums are repeatable.
             count = b.index(b.select(b.compare("eq", block, 0), blocks, 0))
@@ -302,6 +309,15 @@ class FunctionConverter:
         access = self._values.tile(tile).access.over(shape)
         writes_own_memory = all(self._values.tile(out).buffer.is_private for out in op.outs)
         return (writes_own_memory and self._run.loaded_from(access, shape)) or access
+
+    @convert_op.register
+    def _cube_op(self, op: pto.CubeOp) -> None:
+        for tile in (self._values.tile(value) for value in op.operands if isinstance(value.type, pto.TileType)):
+            if isinstance(size := tile.buffer.source, int):
+                whole = ByteSpan(tile.buffer.space, 0, size)
+                self._run.read_after.append(whole if tile.type.is_boxed else tile.access.span(_whole(tile.type)))
+        self._end_run()
+        self._cube.write(op)
 
     def _end_run_before(self, op: Operation, *reads: tuple[StridedAccess, Shape]) -> None:
         """Prepares for loops that are no statements, and that read these elements."""

@@ -27,7 +27,9 @@ class IndexedLoops:
     def __init__(self, builder: NumberingBuilder, checker: Checker, memory: ElementAccessor, sequential: bool) -> None:
         self._b, self._checker, self._memory, self._sequential = builder, checker, memory, sequential
 
-    def require_below(self, op: pto.IndexingOp, indices: StridedAccess, shape: Shape, limit: Index) -> None:
+    def require_below(
+        self, op: pto.IndexingOp | pto.MatGatherOp, indices: StridedAccess, shape: Shape, limit: Index
+    ) -> None:
         """Reports the index that is largest when read as unsigned, which a negative one is."""
         if not self._checker.enabled:
             return

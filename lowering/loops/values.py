@@ -1,6 +1,6 @@
 """What each value of a tile function has become, and the ops that make handles."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 from xdsl.dialects import arith
@@ -160,6 +160,12 @@ class Values:
         """The offset of the element in this row and column."""
         return offset_of(self._numbers, tile.type, TileRef(tile.offset, tile.pitch), *map(self.index, position))
 
+    def require_box_start(self, tile: pto.Tile, origin: Sequence[Index], op: Operation) -> None:
+        for what, at, step in zip(("row", "column"), origin, tile.grain, strict=True):
+            if step > 1:
+                fault = f"needs a first {what} that is a multiple of {step}, at which a box starts"
+                self._checker.require(self._b.compare("eq", self._b.rem(at, step), 0), op, fault)
+
     def _query(self, op: pto.ViewQueryOp) -> Index:
         b, choices, dimension = self._b, op.choices(self.view(op.view)), self.index(op.dimension)
         self._checker.require(b.below(dimension, len(choices)), op, f"needs a dimension from 0 to {len(choices) - 1}")
@@ -171,6 +177,7 @@ class Values:
     def _alias(self, op: pto.TileAliasOp) -> None:
         source, type = self.tile(op.source), pto.tile_of(op.result)
         start, size = source.offset, source.type.element.size
+        self.require_box_start(source.type, [*map(self._numbers.of, op.origin)], op)
         if size != type.element.size:
             if not source.buffer.is_private:
                 raise error_at(
