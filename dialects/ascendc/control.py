@@ -27,7 +27,7 @@ class FlagOp(IRDLOperation):
     def verify_(self) -> None:
         source, target, core = self.source.data, self.target.data, core_of(self)
         if (source, target) not in core.events:
-            raise VerifyException(f"a vector core has no event from {source} to {target}")
+            raise VerifyException(f"this core has no event from {source} to {target}")
         check_range("an event id", self.event, 0, core.event_ids - 1)
 
 
@@ -61,7 +61,7 @@ class PipeBarrierOp(IRDLOperation):
 
     def verify_(self) -> None:
         if self.pipe.data is Pipe.S or self.pipe.data not in (*core_of(self).pipes, Pipe.ALL):
-            raise VerifyException(f"a vector core has no barrier for {self.pipe.data}")
+            raise VerifyException(f"this core has no barrier for {self.pipe.data}")
 
 
 @irdl_op_definition

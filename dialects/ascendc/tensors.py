@@ -1,8 +1,8 @@
 """Ops that make tensors, and the scalar pipe's access to them."""
 
-from xdsl.dialects.builtin import IndexType, IntegerType
+from xdsl.dialects.builtin import IndexType, IntegerType, StringAttr
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, opt_prop_def, result_def, traits_def
 from xdsl.traits import MemoryReadEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
@@ -15,21 +15,30 @@ from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, core_of
 
 @irdl_op_definition
 class LocalTensorOp(IRDLOperation):
-    """`size` elements of the unified buffer, from the byte `address`."""
+    """`size` elements of the unified buffer, or of the memory that `space` names, from the byte `address`."""
 
     name = "ascendc.local_tensor"
 
     address = operand_def(IntegerType | IndexType)
     size = operand_def(IndexType)
     result = result_def(LocalTensorType)
+    space = opt_prop_def(StringAttr)
     traits = traits_def(Pure())
-    assembly_format = "$address `,` $size attr-dict `:` type($address) `->` type($result)"
+    assembly_format = "$address `,` $size (`in` $space^)? attr-dict `:` type($address) `->` type($result)"
 
-    def __init__(self, address: SSAValue, size: SSAValue, element: ElementType) -> None:
-        super().__init__(operands=[address, size], result_types=[LocalTensorType.of(element)])
+    def __init__(self, address: SSAValue, size: SSAValue, element: ElementType, space: Space = Space.VEC) -> None:
+        properties = {"space": None if space is Space.VEC else StringAttr(space)}
+        super().__init__(operands=[address, size], result_types=[LocalTensorType.of(element)], properties=properties)
+
+    @property
+    def memory(self) -> Space:
+        name = Space.VEC if self.space is None else self.space.data
+        if name not in core_of(self).memories:
+            raise VerifyException(f"this core has no {name} memory")
+        return Space(name)
 
     def verify_(self) -> None:
-        capacity, element = core_of(self).memories[Space.VEC].size, self.result.type.element
+        capacity, element = core_of(self).memories[self.memory].size, self.result.type.element
         address, size = constant_of(self.address) or 0, constant_of(self.size) or 0
         check_range("an address", address, 0, capacity)
         check_range("a size", self.size, 1, (capacity - address) // element.size)

@@ -45,7 +45,7 @@ class GlobalTensorType(MemoryType):
 
 @irdl_attr_definition
 class LocalTensorType(MemoryType):
-    """`LocalTensor<T>`: a range of the core's unified buffer. It has no rows; calls bring their own strides."""
+    """`LocalTensor<T>`: a range of one of the core's memories. It has no rows; calls bring their own strides."""
 
     name = "ascendc.local"
 

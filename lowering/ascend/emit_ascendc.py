@@ -6,15 +6,18 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ptoc.dialects.ascendc import KERNEL, control, copies, rearranging, sorting, tensors, vector
+from ptoc.dialects.ascendc import KERNEL, control, copies, cube, rearranging, sorting, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
 from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES
 from ptoc.dialects.pto.arch import arch_of
+from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.hardware import Space, stated_kind
 from ptoc.dialects.pto.sorts import MERGE_WAYS
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
+from ptoc.lowering.ascend.emit_cube_calls import cube_statements
 from ptoc.lowering.calling_rules import calling_rules
 
 _PREAMBLE: Final = """\
@@ -23,6 +26,15 @@ _PREAMBLE: Final = """\
 #include "kernel_operator.h"
 
 using namespace AscendC;"""
+_POSITIONS: Final = {
+    Space.VEC: "VECIN",
+    Space.MAT: "A1",
+    Space.LEFT: "A2",
+    Space.RIGHT: "B2",
+    Space.ACC: "CO1",
+    Space.BIAS: "C2",
+    Space.SCALING: "C2PIPE2GM",
+}
 _TRANSPOSE: Final = """\
 // Transposes `repeats` blocks of each of 16 rows.
 template <typename T>
@@ -55,7 +67,6 @@ def emit(module: ModuleOp) -> str:
 
 class _AscendCPrinter(CppPrinter):
     DEVICE: ClassVar = "__aicore__ inline"
-    KERNEL: ClassVar = "__global__ __vector__"
     KNOWN_RANGES: ClassVar = {control.GetBlockIdxOp: BLOCK_INDICES, control.GetBlockNumOp: BLOCK_COUNTS}
 
     def __init__(self) -> None:
@@ -65,6 +76,9 @@ class _AscendCPrinter(CppPrinter):
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return KERNEL in function.attributes
+
+    def kernel_qualifiers(self, function: func.FuncOp) -> str:
+        return f"__global__ __{stated_kind(function) or KernelKind.VECTOR}__"
 
     def handle_type(self, type: Attribute) -> str | None:
         match type:
@@ -80,6 +94,10 @@ class _AscendCPrinter(CppPrinter):
                 return None
 
     def print_statement(self, op: Operation) -> bool:
+        if isinstance(op, cube.CubeCallOp):
+            for line in cube_statements(self, op):
+                self.text.add(line)
+            return True
         if (statement := self._call(op)) is not None:
             self.text.add(f"{statement};")
             return True
@@ -188,8 +206,8 @@ class _AscendCPrinter(CppPrinter):
         code = self.code
         match op:
             case tensors.LocalTensorOp():
-                name = self.name(op.result, "tile")
-                self.text.add(f"{name.type} {call(name.text, 'TPosition::VECIN', code(op.address), code(op.size))};")
+                name, position = self.name(op.result, "tile"), f"TPosition::{_POSITIONS[op.memory]}"
+                self.text.add(f"{name.type} {call(name.text, position, code(op.address), code(op.size))};")
             case tensors.GlobalTensorOp():
                 name = self.name(op.result)
                 self.text.add(f"{name.type} {name};")

@@ -11,9 +11,10 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import AllocTileOp, Space, arch_of, space_of
+from ptoc.dialects.pto import AllocTileOp, Space, arch_of, core_of, space_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.chips import Chip, chip_of, why_not_native
+from ptoc.errors import PtoError
 from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
 
@@ -33,14 +34,18 @@ def allocation_of(tile: SSAValue) -> AllocTileOp | None:
 
 
 def check_emittable(ops: Iterable[Operation]) -> None:
-    """Raises at the first op that is no instruction of its chip, or that uses a space which the emitters lack."""
+    """Raises at the first op that is no instruction of its chip, or that uses a space which its core lacks."""
     places = Places()
     for op in ops:
         if (reason := why_not_native(op, arch := arch_of(op), places)) is not None:
             raise error_at(op, f"{op.name} is not scheduled for {arch}: {reason}")
-        for space in map(space_of, op.operands):
-            if space not in (None, Space.GM, Space.VEC):
-                raise error_at(op, f"{op.name}: ptoc cannot emit source for tiles in {space}")
+        for space in map(space_of, (*op.operands, *op.results)):
+            if space not in (None, Space.GM, *core_of(op).memories):
+                raise error_at(op, f"{op.name}: the core that runs this function has no tiles in {space}")
+
+
+def cannot_emit(op: Operation, reason: str) -> PtoError:
+    return error_at(op, f"{op.name} cannot be emitted: {reason}")
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,12 @@ class Workspace:
 
     def __init__(self, function: FuncOp, ranges: Ranges, *, is_closed: bool) -> None:
         self._function, self._ranges, self._is_closed = function, ranges, is_closed
-        self._ops, self._budget = list(function.walk()), pto.core_of(function).memories[Space.VEC].budget
-        self._tiles = [(op.addr, op) for op in allocations(self._ops) if op.addr is not None]
+        self._ops, self._budget = (
+            list(function.walk()),
+            chip_of(pto.arch_of(function)).vector_core.memories[Space.VEC].budget,
+        )
+        tiles = (op for op in allocations(self._ops) if tile_of(op.result).space is Space.VEC)
+        self._tiles = [(op.addr, op) for op in tiles if op.addr is not None]
         self._check_tiles()
 
     @cached_property

@@ -117,6 +117,17 @@ _A5_ADDS: Conversions = {
 }
 
 
+class CubeCalls(NamedTuple):
+    """Where the vendor's calls for the cube differ between chips."""
+
+    has_second_versions: bool
+    """Whether `LoadData` moves a grid of boxes, `Mmad` has `disableGemv`, and `Fixpipe` has parameters of its own."""
+    bias_unit: int
+    """The bytes in which a copy to `bias` counts."""
+    bias_types: Types
+    """What that copy can read."""
+
+
 class Toolchain(NamedTuple):
     """How bisheng is told which chip to build for."""
 
@@ -167,6 +178,7 @@ class Chip:
     """How many cycles the cube takes for a box of f32 factors. For other types it takes one."""
     right_bytes_per_cycle: int
     """From `mat` to `right`."""
+    cube_calls: CubeCalls
     toolchain: Toolchain
 
     @property
@@ -223,6 +235,7 @@ _A3 = Chip(
     quantisations={F32: _BYTE, I32: _BYTE | {F16}},
     f32_passes=2,
     right_bytes_per_cycle=128,
+    cube_calls=CubeCalls(has_second_versions=False, bias_unit=64, bias_types=frozenset([F16, F32, I32])),
     toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-vec -DMEMORY_BASE"),
 )
 _A5 = Chip(
@@ -247,6 +260,7 @@ _A5 = Chip(
     quantisations={F32: _BYTE | {F16, BF16, F32}, I32: _BYTE | {F16, BF16}},
     f32_passes=8,
     right_bytes_per_cycle=256,
+    cube_calls=CubeCalls(has_second_versions=True, bias_unit=32, bias_types=frozenset([F16, BF16, F32, I32])),
     toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-vec -DREGISTER_BASE"),
 )
 

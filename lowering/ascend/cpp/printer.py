@@ -31,8 +31,6 @@ class CppPrinter(ABC):
 
     DEVICE: ClassVar[str]
     """The qualifiers of a function that kernels call."""
-    KERNEL: ClassVar[str]
-    """The qualifiers of a kernel."""
     RESERVED: ClassVar[tuple[str, ...]] = ()
     """Lower-case names of the API, which no variable may hide."""
     KNOWN_RANGES: ClassVar[Mapping[type[Operation], Range]] = {}
@@ -50,6 +48,9 @@ class CppPrinter(ABC):
     @abstractmethod
     def is_kernel(self, function: func.FuncOp) -> bool:
         """Whether the function gets a launcher. The others are device functions."""
+
+    @abstractmethod
+    def kernel_qualifiers(self, function: func.FuncOp) -> str: ...
 
     @abstractmethod
     def handle_type(self, type: Attribute) -> str | None:
@@ -193,7 +194,7 @@ class CppPrinter(ABC):
                 halves.append((argument, self.scalars.narrowed(parameter, scalar)))
             parameters.append(parameter)
         declarations = [f"{parameter.type} {parameter}" for parameter in parameters]
-        with self.braces(f'extern "C" {self.KERNEL} void {call(name, *declarations)}'):
+        with self.braces(f'extern "C" {self.kernel_qualifiers(function)} void {call(name, *declarations)}'):
             for argument, rounded in halves:
                 self.bind(argument, rounded)
             self.print_kernel_body(function)

@@ -131,7 +131,6 @@ class IsaPrinter(CppPrinter):
     by a pointer, so that every holder sees the change."""
 
     DEVICE: ClassVar = "AICORE inline"
-    KERNEL: ClassVar = "__global__ AICORE"
     RESERVED: ClassVar = (
         *("pto", "set_flag", "wait_flag", "pipe_barrier", "set_mask_norm", "set_vector_mask"),
         *("get_block_idx", "get_block_num"),
@@ -150,6 +149,9 @@ class IsaPrinter(CppPrinter):
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return is_launchable(function) and function.sym_name.data not in self._called
+
+    def kernel_qualifiers(self, function: func.FuncOp) -> str:
+        return "__global__ AICORE"
 
     def print_kernel_body(self, function: func.FuncOp) -> None:
         self.helpers.add(_START)

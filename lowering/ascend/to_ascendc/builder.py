@@ -1,6 +1,6 @@
-"""Builds the code of one function for a vector core."""
+"""Builds the code of one function for one core."""
 
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Final, NamedTuple
 
@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.ascendc.control import PipeBarrierOp
+from ptoc.dialects.ascendc.cube import CubeCallOp
 from ptoc.dialects.ascendc.tensors import LocalTensorOp, OffsetOp, ReinterpretCastOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Builder, Index, constant_of
@@ -39,7 +40,7 @@ class CoreBuilder(Builder):
     def __init__(self, point: InsertPoint, arch: Arch, ranges: Ranges, workspace: Workspace) -> None:
         super().__init__(point)
         self.arch, self.ranges = arch, ranges
-        self._chip, self._workspace = chip_of(arch), workspace
+        self.chip, self._workspace = chip_of(arch), workspace
         self._computed: dict[Hashable, SSAValue] = {}
         self._guarded: set[Index] = set()
 
@@ -101,6 +102,11 @@ class CoreBuilder(Builder):
     def viewed_as(self, tensor: SSAValue, element: ElementType) -> SSAValue:
         return tensor if element_of(tensor) is element else self.insert(ReinterpretCastOp(tensor, element)).result
 
+    def call(
+        self, op: type[CubeCallOp], arguments: Sequence[SSAValue], fields: Mapping[str, Index], **options: bool
+    ) -> None:
+        self.insert(op(arguments, {name: self.index(value) for name, value in fields.items()}, **options))
+
     def workspace_holds(self, size: int) -> int:
         """How many times `size` bytes fit in the workspace. Raises if they do not fit once."""
         return self._workspace.holds(size, self.point.insert_before)
@@ -114,7 +120,7 @@ class CoreBuilder(Builder):
 
     def vector_barrier(self) -> None:
         """Orders dependent vector calls, unless the chip does."""
-        if Pipe.V not in self._chip.vector_core.in_order:
+        if Pipe.V not in self.chip.vector_core.in_order:
             self.insert(PipeBarrierOp(Pipe.V))
 
     @contextmanager
@@ -136,7 +142,7 @@ class CoreBuilder(Builder):
 
     def unless_idle(self, *sizes: Size) -> AbstractContextManager[None]:
         """Guards calls whose count or repeat count may be 0."""
-        return nullcontext() if self._chip.ignores_empty_calls else self.unless_empty(*sizes)
+        return nullcontext() if self.chip.ignores_empty_calls else self.unless_empty(*sizes)
 
     @contextmanager
     def counting(self, name: str, start: Index, stop: Index, step: int = 1) -> Generator[SSAValue]:

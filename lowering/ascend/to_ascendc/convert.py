@@ -27,7 +27,7 @@ from ptoc.dialects.pto.handles import ViewRef, is_handle
 from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
-from ptoc.lowering.ascend.to_ascendc import rearranging
+from ptoc.lowering.ascend.to_ascendc import cube, rearranging
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
@@ -118,7 +118,8 @@ class FunctionLowering:
         b = self._b
         b.insert(control.InitSocStateOp())
         values = (value for op in self._ops for value in op.operands)
-        if not self._is_closed or any(_is_half(value.type) for value in values):
+        is_cube = pto.stated_kind(self._function) is pto.KernelKind.CUBE  # whose f32 sums obey the switch too
+        if is_cube or not self._is_closed or any(_is_half(value.type) for value in values):
             b.insert(control.DisableSaturationOp())
         for argument in self._entry.args:
             if isinstance(argument.type, PtrType):
@@ -203,6 +204,22 @@ class FunctionLowering:
     @lower_op.register
     def _transfer(self, op: pto.TransferOp) -> None:
         lower_transfer(self._b, self._handles, op)
+
+    @lower_op.register
+    def _matmul(self, op: pto.MatmulOp) -> None:
+        cube.lower_matmul(self._b, self._handles, op)
+
+    @lower_op.register
+    def _cube_transfer(self, op: pto.CubeTransferOp) -> None:
+        cube.lower_cube_transfer(self._b, self._handles, op)
+
+    @lower_op.register
+    def _cube_move(self, op: pto.CubeMoveOp) -> None:
+        cube.lower_cube_move(self._b, self._handles, op)
+
+    @lower_op.register
+    def _fill(self, op: pto.MatFillOp) -> None:
+        cube.lower_fill(self._b, self._handles, op)
 
     @lower_op.register
     def _set_value(self, op: pto.TSetValOp) -> None:

@@ -29,7 +29,7 @@ class Events:
         assert isinstance(op, pto.FlagOp)
         for pipe in (op.source, op.target):
             _check_pipe(op, pipe)
-        if op.source is not op.target and Pipe.ALL not in (op.source, op.target):
+        if (op.source, op.target) in self._core.events:
             self._b.insert((SetFlagOp if op.IS_SET else WaitFlagOp)(op.source, op.target, self._b.index(self._id(op))))
         elif not op.IS_SET:
             self._drain(op, op.source if op.source is op.target else Pipe.ALL)
@@ -56,4 +56,4 @@ class Events:
 
 def _check_pipe(op: pto.SyncOp, pipe: Pipe) -> None:
     if pipe not in (*pto.core_of(op).pipes, Pipe.ALL):
-        raise error_at(op, f"a vector core has no {pipe}")
+        raise error_at(op, f"a {pto.stated_kind(op) or pto.KernelKind.VECTOR} core has no {pipe}")

@@ -17,8 +17,9 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of
 from ptoc.dialects.pto.analysis.flow import Holder
-from ptoc.dialects.pto.handles import Numbers, ViewAxis, ViewRef, is_handle
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, REPEAT_BYTES
+from ptoc.dialects.pto.handles import Numbers, TileRef, ViewAxis, ViewRef, is_handle, offset_of
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES
+from ptoc.dialects.pto.types import round_up
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
@@ -59,6 +60,17 @@ class Handles:
         rows, cols = map(Size.of, map(self._read, buffer.valid), tile_of(tile).shape)
         return Grid(buffer.tensor, buffer.pitch, rows, cols)
 
+    def stored_pitch(self, tile: SSAValue) -> Index:
+        """A compact accumulator is packed by its valid rows."""
+        if tile_of(tile).space is not pto.Space.ACC or tile_of(tile).compact != 1:
+            return self.buffers[tile].pitch
+        return self._b.scaled(self._b.whole_units(self.grid(tile).rows, BOX_ROWS), BOX_ROWS).value
+
+    def element_at(self, tile: SSAValue, row: Index = 0, column: Index = 0) -> SSAValue:
+        """The tensor that starts there."""
+        offset = offset_of(self._numbers, tile_of(tile), TileRef(0, self.stored_pitch(tile)), row, column)
+        return self._b.offset(self.buffers[tile].tensor, offset)
+
     def lower(self, op: pto.AnyHandleOp) -> Sequence[Index]:
         """Follows an op on handles, and gives its scalar results."""
         b = self._b
@@ -91,10 +103,11 @@ class Handles:
             with self._b.when(self._b.insert(is_too_high).result):
                 self._b.insert(TrapOp())
         tile = tile_of(op.result)
-        size = -(-tile.bytes // BLOCK_BYTES) * BLOCK_BYTES + (
+        size = round_up(tile.bytes, pto.core_of(op).memories[tile.space].alignment) + (
             REPEAT_BYTES - BLOCK_BYTES if self._flow.is_overread(op.result) else 0
         )
-        return self._b.insert(LocalTensorOp(op.addr, self._b.index(size // tile.element.size), tile.element)).result
+        count = self._b.index(size // tile.element.size)
+        return self._b.insert(LocalTensorOp(op.addr, count, tile.element, tile.space)).result
 
     def _define(self, op: pto.TileHandleOp, source: SSAValue, source_pitch: Index = 0) -> None:
         value, (start, pitch) = op.result, op.derive(self._numbers, 0, source_pitch)

@@ -129,7 +129,7 @@ func.func @an_id_of_the_library() {
 // -----
 
 func.func @a_barrier_for_the_scalar_pipe() {
-  // CHECK: a vector core has no barrier for PIPE_S
+  // CHECK: this core has no barrier for PIPE_S
   ascendc.pipe_barrier <PIPE_S>
   return
 }

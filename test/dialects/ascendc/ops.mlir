@@ -122,3 +122,36 @@ func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
   ascendc.whole_reduce_min %t, %rest mask(%n) repeat(%n) block_strides [1, 1] repeat_strides [1, 8] : !ascendc.local<f32>, !ascendc.local<f32>
   return
 }
+
+// CHECK: @cube_calls
+func.func @cube_calls(%g: !ascendc.global<f16>, %bytes: !ascendc.global<i8>, %l: !ascendc.local<f16>, %r: !ascendc.local<f16>, %n: index, %k: f16, %word: i64) attributes {pto.kernel_kind = #pto.kernel_kind<cube>} {
+  // CHECK-NEXT: %m = ascendc.local_tensor %n, %n in "mat" : index -> !ascendc.local<f16>
+  %m = ascendc.local_tensor %n, %n in "mat" : index -> !ascendc.local<f16>
+  // CHECK-NEXT: %c = ascendc.local_tensor %n, %n in "acc" : index -> !ascendc.local<f32>
+  %c = ascendc.local_tensor %n, %n in "acc" : index -> !ascendc.local<f32>
+  // CHECK-NEXT: %s = ascendc.local_tensor %n, %n in "scaling" : index -> !ascendc.local<ui64>
+  %s = ascendc.local_tensor %n, %n in "scaling" : index -> !ascendc.local<ui64>
+  // CHECK-NEXT: ascendc.nd_to_nz %m, %g rows(%n) columns(%n) stride(%n) block_step(%n) row_step(%n) {by_columns} : !ascendc.local<f16>, !ascendc.global<f16>
+  ascendc.nd_to_nz %m, %g rows(%n) columns(%n) stride(%n) block_step(%n) row_step(%n) {by_columns} : !ascendc.local<f16>, !ascendc.global<f16>
+  // CHECK-NEXT: ascendc.data_copy %g, %m count(%n) length(%n) source_gap(%n) dst_gap(%n) : !ascendc.global<f16>, !ascendc.local<f16>
+  ascendc.data_copy %g, %m count(%n) length(%n) source_gap(%n) dst_gap(%n) : !ascendc.global<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.fill %m, %k count(%n) blocks(%n) gap(%n) : !ascendc.local<f16>, f16
+  ascendc.fill %m, %k count(%n) blocks(%n) gap(%n) : !ascendc.local<f16>, f16
+  // CHECK-NEXT: ascendc.load_data %l, %m boxes(%n) source_stride(%n) dst_gap(%n) {transposed} : !ascendc.local<f16>, !ascendc.local<f16>
+  ascendc.load_data %l, %m boxes(%n) source_stride(%n) dst_gap(%n) {transposed} : !ascendc.local<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.load_data_with_transpose %l, %m squares(%n) source_stride(%n) dst_gap(%n) inner_gap(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  ascendc.load_data_with_transpose %l, %m squares(%n) source_stride(%n) dst_gap(%n) inner_gap(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.load_data_3d %l, %m pitch(%n) rows(%n) columns(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  ascendc.load_data_3d %l, %m pitch(%n) rows(%n) columns(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.load_data_v2 %l, %m down(%n) across(%n) source_stride(%n) dst_stride(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  ascendc.load_data_v2 %l, %m down(%n) across(%n) source_stride(%n) dst_stride(%n) : !ascendc.local<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.mmad %c, %l, %r m(%n) n(%n) k(%n) unit_flag(%n) {accumulates} : !ascendc.local<f32>, !ascendc.local<f16>, !ascendc.local<f16>
+  ascendc.mmad %c, %l, %r m(%n) n(%n) k(%n) unit_flag(%n) {accumulates} : !ascendc.local<f32>, !ascendc.local<f16>, !ascendc.local<f16>
+  // CHECK-NEXT: ascendc.fixpipe %g, %c n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) {relu} : !ascendc.global<f16>, !ascendc.local<f32>
+  ascendc.fixpipe %g, %c n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) {relu} : !ascendc.global<f16>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.fixpipe_v2 %m, %c, %word n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) {boxed} : !ascendc.local<f16>, !ascendc.local<f32>, i64
+  ascendc.fixpipe_v2 %m, %c, %word n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) {boxed} : !ascendc.local<f16>, !ascendc.local<f32>, i64
+  // CHECK-NEXT: ascendc.scaled_copy %bytes, %c, %s n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) : !ascendc.global<i8>, !ascendc.local<f32>, !ascendc.local<ui64>
+  ascendc.scaled_copy %bytes, %c, %s n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) : !ascendc.global<i8>, !ascendc.local<f32>, !ascendc.local<ui64>
+  return
+}

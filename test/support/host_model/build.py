@@ -31,7 +31,14 @@ class BuildError(Exception):
 
 def rewrite_launches(source: str) -> str:
     """Replaces the one piece of syntax that g++ lacks: `kernel<<<blocks, 0, stream>>>(...)`."""
-    return _LAUNCH.sub(r"host_model::Launch(\2, [&] { \1\3; });", source)
+
+    def rewritten(launch: re.Match[str]) -> str:
+        name, blocks, arguments = launch.groups()
+        declared = source.rfind(f" void {name}(", 0, launch.start())
+        kind = "<host_model::Kind::Cube>" if source.endswith("__cube__", 0, declared) else ""
+        return f"host_model::Launch{kind}({blocks}, [&] {{ {name}{arguments}; }});"
+
+    return _LAUNCH.sub(rewritten, source)
 
 
 def build_library(source: str, arch: str, library: Path) -> None:
@@ -63,6 +70,6 @@ def _chip_object() -> Path:
             everything = "".join(f'#include "{file}"\n' for file in files if file.suffix == ".cpp")
             partial = result.with_suffix(".partial")
             flags = ("-O2", "-ftree-vectorize", "-fno-semantic-interposition", "-D__NPU_ARCH__=2201")
-            _gxx(*flags, "-Wall", "-Werror", "-c", "-xc++", "-", "-o", partial, source=everything)
+            _gxx(*flags, "-DHOST_MODEL_CHIP", "-Wall", "-Werror", "-c", "-xc++", "-", "-o", partial, source=everything)
             partial.replace(result)
     return result

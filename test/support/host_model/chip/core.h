@@ -1,4 +1,4 @@
-// One vector core: its memory, its pipes and its control state.
+// A core: its memories, its pipes and its control state.
 #pragma once
 
 #include <math.h>
@@ -6,28 +6,70 @@
 #include <string.h>
 
 #include "model/copies.h"
+#include "model/cube.h"
+#include "model/system.h"
 #include "model/vector.h"
 
 namespace host_model {
 
-constexpr int64_t kBlock = 32, kRepeat = 256, kKiB = 1024;
+constexpr int64_t kBlock = 32, kRepeat = 256, kFractal = 512, kKiB = 1024;
 
 extern bool is_a5;
-extern bool saturates;  // Whether results in f16 and bf16 turn infinity into the largest value, and NaN into 0.
-extern uint8_t ub[256 * kKiB];
+extern bool saturates;  // Whether results in f16 and bf16, and the cube's sums, turn infinity into the largest value, and NaN into 0.
+
+enum Memory { UB, L1, L0A, L0B, L0C, BiasTable, FixpipeBuffer };
+Memory MemoryOf(AscendC::TPosition position);
+
+using Time = uint32_t;
+constexpr int kPipes = PIPE_ALL, kEvents = 6;
+constexpr int64_t kCoreBytes = (512 + 64 + 64 + 256 + 4 + 4) * kKiB;  // A cube core's memories, end to end, at their largest.
+
+struct Flag {
+    bool is_set;
+    Time finished[kPipes];
+};
+
+// All that belongs to one core. Each call acts on `core`.
+struct Core {
+    Kind kind;
+    Time now;
+    pipe_t current_pipe;
+    Time finished[kPipes][kPipes];  // [p][q]: the next call on p starts after the calls on q up to this time.
+    Flag flags[kPipes][kPipes][kEvents];
+    bool is_initialised, is_drained;
+    // Unit flags: which parts of L0C are full, and the last call of each pipe that used them.
+    bool is_full[256 * kKiB / kFractal];
+    Time last_flagged[kPipes];
+    Local scales;
+    bool has_row_format;
+    uint8_t bytes[kCoreBytes];
+    Time last_read[kPipes][kCoreBytes], last_written[kPipes][kCoreBytes];
+};
+extern Core* core;
 
 // Ends the kernel with a message, prefixed by the name of the call under way.
 [[noreturn]] __attribute__((format(printf, 1, 2))) void Fault(const char* format, ...);
 void CheckRange(const char* what, int64_t value, int64_t low, int64_t high);
 void CheckAligned(const char* what, const Local& tensor);
+void CheckPlace(const char* what, const Local& tensor, Memory memory, int64_t alignment);
 
 // Starts a call on a pipe. The accesses that follow belong to it, and must be ordered after all that they conflict with.
 void Issue(const char* name, pipe_t pipe);
 void CheckBounds(const Local& tensor, int64_t address, int64_t bytes);
 uint8_t* Read(const Local& tensor, int64_t address, int64_t bytes);
 uint8_t* Write(const Local& tensor, int64_t address, int64_t bytes);
+// For a call whose own writes land in no fixed order, and so must not overlap.
+uint8_t* WriteOnce(const Local& tensor, int64_t address, int64_t bytes);
+// A product's access to its sums. The hardware orders a large one after earlier products.
+uint8_t* Accumulate(const Local& tensor, int64_t bytes, bool is_large);
+// Has a product wait until these bytes of L0C are empty, or a copy until they are full. A `flag` of 3 then turns them over.
+void PassUnitFlags(int64_t address, int64_t bytes, int64_t flag);
 bool WasWrittenByThisCall(int64_t address, int64_t bytes);
 void ClobberLibraryScratch();
+
+const uint8_t* ReadGlobal(uintptr_t address, int64_t bytes);
+// Stores elements, or combines them with what is there if the atomic mode is on.
+void WriteGlobal(uintptr_t address, Type type, const uint8_t* from, int64_t bytes);
 
 void ResetPipes();
 void CheckPipesAreIdle();
@@ -59,6 +101,7 @@ Bits Compute(Op op, Type type, Bits a, Bits b, int mode);
 bool Holds(AscendC::CMPMODE mode, Type type, Bits a, Bits b);
 // `Holds`, for the calls that order their operands. It faults on a NaN, and on zeros of both signs.
 bool Outranks(AscendC::CMPMODE mode, Type type, Bits a, Bits b);
+float FloatOf(Type type, Bits bits);
 Bits Convert(Type to, Type from, Bits value, AscendC::RoundMode mode);
 
 // Faults unless the vendor's reference allows the call's types, mode, counts and strides.

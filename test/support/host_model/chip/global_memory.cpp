@@ -47,6 +47,7 @@ void Bypass(uintptr_t address, int64_t bytes, bool writes) {
 // Whether there is anything to copy.
 bool CheckCopy(const Local& tensor, const AscendC::DataCopyExtParams& shape, int64_t local_gap, int64_t global_gap,
                int64_t least_global_gap) {
+    if (MemoryOf(tensor.position) != UB) Fault("the local tensor is not in the unified buffer");
     if (!is_a5 && tensor.position == AscendC::TPosition::VECCALC) Fault("A2 and A3 copy only VECIN and VECOUT");
     CheckAligned("the local tensor", tensor);
     CheckRange("blockCount", shape.blockCount, 0, 4095);
@@ -61,6 +62,21 @@ uintptr_t AddressOf(const Global& tensor, int64_t index) { return tensor.address
 
 }  // namespace
 
+const uint8_t* ReadGlobal(uintptr_t address, int64_t bytes) {
+    Bypass(address, bytes, false);
+    return Reach(address, bytes);
+}
+
+void WriteGlobal(uintptr_t address, Type type, const uint8_t* from, int64_t bytes) {
+    if (is_atomic && atomic_type != type) Fault("the atomic mode was set up for %s", NameOf(atomic_type));
+    uint8_t* to = Reach(address, bytes);
+    Bypass(address, bytes, true);
+    for (int64_t at = 0; at < bytes; at += SizeOf(type)) {
+        const Bits value = Fetch(from + at, type);
+        Put(to + at, type, is_atomic ? Compute(atomic_op, type, Fetch(to + at, type), value, 0) : value);
+    }
+}
+
 void Load(const Local& dst, const Global& src, const AscendC::DataCopyExtParams& shape, const Padding& padding) {
     Issue("DataCopyPad", PIPE_MTE2);
     const int64_t size = SizeOf(dst.type);
@@ -72,8 +88,7 @@ void Load(const Local& dst, const Global& src, const AscendC::DataCopyExtParams&
     const int64_t written = RoundUp((padding.left + padding.right) * size + shape.blockLen, kBlock);
     for (int64_t row = 0; row < shape.blockCount; ++row) {
         const uintptr_t address = src.address + row * (shape.blockLen + shape.srcStride);
-        const uint8_t* from = Reach(address, shape.blockLen);
-        Bypass(address, shape.blockLen, false);
+        const uint8_t* from = ReadGlobal(address, shape.blockLen);
         uint8_t* to = Write(dst, dst.start + row * (written + shape.dstStride * kBlock), written);
         const bool is_padded = padding.left > 0 || padding.right > 0;
         const Bits filler = !is_padded ? Fetch(from, dst.type) : padding.has_value ? padding.value : ~Bits(0);
@@ -85,18 +100,11 @@ void Load(const Local& dst, const Global& src, const AscendC::DataCopyExtParams&
 void Store(const Global& dst, const Local& src, const AscendC::DataCopyExtParams& shape) {
     Issue("DataCopyPad", PIPE_MTE3);
     if (!CheckCopy(src, shape, shape.srcStride, shape.dstStride, 0)) return;
-    if (is_atomic && atomic_type != src.type) Fault("the atomic mode was set up for %s", NameOf(atomic_type));
 
     const int64_t pitch = RoundUp(shape.blockLen, kBlock) + shape.srcStride * kBlock;
     for (int64_t row = 0; row < shape.blockCount; ++row) {
         const uintptr_t address = dst.address + row * (shape.blockLen + shape.dstStride);
-        uint8_t* to = Reach(address, shape.blockLen);
-        Bypass(address, shape.blockLen, true);
-        const uint8_t* from = Read(src, src.start + row * pitch, shape.blockLen);
-        for (int64_t at = 0; at < shape.blockLen; at += SizeOf(src.type)) {
-            const Bits value = Fetch(from + at, src.type);
-            Put(to + at, src.type, is_atomic ? Compute(atomic_op, src.type, Fetch(to + at, src.type), value, 0) : value);
-        }
+        WriteGlobal(address, src.type, Read(src, src.start + row * pitch, shape.blockLen), shape.blockLen);
     }
 }
 

@@ -18,6 +18,15 @@ int64_t block_index, block_count;
 jmp_buf escape;
 bool catches_faults;
 char message[512];
+
+// Most of a core is history that a small kernel never touches, so its pages come only on demand.
+Core* CoreOf(Kind kind) {
+    static Core* cores[2];
+    Core*& found = cores[int(kind)];
+    if (!found) found = static_cast<Core*>(calloc(1, sizeof(Core)));
+    found->kind = kind;
+    return found;
+}
 }  // namespace
 
 void Fault(const char* format, ...) {
@@ -37,13 +46,14 @@ void CheckRange(const char* what, int64_t value, int64_t low, int64_t high) {
 
 void SetSaturation(bool on) { saturates = on; }
 
-void RunBlocks(int arch, int64_t blocks, void (*run)(const void*), const void* kernel) {
+void RunBlocks(int arch, Kind kind, int64_t blocks, void (*run)(const void*), const void* kernel) {
     is_a5 = arch == 3510;
     message[0] = '\0';
     if (setjmp(escape)) return;
     current_call = "launch";
     CheckRange("the block count", blocks, 1, 65535);
     block_count = blocks;
+    core = CoreOf(kind);
     for (block_index = 0; block_index < blocks; ++block_index) {
         saturates = true;  // The reference gives both defaults. This is the one that a kernel has to switch off.
         ResetPipes();

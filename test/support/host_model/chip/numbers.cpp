@@ -169,6 +169,8 @@ bool Holds(CMPMODE mode, Type type, Bits a, Bits b) {
     return Relates(mode, IntegerOf(type, a), IntegerOf(type, b));
 }
 
+float FloatOf(Type type, Bits bits) { return IsFloat(type) ? float(RealOf(type, bits)) : float(IntegerOf(type, bits)); }
+
 Bits Convert(Type to, Type from, Bits bits, RoundMode mode) {
     static_assert(__LDBL_MANT_DIG__ >= 64, "long double must hold every int64_t");
     if (mode == RoundMode::CAST_NONE) mode = RoundMode::CAST_RINT;

@@ -1,4 +1,4 @@
-// The unified buffer, and the order in which the pipes may touch it.
+// A core's memories, and the order in which its pipes may touch them.
 //
 // Calls execute at once, in program order. To find what would go wrong on the chip, each gets a time, each byte
 // remembers when each pipe last read and wrote it, and each pipe knows up to which time the others have finished.
@@ -8,78 +8,90 @@
 namespace host_model {
 
 extern const char* current_call;
-uint8_t ub[256 * kKiB];
+Core* core;
 
 namespace {
 
-using Time = uint32_t;
-constexpr int kPipes = 4, kEvents = 6;
-const char* const kPipeNames[kPipes] = {"S", "V", "MTE2", "MTE3"};
+const char* const kPipeNames[kPipes] = {"S", "V", "MTE2", "MTE3", "MTE1", "M", "FIX"};
+const char* const kMemoryNames[] = {"the unified buffer", "L1", "L0A", "L0B", "L0C", "the bias table", "the Fixpipe Buffer"};
 
-struct Flag {
-    bool is_set;
-    Time finished[kPipes];
-};
+bool HasPipe(int pipe) { return core->kind == Kind::Cube ? pipe != PIPE_V : pipe < PIPE_MTE1 || pipe == PIPE_ALL; }
 
-Time now;
-pipe_t current_pipe;
-Time finished[kPipes][kPipes];  // [p][q]: the next call on p starts after the calls on q up to this time.
-Time last_read[kPipes][sizeof ub], last_written[kPipes][sizeof ub];
-Flag flags[kPipes][kPipes][kEvents];
-bool is_initialised, is_drained;
+int64_t Capacity(Memory memory) {
+    const int64_t a2[] = {192, 512, 64, 64, 128, 1, 2}, a5[] = {256, 512, 64, 64, 256, 4, 4};
+    return (is_a5 ? a5 : a2)[memory] * kKiB;
+}
+
+// Where a byte of a tensor's memory is in `Core::bytes`.
+int64_t IndexOf(const Local& tensor, int64_t address) {
+    const int64_t starts[] = {0, 0, 512, 576, 640, 896, 900};
+    return starts[MemoryOf(tensor.position)] * kKiB + address;
+}
 
 int64_t LibraryScratch() { return (is_a5 ? 248 : 184) * kKiB; }
 
 void Learn(pipe_t pipe, const Time (&times)[kPipes]) {
     for (int other = 0; other < kPipes; ++other) {
-        if (times[other] > finished[pipe][other]) finished[pipe][other] = times[other];
+        if (times[other] > core->finished[pipe][other]) core->finished[pipe][other] = times[other];
     }
 }
 
 void Drain() {
-    for (auto& row : finished) {
-        for (Time& time : row) time = now;
+    for (auto& row : core->finished) {
+        for (Time& time : row) time = core->now;
     }
 }
 
 void Enter(const char* name, pipe_t pipe) {
     current_call = name;
-    if (!is_initialised) Fault("InitSocState() must come first");
-    is_drained = false;
-    Learn(pipe, finished[PIPE_S]);  // The scalar pipe issues every call, so what it has waited for is over.
+    if (!core->is_initialised) Fault("InitSocState() must come first");
+    if (!HasPipe(pipe)) Fault("this core has no pipe %s", kPipeNames[pipe]);
+    core->is_drained = false;
+    Learn(pipe, core->finished[PIPE_S]);  // The scalar pipe issues every call, so what it has waited for is over.
 }
 
-void CheckOrdered(const Time (&history)[kPipes][sizeof ub], int64_t address, int64_t bytes, const char* action,
-                  const char* earlier_action) {
+void CheckOrdered(const Time (&history)[kPipes][kCoreBytes], const Local& tensor, int64_t address, int64_t bytes,
+                  const char* action, const char* earlier_action, bool is_chained = false) {
     for (int other = 0; other < kPipes; ++other) {
-        const bool runs_in_order = other == PIPE_S || (other == PIPE_V && is_a5);
-        if (other == current_pipe && runs_in_order) continue;
-        const Time known = finished[current_pipe][other];
-        const Time* times = history[other] + address;
+        const bool runs_in_order = is_chained || other == PIPE_S || (other == PIPE_V && is_a5);
+        if (!HasPipe(other) || (other == core->current_pipe && runs_in_order)) continue;
+        const Time known = core->finished[core->current_pipe][other];
+        const Time* times = history[other] + IndexOf(tensor, address);
         unsigned races = 0;
-        for (int64_t i = 0; i < bytes; ++i) races |= (times[i] > known) & (times[i] != now);
+        for (int64_t i = 0; i < bytes; ++i) races |= (times[i] > known) & (times[i] != core->now);
         if (races) {
-            Fault("race: %s %s bytes at %ld that %s may still be %s", kPipeNames[current_pipe], action, address,
+            Fault("race: %s %s bytes at %ld that %s may still be %s", kPipeNames[core->current_pipe], action, address,
                   kPipeNames[other], earlier_action);
         }
     }
 }
 
 void Stamp(Time* times, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; ++i) times[i] = now;
+    for (int64_t i = 0; i < bytes; ++i) times[i] = core->now;
 }
 
 Flag& FlagOf(pipe_t source, pipe_t target, int64_t id) {
     CheckRange("the event id", id, 0, kEvents - 1);
-    return flags[source][target][id];
+    const bool has_scalar_side = source == PIPE_S || target == PIPE_S;
+    if (!HasPipe(source) || !HasPipe(target) || (core->kind == Kind::Cube && has_scalar_side)) {
+        Fault("this core has no event %s_%s", kPipeNames[source], kPipeNames[target]);
+    }
+    return core->flags[source][target][id];
 }
 
 }  // namespace
 
+Memory MemoryOf(AscendC::TPosition position) {
+    const Memory memories[] = {UB, UB, UB, L1, L1, L1, L0A, L0B, L0C, BiasTable, FixpipeBuffer};
+    return memories[int(position)];
+}
+
 void ResetPipes() {
-    memset(ub, 0xFF, sizeof ub);  // A NaN in every float type.
-    memset(flags, 0, sizeof flags);
-    is_initialised = is_drained = false;
+    memset(core->is_full, 0, sizeof core->is_full);
+    core->scales = {}, core->has_row_format = false;
+    memset(core->bytes, 0xFF, core->kind == Kind::Cube ? kCoreBytes : Capacity(UB));  // A NaN in every float type.
+    memset(core->flags, 0, sizeof core->flags);
+    core->is_initialised = core->is_drained = false;
     Drain();
 }
 
@@ -87,19 +99,19 @@ void CheckPipesAreIdle() {
     for (int source = 0; source < kPipes; ++source) {
         for (int target = 0; target < kPipes; ++target) {
             for (int id = 0; id < kEvents; ++id) {
-                if (flags[source][target][id].is_set) {
+                if (core->flags[source][target][id].is_set) {
                     Fault("flag %s_%s %d is still set", kPipeNames[source], kPipeNames[target], id);
                 }
             }
         }
     }
-    if (!is_drained) Fault("PipeBarrier<PIPE_ALL>() must come last");
+    if (!core->is_drained) Fault("PipeBarrier<PIPE_ALL>() must come last");
 }
 
 void Issue(const char* name, pipe_t pipe) {
     Enter(name, pipe);
-    current_pipe = pipe;
-    ++now;
+    core->current_pipe = pipe;
+    ++core->now;
 }
 
 void Signal(pipe_t source, pipe_t target, int64_t id) {
@@ -107,8 +119,8 @@ void Signal(pipe_t source, pipe_t target, int64_t id) {
     Flag& flag = FlagOf(source, target, id);
     if (flag.is_set) Fault("flag %s_%s %ld is already set", kPipeNames[source], kPipeNames[target], id);
     flag.is_set = true;
-    memcpy(flag.finished, finished[source], sizeof flag.finished);
-    flag.finished[source] = now;
+    memcpy(flag.finished, core->finished[source], sizeof flag.finished);
+    flag.finished[source] = core->now;
 }
 
 void Await(pipe_t source, pipe_t target, int64_t id) {
@@ -122,9 +134,10 @@ void Await(pipe_t source, pipe_t target, int64_t id) {
 void Barrier(pipe_t pipe) {
     Enter("PipeBarrier", PIPE_S);
     if (pipe == PIPE_S) Fault("PIPE_S has no barrier");
-    is_drained = pipe == PIPE_ALL;
-    if (is_drained) return Drain();
-    finished[pipe][pipe] = now;
+    if (!HasPipe(pipe)) Fault("this core has no pipe %s", kPipeNames[pipe]);
+    core->is_drained = pipe == PIPE_ALL;
+    if (core->is_drained) return Drain();
+    core->finished[pipe][pipe] = core->now;
 }
 
 void CheckBounds(const Local& tensor, int64_t address, int64_t bytes) {
@@ -137,36 +150,64 @@ void CheckAligned(const char* what, const Local& tensor) {
     if (tensor.start % kBlock) Fault("%s at %ld is not aligned to 32 bytes", what, tensor.start);
 }
 
-uint8_t* Read(const Local& tensor, int64_t address, int64_t bytes) {
-    CheckBounds(tensor, address, bytes);
-    CheckOrdered(last_written, address, bytes, "reads", "writing");
-    Stamp(last_read[current_pipe] + address, bytes);
-    return ub + address;
+void CheckPlace(const char* what, const Local& tensor, Memory memory, int64_t alignment) {
+    if (MemoryOf(tensor.position) != memory) Fault("%s is not in %s", what, kMemoryNames[memory]);
+    if (tensor.start % alignment) Fault("%s at %ld is not aligned to %ld bytes", what, tensor.start, alignment);
 }
 
-uint8_t* Write(const Local& tensor, int64_t address, int64_t bytes) {
+uint8_t* Read(const Local& tensor, int64_t address, int64_t bytes) {
     CheckBounds(tensor, address, bytes);
-    if (is_a5 && address + bytes > LibraryScratch()) {
+    CheckOrdered(core->last_written, tensor, address, bytes, "reads", "writing");
+    Stamp(core->last_read[core->current_pipe] + IndexOf(tensor, address), bytes);
+    return core->bytes + IndexOf(tensor, address);
+}
+
+static uint8_t* Overwrite(const Local& tensor, int64_t address, int64_t bytes, bool is_chained) {
+    CheckBounds(tensor, address, bytes);
+    if (is_a5 && MemoryOf(tensor.position) == UB && address + bytes > LibraryScratch()) {
         Fault("bytes [%ld, %ld) are past 248 KiB, where the compiler spills registers", address, address + bytes);
     }
-    CheckOrdered(last_written, address, bytes, "writes", "writing");
-    CheckOrdered(last_read, address, bytes, "writes", "reading");
-    Stamp(last_written[current_pipe] + address, bytes);
-    return ub + address;
+    CheckOrdered(core->last_written, tensor, address, bytes, "writes", "writing", is_chained);
+    CheckOrdered(core->last_read, tensor, address, bytes, "writes", "reading");
+    Stamp(core->last_written[core->current_pipe] + IndexOf(tensor, address), bytes);
+    return core->bytes + IndexOf(tensor, address);
+}
+
+uint8_t* Write(const Local& tensor, int64_t address, int64_t bytes) { return Overwrite(tensor, address, bytes, false); }
+uint8_t* Accumulate(const Local& tensor, int64_t bytes, bool is_large) { return Overwrite(tensor, tensor.start, bytes, is_large); }
+
+uint8_t* WriteOnce(const Local& tensor, int64_t address, int64_t bytes) {
+    CheckBounds(tensor, address, bytes);
+    if (WasWrittenByThisCall(IndexOf(tensor, address), bytes)) Fault("it writes the bytes at %ld twice", address);
+    return Write(tensor, address, bytes);
+}
+
+void PassUnitFlags(int64_t address, int64_t bytes, int64_t flag) {
+    if (flag == 0) return;
+    const pipe_t pipe = core->current_pipe, other = pipe == PIPE_M ? PIPE_FIX : PIPE_M;
+    const int64_t sums = 2 * kFractal;  // A copy takes whole fractals of sums, whatever its last rows are.
+    for (int64_t unit = address / sums * 2; unit * kFractal < RoundUp(address + bytes, sums); ++unit) {
+        if (core->is_full[unit] != (pipe == PIPE_FIX)) Fault("deadlock: it waits for the unit flag at %ld", unit * kFractal);
+        core->is_full[unit] ^= flag == 3;
+    }
+    if (core->last_flagged[other] > core->finished[pipe][other]) core->finished[pipe][other] = core->last_flagged[other];
+    core->last_flagged[pipe] = core->now;
 }
 
 bool WasWrittenByThisCall(int64_t address, int64_t bytes) {
     unsigned found = 0;
-    for (int64_t i = 0; i < bytes; ++i) found |= last_written[current_pipe][address + i] == now;
+    for (int64_t i = 0; i < bytes; ++i) found |= core->last_written[core->current_pipe][address + i] == core->now;
     return found;
 }
 
 // The reference reserves 8 KiB for such calls. The library's source keeps a scalar or a mask at its very start.
-void ClobberLibraryScratch() { memset(ub + LibraryScratch(), 0xFF, 128); }
+void ClobberLibraryScratch() { memset(core->bytes + LibraryScratch(), 0xFF, 128); }
 
 Local MakeLocal(Type type, AscendC::TPosition position, int64_t address, int64_t elements) {
     current_call = "LocalTensor";
-    const int64_t capacity = LibraryScratch() + 8 * kKiB;
+    const Memory memory = MemoryOf(position);
+    if ((memory == UB) != (core->kind == Kind::Vector)) Fault("this core cannot reach %s", kMemoryNames[memory]);
+    const int64_t capacity = Capacity(memory);
     CheckRange("the address", address, 0, capacity);
     CheckRange("the element count", elements, 1, (capacity - address) / SizeOf(type));
     const Local tensor{type, position, address, address + elements * SizeOf(type)};
@@ -194,4 +235,4 @@ void SetValue(const Local& tensor, int64_t index, Bits value) {
 
 }  // namespace host_model
 
-void AscendC::InitSocState() { host_model::is_initialised = true; }
+void AscendC::InitSocState() { host_model::core->is_initialised = true; }

@@ -1,4 +1,4 @@
-// A strict model of the Ascend C calls that a vector kernel in the static-tensor style may use, for a host compiler.
+// A strict model of the Ascend C calls that a kernel in the static-tensor style may use, for a host compiler.
 //
 // It is written from the vendor's API reference. The headers only describe each call; ../chip checks and executes it.
 // They include nothing large, so that a kernel compiles in a blink.
@@ -10,10 +10,12 @@
 
 #define __global__
 #define __vector__
+#define __cube__
 #define __aicore__
 #define __gm__
 
 #include "model/copies.h"
+#include "model/cube.h"
 #include "model/sorting.h"
 #include "model/rearranging.h"
 #include "model/system.h"

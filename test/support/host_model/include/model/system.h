@@ -5,7 +5,9 @@
 
 namespace host_model {
 
-void RunBlocks(int arch, int64_t blocks, void (*run)(const void*), const void* kernel);
+enum class Kind { Vector, Cube };
+
+void RunBlocks(int arch, Kind kind, int64_t blocks, void (*run)(const void*), const void* kernel);
 void Signal(pipe_t source, pipe_t target, int64_t id);
 void Await(pipe_t source, pipe_t target, int64_t id);
 void Barrier(pipe_t pipe);
@@ -13,8 +15,8 @@ void SetSaturation(bool on);
 void CleanAndInvalidate(const Global& tensor, bool whole_cache);
 
 // Stands for `kernel<<<blocks, 0, stream>>>(...)`. The blocks run one after another.
-template <typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {
-    RunBlocks(__NPU_ARCH__, blocks, [](const void* call) { (*static_cast<const Kernel*>(call))(); }, &kernel);
+template <Kind kind = Kind::Vector, typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {
+    RunBlocks(__NPU_ARCH__, kind, blocks, [](const void* call) { (*static_cast<const Kernel*>(call))(); }, &kernel);
 }
 
 }  // namespace host_model
@@ -27,6 +29,10 @@ enum class HardEvent {
     V_S = 0x10, V_MTE2 = 0x12, V_MTE3 = 0x13,
     MTE2_S = 0x20, MTE2_V = 0x21, MTE2_MTE3 = 0x23,
     MTE3_S = 0x30, MTE3_V = 0x31, MTE3_MTE2 = 0x32,
+    MTE2_MTE1 = 0x24, MTE2_M = 0x25, MTE2_FIX = 0x26, MTE3_MTE1 = 0x34,
+    MTE1_MTE2 = 0x42, MTE1_MTE3 = 0x43, MTE1_M = 0x45, MTE1_FIX = 0x46,
+    M_MTE2 = 0x52, M_MTE1 = 0x54, M_FIX = 0x56,
+    FIX_MTE2 = 0x62, FIX_MTE1 = 0x64, FIX_M = 0x65,
 };
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_OUT };

@@ -1,0 +1,195 @@
+"""Moves from `mat`: to `left` and `right` in boxes, and to `bias` and `scaling` as one row.
+
+Both factors of a product are made of lines of one block along k: the rows of `left`, and the columns of `right`.
+A move transposes if the lines of its source run the other way.
+"""
+
+from typing import Final, NamedTuple
+
+from xdsl.ir import SSAValue
+
+from ptoc.dialects import pto
+from ptoc.dialects.ascendc import cube
+from ptoc.dialects.ascendc.control import PipeBarrierOp
+from ptoc.dialects.building import Index
+from ptoc.dialects.elements.types import F32, U64
+from ptoc.dialects.pto import BLOCK_BYTES, Pipe, Space, tile_of
+from ptoc.dialects.pto.hardware import BOX_ROWS
+from ptoc.lowering.ascend.functions import cannot_emit
+from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
+from ptoc.lowering.ascend.to_ascendc.handles import Handles
+
+_BOX_BYTES: Final = BOX_ROWS * BLOCK_BYTES
+_SCALING_BYTES: Final = 128
+"""The unit of a copy to `scaling`."""
+
+
+class _Axis(NamedTuple):
+    """A direction through both tiles, in boxes."""
+
+    count: Size
+    source_step: Index
+    dst_step: Index
+
+
+def lower_move_from_mat(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> None:
+    source, dst = tile_of(op.source), tile_of(op.dst)
+    start = b.viewed_as(handles.element_at(op.source, *op.offsets), source.element)
+    if dst.space is Space.SCALING and dst.element.size != U64.size:
+        raise cannot_emit(op, f"a move of {dst.element} to scaling holds MX scales, which are unsupported")
+    if source.is_boxed != dst.is_boxed or not (dst.is_boxed or dst.rows == 1):
+        raise cannot_emit(op, "a move from mat needs two tiles with boxes, or two plain rows")
+    if dst.is_boxed:
+        _BoxMove(b, handles, op, start).run()
+    else:
+        _move_row(b, handles.grid(op.dst).tensor, start, op)
+
+
+def _move_row(b: CoreBuilder, to: SSAValue, start: SSAValue, op: pto.CubeMoveOp) -> None:
+    source, dst = tile_of(op.source), tile_of(op.dst)
+    unit = {Space.BIAS: 2 * BLOCK_BYTES, Space.SCALING: _SCALING_BYTES}.get(dst.space, _BOX_BYTES)
+    units, rest = divmod(dst.cols * source.element.size, unit)
+    if rest and source.element.size != dst.element.size:
+        raise cannot_emit(op, f"a bias of {source.element} needs a multiple of {unit // source.element.size} columns")
+    units += rest > 0  # the tile ends on such a unit, since its memory is aligned to it
+    if dst.space is Space.SCALING:
+        to, start = b.viewed_as(to, U64), b.viewed_as(start, U64)
+    elif dst.space is Space.BIAS:
+        if source.element.signless not in {each.signless for each in b.chip.cube_calls.bias_types}:
+            raise cannot_emit(op, f"{b.chip.name} cannot take a bias of {source.element}")
+        units *= unit // b.chip.cube_calls.bias_unit
+    if dst.space in (Space.BIAS, Space.SCALING):
+        b.call(cube.DataCopyOp, [to, start], {"count": 1, "length": units, "source_gap": 0, "dst_gap": 0})
+    elif b.chip.cube_calls.has_second_versions:
+        b.call(cube.LoadDataV2Op, [to, start], {"down": 1, "across": units, "source_stride": 1, "dst_stride": 1})
+    else:
+        b.call(cube.LoadDataOp, [to, start], {"boxes": units, "source_stride": 1, "dst_gap": 0})
+
+
+class _BoxMove:
+    """`_lines` counts the boxes of dst across its lines, which is m or n, and `_depth` counts them along k."""
+
+    def __init__(self, b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp, start: SSAValue) -> None:
+        source, dst, grid = tile_of(op.source), tile_of(op.dst), handles.grid(op.dst)
+        self._b, self._op, self._start, self._to = b, op, start, b.viewed_as(grid.tensor, source.element)
+        self._lanes, self._box = BLOCK_BYTES // source.element.size, _BOX_BYTES // source.element.size
+        self._is_left, self._transposes = dst.space is Space.LEFT, source.box is not dst.box
+        self._pitch = handles.grid(op.source).pitch
+        self._check_layouts()
+
+        across, along = (0, 1) if self._is_left else (1, 0)
+        wanted = [
+            b.whole_units(valid if dst.compact == 1 else Size(whole, whole), step)
+            for valid, whole, step in zip((grid.rows, grid.cols), dst.shape, dst.box_shape, strict=True)
+        ]
+        lines, depth = (self._within_source(wanted[axis], axis) for axis in (across, along))
+        pitch_axis = int(dst.is_row_major)
+        pitch = wanted[pitch_axis].value if dst.compact == 1 else b.div(grid.pitch, dst.box_shape[pitch_axis])
+        dst_steps = (pitch, 1) if pitch_axis == along else (1, pitch)
+        source_steps = (1, b.div(self._pitch, BOX_ROWS))[:: -1 if self._transposes else 1]
+        self._lines, self._depth = map(_Axis, (lines, depth), source_steps, dst_steps)
+        self._has_own_pitch = dst.compact == 1 or grid.pitch == dst.pitch
+
+    def _check_layouts(self) -> None:
+        op, source, dst = self._op, tile_of(self._op.source), tile_of(self._op.dst)
+        layout = self._b.chip.left_layout if self._is_left else pto.Layout.ROW_MAJOR
+        box = pto.BoxLayout.ROW_MAJOR if self._is_left else pto.BoxLayout.COL_MAJOR
+        if (dst.layout, dst.box) != (layout, box) or dst.compact == 2:
+            raise cannot_emit(op, f"a {dst.space} tile needs blayout={layout}, slayout={box}, and compact=0 or 1")
+        if source.box.value == source.layout.value or {*source.box_shape, *dst.box_shape} != {BOX_ROWS, self._lanes}:
+            raise cannot_emit(op, "its source has to be NZ or ZN, and both tiles need boxes of 512 bytes")
+        side = max(BOX_ROWS, self._lanes) if self._transposes else BOX_ROWS
+        if isinstance(self._pitch, int) and self._pitch % side:
+            raise cannot_emit(op, f"its source needs a multiple of {side} lines, found {self._pitch}")
+        # A square is two boxes of dst, along k for f32, and the other way for 8-bit types.
+        paired = dst.shape[self._is_left == (self._lanes < BOX_ROWS)]
+        if self._transposes and self._lanes != BOX_ROWS and paired % side:
+            what = f"it transposes squares of {side}x{side}, which do not fit a tile of {dst.rows}x{dst.cols}"
+            raise cannot_emit(op, f"{what}; round that tile's shape up, and keep its valid shape")
+
+    def _within_source(self, boxes: Size, axis: int) -> Size:
+        b, op = self._b, self._op
+        offset, step = op.offsets[axis] if op.offsets else 0, tile_of(op.dst).box_shape[axis]
+        reach = tile_of(op.source).shape[axis]
+        fills_valid = tile_of(op.dst).valid[axis] == tile_of(op.dst).shape[axis]  # which lies within the source
+        if fills_valid or b.ranges.of(offset).high + (boxes.most - 1) * step < reach:
+            return boxes
+        return Size.of(b.minimum(boxes.value, b.ceil_div(b.sub(reach, offset), step)), boxes.most)
+
+    def run(self) -> None:
+        b = self._b
+        if b.chip.cube_calls.has_second_versions:
+            self._as_grid()
+        elif not self._transposes or self._lanes == BOX_ROWS:
+            outer, inner = sorted((self._lines, self._depth), key=lambda axis: axis.count.most)
+            with b.chunks("box", outer.count, 1) as (at, _):
+                gap = b.sub(inner.dst_step, 1)
+                fields = {"boxes": inner.count.value, "source_stride": inner.source_step, "dst_gap": gap}
+                self._call(cube.LoadDataOp, b.mul(at, outer.dst_step), b.mul(at, outer.source_step), fields)
+        elif self._lanes > BOX_ROWS:
+            self._bytes_in_squares()
+        else:
+            self._words_by_convolution()
+
+    def _as_grid(self) -> None:
+        b, lines, depth = self._b, self._lines, self._depth
+        strides = {"source_stride": b.div(self._pitch, BOX_ROWS), "dst_stride": depth.dst_step}
+        if not self._transposes:
+            return self._call(
+                cube.LoadDataV2Op, 0, 0, {"down": lines.count.value, "across": depth.count.value, **strides}
+            )
+        down = b.whole_units(b.scaled(depth.count, self._lanes), BOX_ROWS).value
+        across = b.whole_units(b.scaled(lines.count, BOX_ROWS), self._lanes).value
+        if self._lanes <= BOX_ROWS or not self._spills(lines.count):
+            return self._call(cube.LoadDataV2Op, 0, 0, {"down": down, "across": across, **strides})
+        with b.chunks("box", depth.count, 1) as (at, _):
+            self._call(
+                cube.LoadDataV2Op, b.mul(at, depth.dst_step), b.mul(at, 2), {"down": 2, "across": across, **strides}
+            )
+            self._order_spill(lines.count, depth.count)
+
+    def _bytes_in_squares(self) -> None:
+        """One call for each 32 of k."""
+        b, lines, depth = self._b, self._lines, self._depth
+        fields = {
+            "squares": b.whole_units(lines.count, 2).value,
+            "source_stride": b.div(lines.source_step, 2),
+            "dst_gap": b.sub(b.mul(lines.dst_step, 2), 1),
+            "inner_gap": b.sub(lines.dst_step, 1),
+        }
+        with b.chunks("box", depth.count, 1) as (at, _):
+            self._call(cube.LoadDataWithTransposeOp, b.mul(at, depth.dst_step), b.mul(at, 2), fields)
+            if not self._is_left:
+                self._order_spill(lines.count, depth.count)
+
+    def _words_by_convolution(self) -> None:
+        """The call packs its result, with both extents rounded up to 16."""
+        b, lines, depth = self._b, self._lines, self._depth
+        if tile_of(self._op.source).element is not F32:
+            self._start, self._to = b.viewed_as(self._start, F32), b.viewed_as(self._to, F32)
+        shape = {"pitch": self._pitch, "rows": b.mul(b.whole_units(depth.count, 2).value, BOX_ROWS)}
+        if not self._is_left:
+            if not self._has_own_pitch:
+                raise cannot_emit(self._op, f"{b.chip.name} cannot transpose f32 into some columns of a right tile")
+            self._call(cube.LoadData3DOp, 0, 0, {**shape, "columns": b.mul(depth.dst_step, BOX_ROWS)})
+        elif depth.count.value == lines.dst_step and not self._spills(depth.count):
+            self._call(cube.LoadData3DOp, 0, 0, {**shape, "columns": b.mul(lines.count.value, BOX_ROWS)})
+        else:
+            with b.chunks("box", lines.count, 1) as (at, _):
+                source = b.mul(at, b.mul(lines.source_step, 2))
+                self._call(cube.LoadData3DOp, b.mul(at, lines.dst_step), source, {**shape, "columns": BOX_ROWS})
+                self._order_spill(depth.count, lines.count)
+
+    def _spills(self, paired: Size) -> bool:
+        """Whether the last square of a call may have a box too many, which the next call has to overwrite."""
+        return self._b.ranges.of(paired.value).step % 2 == 1
+
+    def _order_spill(self, paired: Size, calls: Size) -> None:
+        if self._spills(paired) and calls.most > 1:
+            self._b.insert(PipeBarrierOp(Pipe.MTE1))
+
+    def _call(self, op: type[cube.BoxMoveOp], dst_box: Index, source_box: Index, fields: dict[str, Index]) -> None:
+        b = self._b
+        tensors = b.offset(self._to, b.mul(dst_box, self._box)), b.offset(self._start, b.mul(source_box, self._box))
+        is_implied = op is cube.LoadDataWithTransposeOp or (op is cube.LoadData3DOp and not self._is_left)
+        b.call(op, tensors, fields, transposed=self._transposes and not is_implied)
