@@ -6,7 +6,7 @@ from ml_dtypes import bfloat16
 
 import ptoc
 from ptoc.dialects.elements import ElementType
-from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, on_each_type, refusal
+from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, by_turns, on_each_type, refusal
 from support.targets import on_every_target
 
 NUMBERS = [*map(np.dtype, ("i1", "u2", "f2", bfloat16, "i4", "f4", "u8"))]
@@ -23,16 +23,14 @@ def test_pack_and_unpack(target, dtype):
     assert_gives(target, lambda x, y: (x.pack(), y.unpack(x.dtype)), (expected, x.flatten()), x, expected)
 
 
-@on_every_target
-@pytest.mark.parametrize("source", ["u1", "i2", "f4", "i8"])
+@by_turns("source", ["u1", "i2", "f4", "i8"])
 def test_view_as_each_type(target, source):
     x = awkward((3, 24), source)[::-1]
     expected = tuple(x.view(to) for to in NUMBERS)
     assert_gives(target, lambda x: tuple(ptoc.view(x, dtype=language_type(to)) for to in NUMBERS), expected, x)
 
 
-@on_every_target
-@pytest.mark.parametrize("dtype", ["f2", bfloat16, "f4"])
+@by_turns("dtype", ["f2", bfloat16, "f4"])
 def test_every_nan_keeps_its_bits(target, dtype):
     bits = np.arange(1 << 16, dtype=np.uint16).reshape(64, -1)
 
@@ -114,7 +112,7 @@ def test_the_valid_size_scales_with_the_shape():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: x.view(dtype=ptoc.DT_FP32), "cannot read u8 as f32 in the shape [3, 6]"),
+        (lambda x: x.view(dtype=ptoc.DT_FP32), "cannot read ui8 as f32 in the shape [3, 6]"),
         (lambda x: x.unpack(ptoc.DT_INT64), "a multiple of 8"),
         (lambda x: ptoc.amax(x).view(dtype=ptoc.DT_FP16), "rank 0"),
         (lambda x: x.view([2, 2], [0, 0], dtype=ptoc.DT_FP16), "two calls"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, on_each_type, refusal
+from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, by_turns, on_each_type, refusal
 from support.targets import on_every_target
 
 
@@ -19,8 +19,7 @@ def deinterleave(*parts):
     return stream[..., 0::2], stream[..., 1::2]
 
 
-@on_every_target
-@pytest.mark.parametrize("width", [24, 7, 2, 0])
+@by_turns("width", [24, 7, 2, 0])
 def test_gathermask(target, width):
     x = awkward((3, width))
     expected = (*(-x[:, n::2] for n in range(2)), *(-x[:, n::4] for n in range(4)), -x)
@@ -34,8 +33,7 @@ def test_each_type(target, dtype):
     assert_gives(target, lambda a, b: (*a.interleave(b), *a.deinterleave(b), *b.deinterleave()), expected, a, b)
 
 
-@on_every_target
-@pytest.mark.parametrize("shape", [(1,), (2,), (2, 7), (0, 4), (4, 0), (2, 1, 2, 1, 1, 2, 1, 4)])
+@by_turns("shape", [(1,), (2,), (2, 7), (0, 4), (4, 0), (2, 1, 2, 1, 1, 2, 1, 4)])
 def test_shapes_of_computed_values(target, shape):
     a, b = awkward(shape), awkward(shape, seed=1)
     expected = (*interleave(-a, b), *deinterleave(a, -b))

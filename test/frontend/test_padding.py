@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, on_each_type, refusal
+from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, by_turns, on_each_type, refusal
 from support.targets import on_every_target
 
 
@@ -15,8 +15,7 @@ def test_pad_of_each_type(target, dtype):
     assert_gives(target, lambda x: x.pad((0, 3, 0, 2), "constant", 1), expected, x)
 
 
-@on_every_target
-@pytest.mark.parametrize("value", [-0.0, "-inf"])
+@by_turns("value", [-0.0, "-inf"])
 def test_pad_of_a_computed_value_on_every_side(target, value):
     x = awkward((3, 4, 70))
     expected = np.pad(-x, ((1, 0), (2, 1), (5, 3)), constant_values=float(value))
@@ -39,8 +38,7 @@ def test_pad_to_a_multiple_of_a_dynamic_size(target):
     assert len(traces) == 1
 
 
-@on_every_target
-@pytest.mark.parametrize("tile", [lambda x, i: ptoc.view(x, [4, 16], [i * 4, 0]), lambda x, i: x[i * 4 : i * 4 + 4]])
+@by_turns("tile", [lambda x, i: ptoc.view(x, [4, 16], [i * 4, 0]), lambda x, i: x[i * 4 : i * 4 + 4]])
 def test_fillpad_of_the_tiles_of_a_loop(target, tile):
     @ptoc.jit
     def kernel(x: DYNAMIC, out: DYNAMIC, sums: DYNAMIC):
@@ -56,8 +54,7 @@ def test_fillpad_of_the_tiles_of_a_loop(target, tile):
         assert_identical(sums, expected.reshape(3, 4, 16).sum(1))
 
 
-@on_every_target
-@pytest.mark.parametrize("valid", [(2, 5), (0, 5), (4, 8)])
+@by_turns("valid", [(2, 5), (0, 5), (4, 8)])
 def test_padding_starts_at_the_valid_edge(target, valid):
     x = np.full((4, 8), np.nan, np.float32)
     x[: valid[0], : valid[1]] = 3
@@ -81,8 +78,7 @@ def test_triangles_of_each_type(target, dtype):
     assert_gives(target, lambda x: (x.tril(), ptoc.triu(x, 2)), (np.tril(x), np.triu(x, 2)), x)
 
 
-@on_every_target
-@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (1, 1), (0, 4), (70, 1100)])
+@by_turns("shape", [(1, 9), (9, 1), (1, 1), (0, 4), (70, 1100)])
 def test_diagonals_outside_the_matrix(target, shape):
     x = awkward(shape)
     expected = np.tril(x, -1), x, np.zeros_like(x), x
@@ -105,6 +101,19 @@ def test_a_causal_mask_tile_by_tile(target):
         target.run(kernel, x := awkward((rows, columns)), out := np.ones_like(x))
         assert_identical(out, np.tril(x, columns - rows))
     assert len(traces) == 1
+
+
+@on_every_target
+def test_a_diagonal_and_a_valid_size_from_data(target):
+    @ptoc.jit
+    def kernel(x, numbers, out):
+        out[:] = ptoc.view(x, [5, 8], [0, 0], valid_shape=[5, numbers[0]]).triu(numbers[1]).fillpad(value=4)
+
+    x = awkward((5, 8))
+    for length, diagonal in (6, 1), (0, 0), (1, -2), (8, -(2**31)), (3, 2**31 - 1):
+        target.run(kernel, x, np.int32([length, diagonal]), out := np.ones_like(x))
+        kept = np.triu(x[:, :length], np.clip(diagonal, -9, 9))
+        assert_identical(out, np.pad(kept, ((0, 0), (0, 8 - length)), constant_values=4))
 
 
 @on_every_target

@@ -5,7 +5,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import ptoc
-from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, refusal
+from support.layouts import DYNAMIC, assert_gives, assert_identical, awkward, by_turns, refusal
 from support.targets import on_every_target
 
 
@@ -18,9 +18,10 @@ def per_line(shape, axis):
     return scale, zero * 30
 
 
-@on_every_target
-@pytest.mark.parametrize(("shape", "axis"), [((2, 5, 37), -1), ((2, 5, 37), 1), ((9,), 0), ((0, 4), -2)])
-def test_quantize(target, shape, axis):
+@by_turns("case", [((2, 5, 37), -1), ((2, 5, 37), 1), ((9,), 0), ((0, 4), -2)])
+def test_quantize(target, case):
+    shape, axis = case
+
     def function(x, scale, zero):
         return ptoc.quantize(x, scale, ptoc.DT_INT8, axis), ptoc.quantize(x, scale, ptoc.DT_UINT8, axis, zero)
 
@@ -30,17 +31,17 @@ def test_quantize(target, shape, axis):
     assert_gives(target, function, expected, x, np.asarray(scale), np.asarray(zero))
 
 
-@on_every_target
-@pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+@by_turns("dtype", [np.float16, bfloat16])
 def test_ties_go_to_even_and_half_types_work_in_f32(target, dtype):
     x = np.arange(-8, 200).astype(dtype)
     expected = quantized(x.astype("f4") * 0.5, np.int8), quantized(x.astype("f4") * 301, np.int16)
     assert_gives(target, lambda x: (x.quantize(0.5, ptoc.DT_INT8, 0), x.quantize(301, ptoc.DT_INT16, 0)), expected, x)
 
 
-@on_every_target
-@pytest.mark.parametrize(("dtype", "axis"), [("i1", -1), ("u1", -2), ("i2", -1)])
-def test_dequantize(target, dtype, axis):
+@by_turns("case", [("i1", -1), ("u1", -2), ("i2", -1)])
+def test_dequantize(target, case):
+    dtype, axis = case
+
     def function(x, scale, zero):
         return x.dequantize(scale, ptoc.DT_FP32, axis, zero), x.dequantize(scale.unsqueeze(axis), ptoc.DT_BF16, axis)
 
@@ -48,6 +49,19 @@ def test_dequantize(target, dtype, axis):
     factor = np.expand_dims(scale, axis)
     expected = (x + np.expand_dims(zero, axis)) * factor, (x * factor).astype(bfloat16)
     assert_gives(target, function, expected, x, scale, zero)
+
+
+@on_every_target
+def test_the_tiles_of_a_loop_with_no_zero_points(target):
+    @ptoc.jit
+    def kernel(x: DYNAMIC, scale, absent, out: DYNAMIC):
+        for i in ptoc.loop(ptoc.ceildiv(x.shape[0], 4)):
+            tile, own = ptoc.view(x, [4, 8], [i * 4, 0]), ptoc.view(scale, [4], [i * 4])
+            ptoc.assemble(ptoc.dequantize(tile, own, ptoc.DT_FP32, -1, absent), [i * 4, 0], out)
+
+    x, (scale, _) = awkward((9, 7), np.int8), per_line((9, 7), -1)
+    target.run(kernel, x, scale, np.zeros(0, np.float32), out := np.zeros((9, 7), np.float32))
+    assert_identical(out, x * scale[:, None])
 
 
 @on_every_target

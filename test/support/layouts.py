@@ -1,17 +1,25 @@
 """What the tests of padding, interleaving, reinterpreting and quantising share."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
 import ptoc
 from support.indexing import DYNAMIC as DYNAMIC
 from support.indexing import TYPES
+from support.ops.case import IS_EXHAUSTIVE
 from support.targets import TARGETS
 
-on_each_type = pytest.mark.parametrize(
-    ("target", "dtype"), [(TARGETS[n % 4], dtype) for n, dtype in enumerate(TYPES)], ids=str
-)
-"""The targets take turns."""
+
+def by_turns(name, values):
+    """Gives a test a `target` and each of `values`. The targets take turns, and each has at least one."""
+    turns = range(max(len(values), len(TARGETS)))
+    pairs = [(TARGETS[n % len(TARGETS)], values[n % len(values)]) for n in turns]
+    return pytest.mark.parametrize(("target", name), list(product(TARGETS, values)) if IS_EXHAUSTIVE else pairs)
+
+
+on_each_type = by_turns("dtype", TYPES)
 
 
 def awkward(shape, dtype=np.float32, seed=0):
