@@ -212,7 +212,7 @@ def measure(workload: Workload, threads: int) -> dict[str, float]:
     expected = None
     for name, call in calls.items():
         out[...] = -1
-        result = np.array(out if (returned := call()) is None else returned)
+        result = np.asarray(out if (returned := call()) is None else returned).copy()
         expected = result if expected is None else expected
         np.testing.assert_allclose(result, expected, workload.tolerance, workload.tolerance, err_msg=name)
     return best_of_each(calls, threads)

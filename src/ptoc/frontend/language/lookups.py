@@ -100,7 +100,7 @@ def one_hot(input: Tensor, num_classes: SymInt) -> Tensor:
     """A new last axis of `num_classes` i64, with 1 at each index and 0 elsewhere."""
     (count,) = as_shape([num_classes], "num_classes")
     indices = checked(indices_of(input, "one_hot"), count, "one_hot")
-    return (indices.unsqueeze(-1) == arange(scalar(count)).cast(indices.dtype)).cast(DataType.DT_INT64)
+    return indices.unsqueeze(-1).eq(arange(scalar(count)).cast(indices.dtype)).cast(DataType.DT_INT64)
 
 
 def paged_rows(table: Value, indices: Tensor, block_table: Tensor, block_size: SymInt, what: str) -> Tensor:

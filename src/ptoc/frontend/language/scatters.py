@@ -117,7 +117,7 @@ def put(
 
 def _scatter(input: Tensor, dim: int, index: Tensor, src: Operand, reduce: str | None, what: str) -> Tensor:
     storage = _target(input, what)
-    if not isinstance(reduce, str | None) or reduce not in _REDUCTIONS:
+    if reduce not in list(_REDUCTIONS):
         raise error(f"the reduce of {what} must be 'add', 'multiply' or None, but is {reduce!r}")
     axis, indices = as_axis(dim, len(storage.shape)), indices_of(index, what, rank=len(storage.shape))
     valid = covered(indices, storage.shape, storage.valid, axis, what, "the input")

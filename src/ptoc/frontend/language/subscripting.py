@@ -55,7 +55,7 @@ def _selection(tensor: Tensor, parts: Sequence[Any]) -> _Selection:
 def _from_start(given: Tensor | list[Any], length: Size) -> Value:
     """Counts negative indices from the end. One that is too low stays as it is, for the error to show."""
     if not isinstance(given, Tensor):
-        if not all(isinstance(item, Integral) and not isinstance(item, bool) for item in given):
+        if not all(not isinstance(item, bool) and isinstance(item, Integral) for item in given):
             raise error("a list in a subscript can hold only integers; pass other indices in as a tensor")
         given = concat([full([1], item, DataType.DT_INT64) for item in given] or [full([0], 0, DataType.DT_INT64)])
     if given.storage.element is BOOL:
