@@ -7,7 +7,7 @@ import ptoc
 from support.everywhere import Kernels
 from support.kernels import integers, refused
 from support.numpy_twin import Rows, on_numpy
-from support.targets import TARGETS, on_every_target
+from support.targets import on_every_target
 
 KERNELS = {}
 
@@ -131,6 +131,13 @@ def long_values(n, x: Rows, out: Rows):
     out[n[0] : n[1]] = out[n[0] : n[1]][::-1]
 
 
+@like_numpy([0, 3, 5, 1, 7], [2, 1, 8, 0, 99])
+def lookups(n, x: Rows, out: Rows):
+    order = n[2:]
+    out[order[: n[0]]] = x[: n[0]]
+    out[: n[1]] += x[order[: n[1]]]
+
+
 @on_every_target
 @pytest.mark.parametrize("name", KERNELS)
 def test_gives_what_numpy_gives(target, name):
@@ -142,6 +149,31 @@ def test_gives_what_numpy_gives(target, name):
         target.run(kernel, *got)
         for a, b in zip(got, want, strict=True):
             np.testing.assert_allclose(a, b, rtol=1e-6, err_msg=str(numbers))
+
+
+def colliding(n, x, out):
+    for i in ptoc.loop(len(n)):
+        out[n[i]] += x[i]
+
+
+def moving_on(n, x, out):
+    """Many blocks read an element that one of them writes, before and afterwards."""
+    n[1] = n[0] + 1
+    if n[1] > 2:
+        n[2] = 0
+    out[n[1]] = x[n[2]]
+    n[:] = n + 1
+    out[n[0] + 2] = x[n[1]]
+
+
+@on_every_target
+@pytest.mark.parametrize("function", [colliding, moving_on])
+def test_blocks_wait_for_each_other(target, function):
+    got, want = ([np.array([2, 0, 2, 2, 5, 0]), integers(6, 40_000), integers(6, 40_000, seed=1)] for _ in range(2))
+    on_numpy(function, *want)
+    target.run(ptoc.jit(function), *got)
+    for a, b in zip(got, want, strict=True):
+        np.testing.assert_array_equal(a, b)
 
 
 PAGE, WIDTH = 16, 40
@@ -256,7 +288,7 @@ def test_an_index_out_of_range_touches_nothing(target, rows, index):
 def test_an_unused_page_is_an_error_only_if_it_is_read(target):
     @ptoc.jit
     def page(n, x, out):
-        ptoc.assemble(ptoc.view(x, [4, 6], [n[0] * 4, 0], valid_shape=[n[1], 6]), [0, 0], out)
+        out[0:, 0:] = ptoc.view(x, [4, 6], [n[0] * 4, 0], valid_shape=[n[1], 6])
 
     out = np.zeros((4, 6), "f")
     target.run(page, np.array([-1, 0], np.int32), integers(9, 6), out)
@@ -278,8 +310,7 @@ def test_sizes_from_data_are_checked(target):
         target.run(add, np.array([3, 5]), x, out)
 
 
-@pytest.mark.parametrize("target", TARGETS[:1], ids=str)
-def test_an_element_is_still_a_tensor(target):
+def test_an_element_is_still_a_tensor():
     def function(n, out):
         state = n[0]
         for _ in ptoc.loop(3):
@@ -287,7 +318,7 @@ def test_an_element_is_still_a_tensor(target):
         out[0], out[1], out[2] = state, len(state.shape), ptoc.where(n[0] > n[1], n[0], ptoc.sum(n))
 
     state, out = np.array([7], np.int32), np.zeros(3, np.int32)
-    target.run(ptoc.jit(function), np.array([7, 9], np.int32), out)
+    ptoc.jit(function)(np.array([7, 9], np.int32), out)
     for _ in range(3):
         state = (state * 1103515245 + 12345) % 1000003
     assert list(out) == [state[0], 0, 16]

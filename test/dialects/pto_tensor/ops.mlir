@@ -81,3 +81,14 @@ func.func @indexing(%t: tensor<9x8xf32>, %ids: tensor<?x1xi32>, %x: memref<9x8xf
   pto_tensor.scatter add %rows, %x[1, 0] sizes [%n, 8] at [%ok, axis 1] : tensor<?x8xf32>, memref<9x8xf32>, tensor<?x1xi32>
   func.return
 }
+
+// CHECK-LABEL: @from_data
+func.func @from_data(%a: tensor<i32>, %n: index, %holds: i1) {
+  // CHECK-NEXT: %row = pto_tensor.item %a : tensor<i32>
+  %row = pto_tensor.item %a : tensor<i32>
+  // CHECK-NEXT: pto_tensor.check_index %row, %n, "view"
+  pto_tensor.check_index %row, %n, "view"
+  // CHECK-NEXT: pto_tensor.assert %holds, "the lengths differ"
+  pto_tensor.assert %holds, "the lengths differ"
+  return
+}

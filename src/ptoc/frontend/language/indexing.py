@@ -22,6 +22,15 @@ from ptoc.frontend.tracing.values import Box, Shape, Value, stretchable
 
 __all__ = ["assemble", "view"]
 
+_TOO_LONG = (
+    "is longer than the slice, which NumPy would refuse and PyPTO would clip; "
+    "slice the value to fit, or write ptoc.assemble(v, offsets, out) to clip it"
+)
+_REPEATED = (
+    "has one element, which NumPy would repeat along the slice and PyPTO would write once; "
+    "give the slice a stop to fill it, as in `out[1:n] = v`, or write ptoc.assemble(v, offsets, out)"
+)
+
 
 @dataclass(frozen=True)
 class _Span:
@@ -267,18 +276,15 @@ def _check_open_ends(value: Value, spans: Sequence[_Span], missing: set[int]) ->
     fits = (algebra.either(algebra.equal(size, 1), algebra.equal(size, span.extent)) for _, size, span in given)
     is_broadcast = reduce(algebra.both, fits, 1)
     for axis, size, span in given:
-        if not (span.is_open_ended and span.is_fixed):
+        if not (span.is_open_ended and span.is_fixed) or (value.is_padded and trace.facts.depend_on_data(size)):
             continue
         is_stretched = reduce(algebra.both, [algebra.equal(size, 1), algebra.at_least(span.extent, 2), is_broadcast])
-        if not trace.holds(algebra.at_least(span.extent, size), is_relied_on=False):
-            problem = "is longer than the slice, which NumPy would refuse and PyPTO would clip"
-            advice = "slice the value to fit, or write ptoc.assemble(v, offsets, out) to clip it"
-        elif not trace.holds(algebra.negation(is_stretched), is_relied_on=False):
-            problem = "has one element, which NumPy would repeat along the slice and PyPTO would write once"
-            advice = "give the slice a stop to fill it, as in `out[1:n] = v`, or write ptoc.assemble(v, offsets, out)"
-        else:
-            continue
-        raise error(f"along axis {axis} the value {problem}; {advice}")
+        for condition, problem in (
+            (algebra.at_least(span.extent, size), _TOO_LONG),
+            (algebra.negation(is_stretched), _REPEATED),
+        ):
+            if not trace.ensures(condition, message := f"along axis {axis} the value {problem}", is_relied_on=False):
+                raise error(message)
 
 
 def _aligned(value: Value, spans: Sequence[_Span]) -> tuple[Value, set[int]]:

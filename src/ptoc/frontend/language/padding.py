@@ -27,7 +27,7 @@ def pad(x: Tensor, padding: Sequence[SymInt], mode: str = "constant", value: Sca
     rank = len(source.shape)
     if len(counts) % 2 or len(counts) > 2 * rank:
         raise error(f"pad needs two counts for each of up to {rank} axes, but got {trace.describe(counts)}")
-    if not all(trace.holds(algebra.at_least(count, 0)) for count in counts):
+    if not all(trace.ensures(algebra.at_least(count, 0), "pad cannot take a negative count") for count in counts):
         raise error(f"pad cannot take a negative count, but got {trace.describe(counts)}; slice the tensor to cut it")
     counts += (0,) * (2 * rank - len(counts))
     before, after = counts[-2::-2], counts[::-2]

@@ -107,7 +107,7 @@ def put(
         spliced_shape(a, axes, b, place) for a, b in ((storage.shape, own_shape), (storage.valid, own_valid))
     )
     value = as_value(operand, storage.element, what)
-    if (fit := stretched_to(value, shape) or stretched_to(value, valid)) is None:
+    if (fit := stretched_to(value, shape) or stretched_to(value, valid, insists=True)) is None:
         raise error(
             f"{what} needs a value that broadcasts to {trace.describe(shape)}, not {trace.describe(value.shape)}"
         )

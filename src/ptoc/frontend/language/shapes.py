@@ -5,7 +5,8 @@ from functools import reduce
 
 from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, TransposeOp
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.operands import common_element, filled, storage_of, value_of
+from ptoc.frontend.language.operands import common_element, storage_of, value_of
+from ptoc.frontend.language.padding import fillpad
 from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_sizes
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, aliases
@@ -14,7 +15,7 @@ from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.reshaped import ReshapedStorage
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import current_trace
-from ptoc.frontend.tracing.values import Box, Shape, Value, agree_when_run, emitted, matches, stretched_to
+from ptoc.frontend.tracing.values import Shape, Value, agree_when_run, emitted, matches, stretched_to
 
 __all__ = ["clone", "concat", "expand_clone", "permute", "reshape", "squeeze", "transpose", "unsqueeze"]
 
@@ -52,8 +53,8 @@ def reshape(
     new, valid = _new_shape(storage, asked, valid_shape)
     if inplace and all(map(trace.agree, storage.shape, storage.valid)):
         return Tensor.of(ReshapedStorage(storage, new, valid_within(new, valid_shape)))
-    if valid is None:
-        value, valid = _with_zeros_outside(storage.read()).reshaped(new, new), new
+    if valid is None:  # PyPTO leaves the gaps undefined, but no result may depend on that
+        value, valid = fillpad(input).storage.read().reshaped(new, new), new
     else:
         value = storage.read().reshaped(new, valid)
     if valid_shape is not None:
@@ -81,14 +82,6 @@ def _new_shape(storage: Storage, asked: Shape, valid_shape: Sequence[SymInt] | N
     if (exact := _completed(asked, product(storage.sizes), insists=True)) is None:
         raise error(f"cannot reshape {trace.describe(storage.sizes)} to {trace.describe(asked)}: the counts differ")
     return exact, exact if storage.sizes == storage.valid else None
-
-
-def _with_zeros_outside(value: Value) -> Value:
-    """All of its shape. PyPTO leaves what is not valid undefined, but no result may depend on that."""
-    whole = Storage(value.element, value.shape, value.shape)
-    whole.store(filled(0, value.element, "reshape"), Box.whole(value.shape))
-    whole.store(value, Box.whole(value.valid))
-    return whole.read()
 
 
 def _completed(sizes: Shape, count: Size, *, insists: bool = False) -> Shape | None:
