@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp, StringAttr, UnrealizedConversionCastOp, i64
+from xdsl.dialects.builtin import IndexType, ModuleOp, StringAttr, UnrealizedConversionCastOp, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -157,7 +157,7 @@ class TileBuilder(Builder):
 
     def as_index(self, scalar: SSAValue, element: ElementType | None = None) -> Index:
         """An integer as an index. `element` says whether it is signed, if its type does not."""
-        if not isinstance(scalar.type, IntegerType):
+        if isinstance(scalar.type, IndexType):
             return scalar
         element, scalar = element or ElementType.find(scalar.type), self.signless(scalar)
         if element is not None and not element.is_signed and element.bits < 64:

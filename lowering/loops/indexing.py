@@ -94,7 +94,7 @@ class IndexedLoops:
     def _largest(self, shape: Shape, type: Attribute, term: Callable[[Point], SSAValue]) -> SSAValue:
         b, block, combiner = self._b, Block(arg_types=[IndexType()] * 2), Block(arg_types=[type] * 2)
         with b.inside(InsertPoint.at_end(combiner)):
-            b.insert(scf.ReduceReturnOp(b.insert(arith.MaxUIOp(*combiner.args)).result))
+            b.insert(scf.ReduceReturnOp(b.insert(arith.MaxUIOp(combiner.args[0], combiner.args[1])).result))
         with b.inside(InsertPoint.at_end(block)):
             b.insert(scf.ReduceOp([term(block.args)], [Region(combiner)]))
         return b.insert(scf.ParallelOp(*self._bounds(shape), [block], [b.constant(0, type)])).results[0]

@@ -78,7 +78,7 @@ def check_gather_pattern(op: TGatherPatternOp, arch: Arch, level: int | None) ->
 
 
 def check_gather_compare(op: TGatherCompareOp, arch: Arch, level: int | None) -> None:
-    on_a3 = frozenset({t.F32, t.F16}) | (_32 if op.mode is CmpMode.EQ else frozenset())
+    on_a3 = _USUAL - (_16 if op.mode is CmpMode.EQ else _16 | _32)
     _expect_types(op.ins[0], "the source", arch, on_a3, _USUAL | _8)
     for result in op.outs:
         _expect_types(result, "a result", arch, _32)

@@ -228,11 +228,11 @@ def expand_transpose(op: pto.TTransOp, site: Site) -> None:
         block = _rounded_up(strip.bound[0], TRANSPOSED_ROWS), _rounded_up(strip.bound[1], lanes)
         has_room = not any(map(exceeds, map(_rounded_up, source.bound, block), whole.shape))
         given = _padded(site, strip.of(site, source), block, block[0], has_room)
-        part = site.part(dst, strip.origin[::-1], strip.bound[::-1], strip.valid[::-1])
+        part, turned_block = strip.of(site, dst.transposed).transposed, (block[1], block[0])
         is_whole = strip.valid == block and (part.pitch or 1) % (TRANSPOSED_ROWS * part.element.size) == 0
-        with _aligned(site, part, None if is_whole else block[::-1]) as result:
-            turned = as_carrier(site, result.resized(block[::-1]))
-            give_scratch(site, build.insert(pto.TTransOp([_stated(site, given)], _stated(site, turned, block[::-1]))))
+        with _aligned(site, part, None if is_whole else turned_block) as result:
+            turned = as_carrier(site, result.resized(turned_block))
+            give_scratch(site, build.insert(pto.TTransOp([_stated(site, given)], _stated(site, turned, turned_block))))
 
 
 def _transposed_strip(bound: Shape, limit: int | None) -> Shape:
@@ -271,10 +271,11 @@ def _all_of(site: Site, tile: SSAValue) -> TileSlice:
 
 
 def _convert(site: Site, source: TileSlice, dst: TileSlice) -> None:
-    operand = Operand(0, source.element)
-    fill(
-        site, operand if source.element is dst.element else Cast(dst.element)(operand), [(source, Access.ELEMENT)], dst
-    )
+    """For values that both types hold. The chip's narrowing casts saturate, so those are the cheap ones."""
+    value = Operand(0, source.element)
+    if source.element is not dst.element:
+        value = Cast(dst.element, saturate=dst.element.bits < source.element.bits)(value)
+    fill(site, value, [(source, Access.ELEMENT)], dst)
 
 
 def _moved_as(view: TileSlice) -> ElementType:

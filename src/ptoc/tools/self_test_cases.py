@@ -24,7 +24,7 @@ _SPECIAL: Final = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, 65504.0, 1e-7, 1e-40
 @dataclass(frozen=True)
 class Case:
     name: str
-    formula: Callable[..., Any]
+    formula: Callable[[Any, Any], Any]
     types: tuple[ElementType, ...]
     ulps: int = 0
     """How far an f32 may be from the CPU's. A half type may be 1 off, if this is not 0."""

@@ -23,6 +23,7 @@ _MOVED: Final = (F32, F16, BF16, I32, I8)
 class TileCase(Case):
     """Its formula takes a builder and the square tiles x, y and out. All of out is loaded before and stored after."""
 
+    formula: Callable[..., Any]
     has_indices: bool = False
     """Whether y holds i32 that count the elements of a tile."""
 
