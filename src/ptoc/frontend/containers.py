@@ -15,9 +15,9 @@ def rebuilt(like: Any, items: Iterable[Any]) -> Any:
     return getattr(like, "_make", like.__class__)(items)
 
 
-def paired(a: Any, b: Any) -> list[tuple[str, Any, Any]] | None:
+def paired(a: object, b: object) -> list[tuple[str, Any, Any]] | None:
     """For two containers of one form, each subscript with the item of either."""
-    if type(a) is dict and type(b) is dict:
+    if {type(a), type(b)} == {dict}:
         first, second = cast(dict[Any, Any], a), cast(dict[Any, Any], b)
         return [(f"[{key!r}]", first[key], second[key]) for key in first] if list(first) == list(second) else None
     left, right = items_of(a), items_of(b)

@@ -21,6 +21,7 @@ from ptoc.frontend.language.loops import Loop, Span
 from ptoc.frontend.language.symbolic import is_number
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import IS_REPEAT
+from ptoc.frontend.state.kinds import kind_of
 from ptoc.frontend.state.places import Cell, Place
 from ptoc.frontend.state.snapshots import Changes
 from ptoc.frontend.tracing import algebra, merging
@@ -166,7 +167,7 @@ class _Tracer:
         found = [(place, old, place.read()) for place, old in changes.places if place.identity not in self._carriers]
         moves = [move for _, old, new in found for move in _moves(old, new)]
         olds = {id(old) for old, _ in moves}
-        for value in (value for move in moves for value in move if isinstance(value, list | dict)):
+        for value in (value for move in moves for value in move if issubclass(kind_of(value), list | dict)):
             if watch.references_to(value) > (id(value) in olds) or sum(new is value for _, new in moves) > 1:
                 plan.shared.add(id(value))
         following = {old: new for old, new in moves if isinstance(old, Tensor) and isinstance(new, Tensor)}

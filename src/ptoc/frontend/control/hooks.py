@@ -5,7 +5,6 @@ import functools
 import gc
 import inspect
 import itertools
-import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -27,7 +26,7 @@ from ptoc.frontend.language import loops
 from ptoc.frontend.language.symbolic import SymbolicScalar, as_number
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable
-from ptoc.frontend.state.kinds import is_authored, origin_of
+from ptoc.frontend.state.kinds import is_authored, kind_of, origin_of
 from ptoc.frontend.state.snapshots import CACHED, CONSTRUCTORS, snapshot
 from ptoc.frontend.tracing.positions import error, user_location
 
@@ -48,7 +47,7 @@ _TAKING_FUNCTIONS: Final = library.identities(
 
 def call(function: Any) -> Any:
     """What to call in place of `function`, so that ptoc can follow what it does."""
-    kind = cast(type, type(function))
+    kind = kind_of(function)
     if kind is MethodType and _has_authored_code(function.__func__):
         return MethodType(call(function.__func__), function.__self__)
     if kind is partial:
@@ -112,7 +111,7 @@ def items(iterable: Any, assigned: Callable[[], object], yields: bool) -> Any:
         current_run().iterated.add(iterable.gi_frame)
     if isinstance(iterable, loops.Loop):
         return iterations(iterable, cells_of(assigned), yields=yields)
-    lists = [] if type(iterable) is tuple else _lists_behind(cast(object, iterable))
+    lists = [] if kind_of(cast(object, iterable)) is tuple else _lists_behind(cast(object, iterable))
     return _unless_changed(cast(Iterable[Any], iterable), lists) if lists else cast(object, iterable)
 
 
@@ -153,7 +152,9 @@ def spellings() -> int:
 
 def modulo(left: Any, right: Any) -> Any:
     """`left %= right`."""
-    return spelled(spellings(), operator.imod(left, right))
+    mark = spellings()
+    left %= right
+    return spelled(mark, left)
 
 
 def _has_authored_code(function: Any) -> bool:

@@ -119,8 +119,9 @@ def _only_reads(function: Any, arguments: list[Any]) -> bool:
 
 
 def _is_numeric(function: object) -> bool:
-    is_scalar_type = isinstance(function, type) and issubclass(function, np.number)
-    return is_scalar_type or isinstance(function, np.ufunc) or getattr(function, "__self__", None) is math
+    if getattr(function, "__self__", None) is math or isinstance(function, np.ufunc):
+        return True
+    return isinstance(function, type) and issubclass(function, np.number)
 
 
 def _substitute(function: Any, operands: tuple[Any, ...]) -> Callable[..., Any]:
@@ -194,7 +195,7 @@ def _hasattr(holder: object, name: str) -> Any:
     if isinstance(holder, Tensor):
         return _by_type(lambda sample: hasattr(sample, name), holder)
     if isinstance(found := getattr(holder, name, None), Unusable):
-        return found.derived(lambda _: True, found)
+        return found.derived(operator.is_, found, found)
     return hasattr(holder, name)
 
 

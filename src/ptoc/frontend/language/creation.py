@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ptoc.dialects.elements.types import F32, I32, I64
 from ptoc.dialects.pto_tensor import ArangeOp
@@ -65,7 +65,8 @@ def ones(*size: SymInt | Sequence[SymInt] | DataType, dtype: DataType | None = N
 @builtin()
 def arange(start: Scalar, end: Scalar | None = None, step: Scalar = 1) -> Tensor:
     """The numbers from `start` up to `end`, `step` apart: f32 if any is a float, else i32, or i64 if that is needed."""
-    start, end = (0, as_number(start)) if end is None else (as_number(start), as_number(end))
+    start, end = (0, start) if end is None else (start, end)
+    start, end = cast(Scalar, as_number(start)), cast(Scalar, as_number(end))
     if plain_number(step) in (None, 0):
         raise error(f"the step of arange must be a constant other than 0, but is {step!r}")
     numbers = [number for number in map(plain_number, (start, end, step)) if number is not None]

@@ -85,7 +85,7 @@ def plain_number(operand: object) -> float | None:
     if isinstance(operand, np.generic | np.ndarray) and np.ndim(operand) == 0:  # type: ignore
         operand = operand.item()  # type: ignore
     if isinstance(operand, numbers.Real):
-        return (int if isinstance(operand, numbers.Integral) else float)(operand)
+        return int(operand) if isinstance(operand, numbers.Integral) else float(operand)
     return None
 
 

@@ -30,6 +30,8 @@ _OnSizes: TypeAlias = Callable[[Size, Size], Size | None]
 """An operation in index arithmetic. It gives None where that would differ from Python."""
 
 _LONGEST_TEXT: Final = 60
+_PYTHON: Final[Any] = operator
+"""Python's own operators, whose stubs are only partly typed."""
 
 
 def _facts() -> Facts:
@@ -194,7 +196,7 @@ def _operator(
         if size is not None and _cannot_overflow(size):
             return scalar(size)
         is_whole = on_sizes is not None and is_integer(left) and is_integer(right)
-        if is_whole and in_python is operator.pow:
+        if is_whole and in_python is _PYTHON.pow:
             is_whole = b is not None and current_trace().holds(algebra.at_least(b, 0))
         if is_whole:
             return DeferredInteger.of(in_python, left, right)
@@ -219,18 +221,18 @@ class Symbolic:
     is_declared = False
     """Whether the user made it by name, for annotations."""
 
-    __add__, __radd__ = _pair(operator.add, operator.add, "add")
-    __sub__, __rsub__ = _pair(operator.sub, operator.sub, "sub")
-    __mul__, __rmul__ = _pair(operator.mul, operator.mul, "mul")
-    __truediv__, __rtruediv__ = _pair(operator.truediv, None, "div")
-    __floordiv__, __rfloordiv__ = _pair(operator.floordiv, _quotient)
-    __mod__, __rmod__ = _pair(operator.mod, _remainder)
-    __pow__, __rpow__ = _pair(operator.pow, _power)
-    __and__ = __rand__ = _operator(operator.and_, _bitwise(algebra.both))
-    __or__ = __ror__ = _operator(operator.or_, _bitwise(algebra.either))
-    __xor__ = __rxor__ = _operator(operator.xor, _bitwise(lambda a, b: algebra.truth(a - b)))
-    __lshift__, __rlshift__ = _pair(operator.lshift, _shift(operator.mul))
-    __rshift__, __rrshift__ = _pair(operator.rshift, _shift(algebra.quotient))
+    __add__, __radd__ = _pair(_PYTHON.add, _PYTHON.add, "add")
+    __sub__, __rsub__ = _pair(_PYTHON.sub, _PYTHON.sub, "sub")
+    __mul__, __rmul__ = _pair(_PYTHON.mul, _PYTHON.mul, "mul")
+    __truediv__, __rtruediv__ = _pair(_PYTHON.truediv, None, "div")
+    __floordiv__, __rfloordiv__ = _pair(_PYTHON.floordiv, _quotient)
+    __mod__, __rmod__ = _pair(_PYTHON.mod, _remainder)
+    __pow__, __rpow__ = _pair(_PYTHON.pow, _power)
+    __and__ = __rand__ = _operator(_PYTHON.and_, _bitwise(algebra.both))
+    __or__ = __ror__ = _operator(_PYTHON.or_, _bitwise(algebra.either))
+    __xor__ = __rxor__ = _operator(_PYTHON.xor, _bitwise(lambda a, b: algebra.truth(a - b)))
+    __lshift__, __rlshift__ = _pair(_PYTHON.lshift, _shift(_PYTHON.mul))
+    __rshift__, __rrshift__ = _pair(_PYTHON.rshift, _shift(algebra.quotient))
     __ge__ = _comparison(algebra.at_least, operator.ge)
     __le__ = _comparison(lambda a, b: algebra.at_least(b, a), operator.le)
     __gt__ = _comparison(lambda a, b: algebra.at_least(a, b + 1), operator.gt)

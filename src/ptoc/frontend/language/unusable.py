@@ -93,7 +93,7 @@ class Unusable:
         if not (is_method or (self.is_foreign and all(map(_is_immutable, (*arguments, *keywords.values()))))):
             self.refuse()
         values, named = list(map(shown_of, arguments)), {name: shown_of(x) for name, x in keywords.items()}
-        return self.derived(lambda method: method(*values, **named), self, has_effect=True)
+        return self.derived(operator.methodcaller("__call__", *values, **named), self, has_effect=True)
 
     def __getitem__(self, key: object) -> Unusable:
         return self.derived(operator.getitem, self, key)
@@ -101,7 +101,11 @@ class Unusable:
     def __setitem__(self, key: object, value: object) -> None:
         if not (self.is_foreign or (self.is_mutable and isinstance(self.shown, _DATA))):
             self.refuse()
-        self.derived(lambda holder, at: operator.setitem(holder, at, shown_of(value)), self, key, has_effect=True)
+
+        def assign(holder: Any, at: object) -> None:
+            holder[at] = shown_of(value)
+
+        self.derived(assign, self, key, has_effect=True)
 
     __bool__ = __iter__ = __next__ = __len__ = __contains__ = __index__ = __float__ = __hash__ = refuse
     __enter__ = __exit__ = __array__ = __fspath__ = __delitem__ = __reduce_ex__ = refuse
@@ -141,7 +145,7 @@ def _is_traced(value: object) -> bool:
 
 def _absorbing(function: Callable[..., Any], *, reflected: bool = False, has_effect: bool = False) -> Any:
     def apply(self: Unusable, *others: object) -> Unusable:
-        is_change = has_effect and isinstance(self.shown, _DATA) and not isinstance(self.shown, str)
+        is_change = has_effect and not isinstance(self.shown, str) and isinstance(self.shown, _DATA)
         if any(map(_is_tensor, others)) or (is_change and not self.is_mutable):
             self.refuse()
         operands = (*others, self) if reflected else (self, *others)

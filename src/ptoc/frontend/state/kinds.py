@@ -56,6 +56,11 @@ _RECORD_BASES: Final = frozenset(
 _RECORD_MODULES: Final = ("abc", "collections", "typing", "torch.nn.", "torch.optim.", "ptoc.")
 
 
+def kind_of(value: object) -> type[object]:
+    """Its real class. Unlike `isinstance`, this runs none of a proxy's code."""
+    return type(value)
+
+
 def is_library(module: object) -> bool:
     """Whether the module of this name is one that a kernel's author does not edit."""
     package = str(module).partition(".")[0]
@@ -86,9 +91,9 @@ def is_constant(value: object) -> bool:
     """Whether it is an object of a library that never changes in a way that a kernel could notice."""
     kind = type(value)
     return (
-        issubclass(kind, Enum | np.dtype)
+        _full_name(kind) in _CONSTANTS
+        or issubclass(kind, Enum | np.dtype)
         or (kind.__module__.startswith(("ptoc.", "typing")) and not issubclass(kind, list))
-        or _full_name(kind) in _CONSTANTS
         or value is sys.stdout
         or value is sys.stderr
     )
@@ -103,7 +108,7 @@ def is_record(kind: type) -> bool:
     )
 
 
-def _size() -> object:
+def _size() -> type | None:
     return getattr(sys.modules.get("torch"), "Size", None)
 
 
@@ -113,7 +118,7 @@ def origin_of(function: object) -> tuple[str, str]:
     if owner is None or isinstance(owner, ModuleType):
         owner = getattr(function, "__objclass__", function)
     if not isinstance(owner, type | FunctionType | BuiltinFunctionType):
-        owner = type(owner)
+        owner = kind_of(owner)
     if isinstance(owner, type):
         owner = next(base for base in owner.__mro__ if not is_authored(base))
     module = owner.__globals__.get("__name__") if isinstance(owner, FunctionType) else owner.__module__

@@ -24,8 +24,9 @@ class Place:
         return id(self.holder), self.key
 
     def read(self) -> Any:
-        if isinstance(holder := self.holder, dict):
-            return dict[Any, Any].get(self.holder, self.key, ABSENT)
+        holder = self.holder
+        if isinstance(self.holder, dict):
+            return dict[Any, Any].get(holder, self.key, ABSENT)
         return holder[self.key] if self.key < len(holder) else ABSENT
 
     def write(self, value: object) -> None:

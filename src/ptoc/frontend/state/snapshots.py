@@ -170,7 +170,7 @@ class Snapshot:
             self._open(value, path)
 
     def _open(self, value: Any, path: str) -> None:
-        kind = cast(type, type(value))
+        kind = kinds.kind_of(value)
         if kind is FunctionType and kinds.is_authored(value):
             self._function(value, path)
         elif kind in _WRAPPERS and (kind is not MethodType or kinds.is_authored(value.__func__)):
@@ -184,7 +184,7 @@ class Snapshot:
             self._constant(value, path)
         elif is_array(value):
             self._array(value, path)
-        elif kinds.is_record(kind):
+        elif kinds.is_record(kinds.kind_of(value)):
             self._record(value, path)
         elif kind in (bytearray, array.array, MappingProxyType) or value is os.environ:
             self._whole(value, path, _items if isinstance(value, Mapping) else list)
@@ -251,7 +251,7 @@ class Snapshot:
         self._attributes(value, path)
 
     def _record(self, value: Any, path: str) -> None:
-        kind = cast(type, type(value))
+        kind = kinds.kind_of(value)
         if issubclass(kind, tuple):
             self._tokens.append(len(value))
             self.parts[id(value)] = list(value)
@@ -265,7 +265,7 @@ class Snapshot:
         if kind.__module__ != "builtins":
             self._guard(Read.ATTRIBUTE, value, "__class__")
             self._compare(value, path, type)
-            self._class(kind)
+            self._class(kinds.kind_of(value))
             self._attributes(value, path)
 
     def _container(self, value: Any, path: str) -> None:
@@ -326,7 +326,7 @@ class Snapshot:
                     continue
                 if isinstance(member, FunctionType | property | cached_property | staticmethod | classmethod):
                     self._methods.append((base, name))
-                elif _is_authored_name(name) and not issubclass(base, Enum):
+                elif _is_authored_name(name) and Enum not in base.__mro__:
                     self._member(base, name)
             if issubclass(base, Enum):
                 self._parts(base, base.__name__, list(base))
@@ -522,7 +522,7 @@ def _has_attributes_of_its_own(function: object) -> bool:
     return not is_function and not hasattr(function, "__wrapped__")
 
 
-def _items(mapping: Mapping[object, object]) -> list[object]:
+def _items(mapping: Mapping[Any, Any]) -> list[object]:
     return list(mapping.items())
 
 

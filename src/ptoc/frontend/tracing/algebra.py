@@ -292,7 +292,9 @@ def negation(condition: Size) -> Size:
             return both(*map(negation, atom.operands))
 
 
-_CONSTRUCTORS: Mapping[Kind, Callable[..., Size]] = {
+Function: TypeAlias = Callable[[Size], Size] | Callable[[Size, Size], Size] | Callable[[Size, Size, Size], Size]
+
+_CONSTRUCTORS: Mapping[Kind, Function] = {
     Kind.QUOTIENT: lambda a, b: quotient(a, max(b, 1) if isinstance(b, int) else b),
     Kind.REMAINDER: lambda a, b: remainder(a, max(b, 1) if isinstance(b, int) else b),
     Kind.MINIMUM: minimum,

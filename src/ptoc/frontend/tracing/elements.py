@@ -4,7 +4,6 @@ Arithmetic on them gives tensors of rank 0, and each of those also gets a size w
 That is how `x[p : p + 4]` is known to have four rows, and why no tile is needed to work out where they start.
 """
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
@@ -65,7 +64,7 @@ def _dividing(divide: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Si
     return apply
 
 
-_EXACT: Final[Mapping[str, Callable[..., Size]]] = {
+_EXACT: Final[Mapping[str, algebra.Function]] = {
     "eq": algebra.equal,
     "ne": lambda a, b: algebra.truth(a - b),
     "ge": algebra.at_least,
@@ -79,11 +78,11 @@ _EXACT: Final[Mapping[str, Callable[..., Size]]] = {
     "logical_not": lambda a: algebra.negation(algebra.truth(a)),
     "where": lambda condition, a, b: algebra.select(algebra.truth(condition), a, b),
 }
-_WIDENED: Final[Mapping[str, Callable[..., Size | None]]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "neg": operator.neg,
+_WIDENED: Final[Mapping[str, Callable[[Size, Size], Size | None] | Callable[[Size], Size]]] = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "neg": lambda a: -a,
     "floor_div": _dividing(algebra.quotient),
     "remainder": _dividing(algebra.remainder),
     "ceil_div": _dividing(algebra.ceil_quotient),
