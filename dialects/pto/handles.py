@@ -139,6 +139,8 @@ def rows_and_columns(axes: Sequence[ViewAxis[N]], tile: Tile) -> tuple[tuple[Vie
     """
     *leading, columns = axes
     rows = [axis for axis in leading if axis.size != 1]
+    if tile.is_boxed:  # its window says for itself what is a row and what a column
+        return tuple(rows or [ViewAxis[N](1, columns.stride)]), columns
     is_row, is_column = 1 in (tile.rows, tile.valid_rows), 1 in (tile.cols, tile.valid_cols)
     if rows and columns.size == 1 and not is_column and (is_row or tile.valid_cols):
         columns = rows.pop()  # to a wider tile, a last axis of size 1 is no axis

@@ -58,7 +58,7 @@ class CubeLoops:
             )
             self._checker.require(is_same, op, NOT_IN_PLACE)
         boxes = self._whole_boxes(op.dst, (m, n))
-        shapes: dict[SSAValue, Pair] = {op.left: (m, k), op.right: (k, n), op.dst: boxes}
+        shapes: dict[SSAValue, Pair] = {op.left: self._whole_boxes(op.left, (m, k)), op.right: (k, n), op.dst: boxes}
         if op.bias is not None:
             shapes[op.bias] = 1, boxes[1]
         grids = {tile: self._window_in(tile, (0, 0), shape, op) for tile, shape in shapes.items()}

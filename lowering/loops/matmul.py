@@ -1,4 +1,4 @@
-"""A matrix product as loops: both factors are packed in the type of the sums, which then stay in registers."""
+"""A matrix product as loops: the factors are packed in the type of the sums, which then stay in registers."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -11,7 +11,7 @@ from ptoc.dialects.elements.arithmetic import MulAdd
 from ptoc.dialects.pto.handles import ViewAxis
 from ptoc.dialects.pto.hardware import BOX_ROWS
 from ptoc.dialects.pto.types import round_up
-from ptoc.lowering.loops.grids import Grid, GridLoops
+from ptoc.lowering.loops.grids import Grid, GridLoops, Pair
 from ptoc.lowering.loops.memory import Buffer, Index
 from ptoc.lowering.scalars import emit_expression
 
@@ -31,8 +31,11 @@ class MatmulLoops:
     def write(self, op: pto.MatmulOp, grids: dict[SSAValue, Grid], m: Index, k: Index, n: Index) -> None:
         b, dst = self._b, grids[op.dst]
         left, right = self._packed(op, dst.element)
-        for packed, factor, shape in (left, grids[op.left], (m, k)), (right, grids[op.right], (k, n)):
-            self._loops.assign(packed, shape, Cast(dst.element)(Operand(0, factor.element)), [factor])
+        self._pack(right, grids[op.right], (k, n))
+        if grids[op.left].element is dst.element and pto.tile_of(op.left).is_boxed:
+            left = grids[op.left]  # it is read one number at a time, which any layout suits
+        else:
+            self._pack(left, grids[op.left], (m, k))
         start = dst if op.ACCUMULATES else None
         if op.bias is not None:
             bias = grids[op.bias]
@@ -48,6 +51,9 @@ class MatmulLoops:
                         self._loops.parallel(
                             [_PANEL_COLUMNS], lambda lane, at=(row, column), rows=rows: block(at, rows, lane[0])
                         )
+
+    def _pack(self, packed: Grid, factor: Grid, shape: Pair) -> None:
+        self._loops.assign(packed, shape, Cast(packed.element)(Operand(0, factor.element)), [factor])
 
     def _packed(self, op: pto.MatmulOp, element: ElementType) -> tuple[Grid, Grid]:
         """Plain rows for the left factor, and for the right one panels that are as wide as the sums' boxes."""
@@ -73,14 +79,27 @@ class MatmulLoops:
     ) -> None:
         """The sums of `rows` rows from `corner` on, in the column that is `lane` further."""
         b, memory, element = self._b, self._memory, dst.element
-        a, panel = left.near(b, (corner[0], 0)), right.near(b, (0, corner[1]))
+        lines = [left.moved(b, (b.add(corner[0], row), 0)) for row in range(rows)]
+        panel = right.near(b, (0, corner[1]))
         x, y, total = (Operand(index, element) for index in range(3))
         zero, step = b.constant(0, element.signless), MulAdd()(x, y, total) if element.is_float else x * y + total
         sums = [zero if start is None else memory.load(start.near(b, corner), (row, lane)) for row in range(rows)]
 
-        def add_products(p: SSAValue, *sums: SSAValue) -> list[SSAValue]:
-            factor = memory.load(panel, (p, lane))
-            return [emit_expression(b, step, [memory.load(a, (row, p)), factor, sums[row]]) for row in range(rows)]
+        def add_run(first: Index, count: Index, sums: Sequence[Index]) -> Sequence[Index]:
+            """For `count` steps along k, which lie in one box of the left factor."""
+            runs = [line.near(b, (0, first)) for line in lines]
 
-        for row, value in enumerate(b.fold(0, k, sums, add_products)):
+            def add_products(p: SSAValue, *sums: SSAValue) -> list[SSAValue]:
+                factor = memory.load(panel, (b.add(first, p), lane))
+                pairs = zip(runs, sums, strict=True)
+                return [emit_expression(b, step, [memory.load(run, (0, p)), factor, total]) for run, total in pairs]
+
+            return sums if count == 0 else b.fold(0, count, sums, add_products)
+
+        done: Index = 0
+        if len(left.axes[1]) > 1:
+            width = left.axes[1][-1].size
+            sums = b.fold(0, b.div(k, width), sums, lambda box, *sums: add_run(b.mul(box, width), width, sums))
+            done = b.sub(k, b.rem(k, width))
+        for row, value in enumerate(add_run(done, b.sub(k, done), sums)):
             memory.store(b.index(value), dst.near(b, corner), (row, lane))

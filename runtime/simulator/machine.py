@@ -100,7 +100,7 @@ class Machine(Evaluator):
 
     def _checked(self, op: Operation, pipe: Pipe) -> Pipe:
         if pipe not in (pipes := self._state.core.pipes):
-            raise error_at(op, f"{op.name} cannot use {pipe}: a vector core has {', '.join(pipes)}")
+            raise error_at(op, f"{op.name} cannot use {pipe}: this core has {', '.join(pipes)}")
         return pipe
 
 

@@ -76,6 +76,13 @@ def _check_operand(op: pto.MatmulOp, value: SSAValue, region: Region, shape: tup
         remedy = "give it a single row" if op.IS_GEMV else "give it 16 rows, or use pto.tgemv"
         reading = "a plain row" if op.IS_GEMV else "boxes"
         raise HazardError(f"{op.name} misreads {name}, which it takes to be {reading}; {remedy}", location_of(op))
+    if (value is op.dst and not tile.is_nz) or (
+        value is op.right and (tile.has_contiguous_rows or not tile.is_row_major)
+    ):
+        layout = (
+            "blayout=col_major and slayout=row_major" if value is op.dst else "blayout=row_major and slayout=col_major"
+        )
+        raise HazardError(f"{op.name} misreads {name}, which it takes to have {layout}", location_of(op))
     along = tile.is_row_major
     if tile.is_boxed and shape[not along] > tile.line_depth and (pitch := packed_pitch(tile, shape)) != region.pitch:
         what, size = "columns" if along else "rows", tile.element.size

@@ -25,10 +25,10 @@ def of_kind(kind):
 
 
 INSTRUCTIONS = {pto.TCvtOp, *(op for arch in pto.Arch for op in chip_of(arch).instructions)}
-SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp))
+SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - {pto.SectionCubeOp})
 EXPANDED = of_kind(pto.IrregularOp)
 NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp}
-INLINED = {pto.SectionVectorOp}
+INLINED = of_kind(pto.SectionOp)
 
 TABLES = {
     "PTOAS's rules": (check_op, OPS),

@@ -14,7 +14,8 @@ _RUNS = [
         ("interp", case.archs[(position + 1) % len(case.archs)]),
         *(("sim", arch) for arch in case.archs),
     )
-    if not (name.startswith("i8-tail") and target == "cpu" and position % 5)
+    # Compiling is what takes time, and the interpreter runs the same checks on the rest of these families.
+    if not (name.startswith(("i8-tail", "transposed")) and target == "cpu" and position % 3)
 ]
 
 

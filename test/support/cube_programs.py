@@ -360,6 +360,8 @@ CASES = {
     **{f"ragged-{type}": _case(matmul, type, 50, 70, 45) for type in FACTORS},
     **{f"one-row-{type}": _case(matmul, type, 1, 100, 40) for type in FACTORS},
     "one-column": _case(matmul, "f16", 20, 70, 1),
+    "one-column-aliased": _case(matmul, "f16", 20, 65, 1, a_form="alias", b_form="alias"),
+    "one-row-by-columns": _case(matmul, "i8", 1, 65, 33, a_form="dn", b_form="dn"),
     "one-element": _case(matmul, "f32", 1, 1, 1),
     "f16-k200": _case(matmul, "f16", 48, 200, 64, tile=(48, 64, 64)),
     "not-compact": _case(matmul, "bf16", 61, 256, 125, tile=(64, 64, 64), compact=0),

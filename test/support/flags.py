@@ -1,0 +1,37 @@
+"""Finds the flags of a scheduled module, for tests that delete them."""
+
+from collections import defaultdict
+
+from ptoc.dialects import pto
+from ptoc.dialects.pto.analysis.ranges import range_of
+
+
+def ids(op):
+    low, high, _ = range_of(op.event)
+    return {(op.source, op.target, id) for id in range(low, high + 1)}
+
+
+def neighbours(loop, direction):
+    op = getattr(loop, direction)
+    while isinstance(op, pto.FlagOp):
+        yield op
+        op = getattr(op, direction)
+
+
+def flag_pairs(module):
+    """Each set with its wait. A flag that a loop carries comes with its sets before the loop and its waits after."""
+    pairs, taken = [], set()
+    for block in reversed([block for op in module.walk() for region in op.regions for block in region.blocks]):
+        by_flag = defaultdict(list)
+        for op in block.ops:
+            if isinstance(op, pto.FlagOp) and op not in taken:
+                by_flag[frozenset(ids(op))].append(op)
+        for flag, ops in by_flag.items():
+            for first, second in zip(ops[::2], ops[1::2], strict=True):
+                pair = [first, second]
+                if not first.IS_SET:
+                    loop = block.parent_op()
+                    pair += [op for side in ("prev_op", "next_op") for op in neighbours(loop, side) if ids(op) <= flag]
+                pairs.append(pair)
+                taken.update(pair)
+    return pairs
