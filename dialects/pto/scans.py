@@ -9,6 +9,7 @@ from xdsl.irdl import irdl_op_definition, opt_attr_def
 
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import Function
+from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import Add, Maximum, Mul
 from ptoc.dialects.elements.types import F32, I32
 from ptoc.dialects.pto.base import Access
@@ -103,14 +104,15 @@ class ScanOp(IrregularOp):
         counted = b.compute(TCiOp, [0], b.tile(I32, (1, height * pitch)))
         offsets = b.insert(TReshapeOp(counted, Tile(I32, height, pitch, height, pitch).type)).result
         totals, own = (b.subview(tile, margin, shape, valid) for tile in (memory, offsets))
-        margins = b.subview(offsets, (0, 0), shape, (valid[0], 1) if self.AXIS else (1, valid[1]))
+        starts = b.subview(offsets, (0, 0), shape, (valid[0], 1) if self.AXIS else (1, valid[1]))
+        margins = b.insert(elementwise(Identity(), [Input(starts, self._per_line)], b.tile(I32, shape, valid))).dst
         b.compute(TMovOp, [self.ins[0]], totals)
 
         def step(_: SSAValue, distance: Index) -> list[Index]:
             with b.when(b.compare("slt", distance, valid[self.AXIS])):
                 back = b.insert(arith.IndexCastOp(b.index(b.mul(distance, -1 if self.AXIS else -pitch)), i32)).result
                 sources = b.compute(TAddSOp, [own, back], b.tile(I32, shape, valid))
-                self._combine(b, Maximum(), sources, Input(margins, self._per_line), sources)
+                self._combine(b, Maximum(), sources, Input(margins, Access.ELEMENT), sources)
                 earlier = b.compute(TGatherOp, [memory, sources], b.tile(dst.element, shape, valid))
                 self._combine(b, self.FUNCTION, totals, Input(earlier, Access.ELEMENT), totals)
             return [b.mul(distance, 2)]

@@ -123,7 +123,7 @@ class _MemoryNeeds:
         if isinstance(node, Reduce) and self._form(node.operands[0]) == form:
             size = node.type.size / 2
         elif isinstance(node, Scan) and self._form(node) == form:
-            size = 4 * max(node.type.size, 4)
+            size = 5 * max(node.type.size, 4)
         elif isinstance(node, Map) and self._form(node) == form:
             size = _expansion_bytes(node.function, node.operands[-1].type, self._chip)
         else:

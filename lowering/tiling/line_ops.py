@@ -1,8 +1,9 @@
 """How scans, sorts and the positions of extremes are tiled. Each needs one block to go along the whole of its axis."""
 
+from ptoc.dialects.elements.primitives import Eq, Minimum, Where
 from ptoc.dialects.elements.types import I32
 from ptoc.dialects.pto_tensor import ArgReduceOp, ScanOp, SortOp
-from ptoc.lowering.tiling.graph import INNER, Axes
+from ptoc.lowering.tiling.graph import INNER, Axes, Graph, TileNode
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, clamp
 from ptoc.lowering.tiling.interface import Element, OpTiling, Steps, Tracer
 from ptoc.lowering.tiling.lookups import jumps_along_inner
@@ -38,7 +39,21 @@ class ArgReduceTiling(OpTiling[ArgReduceOp]):
         if not tracer.can_reduce(op.result, Axes().union(*(i.axes for i in index))):
             return tracer.cut(element)
         term = yield from tracer.reduced(Element(op.source, (*index[: op.axis], Index.of(axis), *index[op.axis :])))
-        return tracer.graph.position_of(op.function, term, axis, op)
+        if all(extent == ONE for extent in self.source.shapes[op.source][op.axis + 1 :]):
+            return tracer.graph.position_of(op.function, term, axis, op)
+        return self._least_match(term, axis, tracer.graph)
+
+    def _least_match(self, x: TileNode, axis: Axis, graph: Graph) -> TileNode:
+        """Down columns, two reductions of whole tiles are quicker than a search, which goes row by row."""
+        op, nowhere = self.op, graph.scalar(I32.highest, I32, self.op)
+        x, ramp = graph.spread(x, x.axes | {axis}), graph.ramp(Index.of(axis), I32, op)
+
+        def if_equal(a: TileNode, b: TileNode, then: TileNode, otherwise: TileNode) -> TileNode:
+            return graph.apply(Where(), [graph.apply(Eq(), [a, b], op), then, otherwise], op)
+
+        found = if_equal(x, graph.reduce(op.function, x, axis, op), ramp, nowhere)
+        first = graph.reduce(Minimum(), if_equal(x, x, found, ramp) if x.type.is_float else found, axis, op)
+        return first if axis.extent.low > 0 else if_equal(first, nowhere, graph.scalar(0, I32, op), first)
 
 
 class SortTiling(OpTiling[SortOp]):

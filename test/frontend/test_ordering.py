@@ -160,6 +160,8 @@ def check_extremes(target, x, dim, keepdim=False):
 @by_turns("dtype", [*FLOATS, *INTEGERS, np.bool_])
 def test_extremes_of_every_type(dtype, target):
     check_extremes(target, awkward((9, 21), dtype), -1)
+    if not target.is_chip:  # whose memory has the lines down its columns
+        check_extremes(target, awkward((21, 9), dtype).T, -1)
 
 
 @by_turns("case", [((90, 70), 0), ((70_001,), 0), ((3, 5, 40), 1), ((3, 1), 1), ((9000, 3), 0), ((5, 1000), 1)])

@@ -171,3 +171,25 @@ def quantize(x, scale, dtype, axis, zero):
 def dequantize(x, scale, dtype, axis, zero):
     x, scale, zero = _in_f32(x, axis, scale, zero)
     return cast((x + zero) * scale, dtype)
+
+
+# Sorts and scans
+
+argmax = _lifted(lambda x, dim, keepdim=False: x.argmax(dim, keepdims=keepdim))
+argmin = _lifted(lambda x, dim, keepdim=False: x.argmin(dim, keepdims=keepdim))
+argsort = _lifted(lambda x, dim, descending: np.argsort(-x.astype(float) if descending else x, dim, kind="stable"))
+cumprod = _lifted(np.cumprod)
+
+
+def cumsum(x, dim):
+    Tensor(np.abs(x.array).sum(dim))  # no partial sum is inexact
+    return Tensor(x.array.cumsum(dim))
+
+
+def sort(x, dim, descending):
+    order = argsort(x, dim, descending)
+    return gather(x, dim, order), order
+
+
+def topk(x, k, dim, largest):
+    return [Tensor(each.array.take(range(k), dim)) for each in sort(x, dim, largest)]
