@@ -310,7 +310,8 @@ class CubeMoveOp(CubeCopyOp):
 
     def verify_(self) -> None:
         super().verify_()
-        tile_of(self.source), tile_of(self.dst)
+        for tile in self.source, self.dst:
+            tile_of(tile)
         for offset in self.offsets:
             if not isinstance(offset.type, IndexType):
                 raise mismatch("an index as offset", offset.type)

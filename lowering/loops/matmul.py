@@ -99,7 +99,11 @@ class MatmulLoops:
         done: Index = 0
         if len(left.axes[1]) > 1:
             width = left.axes[1][-1].size
-            sums = b.fold(0, b.div(k, width), sums, lambda box, *sums: add_run(b.mul(box, width), width, sums))
+
+            def add_box(box: SSAValue, *sums: SSAValue) -> Sequence[Index]:
+                return add_run(b.mul(box, width), width, sums)
+
+            sums = b.fold(0, b.div(k, width), sums, add_box)
             done = b.sub(k, b.rem(k, width))
         for row, value in enumerate(add_run(done, b.sub(k, done), sums)):
             memory.store(b.index(value), dst.near(b, corner), (row, lane))

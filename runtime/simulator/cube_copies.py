@@ -58,7 +58,9 @@ class _Copy:
             check_packing(op, self._state.tiles, op.source, as_stored(tile_of(op.source), operands[0]))
             values, undefined = source.read()
             if scaling is None:
-                return self._convert([values, *([] if given is None else [np.int64(operands[-2])])]), undefined
+                return self._convert(
+                    [values, *([] if given is None else [np.asarray(operands[-2], np.int64)])]
+                ), undefined
             words, undefined_words = scaling.read()
             return self._convert([values, words.view(np.int64)]), undefined | undefined_words
 
@@ -186,7 +188,7 @@ class Transfer(_Copy):
                 rows[0].size > 1 and rows[0].stride != rows[1].size * rows[1].stride
             ):
                 raise error_at(op, f"{op.name} needs an nz window of {shape[1]} columns, whose boxes follow each other")
-            plain, axes = tile.replace(layout=Layout.ROW_MAJOR), (ViewAxis(_count(rows), rows[1].stride), columns)
+            plain, axes = tile.replace(layout=Layout.ROW_MAJOR), (ViewAxis[int](_count(rows), rows[1].stride), columns)
             starts = [
                 view.offset + np.dot(at, [axis.stride for axis in outer])
                 for at in np.ndindex(*(axis.size for axis in outer))

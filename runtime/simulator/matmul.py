@@ -50,7 +50,7 @@ def multiply(op: pto.MatmulOp, memory: TileMemory, operands: Sequence[Region]) -
             check_packing(op, memory, value, regions[value])
         (a, undefined_a), (b, undefined_b) = left.read(), right.read()
         total = (a.astype(wide) @ b.astype(wide)).astype(element.numpy)
-        undefined = undefined_a.any(1, keepdims=True) | undefined_b.any(0)
+        undefined = np.logical_or.outer(undefined_a.any(1), undefined_b.any(0))
         if start is not None:
             first, undefined_first = start.read()
             total, undefined = total + first, undefined | undefined_first

@@ -1,25 +1,28 @@
 """The cube's ops give NumPy's values on every target."""
 
+import os
+
 import pytest
 
 import ptoc
 from support.cube_programs import CASES
 
-_RUNS = [
-    (name, target, arch)
-    for position, (name, case) in enumerate(CASES.items())
-    for target, arch in (
-        # The arch changes only the layout of `left` for these two, so the cases take turns.
-        ("cpu", case.archs[position % len(case.archs)]),
-        ("interp", case.archs[(position + 1) % len(case.archs)]),
-        *(("sim", arch) for arch in case.archs),
-    )
-    # Compiling is what takes time, and the interpreter runs the same checks on the rest of these families.
-    if not (name.startswith(("i8-tail", "transposed")) and target == "cpu" and position % 3)
-]
+
+def runs():
+    """By default the cases take turns among the archs, and between the two targets that share their loops."""
+    for turn, (name, case) in enumerate(CASES.items()):
+        if os.environ.get("PTOC_TEST_EXHAUSTIVE"):
+            yield from ((name, target, arch) for target in ("cpu", "interp", "sim") for arch in case.archs)
+            continue
+        yield name, "sim", case.archs[turn % len(case.archs)]
+        yield (
+            name,
+            "cpu" if turn % 3 == 0 or name.startswith("ragged") else "interp",
+            case.archs[~turn % len(case.archs)],
+        )
 
 
-@pytest.mark.parametrize(("name", "target", "arch"), _RUNS)
+@pytest.mark.parametrize(("name", "target", "arch"), list(runs()))
 def test_values(name, target, arch):
     program = CASES[name].make()
     arguments = program.arguments()

@@ -20,9 +20,10 @@ def cube_faults(op: pto.CubeOp, chip: Chip) -> Iterator[str]:
     if isinstance(op, pto.CubeMoveOp):
         yield from offset_faults([*map(constant_of, op.offsets)], offset_steps(op, chip))
     if isinstance(op, pto.CubeTransferOp) and (window := window_of(op, SYMBOLIC)) is not None:
-        if len(window.rows) > 1:
+        *outer, rows = window.rows
+        if outer:
             yield "the rows of the window have to lie along one axis"
-        across = window.rows[0] if op.goes_by_rows(window.rows[0], window.columns) else window.columns
+        across = rows if op.goes_by_rows(rows, window.columns) else window.columns
         if isinstance(across.stride, int) and across.size != 1 and not 0 < across.stride <= longest_stride(op):
             yield f"one copy cannot step {across.stride} elements from line to line"
 

@@ -80,7 +80,8 @@ def _lines(op: pto.PipeOp) -> StridedRange | None:
     tile = pto.tile_of(op.tile)
     by_rows, moved = tile.is_row_major, tile.valid
     if isinstance(op, pto.CubeTransferOp):
-        by_rows, moved = op.goes_by_rows(*window.rows, window.columns), tile.shape if op.copies_whole_window else moved
+        by_rows = op.goes_by_rows(window.rows[-1], window.columns)
+        moved = tile.shape if op.copies_whole_window else moved
     sizes = [size if valid is None else valid for valid, size in zip(moved, tile.shape, strict=True)]
     axes = [
         (max(min(n, range_of(x.size).high), 1) if isinstance(x.size, int | SSAValue) else n, x.stride)
