@@ -107,7 +107,7 @@ def _triangle(input: Tensor, diagonal: SymInt, what: str, *, is_lower: bool) -> 
     # A diagonal further out gives the same result, but might not fit the type.
     offset = trace.facts.clamp(as_size(diagonal, "the diagonal"), -source.shape[-2], source.shape[-1])
     column, edge = positions(columns), (positions(rows) + scalar(offset))[:, None]
-    if trace.facts.at_least(EXACT_IN_F32, reach):  # A2 and A3 compare floats in one instruction, but not integers
+    if trace.facts.at_least(EXACT_IN_F32, reach):  # the vendor's CPU simulator cannot broadcast a column of integers
         column, edge = widened(column, what), widened(edge, what)
     is_kept = column <= edge if is_lower else column >= edge
     result = value_of(where(is_kept, Tensor.of(_valid_part(source)), 0), what)
