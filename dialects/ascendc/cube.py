@@ -131,7 +131,7 @@ class NdToNzOp(CubeCallOp):
 
 @irdl_op_definition
 class DataCopyOp(CubeCallOp):
-    """Copies `count` runs from `mat`. Lengths and gaps count blocks, but for the length of a bias or a scaling row."""
+    """Copies `count` runs. Lengths and gaps count blocks, but for the length of a bias or a scaling row."""
 
     name = "ascendc.data_copy"
     FIELDS: ClassVar = {"count": (0, MAX_COPY_ROWS), "length": _WIDE, "source_gap": _WIDE, "dst_gap": _WIDE}

@@ -10,7 +10,7 @@ from ptoc.dialects.ascendc.limits import check_range
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, core_of
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, Space, core_of, memory_of
 
 
 @irdl_op_definition
@@ -33,12 +33,12 @@ class LocalTensorOp(IRDLOperation):
     @property
     def memory(self) -> Space:
         name = Space.VEC if self.space is None else self.space.data
-        if name not in core_of(self).memories:
+        if name not in core_of(self).spaces - {Space.GM}:
             raise VerifyException(f"this core has no {name} memory")
         return Space(name)
 
     def verify_(self) -> None:
-        capacity, element = core_of(self).memories[self.memory].size, self.result.type.element
+        capacity, element = memory_of(self, self.memory).size, self.result.type.element
         address, size = constant_of(self.address) or 0, constant_of(self.size) or 0
         check_range("an address", address, 0, capacity)
         check_range("a size", self.size, 1, (capacity - address) // element.size)
@@ -135,11 +135,11 @@ class GetValueOp(IRDLOperation):
 
 @irdl_op_definition
 class SetValueOp(IRDLOperation):
-    """Writes one element of a local tensor. Global ones are left out: cores that share a cache line lose writes."""
+    """Writes one element. In global memory that is only for scratch: cores that share a cache line lose writes."""
 
     name = "ascendc.set_value"
 
-    tensor = operand_def(LocalTensorType)
+    tensor = operand_def(LocalTensorType | GlobalTensorType)
     offset = operand_def(IndexType)
     value = operand_def()
     assembly_format = "$tensor `[` $offset `]` `,` $value attr-dict `:` type($tensor) `,` type($value)"

@@ -76,6 +76,11 @@ class Core:
     """How many ids of each pair a kernel may use. The higher ones belong to the vendor's library."""
 
     @property
+    def spaces(self) -> set[Space]:
+        """Those that it has, and those of other cores that it can write."""
+        return {Space.GM, *self.memories, *(target for _, target in self.routes)}
+
+    @property
     def copy_pipes(self) -> set[Pipe]:
         """The pipes that move data from one space to another."""
         return {pipe for (source, target), pipe in self.routes.items() if source != target}
@@ -158,6 +163,11 @@ def stated_kind(op: Operation) -> KernelKind | None:
 def core_of(op: Operation) -> Core:
     """The core that runs `op`, or the function that `op` is."""
     return CORES[arch_of(op)][stated_kind(op) or KernelKind.VECTOR]
+
+
+def memory_of(op: Operation, space: Space) -> Memory:
+    """On the chip that runs `op`, whichever of its cores has it."""
+    return next(core.memories[space] for core in CORES[arch_of(op)].values() if space in core.memories)
 
 
 def tile_spaces() -> dict[Space, int]:

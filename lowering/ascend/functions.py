@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import AllocTileOp, Space, arch_of, core_of, space_of
+from ptoc.dialects.pto import AllocTileOp, arch_of, core_of, space_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.chips import Chip, chip_of, why_not_native
 from ptoc.errors import PtoError
@@ -40,7 +40,7 @@ def check_emittable(ops: Iterable[Operation]) -> None:
         if (reason := why_not_native(op, arch := arch_of(op), places)) is not None:
             raise error_at(op, f"{op.name} is not scheduled for {arch}: {reason}")
         for space in map(space_of, (*op.operands, *op.results)):
-            if space not in (None, Space.GM, *core_of(op).memories):
+            if space not in (None, *core_of(op).spaces):
                 raise error_at(op, f"{op.name}: the core that runs this function has no tiles in {space}")
 
 

@@ -134,6 +134,7 @@ class Toolchain(NamedTuple):
     title: str
     ascendc_flags: str
     isa_flags: str
+    """With `{}` for the kind of core, `vec` or `cube`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,7 +237,7 @@ _A3 = Chip(
     f32_passes=2,
     right_bytes_per_cycle=128,
     cube_calls=CubeCalls(has_second_versions=False, bias_unit=64, bias_types=frozenset([F16, F32, I32])),
-    toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-vec -DMEMORY_BASE"),
+    toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-{} -DMEMORY_BASE"),
 )
 _A5 = Chip(
     name="a5",
@@ -261,7 +262,7 @@ _A5 = Chip(
     f32_passes=8,
     right_bytes_per_cycle=256,
     cube_calls=CubeCalls(has_second_versions=True, bias_unit=32, bias_types=frozenset([F16, BF16, F32, I32])),
-    toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-vec -DREGISTER_BASE"),
+    toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-{} -DREGISTER_BASE"),
 )
 
 

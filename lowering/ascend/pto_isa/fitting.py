@@ -96,6 +96,30 @@ class Fitting:
             b.insert(op.clone())
 
     @fit.register
+    def _fit_matmul(self, op: pto.MatmulOp) -> None:
+        with self._replacing(op, op.left) as (b, left):
+            m, k, n = op.sizes(left, self._valid(b, op.right))
+            with b.when(b.both(self._is_filled(b, (m, k)), self._is_filled(b, (n, 1)))):
+                b.insert(op.clone())
+
+    @fit.register
+    def _fit_cube_transfer(self, op: pto.CubeTransferOp) -> None:
+        with self._replacing(op, op.tile) as (b, region):
+            is_filled = True if op.copies_whole_window else self._is_filled(b, region)  # the printer has the window
+            with b.when(is_filled):
+                b.insert(op.clone())
+
+    @fit.register
+    def _fit_cube_move(self, op: pto.CubeMoveOp) -> None:
+        is_whole = op.fills_dst and tile_of(op.dst).compact != 1 and tile_of(op.dst).is_boxed
+        with self._replacing(op, op.region) as (b, region), b.when(is_whole or self._is_filled(b, region)):
+            b.insert(op.clone())
+
+    @fit.register
+    def _fit_whole_mat(self, op: pto.MatFillOp | pto.MatGatherOp) -> None:
+        """These take any valid shape."""
+
+    @fit.register
     def _fit_elementwise(self, op: pto.ElementwiseOp) -> None:
         with self._replacing(op, op.region) as (b, region), b.when(self._is_filled(b, region)):
             self._elementwise(b, op, region)

@@ -1,9 +1,10 @@
-"""Moves from `mat`: to `left` and `right` in boxes, and to `bias` and `scaling` as one row.
+"""Moves from `mat`: to `left` and `right` in boxes, and to `bias` and `scaling` as one row. Also moves from `vec`.
 
 Both factors of a product are made of lines of one block along k: the rows of `left`, and the columns of `right`.
 A move transposes if the lines of its source run the other way.
 """
 
+from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from xdsl.ir import SSAValue
@@ -14,7 +15,8 @@ from ptoc.dialects.ascendc.control import PipeBarrierOp
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements.types import F32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, Pipe, Space, tile_of
-from ptoc.dialects.pto.hardware import BOX_ROWS
+from ptoc.dialects.pto.hardware import BOX_ROWS, MAX_COPY_ROWS
+from ptoc.lowering.ascend.cube_forms import BIAS_BYTES, check_move_from_mat, is_unread_scaling
 from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
@@ -33,12 +35,10 @@ class _Axis(NamedTuple):
 
 
 def lower_move_from_mat(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> None:
-    source, dst = tile_of(op.source), tile_of(op.dst)
-    start = b.viewed_as(handles.element_at(op.source, *op.offsets), source.element)
-    if dst.space is Space.SCALING and dst.element.size != U64.size:
-        raise cannot_emit(op, f"a move of {dst.element} to scaling holds MX scales, which are unsupported")
-    if source.is_boxed != dst.is_boxed or not (dst.is_boxed or dst.rows == 1):
-        raise cannot_emit(op, "a move from mat needs two tiles with boxes, or two plain rows")
+    if is_unread_scaling(op):
+        return
+    check_move_from_mat(op, handles.buffers[op.source].pitch)
+    dst, start = tile_of(op.dst), handles.element_at(op.source, *op.offsets)
     if dst.is_boxed:
         _BoxMove(b, handles, op, start).run()
     else:
@@ -47,16 +47,11 @@ def lower_move_from_mat(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) ->
 
 def _move_row(b: CoreBuilder, to: SSAValue, start: SSAValue, op: pto.CubeMoveOp) -> None:
     source, dst = tile_of(op.source), tile_of(op.dst)
-    unit = {Space.BIAS: 2 * BLOCK_BYTES, Space.SCALING: _SCALING_BYTES}.get(dst.space, _BOX_BYTES)
-    units, rest = divmod(dst.cols * source.element.size, unit)
-    if rest and source.element.size != dst.element.size:
-        raise cannot_emit(op, f"a bias of {source.element} needs a multiple of {unit // source.element.size} columns")
-    units += rest > 0  # the tile ends on such a unit, since its memory is aligned to it
+    unit = {Space.BIAS: BIAS_BYTES, Space.SCALING: _SCALING_BYTES}.get(dst.space, _BOX_BYTES)
+    units = -(-dst.cols * source.element.size // unit)  # the tile has room for them: its memory is aligned to the unit
     if dst.space is Space.SCALING:
         to, start = b.viewed_as(to, U64), b.viewed_as(start, U64)
     elif dst.space is Space.BIAS:
-        if source.element.signless not in {each.signless for each in b.chip.cube_calls.bias_types}:
-            raise cannot_emit(op, f"{b.chip.name} cannot take a bias of {source.element}")
         units *= unit // b.chip.cube_calls.bias_unit
     if dst.space in (Space.BIAS, Space.SCALING):
         b.call(cube.DataCopyOp, [to, start], {"count": 1, "length": units, "source_gap": 0, "dst_gap": 0})
@@ -75,7 +70,6 @@ class _BoxMove:
         self._lanes, self._box = BLOCK_BYTES // source.element.size, _BOX_BYTES // source.element.size
         self._is_left, self._transposes = dst.space is Space.LEFT, source.box is not dst.box
         self._pitch = handles.grid(op.source).pitch
-        self._check_layouts()
 
         across, along = (0, 1) if self._is_left else (1, 0)
         wanted = [
@@ -89,23 +83,6 @@ class _BoxMove:
         source_steps = (1, b.div(self._pitch, BOX_ROWS))[:: -1 if self._transposes else 1]
         self._lines, self._depth = map(_Axis, (lines, depth), source_steps, dst_steps)
         self._has_own_pitch = dst.compact == 1 or grid.pitch == dst.pitch
-
-    def _check_layouts(self) -> None:
-        op, source, dst = self._op, tile_of(self._op.source), tile_of(self._op.dst)
-        layout = self._b.chip.left_layout if self._is_left else pto.Layout.ROW_MAJOR
-        box = pto.BoxLayout.ROW_MAJOR if self._is_left else pto.BoxLayout.COL_MAJOR
-        if (dst.layout, dst.box) != (layout, box) or dst.compact == 2:
-            raise cannot_emit(op, f"a {dst.space} tile needs blayout={layout}, slayout={box}, and compact=0 or 1")
-        if source.box.value == source.layout.value or {*source.box_shape, *dst.box_shape} != {BOX_ROWS, self._lanes}:
-            raise cannot_emit(op, "its source has to be NZ or ZN, and both tiles need boxes of 512 bytes")
-        side = max(BOX_ROWS, self._lanes) if self._transposes else BOX_ROWS
-        if isinstance(self._pitch, int) and self._pitch % side:
-            raise cannot_emit(op, f"its source needs a multiple of {side} lines, found {self._pitch}")
-        # A square is two boxes of dst, along k for f32, and the other way for 8-bit types.
-        paired = dst.shape[self._is_left == (self._lanes < BOX_ROWS)]
-        if self._transposes and self._lanes != BOX_ROWS and paired % side:
-            what = f"it transposes squares of {side}x{side}, which do not fit a tile of {dst.rows}x{dst.cols}"
-            raise cannot_emit(op, f"{what}; round that tile's shape up, and keep its valid shape")
 
     def _within_source(self, boxes: Size, axis: int) -> Size:
         b, op = self._b, self._op
@@ -193,3 +170,43 @@ class _BoxMove:
         tensors = b.offset(self._to, b.mul(dst_box, self._box)), b.offset(self._start, b.mul(source_box, self._box))
         is_implied = op is cube.LoadDataWithTransposeOp or (op is cube.LoadData3DOp and not self._is_left)
         b.call(op, tensors, fields, transposed=self._transposes and not is_implied)
+
+
+def lower_move_from_vec(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> None:
+    """Between plain rows and NZ boxes, in whole blocks."""
+    tiles = source, dst = tile_of(op.source), tile_of(op.dst)
+    region, offsets, lanes = handles.grid(op.region), op.offsets or (0, 0), BLOCK_BYTES // source.element.size
+    if not all(tile.box_shape[1] == lanes if tile.is_nz else tile.is_row_major and not tile.is_boxed for tile in tiles):
+        raise cannot_emit(op, "a move from vec needs tiles that are row-major, or NZ with boxes of 512 bytes")
+    pitches = [handles.buffers[value].pitch for value in (op.source, op.dst)]
+    multiples = [pitch for tile, pitch in zip(tiles, pitches, strict=True) if not tile.is_boxed and tile.rows > 1]
+    keeps_rest = bool(op.offsets) and not op.OFFSETS_IN_SOURCE
+    for count in (*multiples, offsets[1], *[region.cols.value] * (keeps_rest or not dst.is_boxed)):
+        if b.ranges.of(count).step % lanes:
+            b.require(op, b.compare("eq", b.rem(count, lanes), 0), f"it copies whole blocks of {lanes} columns")
+    origins = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
+    starts = [handles.element_at(value, *origin) for value, origin in zip((op.source, op.dst), origins, strict=True)]
+    # In blocks, from one row to the next and from one column of blocks to the next.
+    row_steps = [1 if tile.is_boxed else b.ceil_div(pitch, lanes) for tile, pitch in zip(tiles, pitches, strict=True)]
+    column_steps = [pitch if tile.is_boxed else 1 for tile, pitch in zip(tiles, pitches, strict=True)]
+    rows, columns = region.rows, b.whole_units(region.cols, lanes)
+
+    def copy(offsets: Sequence[Index], count: Size, length: Index, steps: Sequence[Index]) -> None:
+        with b.chunks("run", count, MAX_COPY_ROWS) as (first, runs):
+            blocks = (b.add(offset, b.mul(first, step)) for offset, step in zip(offsets, steps, strict=True))
+            from_, to = (b.offset(start, b.mul(at, lanes)) for start, at in zip(starts, blocks, strict=True))
+            fields = {"source_gap": b.sub(steps[0], length), "dst_gap": b.sub(steps[1], length)}
+            b.call(
+                cube.DataCopyOp,
+                [b.viewed_as(to, source.element), from_],
+                {"count": runs.value, "length": length, **fields},
+            )
+
+    with b.unless_empty(rows, region.cols):
+        if source.is_boxed and dst.is_boxed:
+            copy((0, 0), columns, rows.value, column_steps)
+        elif not (source.is_boxed or dst.is_boxed):
+            copy((0, 0), rows, columns.value, row_steps)
+        else:
+            with b.chunks("column", columns, 1) as (at, _):
+                copy([b.mul(at, step) for step in column_steps], rows, 1, row_steps)

@@ -8,15 +8,16 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from ptoc.dialects.ascendc.control import PipeBarrierOp
+from ptoc.dialects.ascendc.control import PipeBarrierOp, TrapOp
 from ptoc.dialects.ascendc.cube import CubeCallOp
-from ptoc.dialects.ascendc.tensors import LocalTensorOp, OffsetOp, ReinterpretCastOp
+from ptoc.dialects.ascendc.tensors import GlobalCastOp, LocalTensorOp, OffsetOp, ReinterpretCastOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto import Arch, Pipe
 from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.workspace import Workspace
 
 _NO_SIGNED_WRAP: Final = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
@@ -101,6 +102,17 @@ class CoreBuilder(Builder):
 
     def viewed_as(self, tensor: SSAValue, element: ElementType) -> SSAValue:
         return tensor if element_of(tensor) is element else self.insert(ReinterpretCastOp(tensor, element)).result
+
+    def global_as(self, memory: SSAValue, element: ElementType) -> SSAValue:
+        return memory if element_of(memory) is element else self.insert(GlobalCastOp(memory, element)).result
+
+    def require(self, op: Operation, condition: bool | SSAValue, what: str) -> None:
+        """Refuses `op` unless the condition holds or, if only a run can tell, stops the kernel."""
+        if condition is False:
+            raise cannot_emit(op, what)
+        if condition is not True:
+            with self.when(self.insert(arith.XOrIOp(condition, self.truth(True))).result):
+                self.insert(TrapOp())
 
     def call(
         self, op: type[CubeCallOp], arguments: Sequence[SSAValue], fields: Mapping[str, Index], **options: bool

@@ -33,6 +33,7 @@ from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
 from ptoc.lowering.ascend.to_ascendc.events import Events
 from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
+from ptoc.lowering.ascend.to_ascendc.mat_gather import lower_mat_gather
 from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_merge, lower_sort
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
@@ -220,6 +221,10 @@ class FunctionLowering:
     @lower_op.register
     def _fill(self, op: pto.MatFillOp) -> None:
         cube.lower_fill(self._b, self._handles, op)
+
+    @lower_op.register
+    def _mat_gather(self, op: pto.MatGatherOp) -> None:
+        lower_mat_gather(self._b, self._handles, op, may_be_stale=self._may_be_stale)
 
     @lower_op.register
     def _set_value(self, op: pto.TSetValOp) -> None:

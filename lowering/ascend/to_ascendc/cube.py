@@ -11,15 +11,15 @@ from xdsl.ir import SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import cube
 from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE
-from ptoc.dialects.ascendc.tensors import GlobalCastOp
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
-from ptoc.dialects.elements.types import F32, I16, I32, U32, U64, ElementType
+from ptoc.dialects.elements.types import I16, I32, U32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, Phase, Space, TileType, tile_of
 from ptoc.dialects.pto.handles import window_axes
 from ptoc.dialects.pto.hardware import BOX_ROWS, MAX_BOXING_STRIDE, MAX_COPY_ROWS
+from ptoc.lowering.ascend.cube_forms import box_columns, check_copy_from_acc, check_transfer
 from ptoc.lowering.ascend.functions import cannot_emit
-from ptoc.lowering.ascend.to_ascendc.boxes import lower_move_from_mat
+from ptoc.lowering.ascend.to_ascendc.boxes import lower_move_from_mat, lower_move_from_vec
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 
@@ -58,8 +58,9 @@ class _Plane(NamedTuple):
 
 def lower_cube_transfer(b: CoreBuilder, handles: Handles, op: pto.CubeTransferOp) -> None:
     tile = tile_of(op.tile)
-    if tile.space is Space.VEC or (tile.is_boxed and tile.box.value == tile.layout.value):
-        raise cannot_emit(op, f"Ascend C has no such copy of <{tile}>")
+    check_transfer(op)
+    if tile.space is Space.VEC:
+        raise cannot_emit(op, "a copy of a vec tile with boxes is unsupported in Ascend C")
     with _planes(b, handles, op) as plane:
         if tile.space is Space.ACC:
             stride = plane.stride if plane.lines.most > 1 else max(plane.length.most, 1)
@@ -90,9 +91,7 @@ def _planes(b: CoreBuilder, handles: Handles, op: pto.CubeTransferOp) -> Generat
         lines, length, stride = (height, width, row.stride) if by_rows else (width, height, columns.stride)
         yield _Plane(grid.tensor, b.offset(view.base, view.offset), lines, length, stride, by_rows)
         return
-    step = pto.view_of(op.window).shape[-1]
-    if step is None or step % tile.box_shape[1]:
-        raise cannot_emit(op, f"the boxes of its nz window need a static multiple of {tile.box_shape[1]} columns")
+    step = box_columns(op, pto.view_of(op.window), tile)
     batch, across = outer
     with b.chunks("column", width, step) as (first, part):
         number = b.div(first, step)
@@ -126,7 +125,7 @@ def _load(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Index) -
         if lines.most > 1 and not is_short and b.ranges.of(lines.value).low <= 1:
             stride = b.select(b.compare("sgt", lines.value, 1), stride, 1)
         local = b.viewed_as(b.offset(plane.local, b.mul(first, b.mul(steps[1], lanes))), element)
-        memory = _global_as(b, b.offset(plane.memory, b.mul(first, plane.stride)), element)
+        memory = b.global_as(b.offset(plane.memory, b.mul(first, plane.stride)), element)
         rows, columns = (lines.value, b.mul(plane.length.value, parts))[:: -1 if is_turned else 1]
         fields = {"rows": rows, "columns": columns, "stride": stride, "block_step": steps[0], "row_step": steps[1]}
         b.call(cube.NdToNzOp, [local, memory], fields, by_columns=is_turned)
@@ -135,18 +134,20 @@ def _load(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Index) -
 def _store_mat(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Index) -> None:
     tile = tile_of(op.tile)
     lanes = BLOCK_BYTES // tile.element.size
-    if (tile.is_boxed and not (op.has_boxed_window and plane.length.most <= lanes)) or op.is_atomic:
-        raise cannot_emit(op, "a store from mat cannot add, and needs a window that has the tile's layout")
     pitch = lanes if tile.is_boxed else pitch
-    if any(b.ranges.of(each).step % lanes for each in (plane.length.value, pitch)):
-        raise cannot_emit(op, f"a store from mat copies lines that are known to be multiples of {BLOCK_BYTES} bytes")
+    for extent in plane.length.value, pitch:
+        if b.ranges.of(extent).step % lanes:
+            is_whole = b.compare("eq", b.rem(extent, lanes), 0)
+            b.require(op, is_whole, f"a store from mat copies lines that are multiples of {BLOCK_BYTES} bytes")
+    if tile.is_boxed and plane.length.most > lanes:
+        raise cannot_emit(op, f"the boxes of its nz window need {lanes} columns")
     gap = b.ranges.of(plane.stride).minus(b.ranges.of(plane.length.value))
     is_regular = gap.step % lanes == 0 and gap.low >= 0 and gap.high <= MAX_WIDE_STRIDE * lanes
     with b.chunks("line", plane.lines, MAX_COPY_ROWS if is_regular else 1) as (first, lines):
         gaps = [
             b.div(b.sub(each, plane.length.value), lanes) if lines.most > 1 else 0 for each in (pitch, plane.stride)
         ]
-        memory = _global_as(b, b.offset(plane.memory, b.mul(first, plane.stride)), tile.element)
+        memory = b.global_as(b.offset(plane.memory, b.mul(first, plane.stride)), tile.element)
         fields = {
             "count": lines.value,
             "length": b.div(plane.length.value, lanes),
@@ -156,19 +157,16 @@ def _store_mat(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Ind
         b.call(cube.DataCopyOp, [memory, b.offset(plane.local, b.mul(first, pitch))], fields)
 
 
-def _global_as(b: CoreBuilder, memory: SSAValue, element: ElementType) -> SSAValue:
-    return memory if element_of(memory) is element else b.insert(GlobalCastOp(memory, element)).result
-
-
 def lower_cube_move(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> None:
     if op.fills_dst:
         return lower_move_from_mat(b, handles, op)
+    if op.route[0] is Space.VEC:
+        return lower_move_from_vec(b, handles, op)
     dst = tile_of(op.dst)
     if op.route != (Space.ACC, Space.MAT):
         raise cannot_emit(op, f"a move from {op.route[0]} to {op.route[1]} is unsupported in Ascend C")
-    width, lanes = dst.box_shape[1], BLOCK_BYTES // dst.element.size
-    if not dst.is_nz or (width != max(lanes, BOX_ROWS) and dst.element is not F32):
-        raise cannot_emit(op, f"a move from acc needs an NZ tile whose boxes have {max(lanes, BOX_ROWS)} columns")
+    check_copy_from_acc(op)
+    width = dst.box_shape[1]
     region, offsets = handles.grid(op.region), op.offsets or (0, 0)
     in_source, in_dst = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
     tensors = handles.element_at(op.dst, *in_dst), handles.element_at(op.source, *in_source)
@@ -187,13 +185,9 @@ def _from_acc(
 ) -> None:
     """`dst_stride` counts elements."""
     (dst, source), words, boxed = tensors, op.quantisation, isinstance(op.dst.type, TileType)
-    if not tile_of(op.source).is_nz:
-        raise cannot_emit(op, "an acc tile needs blayout=col_major and slayout=row_major")
     if words is None and element_of(dst).signless == I32.signless:
-        dst = b.viewed_as(dst, I32) if boxed else _global_as(b, dst, I32)
+        dst = b.viewed_as(dst, I32) if boxed else b.global_as(dst, I32)
     types, by_column = (element_of(source), element_of(dst)), words is not None and isinstance(words.type, TileType)
-    if words is not None and types[1] not in b.chip.quantisations[types[0]]:
-        raise cannot_emit(op, f"{b.chip.name} cannot quantise {types[0]} to {types[1]}")
     if words is not None and by_column:
         words = b.viewed_as(handles.buffers[words].tensor, U64)
         words = b.offset(words, first_column) if op.route[1] is Space.GM else words

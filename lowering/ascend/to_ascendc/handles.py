@@ -18,7 +18,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PtrType, TileType, ViewType, tile_of
 from ptoc.dialects.pto.analysis.flow import Holder
 from ptoc.dialects.pto.handles import Numbers, TileRef, ViewAxis, ViewRef, is_handle, offset_of
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES, memory_of
 from ptoc.dialects.pto.types import round_up
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
@@ -103,7 +103,7 @@ class Handles:
             with self._b.when(self._b.insert(is_too_high).result):
                 self._b.insert(TrapOp())
         tile = tile_of(op.result)
-        size = round_up(tile.bytes, pto.core_of(op).memories[tile.space].alignment) + (
+        size = round_up(tile.bytes, memory_of(op, tile.space).alignment) + (
             REPEAT_BYTES - BLOCK_BYTES if self._flow.is_overread(op.result) else 0
         )
         count = self._b.index(size // tile.element.size)

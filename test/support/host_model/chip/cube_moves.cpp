@@ -47,6 +47,18 @@ void CheckRuns(const AscendC::DataCopyParams& shape) {
     CheckRange("dstGap", shape.dstGap, 0, 65535);
 }
 
+void CopyBlocks(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape) {
+    Issue("DataCopy", PIPE_V);
+    CheckAligned("src", src);
+    CheckPlace("dst", dst, UB, kBlock);
+    CheckRuns(shape);
+    if (dst.type != src.type) Fault("a copy within the unified buffer does not convert");
+    for (int64_t run = 0, bytes = shape.blockLen * kBlock; run < shape.blockCount; ++run) {
+        const uint8_t* from = Read(src, src.start + run * (bytes + shape.srcGap * kBlock), bytes);
+        memmove(Write(dst, dst.start + run * (bytes + shape.dstGap * kBlock), bytes), from, bytes);
+    }
+}
+
 }  // namespace
 
 void LoadIntoBoxes(const Local& dst, const Global& src, const AscendC::Nd2NzParams& shape, bool by_columns) {
@@ -74,7 +86,8 @@ void LoadIntoBoxes(const Local& dst, const Global& src, const AscendC::Nd2NzPara
     }
 }
 
-void CopyFromL1(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape) {
+void CopyLocal(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape) {
+    if (MemoryOf(src.position) == UB) return CopyBlocks(dst, src, shape);
     const bool is_bias = dst.position == TPosition::C2;
     Issue("DataCopy", is_bias ? PIPE_MTE1 : PIPE_FIX);
     CheckL1("src", src);

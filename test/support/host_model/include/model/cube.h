@@ -111,7 +111,7 @@ struct Destination {
 enum class AccCopy { Fixpipe220, Fixpipe3510, DataCopy };
 
 void LoadIntoBoxes(const Local& dst, const Global& src, const AscendC::Nd2NzParams& shape, bool by_columns);
-void CopyFromL1(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape);
+void CopyLocal(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape);
 void CopyFromL1(const Global& dst, const Local& src, const AscendC::DataCopyParams& shape);
 void FillL1(const Local& dst, const AscendC::DataCopyParams& shape, Bits value);
 void MoveBoxes(const Local& dst, const Local& src, const AscendC::LoadData2DParams& shape);
@@ -132,7 +132,7 @@ template <typename T> void DataCopy(const LocalTensor<T>& dst, const GlobalTenso
 
 template <typename T, typename U>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& shape) {
-    host_model::CopyFromL1(dst.raw, src.raw, shape);
+    host_model::CopyLocal(dst.raw, src.raw, shape);
 }
 
 template <typename T> void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& shape) {
