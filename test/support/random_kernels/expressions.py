@@ -63,7 +63,9 @@ def any_row(w, _):
 
 @kind("position", 0.05, nests=False)
 def row_that_may_not_exist(w, _):
-    return w.write("number", 1)
+    """A negative index from data is an error, which it is not in NumPy."""
+    number = w.write("number", 1)
+    return f"abs({number})" if w.reads_numbers else number
 
 
 @kind("rows", 2, nests=False)
