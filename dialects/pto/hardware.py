@@ -137,7 +137,7 @@ _A3_CUBE = Core(
     pipes=(Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX, Pipe.MTE3, Pipe.S),
     routes={**_CUBE_ROUTES, (Space.MAT, Space.GM): Pipe.MTE3},
     in_order=frozenset([Pipe.S]),
-    events=frozenset(event for pair in _CUBE_EVENTS for event in permutations(pair)),
+    events=frozenset(event for pair in _CUBE_EVENTS for event in permutations(pair, 2)),
 )
 _A5_CUBE = replace(
     _A3_CUBE,
