@@ -203,6 +203,21 @@ def _shift_right(a: Any, b: Any) -> Any:
     return a >> (b if b >= 0 else 64) if _are_numbers(a, b) else np.right_shift(a, b)
 
 
+def _ones_in_common(a: Any, b: Any) -> Any:
+    both = a & b
+    return np.bitwise_count(both).astype(both.dtype) if _is_array(both) else int(both).bit_count()
+
+
+def _count_ones(integers: _Integers) -> _Unary:
+    count = integers.on_unsigned(_ones_in_common)
+    return lambda a: count(a, a)
+
+
+def _count_trailing_zeros(integers: _Integers) -> _Unary:
+    subtract, count = integers.ring(operator.sub), integers.on_unsigned(_ones_in_common)
+    return lambda a: count(~a, subtract(a, 1))
+
+
 _AND, _OR, _XOR = (cast(Evaluate, getattr(operator, name)) for name in ("and_", "or_", "xor"))
 _ON_INTEGERS: dict[type[Operation], Callable[[_Integers], _Binary | _Unary]] = {
     arith.AddiOp: lambda integers: integers.ring(operator.add),
@@ -226,6 +241,8 @@ _ON_INTEGERS: dict[type[Operation], Callable[[_Integers], _Binary | _Unary]] = {
     arith.ShRUIOp: lambda integers: integers.on_unsigned(_shift_right),
     arith.ShRSIOp: lambda integers: integers.on_signed(_shift_right),
     math.AbsIOp: lambda integers: integers.on_signed(operator.abs),
+    math.CtPopOp: _count_ones,
+    math.CountTrailingZerosOp: _count_trailing_zeros,
 }
 
 _ON_FLOATS: dict[type[Operation], Evaluate] = {

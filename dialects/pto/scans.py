@@ -1,10 +1,11 @@
 """Running sums and products. They are not PTOAS's: `--schedule` expands them into ops that PTOAS has."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import UnitAttr, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_attr_def
 
 from ptoc.dialects.building import Index
@@ -83,7 +84,7 @@ class ScanOp(IrregularOp):
                 return (line, along) if self.AXIS else (along, line)
 
             def step(at: SSAValue, total: Index) -> list[Index]:
-                total = b.insert(combine(b.index(total), b.get(self.ins[0], *place(at)))).result
+                total = b.insert(combine(b.index(total), b.get(self.ins[0], *place(at)))).results[0]
                 b.set(self.dst, *place(at), total)
                 return [total]
 
@@ -128,7 +129,10 @@ class ScanOp(IrregularOp):
         b.insert(elementwise(function, [Input(tile, Access.ELEMENT), other], dst))
 
 
-_SCALAR_OPS = {Add(): (arith.AddiOp, arith.AddfOp), Mul(): (arith.MuliOp, arith.MulfOp)}
+_SCALAR_OPS: dict[Function, tuple[Callable[[SSAValue, SSAValue], Operation], ...]] = {
+    Add(): (arith.AddiOp, arith.AddfOp),
+    Mul(): (arith.MuliOp, arith.MulfOp),
+}
 
 
 @irdl_op_definition

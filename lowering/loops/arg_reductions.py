@@ -35,10 +35,10 @@ class ArgReductionLoops(LineLoops):
             memory.store(emit_expression(b, convert(Operand(0, I32), target.element), [position]), target, (line, 0))
 
         if not self._in_order:
-            self._parallel([lines], lambda line: write(line, self._first(function, element, term, line, 0, length)))
+            self._parallel(lines, lambda line: write(line, self._first(function, element, term, line, 0, length)))
         elif op.AXIS == 0 and shape.rows.bound > 1:
             found = self._side_by_side(function, element, term, shape)
-            self._parallel([lines], lambda line: write(line, memory.load(found, (line, 0))))
+            self._parallel(lines, lambda line: write(line, memory.load(found, (line, 0))))
         else:
             with b.loop(0, lines) as line:
                 start = (
@@ -75,7 +75,7 @@ class ArgReductionLoops(LineLoops):
         return b.fold(0, count, [self._constant(identity_of(function, element), element), 0], step)[1]
 
     def _side_by_side(self, function: Function, element: ElementType, term: _Term, shape: Shape) -> StridedAccess:
-        b, memory, lines = self._b, self._memory, [shape.rows.value]
+        b, memory, lines = self._b, self._memory, shape.rows.value
         best, found = scratch(element, shape.rows.bound, 1, "best"), scratch(I32, shape.rows.bound, 1, "found")
 
         def start(line: SSAValue) -> None:

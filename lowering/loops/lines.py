@@ -23,7 +23,13 @@ class LineLoops:
     def __init__(self, builder: NumberingBuilder, memory: ElementAccessor, in_order: bool) -> None:
         self._b, self._memory, self._in_order = builder, memory, in_order
 
-    def _parallel(self, extents: Sequence[Index], body: Callable[..., None]) -> None:
+    def _parallel(self, count: Index, body: Callable[[SSAValue], None]) -> None:
+        self._nest([count], body)
+
+    def _over_grid(self, extents: tuple[Index, Index], body: Callable[[SSAValue, SSAValue], None]) -> None:
+        self._nest(extents, body)
+
+    def _nest(self, extents: Sequence[Index], body: Callable[..., None]) -> None:
         b, block = self._b, Block(arg_types=[IndexType()] * len(extents))
         with b.inside(InsertPoint.at_end(block)):
             body(*block.args)

@@ -62,7 +62,7 @@ class ScanLoops(LineLoops):
     def _side_by_side(
         self, op: pto.ScanOp, shape: Shape, source: StridedAccess, carried: StridedAccess | None, target: StridedAccess
     ) -> None:
-        b, memory, lines = self._b, self._memory, [shape.rows.value]
+        b, memory, lines = self._b, self._memory, shape.rows.value
         totals = scratch(target.element, shape.rows.bound, 1, "totals")
         self._parallel(lines, lambda line: memory.store(self._first(op, carried, line), totals, (line, 0)))
         with b.loop(0, shape.columns.value) as at:
@@ -87,11 +87,11 @@ class ScanLoops(LineLoops):
 
         def step(_: SSAValue, distance: Index) -> list[Index]:
             rest = lines, b.sub(length, distance)
-            self._parallel(rest, lambda *point: memory.store(memory.load(target, point), earlier, point))
-            self._parallel(rest, lambda i, j: combine(memory.load(earlier, (i, j)), target, i, b.add(j, distance)))
+            self._over_grid(rest, lambda i, j: memory.store(memory.load(target, (i, j)), earlier, (i, j)))
+            self._over_grid(rest, lambda i, j: combine(memory.load(earlier, (i, j)), target, i, b.add(j, distance)))
             return [b.mul(distance, 2)]
 
-        self._parallel((lines, length), lambda *point: memory.store(memory.load(source, point), target, point))
+        self._over_grid((lines, length), lambda i, j: memory.store(memory.load(source, (i, j)), target, (i, j)))
         b.fold(0, max(shape.columns.bound - 1, 0).bit_length(), [1], step)
         if carried is not None:
-            self._parallel((lines, length), lambda i, j: combine(self._first(op, carried, i), target, i, j))
+            self._over_grid((lines, length), lambda i, j: combine(self._first(op, carried, i), target, i, j))

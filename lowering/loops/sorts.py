@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Final
 
 from xdsl.dialects import arith
+from xdsl.dialects.math import CountTrailingZerosOp, CtPopOp
 from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Constant, ElementType, Expr, Operand
 from ptoc.dialects.elements.primitives import Add, Le, Lt, Minimum, bitcast, convert, where
-from ptoc.dialects.elements.types import I32
+from ptoc.dialects.elements.types import I32, I64
 from ptoc.lowering.loops.lines import LineLoops, scratch
 from ptoc.lowering.loops.memory import Index, Shape, StridedAccess
 from ptoc.lowering.loops.nests import Point
@@ -66,12 +67,12 @@ class SortLoops(LineLoops):
             records = _Records.of(key.type, 2, min(shape.columns.bound, 2 * first.columns.bound + 3 * stride))
             with b.when(b.compare("sgt", count, 0)), b.loop(0, rows) as row:
                 self._select(records, length, count, stride, lambda at: key_at((row, at)))
-                self._parallel([count], lambda at: write(records, 0, row, at))
+                self._parallel(count, lambda at: write(records, 0, row, at))
             return
         records = _Records.of(key.type, 2 * first.rows.bound, shape.columns.bound)
-        self._parallel([rows, length], lambda *point: self._put(records, point, key_at(point), point[1]))
+        self._over_grid((rows, length), lambda i, j: self._put(records, (i, j), key_at((i, j)), j))
         top = self._merge_sort(records, Shape(first.rows, shape.columns))
-        self._parallel([rows, count], lambda row, at: write(records, b.add(top, row), row, at))
+        self._over_grid((rows, count), lambda row, at: write(records, b.add(top, row), row, at))
 
     def _put(self, records: _Records, point: Point, key: SSAValue, position: Index) -> None:
         self._memory.store(key, records.keys, point)
@@ -91,22 +92,27 @@ class SortLoops(LineLoops):
         b, memory, type = self._b, self._memory, records.keys.element
         strides = b.div(b.maximum(b.sub(length, b.mul(b.add(count, stride), 2)), 0), stride)
         room = b.sub(length, b.mul(strides, stride))
-        self._parallel([room], lambda at: self._put(records, (0, at), key_at(at), at))
+        self._parallel(room, lambda at: self._put(records, (0, at), key_at(at), at))
+
+        flag = where(Operand(0, type) < Operand(1, type), Constant(1, I64) << Operand(2, I64), 0)
 
         def trimmed(held: Index) -> list[Index]:
             self._sort(records, held)
             return [count, memory.load(records.keys, (0, b.sub(count, 1)))]
 
         def gathered(start: Index, held: Index, limit: Index) -> Index:
-            keys = scratch(type, 1, stride, "next_keys")
+            def bit(at: SSAValue) -> SSAValue:
+                return emit_expression(b, flag, [key_at(b.add(start, at)), b.index(limit), self._as_integer(at, I64)])
 
-            def append(at: SSAValue, held: Index) -> list[Index]:
-                self._put(records, (0, held), key := memory.load(keys, (0, at)), b.add(start, at))
-                return [b.add(held, b.select(self._apply(Lt(), type, key, limit), 1, 0))]
+            def append(_: SSAValue, held: Index, bits: Index) -> list[Index]:
+                at = b.add(start, self._as_index(b.insert(CountTrailingZerosOp(b.index(bits))).result))
+                self._put(records, (0, held), key_at(at), at)
+                return [b.add(held, 1), emit_expression(b, Operand(0, I64) & Operand(0, I64) - 1, [b.index(bits)])]
 
             def appended() -> list[Index]:
-                self._parallel([stride], lambda at: memory.store(key_at(b.add(start, at)), keys, (0, at)))
-                return b.fold(0, stride, [held], append)
+                """Goes through the set bits of a word that has one for each candidate."""
+                bits = self._reduced(Add(), I64, stride, bit)
+                return b.fold(0, self._as_index(b.insert(CtPopOp(bits)).result), [held, bits], append)[:1]
 
             least = self._reduced(Minimum(), type, stride, lambda at: key_at(b.add(start, at)))
             return b.branch(self._apply(Lt(), type, least, limit), appended, lambda: [held])[0]
@@ -156,7 +162,7 @@ class SortLoops(LineLoops):
             memory.store(self._as_integer(at, I32), places, (0, at))
             self._move(records, (0, at), key, (1, at))
 
-        self._parallel([count], rank)
+        self._parallel(count, rank)
         with b.loop(0, count) as at:
             place = self._take_place(places, self._as_index(memory.load(ranks, (0, at))))
             self._move(records, (1, at), memory.load(records.keys, (1, at)), (0, place))
@@ -176,7 +182,7 @@ class SortLoops(LineLoops):
                 memory.store(b.index(total), places, (0, digit))
                 return [self._apply(Add(), I32, total, tally)]
 
-            self._parallel([_RADIX], lambda digit: memory.store(self._constant(0, I32), places, (0, digit)))
+            self._parallel(_RADIX, lambda digit: memory.store(self._constant(0, I32), places, (0, digit)))
             with b.loop(0, count) as at:
                 next_place(memory.load(records.keys, (row, at)))
             b.fold(0, _RADIX, [self._constant(0, I32)], start_digit)
@@ -215,7 +221,7 @@ class SortLoops(LineLoops):
         def merge_pass(number: SSAValue, run: Index, top: Index) -> list[Index]:
             def merged() -> list[Index]:
                 halvings = b.add(number, 1)
-                self._parallel([shape.rows.value, length], lambda row, at: place(top, row, at, run, halvings))
+                self._over_grid((shape.rows.value, length), lambda row, at: place(top, row, at, run, halvings))
                 return [b.sub(shape.rows.bound, top)]
 
             return [b.mul(run, 2), *b.branch(b.compare("slt", run, length), merged, lambda: [top])]

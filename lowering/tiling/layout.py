@@ -7,7 +7,7 @@ from typing import Final
 from ptoc.lowering.tiling.axes import Orientation, orient
 from ptoc.lowering.tiling.bounds import is_positive, upper_bound
 from ptoc.lowering.tiling.capacity import LANES, Capacity, capacity_of
-from ptoc.lowering.tiling.graph import Axes, Ramp
+from ptoc.lowering.tiling.graph import ArgReduce, Axes, Ramp
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.long_sorts import Spill
@@ -127,7 +127,9 @@ class _Sizer:
         # One pass over memory is worth more than double buffering, if there would otherwise be several.
         longest = max(capacity.widest(1), tight.widest(1) if self.kernel.sweeps > 1 else 0)
         fits = columns <= (longest if self.machine.is_chip else _LONGEST_CACHED_ROW)
-        width = int(columns) if fits else capacity.widest(1)
+        # A search goes over each tile again that improves on the extreme, so short tiles waste less.
+        searches = not self.machine.is_chip and any(isinstance(node, ArgReduce) for node in self.kernel.nodes)
+        width = int(columns) if fits else self.machine.reduced if searches else capacity.widest(1)
         tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.reduced // width, 1)
         return int(min(rows, tallest, max(share, self.machine.grain / columns, 1))), width
 

@@ -290,6 +290,13 @@ def test_neighbours_fuse(length, target):
     assert length > 2048 or (tiles.count("pto.tload"), tiles.count("pto.trowsort")) == (1, 1)
 
 
+@pytest.mark.parametrize(("level", "target"), [("tensor", "cpu"), ("tiles", "cpu"), ("loops", "interp")])
+def test_printed_ir_runs(level, target):
+    x, values, indices = awkward((2, 300)), np.empty((2, 3), np.float32), np.empty((2, 3), np.int32)
+    ptoc.compile(top.emit(x, values, indices, 3, -1, False, to=level), target)(x, values, indices)
+    np.testing.assert_array_equal(indices, order_of(x)[:, :3])
+
+
 def test_values_and_indices_come_from_one_sort():
     @ptoc.jit
     def last_of_the_best(x, pick, values, index):
