@@ -12,6 +12,7 @@ from ptoc.runtime.npu.toolkit import load_library
 # The vendor's own names, so that a test can hold each value against the vendor's headers.
 ACL_ERROR_REPEAT_INITIALIZE: Final = 100002
 ACL_ERROR_RT_CONTEXT_NULL: Final = 107002
+ACL_DEV_ATTR_CUBE_CORE_NUM: Final = 102
 ACL_DEV_ATTR_VECTOR_CORE_NUM: Final = 201
 ACL_MEM_MALLOC_HUGE_FIRST: Final = 0
 ACL_MEMCPY_HOST_TO_DEVICE: Final = 1

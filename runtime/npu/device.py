@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from ptoc.dialects.pto import Arch
+from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.errors import Note, PtoError
 from ptoc.runtime.npu import acl
 from ptoc.runtime.npu.acl import Acl, AclError
@@ -35,6 +36,12 @@ class Device:
             self.stream = api.get("aclrtCreateStream")
             opened.callback(self._destroy_stream)
             cleanup.enter_context(opened.pop_all())
+
+    def core_count(self, kind: KernelKind) -> int:
+        if kind is KernelKind.VECTOR:
+            return self.vector_cores
+        with self.in_use():
+            return self.api.get("aclrtGetDeviceInfo", self.index, acl.ACL_DEV_ATTR_CUBE_CORE_NUM) or 1
 
     def __str__(self) -> str:
         return f"NPU {self.index} ({self.name}, {self.arch}, {self.vector_cores} vector cores)"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ptoc.dialects.ascendc.launcher import Launcher
 from ptoc.dialects.elements import ElementType
+from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.program import Program
 from ptoc.errors import PtoError
 from ptoc.runtime.npu import acl
@@ -21,8 +22,9 @@ from ptoc.runtime.npu.staging import Staging
 class NpuExecutor:
     """Runs a library that bisheng built. A call waits for the kernel, and so reports its own faults."""
 
-    def __init__(self, code: bytes, launchers: Mapping[str, Launcher], program: Program) -> None:
-        self._program = program
+    def __init__(self, code: bytes, launchers: Mapping[str, Launcher], program: Program, kind: KernelKind) -> None:
+        """By default, each core of that `kind` gets one block."""
+        self._program, self._kind = program, kind
         library = session().load(code)
         self._functions: dict[str, Any] = {}
         for name, launcher in launchers.items():
@@ -32,12 +34,13 @@ class NpuExecutor:
             function.restype, function.argtypes = None, launcher.argtypes
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
-        return min(at_most, _device_of(arguments).vector_cores)
+        return min(at_most, _device_of(arguments).core_count(self._kind))
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
         device, parameters = _device_of(arguments), self._program.parameters
         stream = _torch_stream(device) if any(map(_is_on_device, arguments)) else device.stream
         on_host: dict[int, NDArray[Any]] = {at: v for at, v in enumerate(arguments) if isinstance(v, np.ndarray)}
+        blocks = blocks or device.core_count(self._kind)
         with device.in_use():
             try:
                 with ExitStack() as cleanup:
@@ -47,7 +50,7 @@ class NpuExecutor:
                     values = [
                         staging.address(at) if at in on_host else self._value(at, v) for at, v in enumerate(arguments)
                     ]
-                    self._launch(device, stream, functions, [blocks or device.vector_cores, stream, *values])
+                    self._launch(device, stream, functions, [blocks, stream, *values])
                     staging.download(at for at, parameter in enumerate(parameters) if parameter.written)
             except AclError as error:
                 raise _first_cause(error) from None

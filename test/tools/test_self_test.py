@@ -8,6 +8,7 @@ import pytest
 from ptoc.tools import self_test as tool
 from ptoc.tools.run import main
 from ptoc.tools.self_test_cases import CASES, SMALL_SHAPES
+from ptoc.tools.self_test_cube import CUBE_CASES
 from ptoc.tools.self_test_sorts import SORT_CASES
 from ptoc.tools.self_test_tiles import TILE_CASES
 
@@ -28,6 +29,13 @@ def test_every_case_passes_on_the_cpu(small, capsys):
 def test_every_tile_op_passes_on_the_simulator(cases, capsys):
     assert tool.self_test("sim", "a3", [replace(case, types=case.types[:1]) for case in cases]) == 0
     assert f"{len(cases)} of {len(cases)} passed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("npu", ["a3", "a5"], indirect=True)
+def test_products_pass_on_the_device(npu, capsys):
+    cases = [replace(case, types=case.types[:1]) for case in CUBE_CASES[2::3]]
+    assert tool.self_test("npu", None, cases) == 0
+    assert npu.count("launch") == len(cases)
 
 
 def test_the_report_names_the_device_and_has_a_table(npu, small, capsys):

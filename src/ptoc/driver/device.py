@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.ascendc.launcher import launcher_of
-from ptoc.dialects.pto import set_arch
+from ptoc.dialects.pto import KernelKind, set_arch, stated_kind
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.driver.cache import remembered
 from ptoc.driver.entries import functions_of, interface_of
@@ -29,5 +29,6 @@ def build_for_device(module: ModuleOp, target: Target, entry: str) -> Kernel:
     interface, functions = interface_of(module, entry), functions_of(module)
     launchers = {stage: launcher_of(functions[stage]) for stage in interface.program.stages}
     source = emit(module, "ascendc")
+    kind = stated_kind(functions[interface.program.stages[0]]) or KernelKind.VECTOR  # which scheduling may infer
     code = remembered(["npu", toolkit.key, source], lambda: toolkit.compile(source, device.arch))
-    return Kernel(interface, target, NpuExecutor(code, launchers, interface.program))
+    return Kernel(interface, target, NpuExecutor(code, launchers, interface.program, kind))

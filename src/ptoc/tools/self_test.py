@@ -14,6 +14,7 @@ from ptoc.driver import Target
 from ptoc.errors import PtoError
 from ptoc.tools.reporting import FAULT, SUCCESS
 from ptoc.tools.self_test_cases import CASES, SHAPES, SMALL_SHAPES, Case
+from ptoc.tools.self_test_cube import CUBE_CASES
 from ptoc.tools.self_test_sorts import SORT_CASES
 from ptoc.tools.self_test_tiles import TILE_CASES
 
@@ -25,7 +26,9 @@ class _Outcome(NamedTuple):
     failure: str | None = None
 
 
-def self_test(target: str, arch: str | None, cases: Sequence[Case] = (*CASES, *TILE_CASES, *SORT_CASES)) -> int:
+def self_test(
+    target: str, arch: str | None, cases: Sequence[Case] = (*CASES, *TILE_CASES, *SORT_CASES, *CUBE_CASES)
+) -> int:
     """The report is Markdown, on standard output."""
     chosen = Target.named(target, arch)
     reference = "interp" if target == "cpu" else "cpu"

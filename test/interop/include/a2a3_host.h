@@ -14,6 +14,8 @@
 #include <pto/npu/a2a3/TColProd.hpp>
 #include <pto/npu/a2a3/TExpandS.hpp>
 #include <pto/npu/a2a3/TGather.hpp>
+#include <pto/npu/a2a3/TFillPad.hpp>
+#include <pto/npu/a2a3/TInsert.hpp>
 #include <pto/npu/a2a3/TOr.hpp>
 #include <pto/npu/a2a3/TRowExpandAdd.hpp>
 #include <pto/npu/a2a3/TRowExpandDiv.hpp>

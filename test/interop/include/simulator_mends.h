@@ -33,6 +33,7 @@ template <typename Tile, typename Mask, typename Second> void Select(Tile& dst, 
 }
 
 template <typename Tile, typename Global> void Load(Tile& tile, Global& source) {
+    if (Tile::Loc != pto::TileType::Vec) return void(pto::TLOAD(tile, source));
     const std::vector<typename Tile::DType> before(tile.data(), tile.data() + Tile::Numel);
     pto::TLOAD(tile, source);
     for (unsigned row = 0; row < Tile::Rows; ++row) {

@@ -1,6 +1,7 @@
 """The npu target from a call to its results, on the stand-in CANN."""
 
 import ctypes
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import torch
 
 import ptoc
 from support.cann.kernels import ADD, ones_and_zeros
+from support.cube_programs import stored
 from support.tile_text import function
 
 LESS_THE_MAXIMUM = """
@@ -177,3 +179,13 @@ class TestTorchTensors:
         x, out = torch.ones(8).as_subclass(torch_npu.Tensor), torch.ones(8).as_subclass(Elsewhere)
         with pytest.raises(ptoc.PtoError, match="must be on one NPU, found npu:0, npu:1"):
             ptoc.compile(ADD, "npu")(x, x, out)
+
+
+@pytest.mark.parametrize("npu", ["a3", "a5"], indirect=True)
+def test_a_cube_kernel_is_launched_on_the_cube_cores(npu):
+    """Its blocks add the same product. The function does not say which kind of core it is for."""
+    program = stored("f32", "f32", atomic=True)
+    kernel = ptoc.compile(re.sub(r" attributes {.*?}", "", program.text, count=1), "npu")
+    kernel(*(arguments := program.arguments()), blocks=program.blocks)
+    program.check(arguments)
+    assert kernel.executor.suitable_blocks(arguments, 100) == 3  # and 6 vector cores

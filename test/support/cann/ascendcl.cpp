@@ -162,8 +162,9 @@ aclError aclrtResetDevice(int32_t device) {
 
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
     ENTER(__func__, false);
-    if (device >= kDevices || attribute != ACL_DEV_ATTR_VECTOR_CORE_NUM) return Fail(ACL_ERROR_RT_PARAM_INVALID, "query");
-    *value = atoi(Setting("STAND_IN_CORES", "6"));
+    const bool is_cube = attribute == ACL_DEV_ATTR_CUBE_CORE_NUM;
+    if (device >= kDevices || !(is_cube || attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM)) return Fail(ACL_ERROR_RT_PARAM_INVALID, "query");
+    *value = atoi(Setting("STAND_IN_CORES", "6")) / (is_cube ? 2 : 1);
     return ACL_SUCCESS;
 }
 
