@@ -1,5 +1,7 @@
 """The forms of the cube's copies that neither emitter has an instruction for."""
 
+from typing import Final
+
 from xdsl.ir import Operation
 
 from ptoc.dialects import pto
@@ -11,7 +13,8 @@ from ptoc.dialects.pto.cube_copies import element_of
 from ptoc.dialects.pto.hardware import BOX_ROWS
 from ptoc.lowering.ascend.functions import cannot_emit
 
-BIAS_BYTES = 2 * BLOCK_BYTES
+INSERTS_WHOLE_BOXES: Final = "an insert from acc writes whole boxes, so it needs a multiple of {} valid columns"
+BIAS_BYTES: Final = 2 * BLOCK_BYTES
 """What a copy to `bias` reads a multiple of."""
 
 

@@ -83,7 +83,7 @@ class CubePrinter(CppPrinter):
         if found == wanted or unless_one == 1:
             return
         if isinstance(found, int) and isinstance(wanted, int) and isinstance(unless_one, int):
-            raise cannot_emit(op, f"in PTO-ISA {what}; --emit ascendc may not have this limit")
+            raise cannot_emit(op, f"in PTO-ISA {what}")
         differs = infix(spelt(found), "!=", spelt(wanted))
         self._trap_if(
             differs if isinstance(unless_one, int) else infix(differs, "&&", infix(unless_one, ">", spelt(1)))
@@ -195,7 +195,7 @@ class CubePrinter(CppPrinter):
         source, dst = self._tile(op.source), self._tile(op.dst)
         stored = [self._stored_shape(value, op) for value in (op.source, op.dst)]
         name = op.name.removeprefix("pto.").upper()
-        offsets: list[Number] = [*map(self.code, op.offsets)]
+        offsets: Sequence[Number] = [*map(self.code, op.offsets)]
         if not offsets and stored[0] != stored[1]:  # TMOV wants one shape, and a subview has its parent's pitch
             name, offsets = "TEXTRACT" if op.fills_dst else "TINSERT", [0, 0]
         if op.fills_dst:
@@ -245,6 +245,9 @@ class CubePrinter(CppPrinter):
         rows = self._valid_shape(op.source)[0] if source.valid_rows is None else source.valid_rows
         if name == "TINSERT":
             self._require(op, rows, pitch, "an insert copies every row of the accumulator, valid or not")
+            columns = self._valid_shape(op.source)[1] if source.valid_cols is None else source.valid_cols
+            width = tile_of(op.dst).box_shape[1]
+            self._require(op, _remainder(columns, width), 0, cube_forms.INSERTS_WHOLE_BOXES.format(width))
         elif source.compact == 1 and pitch > BOX_ROWS:
             short = pitch - BOX_ROWS
             is_short = int(rows <= short) if isinstance(rows, int) else infix(rows, "<=", spelt(short))
@@ -286,7 +289,7 @@ def _check_move_from_vec(op: pto.CubeMoveOp, name: str) -> None:
         name != "TMOV" or dst.space is Space.MAT
     )
     if not (is_alike or (is_boxing and chip.cube_calls.has_second_versions)):
-        raise cannot_emit(op, f"PTO-ISA has no {name} between these layouts on {chip.name}; --emit ascendc may have")
+        raise cannot_emit(op, f"PTO-ISA has no {name} between these layouts on {chip.name}")
 
 
 def _is_short(stride: Number) -> bool:

@@ -25,7 +25,7 @@ from ptoc.dialects.pto.hardware import core_of
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.cpp import Code, call, cast, infix, integer, member
 from ptoc.lowering.ascend.cpp.code import conditional, scalar_type, type_name
-from ptoc.lowering.ascend.pto_isa import views
+from ptoc.lowering.ascend.pto_isa import helpers, views
 from ptoc.lowering.ascend.pto_isa.cube import CubePrinter, Number, cube_tile_type
 from ptoc.lowering.ascend.pto_isa.fitting import KNOWN_RANGES, FitToIsa
 from ptoc.lowering.ascend.pto_isa.views import CppView, spelt
@@ -48,78 +48,6 @@ _BUILD: Final = """\
 //         -I$PTO_ISA_PATH/include kernel.cpp -o {library}.so"""
 _PARTS: Final = {KernelKind.VECTOR: "vec", KernelKind.CUBE: "cube"}
 _CUBE_MACRO: Final = "PTOC_CUBE_KERNELS"
-_PLANE: Final = """\
-template <typename T>
-using Global{lines} =
-    GlobalTensor<T, Shape<1, 1, 1, DYNAMIC, DYNAMIC>, pto::Stride<1, 1, 1, {strides}>, Layout::{layout}>;"""
-_ROWS: Final = _PLANE.format(lines="Rows", strides="DYNAMIC, 1", layout="ND")
-_COLUMNS: Final = _PLANE.format(lines="Columns", strides="1, DYNAMIC", layout="DN")
-_START: Final = """\
-// Sets what an earlier kernel may have changed: the vector mask, and that halves overflow to infinity and keep NaNs.
-AICORE inline void ResetCore() {
-#ifdef __CCE_AICORE__
-    set_mask_norm();
-    set_vector_mask(-1, -1);
-    set_ctrl(sbitset1(get_ctrl(), 48));
-#endif
-}"""
-_START_CUBE: Final = """\
-// Sets what an earlier kernel may have changed: that stores do not add, and that sums keep infinities and NaNs.
-AICORE inline void ResetCube() {
-#ifdef __CCE_AICORE__
-    set_atomic_none();
-    set_ctrl(sbitset1(get_ctrl(), 48));
-#endif
-}"""
-_TRAP: Final = """\
-// For an address or a stride, known only at run time, with which the kernel cannot go on.
-AICORE inline void Trap() {
-#ifdef __CCE_AICORE__
-    trap();
-#else
-    __builtin_trap();
-#endif
-}"""
-_LOAD_FRESH: Final = """\
-// The scalar cache does not notice a TSTORE.
-template <typename T> AICORE inline T LoadFresh(__gm__ T* address) {
-#ifdef __CCE_AICORE__
-    dcci(address, SINGLE_CACHE_LINE);
-#endif
-    return *address;
-}"""
-_STORE_EXTREME: Final = """\
-// TSTORE can only add, but the chip's copy can also keep the larger or the smaller element.
-template <bool keeps_larger, typename Window, typename Source>
-AICORE inline void StoreExtreme(Window& to, Source& from) {
-#ifdef __CCE_AICORE__
-    SetAtomicAdd<typename Window::DType>();
-    keeps_larger ? set_atomic_max() : set_atomic_min();
-    TSTORE(to, from);
-    set_atomic_none();
-#else
-    for (int row = 0; row < from.GetValidRow(); ++row) {
-        for (int col = 0; col < from.GetValidCol(); ++col) {
-            auto& old = to.data()[row * to.GetStride(3) + col * to.GetStride(4)];
-            const auto value = from.data()[row * Source::RowStride + col * Source::ColStride];
-            if (value != value || (keeps_larger ? value > old : value < old)) old = value;
-        }
-    }
-#endif
-}"""
-_INVALIDATE: Final = """\
-AICORE inline void InvalidateCache(__gm__ void* line, bool all) {
-#ifdef __CCE_AICORE__
-    if (all) dcci(line, ENTIRE_DATA_CACHE); else dcci(line, SINGLE_CACHE_LINE);
-#endif
-}"""
-_FENCE: Final = """\
-AICORE inline void Fence() {
-    pipe_barrier(PIPE_ALL);
-#ifdef __CCE_AICORE__
-    dsb(DSB_DDR);
-#endif
-}"""
 _ALGORITHMS: Final[dict[Function, str]] = {
     primitives.Div(): "DivAlgorithm",
     primitives.Exp(): "ExpAlgorithm",
@@ -190,7 +118,7 @@ class IsaPrinter(CubePrinter):
 
     def print_kernel_body(self, function: func.FuncOp) -> None:
         is_cube = _kind_of(function) is KernelKind.CUBE
-        self.helpers.add(_START_CUBE if is_cube else _START)
+        self.helpers.add(helpers.START_CUBE if is_cube else helpers.START)
         self.text.add("ResetCube();" if is_cube else "ResetCore();")
         super().print_kernel_body(function)
         self.text.add("pipe_barrier(PIPE_ALL);")
@@ -343,7 +271,7 @@ class IsaPrinter(CubePrinter):
         self._make_tile(op, self.code(op.addr))
 
     def _trap_if(self, condition: Code) -> None:
-        self.helpers.add(_TRAP)
+        self.helpers.add(helpers.TRAP)
         with self.braces(f"if ({condition})"):
             self.text.add("Trap();")
 
@@ -393,7 +321,7 @@ class IsaPrinter(CubePrinter):
         stride = line_stride(view.axes, tile, views.unless_one)
         name = self._plane(op.window, type_name(tile.element), self._valid_shape(op.tile), stride, tile.is_row_major)
         if op.combination in (primitives.Maximum(), primitives.Minimum()):
-            self.helpers.add(_STORE_EXTREME)
+            self.helpers.add(helpers.STORE_EXTREME)
             self.text.add(f"StoreExtreme<{str(op.combination == primitives.Maximum()).lower()}>({name}, {code});")
         elif not op.IS_LOAD:
             atomic = f"<{code.type}, {name.type}, AtomicType::AtomicAdd>" * op.is_atomic
@@ -402,7 +330,7 @@ class IsaPrinter(CubePrinter):
             self.text.add(f"TLOAD({code}, {name});")
 
     def _plane(self, window: SSAValue, element: str, shape: Sequence[Number], stride: Number, by_rows: bool) -> Code:
-        self.helpers.add(_ROWS if by_rows else _COLUMNS)
+        self.helpers.add(helpers.ROWS if by_rows else helpers.COLUMNS)
         type, data = f"Global{'Rows' if by_rows else 'Columns'}<{element}>", self._view(window).offset
         if type_name(view_of(window).element) != element:
             data = call(f"reinterpret_cast<__gm__ {element}*>", data)
@@ -429,7 +357,7 @@ class IsaPrinter(CubePrinter):
     @print_op.register
     def _print_mat_gather(self, op: pto.MatGatherOp) -> None:
         if self._has_stores:  # the schedule orders only MTE2, and the scalar pipe takes part
-            self.helpers |= {_FENCE, _INVALIDATE}
+            self.helpers |= {helpers.FENCE, helpers.INVALIDATE}
             self.text.add("Fence();")
             self.text.add("InvalidateCache(nullptr, true);")
         self.print_mat_gather(op)
@@ -536,7 +464,7 @@ class IsaPrinter(CubePrinter):
     def _print_load_scalar(self, op: pto.LoadScalarOp) -> None:
         read = Code(member(self.code(op.memory), f"[{self.code(op.offset)}]"))
         if self._has_stores:
-            self.helpers.add(_LOAD_FRESH)
+            self.helpers.add(helpers.LOAD_FRESH)
             read = call("LoadFresh", f"&{read}")
         self._declare_element(op.result, read, pto.pointer_of(op.memory).element)
 
@@ -545,13 +473,13 @@ class IsaPrinter(CubePrinter):
 
     @print_op.register
     def _print_invalidate_cache(self, op: pto.CacheInvalidOp) -> None:
-        self.helpers.add(_INVALIDATE)
+        self.helpers.add(helpers.INVALIDATE)
         arguments = ("nullptr", "true") if op.start is None else (spelt(self._view(op.start).offset), "false")
         self.text.add(f"{call('InvalidateCache', *arguments)};")
 
     @print_op.register
     def _print_fence(self, op: pto.FenceOp) -> None:
-        self.helpers.add(_FENCE)
+        self.helpers.add(helpers.FENCE)
         self.text.add("Fence();")
 
     @print_op.register

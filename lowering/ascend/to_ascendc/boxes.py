@@ -29,7 +29,7 @@ _SCALING_BYTES: Final = 128
 class _Axis(NamedTuple):
     """A direction through both tiles, in boxes."""
 
-    count: Size
+    boxes: Size
     source_step: Index
     dst_step: Index
 
@@ -98,10 +98,10 @@ class _BoxMove:
         if b.chip.cube_calls.has_second_versions:
             self._as_grid()
         elif not self._transposes or self._lanes == BOX_ROWS:
-            outer, inner = sorted((self._lines, self._depth), key=lambda axis: axis.count.most)
-            with b.chunks("box", outer.count, 1) as (at, _):
+            outer, inner = sorted((self._lines, self._depth), key=lambda axis: axis.boxes.most)
+            with b.chunks("box", outer.boxes, 1) as (at, _):
                 gap = b.sub(inner.dst_step, 1)
-                fields = {"boxes": inner.count.value, "source_stride": inner.source_step, "dst_gap": gap}
+                fields = {"boxes": inner.boxes.value, "source_stride": inner.source_step, "dst_gap": gap}
                 self._call(cube.LoadDataOp, b.mul(at, outer.dst_step), b.mul(at, outer.source_step), fields)
         elif self._lanes > BOX_ROWS:
             self._bytes_in_squares()
@@ -113,49 +113,49 @@ class _BoxMove:
         strides = {"source_stride": b.div(self._pitch, BOX_ROWS), "dst_stride": depth.dst_step}
         if not self._transposes:
             return self._call(
-                cube.LoadDataV2Op, 0, 0, {"down": lines.count.value, "across": depth.count.value, **strides}
+                cube.LoadDataV2Op, 0, 0, {"down": lines.boxes.value, "across": depth.boxes.value, **strides}
             )
-        down = b.whole_units(b.scaled(depth.count, self._lanes), BOX_ROWS).value
-        across = b.whole_units(b.scaled(lines.count, BOX_ROWS), self._lanes).value
-        if self._lanes <= BOX_ROWS or not self._spills(lines.count):
+        down = b.whole_units(b.scaled(depth.boxes, self._lanes), BOX_ROWS).value
+        across = b.whole_units(b.scaled(lines.boxes, BOX_ROWS), self._lanes).value
+        if self._lanes <= BOX_ROWS or not self._spills(lines.boxes):
             return self._call(cube.LoadDataV2Op, 0, 0, {"down": down, "across": across, **strides})
-        with b.chunks("box", depth.count, 1) as (at, _):
+        with b.chunks("box", depth.boxes, 1) as (at, _):
             self._call(
                 cube.LoadDataV2Op, b.mul(at, depth.dst_step), b.mul(at, 2), {"down": 2, "across": across, **strides}
             )
-            self._order_spill(lines.count, depth.count)
+            self._order_spill(lines.boxes, depth.boxes)
 
     def _bytes_in_squares(self) -> None:
         """One call for each 32 of k."""
         b, lines, depth = self._b, self._lines, self._depth
         fields = {
-            "squares": b.whole_units(lines.count, 2).value,
+            "squares": b.whole_units(lines.boxes, 2).value,
             "source_stride": b.div(lines.source_step, 2),
             "dst_gap": b.sub(b.mul(lines.dst_step, 2), 1),
             "inner_gap": b.sub(lines.dst_step, 1),
         }
-        with b.chunks("box", depth.count, 1) as (at, _):
+        with b.chunks("box", depth.boxes, 1) as (at, _):
             self._call(cube.LoadDataWithTransposeOp, b.mul(at, depth.dst_step), b.mul(at, 2), fields)
             if not self._is_left:
-                self._order_spill(lines.count, depth.count)
+                self._order_spill(lines.boxes, depth.boxes)
 
     def _words_by_convolution(self) -> None:
         """The call packs its result, with both extents rounded up to 16."""
         b, lines, depth = self._b, self._lines, self._depth
         if tile_of(self._op.source).element is not F32:
             self._start, self._to = b.viewed_as(self._start, F32), b.viewed_as(self._to, F32)
-        shape = {"pitch": self._pitch, "rows": b.mul(b.whole_units(depth.count, 2).value, BOX_ROWS)}
+        shape = {"pitch": self._pitch, "rows": b.mul(b.whole_units(depth.boxes, 2).value, BOX_ROWS)}
         if not self._is_left:
             if not self._has_own_pitch:
                 raise cannot_emit(self._op, f"{b.chip.name} cannot transpose f32 into some columns of a right tile")
             self._call(cube.LoadData3DOp, 0, 0, {**shape, "columns": b.mul(depth.dst_step, BOX_ROWS)})
-        elif depth.count.value == lines.dst_step and not self._spills(depth.count):
-            self._call(cube.LoadData3DOp, 0, 0, {**shape, "columns": b.mul(lines.count.value, BOX_ROWS)})
+        elif depth.boxes.value == lines.dst_step and not self._spills(depth.boxes):
+            self._call(cube.LoadData3DOp, 0, 0, {**shape, "columns": b.mul(lines.boxes.value, BOX_ROWS)})
         else:
-            with b.chunks("box", lines.count, 1) as (at, _):
+            with b.chunks("box", lines.boxes, 1) as (at, _):
                 source = b.mul(at, b.mul(lines.source_step, 2))
                 self._call(cube.LoadData3DOp, b.mul(at, lines.dst_step), source, {**shape, "columns": BOX_ROWS})
-                self._order_spill(depth.count, lines.count)
+                self._order_spill(depth.boxes, lines.boxes)
 
     def _spills(self, paired: Size) -> bool:
         """Whether the last square of a call may have a box too many, which the next call has to overwrite."""

@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import cube
+from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
 from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
@@ -17,7 +18,7 @@ from ptoc.dialects.elements.types import I16, I32, U32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, Phase, Space, TileType, tile_of
 from ptoc.dialects.pto.handles import window_axes
 from ptoc.dialects.pto.hardware import BOX_ROWS, MAX_BOXING_STRIDE, MAX_COPY_ROWS
-from ptoc.lowering.ascend.cube_forms import box_columns, check_copy_from_acc, check_transfer
+from ptoc.lowering.ascend.cube_forms import INSERTS_WHOLE_BOXES, box_columns, check_copy_from_acc, check_transfer
 from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.to_ascendc.boxes import lower_move_from_mat, lower_move_from_vec
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
@@ -59,8 +60,6 @@ class _Plane(NamedTuple):
 def lower_cube_transfer(b: CoreBuilder, handles: Handles, op: pto.CubeTransferOp) -> None:
     tile = tile_of(op.tile)
     check_transfer(op)
-    if tile.space is Space.VEC:
-        raise cannot_emit(op, "a copy of a vec tile with boxes is unsupported in Ascend C")
     with _planes(b, handles, op) as plane:
         if tile.space is Space.ACC:
             stride = plane.stride if plane.lines.most > 1 else max(plane.length.most, 1)
@@ -68,6 +67,8 @@ def lower_cube_transfer(b: CoreBuilder, handles: Handles, op: pto.CubeTransferOp
                 stride = b.maximum(stride, 1)
             sizes = plane.lines.value, plane.length.value
             _from_acc(b, handles, op, (plane.memory, plane.local), sizes, stride, plane.first_column)
+        elif tile.space is Space.VEC:
+            _copy_boxed_vector(b, op, plane)
         elif op.IS_LOAD:
             _load(b, op, plane, handles.grid(op.tile).pitch)
         else:
@@ -131,6 +132,19 @@ def _load(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Index) -
         b.call(cube.NdToNzOp, [local, memory], fields, by_columns=is_turned)
 
 
+def _copy_boxed_vector(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane) -> None:
+    """One column of boxes, in which the rows follow each other in both memories."""
+    element = tile_of(op.tile).element
+    lanes = BLOCK_BYTES // element.size
+    is_dense = b.both(b.compare("eq", plane.length.value, lanes), b.compare("eq", plane.stride, lanes))
+    b.require(op, is_dense, f"its nz window needs whole boxes of {lanes} columns, which follow each other")
+    one, size, gap = b.index(1), b.index(b.mul(plane.lines.value, BLOCK_BYTES)), b.index(0)
+    with b.unless_idle(plane.lines):
+        b.insert(
+            (LoadOp if op.IS_LOAD else StoreOp)(plane.local, b.global_as(plane.memory, element), one, size, (gap, gap))
+        )
+
+
 def _store_mat(b: CoreBuilder, op: pto.CubeTransferOp, plane: _Plane, pitch: Index) -> None:
     tile = tile_of(op.tile)
     lanes = BLOCK_BYTES // tile.element.size
@@ -168,6 +182,8 @@ def lower_cube_move(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> Non
     check_copy_from_acc(op)
     width = dst.box_shape[1]
     region, offsets = handles.grid(op.region), op.offsets or (0, 0)
+    if op.offsets and not op.OFFSETS_IN_SOURCE and b.ranges.of(region.cols.value).step % width:
+        b.require(op, b.compare("eq", b.rem(region.cols.value, width), 0), INSERTS_WHOLE_BOXES.format(width))
     in_source, in_dst = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
     tensors = handles.element_at(op.dst, *in_dst), handles.element_at(op.source, *in_source)
     sizes = region.rows.value, b.scaled(b.whole_units(region.cols, width), width).value
