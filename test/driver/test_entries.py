@@ -13,7 +13,6 @@ def kernel(name, attributes="", body="", visibility=""):
 
 
 CALL = "func.call @b(%p) : (!pto.ptr<f32>) -> ()"
-CUBE = "pto.kernel_kind = #pto.kernel_kind<cube>"
 DEVICE_FUNCTION = "func.func @a(%t: !pto.tile_buf<vec, 1x8xf32>) {\n return\n}\n"
 
 
@@ -45,7 +44,6 @@ def test_the_entry_is_the_only_one_that_could_be_meant(text, entry, chosen):
         (kernel("a") + kernel("b"), None, "name the entry to run: there are @a, @b"),
         (kernel("a"), "c", "there is no function @c; the functions are @a"),
         (DEVICE_FUNCTION, None, "@a cannot be launched: it takes a !pto.tile_buf"),
-        (f"module attributes {{{CUBE}}} {{ {kernel('a')} }}", None, "unsupported kernel kind 'cube' of @a"),
     ],
 )
 def test_no_entry_is_guessed(text, entry, message):

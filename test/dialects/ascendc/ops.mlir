@@ -155,3 +155,30 @@ func.func @cube_calls(%g: !ascendc.global<f16>, %bytes: !ascendc.global<i8>, %l:
   ascendc.scaled_copy %bytes, %c, %s n(%n) m(%n) source_stride(%n) dst_stride(%n) unit_flag(%n) : !ascendc.global<i8>, !ascendc.local<f32>, !ascendc.local<ui64>
   return
 }
+
+// -----
+
+// CHECK: @rearranging
+module attributes {pto.target_arch = "a5"} {
+func.func @rearranging(%n: index, %first: i32) {
+  // CHECK-NEXT: %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
+  %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
+  // CHECK-NEXT: %ints = ascendc.local_tensor %n, %n : index -> !ascendc.local<i32>
+  %ints = ascendc.local_tensor %n, %n : index -> !ascendc.local<i32>
+  // CHECK-NEXT: %offsets = ascendc.local_tensor %n, %n : index -> !ascendc.local<ui32>
+  %offsets = ascendc.local_tensor %n, %n : index -> !ascendc.local<ui32>
+  // CHECK-NEXT: ascendc.create_vec_index %ints, %first count(%n) : !ascendc.local<i32>, i32
+  ascendc.create_vec_index %ints, %first count(%n) : !ascendc.local<i32>, i32
+  // CHECK-NEXT: ascendc.gather %t, %t, %offsets count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<ui32>
+  ascendc.gather %t, %t, %offsets count(%n) : !ascendc.local<f32>, !ascendc.local<f32>, !ascendc.local<ui32>
+  // CHECK-NEXT: ascendc.gather_mask %t, %t pattern(%n) count(%n) repeat(%n) stride(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.gather_mask %t, %t pattern(%n) count(%n) repeat(%n) stride(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.transpose %t, %t pitches(%n, %n) repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  ascendc.transpose %t, %t pitches(%n, %n) repeat(%n) : !ascendc.local<f32>, !ascendc.local<f32>
+  // CHECK-NEXT: ascendc.invalidate_whole_cache
+  ascendc.invalidate_whole_cache
+  // CHECK-NEXT: ascendc.data_sync_barrier
+  ascendc.data_sync_barrier
+  return
+}
+}

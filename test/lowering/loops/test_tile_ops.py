@@ -213,4 +213,5 @@ def test_every_op_that_computes_is_covered():
     tested = {op.split()[0] for op, _, _ in ELEMENTWISE} | {"tcmp", "tcmps", "tsel", "tsels", "tcvt"}
     tested |= {f"t{axis}{name}" for axis in ("row", "col") for name in FOLDS}
     computing = {op.name for op in pto.PTO.operations if issubclass(op, pto.ElementwiseOp | pto.ReductionOp)}
-    assert computing - {f"pto.{name}" for name in tested} == {"pto.tapply"}  # which the tensor ops' tests reach
+    # The tensor ops' tests reach tapply, and quantisation has tests of its own.
+    assert computing - {f"pto.{name}" for name in tested} == {"pto.tapply", "pto.tquant"}
