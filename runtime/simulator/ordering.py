@@ -100,7 +100,8 @@ class Merge(_Ordering):
 
 def _order_within_rows(keys: Array) -> Array:
     """The flat positions of `keys` that sort each of its rows, stably."""
-    return np.take_along_axis(np.arange(keys.size).reshape(keys.shape), np.argsort(keys, kind="stable"), 1).ravel()
+    positions: Array = np.arange(keys.size).reshape(keys.shape)
+    return np.take_along_axis(positions, np.argsort(keys, kind="stable"), 1).ravel()
 
 
 def _move_records(lists: Sequence[Cells], order: Array, dst: Cells) -> None:

@@ -13,6 +13,7 @@ def kernel(name, attributes="", body="", visibility=""):
 
 
 CALL = "func.call @b(%p) : (!pto.ptr<f32>) -> ()"
+CUBE = "pto.kernel_kind = #pto.kernel_kind<cube>"
 DEVICE_FUNCTION = "func.func @a(%t: !pto.tile_buf<vec, 1x8xf32>) {\n return\n}\n"
 
 

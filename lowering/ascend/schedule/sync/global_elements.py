@@ -75,12 +75,12 @@ def _lines(op: pto.PipeOp) -> StridedRange | None:
         return _located(op.memory, op.offset, 1, 0, 1)
     if not isinstance(op, pto.TransferOp | pto.CubeTransferOp):
         return None
-    if (window := window_of(op, SYMBOLIC)) is None or len(window.rows) > 1:
+    if (window := window_of(op, SYMBOLIC)) is None or len(window.rows) != 1:
         return None
     tile = pto.tile_of(op.tile)
     by_rows, moved = tile.is_row_major, tile.valid
     if isinstance(op, pto.CubeTransferOp):
-        by_rows = op.goes_by_rows(window.rows[-1], window.columns)
+        by_rows = op.goes_by_rows(window.rows[0], window.columns)
         moved = tile.shape if op.copies_whole_window else moved
     sizes = [size if valid is None else valid for valid, size in zip(moved, tile.shape, strict=True)]
     axes = [
