@@ -13,8 +13,8 @@ from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
+from ptoc.lowering.ascend.scratch_gap import reserved_bytes
 from ptoc.lowering.ascend.sections import INLINED, enclosing_home_pipe, has_own_flags, scope_of
-from ptoc.lowering.ascend.workspace import reserved_bytes
 
 Interval = tuple[int, int]
 """The first and the last moment."""
@@ -62,7 +62,7 @@ class Lifetimes:
 
     @cached_property
     def usable_bytes(self) -> int:
-        """The budget, less the room for the workspace."""
+        """The budget, less the room for the scratch gap."""
         return self.memory.budget - (reserved_bytes(self.ops) if self.space is Space.VEC else 0)
 
     def interval(self, op: Operation) -> Interval:

@@ -264,7 +264,7 @@ class _Converter:
             return ()
         if value not in self._sizes:
             if value.type.name == TensorType.name and DYNAMIC_INDEX in shape_of(value):
-                raise VerifyException("the dynamic sizes of a result of pto_tensor are not known here")
+                raise VerifyException("linalg cannot take a pto_tensor result that has dynamic sizes")
             self._sizes[value] = [
                 self._b.insert(pto_tensor.DimOp(value, axis)).result if size == DYNAMIC_INDEX else size
                 for axis, size in enumerate(shape_of(value))

@@ -234,7 +234,7 @@ class StatementReader:
     def _mask(self, tile: TileHandle, op: Operation) -> StridedAccess:
         size = tile.type.element.size
         if size > 1 and not tile.buffer.is_private:
-            raise error_at(op, "unsupported: a mask of wide elements is a parameter that no call binds")
+            raise error_at(op, "a mask parameter needs 8-bit elements, unless its function is called in this module")
         return StridedAccess(tile.buffer, BOOL, self._b.mul(tile.offset, size), (self._b.mul(tile.strides[0], size), 1))
 
 

@@ -181,7 +181,8 @@ class Values:
         if size != type.element.size:
             if not source.buffer.is_private:
                 raise error_at(
-                    op, f"unsupported: '{op.name}' changes the element size of a parameter that no call binds"
+                    op,
+                    f"'{op.name}' cannot change a parameter's element size in a function that nothing calls",
                 )
             start = self._tiles.elements(self._b.mul(start, size), type, op)
         self._make_tile(op, source.buffer, start, source.pitch)

@@ -77,7 +77,7 @@ def _planned(
         _check_fixed(buffer, lifetimes.memory, chip)
     budget, usable = lifetimes.memory.budget, lifetimes.usable_bytes
     if not lifetimes.unbounded or usable == budget:
-        # Only Ascend C needs the workspace, and it may find a gap elsewhere.
+        # Only Ascend C needs the scratch gap, and it may find a gap elsewhere.
         for limit in dict.fromkeys((usable, budget, lifetimes.memory.size if may_fill else budget)):
             if (addresses := plan(lifetimes, limit)) is not None:
                 return lifetimes, addresses

@@ -18,7 +18,7 @@ from ptoc.dialects.pto import Arch, Pipe
 from ptoc.dialects.pto.analysis.ranges import Ranges
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.ascend.functions import cannot_emit
-from ptoc.lowering.ascend.workspace import Workspace
+from ptoc.lowering.ascend.scratch_gap import ScratchGap
 
 _NO_SIGNED_WRAP: Final = arith.IntegerOverflowAttr([arith.IntegerOverflowFlag.NSW])
 
@@ -38,10 +38,10 @@ class Size(NamedTuple):
 class CoreBuilder(Builder):
     """Its arithmetic is on addresses and sizes, so it cannot overflow; each result is computed once."""
 
-    def __init__(self, point: InsertPoint, arch: Arch, ranges: Ranges, workspace: Workspace) -> None:
+    def __init__(self, point: InsertPoint, arch: Arch, ranges: Ranges, scratch_gap: ScratchGap) -> None:
         super().__init__(point)
         self.arch, self.ranges = arch, ranges
-        self.chip, self._workspace = chip_of(arch), workspace
+        self.chip, self._scratch_gap = chip_of(arch), scratch_gap
         self._computed: dict[Hashable, SSAValue] = {}
         self._guarded: set[Index] = set()
 
@@ -119,15 +119,18 @@ class CoreBuilder(Builder):
     ) -> None:
         self.insert(op(arguments, {name: self.index(value) for name, value in fields.items()}, **options))
 
-    def workspace_holds(self, size: int) -> int:
-        """How many times `size` bytes fit in the workspace. Raises if they do not fit once."""
-        return self._workspace.holds(size, self.point.insert_before)
+    def scratch_gap_holds(self, size: int) -> int:
+        """How many times `size` bytes fit in the scratch gap. Raises if they do not fit once."""
+        return self._scratch_gap.holds(size, self.point.insert_before)
 
-    def workspace(self, element: ElementType) -> SSAValue:
+    def scratch_gap(self, element: ElementType) -> SSAValue:
         """Memory that no tile uses. Only the vector pipe touches it, and it holds nothing between ops."""
-        address, size = self.index(self._workspace.span.start), self.index(len(self._workspace.span) // element.size)
+        address, size = (
+            self.index(self._scratch_gap.span.start),
+            self.index(len(self._scratch_gap.span) // element.size),
+        )
         tensor = self._once(element, lambda: LocalTensorOp(address, size, element))
-        tensor.name_hint = "workspace"
+        tensor.name_hint = "scratch_gap"
         return tensor
 
     def vector_barrier(self) -> None:

@@ -27,6 +27,7 @@ from ptoc.dialects.pto.handles import ViewRef, is_handle
 from ptoc.lowering.ascend.functions import check_emittable
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
+from ptoc.lowering.ascend.scratch_gap import ScratchGap
 from ptoc.lowering.ascend.to_ascendc import cube, rearranging
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder
 from ptoc.lowering.ascend.to_ascendc.elementwise import lower_elementwise
@@ -37,7 +38,6 @@ from ptoc.lowering.ascend.to_ascendc.mat_gather import lower_mat_gather
 from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_merge, lower_sort
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
-from ptoc.lowering.ascend.workspace import Workspace
 
 _BLOCK_QUERIES: Final = {pto.GetBlockIdxOp: control.GetBlockIdxOp, pto.GetBlockNumOp: control.GetBlockNumOp}
 
@@ -90,8 +90,8 @@ class FunctionLowering:
         ranges = Ranges()
         for op in self._ops:
             ranges.visit(op)
-        workspace = Workspace(function, ranges, is_closed=self._is_closed)
-        self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, workspace)
+        scratch_gap = ScratchGap(function, ranges, is_closed=self._is_closed)
+        self._b = CoreBuilder(InsertPoint.at_start(self._entry), self._arch, ranges, scratch_gap)
         self._handles = Handles(self._b, flow, self._entry)
         self._events = Events(self._b, pto.core_of(function), (op for op in self._ops if isinstance(op, pto.FlagOp)))
 

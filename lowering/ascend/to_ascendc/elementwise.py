@@ -16,10 +16,10 @@ from ptoc.dialects.elements.types import F16, F32, U8
 from ptoc.dialects.pto import Access, Arch, tile_of
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.hardware import BLOCK_BYTES
+from ptoc.lowering.ascend.scratch_gap import BROADCAST_ROWS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
-from ptoc.lowering.ascend.workspace import BROADCAST_ROWS
 
 _Calls = Mapping[Function, type[VectorOp]]
 
@@ -95,8 +95,8 @@ def _sweep_with_column(b: CoreBuilder, call: Call, rows: Size, cols: Size, eleme
     if rows.most == 0 or cols.most == 0:
         return
     *full, column = call.operands
-    at_once = b.workspace_holds(BROADCAST_ROWS * BLOCK_BYTES) * BROADCAST_ROWS
-    blocks = Rows(b.workspace(element), BLOCK_BYTES // element.size, repeats_block=True)
+    at_once = b.scratch_gap_holds(BROADCAST_ROWS * BLOCK_BYTES) * BROADCAST_ROWS
+    blocks = Rows(b.scratch_gap(element), BLOCK_BYTES // element.size, repeats_block=True)
 
     def from_row(operand: Rows, row: Index) -> Rows:
         return replace(operand, tensor=operand.at(b, row, 0))

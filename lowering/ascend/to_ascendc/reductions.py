@@ -67,13 +67,13 @@ def _reduce_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, ro
     while widths[-1] > lanes or (source.stride is None and rows.most > 1 and len(widths) == 1):
         widths.append(_partial_results(op, widths[-1], lanes))
     pitches = [width + -width % per_block for width in widths[1:]]
-    at_once = min(MAX_REPEATS, b.workspace_holds(sum(pitches) * source.size)) if pitches else MAX_REPEATS
+    at_once = min(MAX_REPEATS, b.scratch_gap_holds(sum(pitches) * source.size)) if pitches else MAX_REPEATS
     at_once = max(at_once - at_once % op.ALIGNMENT, 1) if isinstance(dst.pitch, int) else 1
 
     with b.chunks("first", rows, at_once) as (first, count):
         current, used = Rows(source.at(b, first, 0), source.pitch), 0
         for width, pitch in zip(widths[1:], pitches, strict=True):
-            partial = Rows(b.offset(b.workspace(element), used), pitch)
+            partial = Rows(b.offset(b.scratch_gap(element), used), pitch)
             if op.ALIGNMENT > 1:  # The results will have gaps between them.
                 identity = b.constant(identity_of(function, element), element.signless)
                 sweep(b, Call(vector.DuplicateOp, [partial, identity]), count, Size(pitch, pitch))

@@ -61,7 +61,7 @@ def iterations_unannounced(loop: Loop) -> Iterator[Any]:
 
 def _not_a_for_statement() -> PtoError:
     return error(
-        "this would see only one iteration of a loop of the kernel; "
+        "this would see only one iteration of ptoc.loop; "
         "give the loop straight to a `for` statement, and compute from its index"
     )
 

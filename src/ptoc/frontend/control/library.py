@@ -209,7 +209,7 @@ def identical(a: Any, b: Any) -> Any:
         if isinstance(value, Symbolic) and is_number(other):
             raise error("`is` cannot compare a number that is known only when the kernel runs; write ==")
         if isinstance(value, Tensor) and isinstance(other, Tensor) and value in current_run().stand_ins:
-            raise error("which tensor this is, is known only when the kernel runs; test the loop's index instead")
+            raise error("`is` cannot compare a tensor that is chosen when the kernel runs; test the loop's index")
     return False
 
 

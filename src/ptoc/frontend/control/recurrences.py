@@ -168,5 +168,5 @@ class Recurrence:
                 {member: value_at(step, here) for member, step in phases[(len(rows) - 1) % len(phases)].items()}
             )
             if any(isinstance(value, int) and value.bit_length() > _MOST_BITS for value in rows[-1].values()):
-                raise OverflowError("a number grows too large")
+                raise OverflowError("a number that this loop changes grows too large")
         return rows[min(count, len(rows) - 1)]

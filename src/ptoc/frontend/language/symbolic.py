@@ -332,7 +332,7 @@ class SymbolicScalar(Symbolic):
                 return outcome
         self._check_needs_no_data()
         raise error(
-            f"Python needs the truth of {self.text} now, but it changes from one iteration to the next",
+            f"Python must know now whether {self.text} holds, but it changes from one iteration to the next",
             Note(
                 "`if`, `and`, `or`, `not`, `min` and `max` on a loop index work in functions whose source text "
                 "Python kept, which it does for files and notebooks but not for exec(), standard input or some prompts"

@@ -1,4 +1,4 @@
-"""All that ptoc places, the workspace of Ascend C included, ends within the budget."""
+"""All that ptoc places, the scratch gap of Ascend C included, ends within the budget."""
 
 import re
 
@@ -19,7 +19,7 @@ USED = TILE_BYTES + 2 * COLUMN_BYTES + 4 * ROWS * 64
 
 
 def crowded(arch, ballast_bytes, ballast="", fixed=False):
-    """Subtracts each row's maximum, which needs the workspace twice, beside a tile that stays live."""
+    """Subtracts each row's maximum, which needs the scratch gap twice, beside a tile that stays live."""
     starts = (0, TILE_BYTES, TILE_BYTES + 2 * COLUMN_BYTES)
     t, m, s = (f"addr = %a{start}" * fixed for start in starts)
     body = f"""
@@ -37,14 +37,14 @@ def crowded(arch, ballast_bytes, ballast="", fixed=False):
     return function("%x: !pto.ptr<f32>, %kept: !pto.ptr<f32>, %n: index", body, arch)
 
 
-def workspace(text, arch):
+def scratch_gap(text, arch):
     source = emit(scheduled(text, arch)[0], "ascendc")
-    ((start, size),) = set(re.findall(r"<float> workspace\w*\(TPosition::VECIN, (\d+), (\d+)\)", source))
+    ((start, size),) = set(re.findall(r"<float> scratch_gap\w*\(TPosition::VECIN, (\d+), (\d+)\)", source))
     return range(int(start), int(start) + 4 * int(size))
 
 
 def check(text, arch, ballast_bytes, n=0):
-    assert workspace(text, arch).stop <= BUDGETS[arch]
+    assert scratch_gap(text, arch).stop <= BUDGETS[arch]
     words, given = ballast_bytes // 4, np.random.default_rng(0).normal(size=(ROWS, COLUMNS)).astype(np.float32)
     for kernel in on_both_models([text], arch)[0]:
         x, kept = given.copy(), np.arange(2 * words, dtype=np.float32)
@@ -67,18 +67,18 @@ def test_a_small_gap_between_given_addresses_is_enough(arch):
 
 
 @on_both_archs
-def test_an_unbounded_address_has_to_stay_below_the_workspace(arch):
+def test_an_unbounded_address_has_to_stay_below_the_scratch_gap(arch):
     text = crowded(arch, 1024, "addr = %offset", fixed=True)
     check(text, arch, 1024, n=USED)
     simulator = on_both_models([text], arch)[0][0]
     with pytest.raises(ptoc.PtoError, match="the compiler's own tiles start at"):
-        simulator(np.zeros((ROWS, COLUMNS), np.float32), np.zeros(512, np.float32), workspace(text, arch).start - 992)
+        simulator(np.zeros((ROWS, COLUMNS), np.float32), np.zeros(512, np.float32), scratch_gap(text, arch).start - 992)
 
 
 @on_both_archs
 def test_a_device_function_takes_little_from_the_top(arch):
     text = function(f"%t: {TILE}, %m: {COLUMN}", "trowexpandsub %t, %m -> %t", arch)
-    assert workspace(text.replace("attributes {pto.entry}", ""), arch) == range(BUDGETS[arch] - 512, BUDGETS[arch])
+    assert scratch_gap(text.replace("attributes {pto.entry}", ""), arch) == range(BUDGETS[arch] - 512, BUDGETS[arch])
 
 
 def full(arch, end):
@@ -96,10 +96,10 @@ def full(arch, end):
 def test_with_no_gap_the_op_is_refused_at_its_line(arch):
     text = full(arch, BUDGETS[arch])
     with pytest.raises(ptoc.PtoError, match="needs 512 bytes that no tile of the function uses") as raised:
-        workspace(text, arch)
+        scratch_gap(text, arch)
     assert "trowexpandsub" in text.splitlines()[raised.value.location.line - 1]
 
 
 def test_a_given_address_in_the_vendor_compilers_memory_is_refused():
     with pytest.raises(ptoc.PtoError, match="ends at byte 253984, but Ascend C overwrites the memory past byte 253952"):
-        workspace(full("a5", BUDGETS["a5"] + 32), "a5")
+        scratch_gap(full("a5", BUDGETS["a5"] + 32), "a5")

@@ -29,7 +29,7 @@ _MOST_BYTES: Final = 15 * BROADCAST_ROWS * BLOCK_BYTES
 
 
 def reserved_bytes(ops: Iterable[Operation]) -> int:
-    """A size of workspace that is enough for all of `ops`, before or after they are legalised. It may be 0."""
+    """A size of scratch gap that is enough for all of `ops`, before or after they are legalised. It may be 0."""
     return max(map(_reserved_for, ops), default=0)
 
 
@@ -42,7 +42,7 @@ def _reserved_for(op: Operation) -> int:
     return 0
 
 
-class Workspace:
+class ScratchGap:
     """That of a scheduled function. It `is_closed` if no code but its own uses tile memory while it runs."""
 
     def __init__(self, function: FuncOp, ranges: Ranges, *, is_closed: bool) -> None:
