@@ -37,7 +37,7 @@ class LocalTile:
     """The valid rows and columns, or the variables that hold them."""
 
 
-class StridedRows(NamedTuple):
+class ValidRegion(NamedTuple):
     """The valid region of a tile at one point of the program."""
 
     tensor: SSAValue
@@ -55,10 +55,10 @@ class Handles:
         self.views: dict[SSAValue, GlobalView] = {}
         self.buffers: dict[SSAValue, LocalTile] = {}
 
-    def grid(self, tile: SSAValue) -> StridedRows:
+    def grid(self, tile: SSAValue) -> ValidRegion:
         buffer = self.buffers[tile]
         rows, cols = map(Size.of, map(self._read, buffer.valid), tile_of(tile).shape)
-        return StridedRows(buffer.tensor, buffer.pitch, rows, cols)
+        return ValidRegion(buffer.tensor, buffer.pitch, rows, cols)
 
     def stored_pitch(self, tile: SSAValue) -> Index:
         """A compact accumulator is packed by its valid rows."""

@@ -11,7 +11,7 @@ from ptoc.dialects.elements.types import I32, U32
 from ptoc.dialects.pto import BLOCK_BYTES, tile_of
 from ptoc.dialects.pto.chips.rearranging import TRANSPOSED_ROWS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
-from ptoc.lowering.ascend.to_ascendc.handles import Handles, StridedRows
+from ptoc.lowering.ascend.to_ascendc.handles import Handles, ValidRegion
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
 
 
@@ -83,5 +83,5 @@ def lower_transpose(b: CoreBuilder, handles: Handles, op: pto.TTransOp) -> None:
         b.insert(rearranging.TransposeOp(_rows(dst).at(b, 0, row), _rows(source).at(b, row, 0), *map(b.index, numbers)))
 
 
-def _rows(grid: StridedRows) -> Rows:
+def _rows(grid: ValidRegion) -> Rows:
     return Rows(grid.tensor, grid.pitch)
