@@ -21,7 +21,7 @@ test-interop: $(VENV)/.test $(MLIR)/.ready
 	$(PYTEST) test/interop
 
 test-newest-python: $(NEWEST)/.ready
-	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend --ignore-glob '*torch*'
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.kernels import integers, refused
+from support.kernels import integers, load_torch, refused
 from support.numpy_twin import Rows, on_numpy
 from support.targets import on_every_target
 
@@ -60,7 +60,7 @@ def test_a_strided_array_that_is_passed_twice(target):
 
 
 def test_a_torch_tensor_that_is_passed_twice():
-    torch = pytest.importorskip("torch")
+    torch = load_torch()
     kernel = ptoc.jit(scan)
     for _ in range(3):
         x = torch.ones(4)

@@ -12,11 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 
 import ptoc
 from ptoc import DT_FP32, DYNAMIC, Tensor
-from support.kernels import integers, refused
+from support.kernels import integers, load_torch, refused
 
 X = integers(3, 5)
 SCALE = 2
@@ -75,7 +74,7 @@ STATES = {
     "array": (lambda: Config(np.full(3, 2.0)), lambda s: s.scale[1], lambda s: s.scale.fill(5)),
     "large array": (lambda: Config(np.full(9000, 2.0)), lambda s: s.scale[-1], lambda s: s.scale.fill(5)),
     "partial": (lambda: functools.partial(max, [2]), lambda s: s(), lambda s: s.args[0].append(5)),
-    "layer": (lambda: torch.nn.LayerNorm(1, eps=2), lambda s: s.eps, lambda s: setattr(s, "eps", 5)),
+    "layer": (lambda: load_torch().nn.LayerNorm(1, eps=2), lambda s: s.eps, lambda s: setattr(s, "eps", 5)),
     "code": (lambda: lambda: 2, lambda s: s(), lambda s: setattr(s, "__code__", (lambda: 5).__code__)),
     "default": (lambda: lambda n=2: n, lambda s: s(), lambda s: setattr(s, "__defaults__", (5,))),
 }
@@ -177,7 +176,7 @@ def test_keywords_defaults_lists_and_several_outputs():
 
 
 def test_a_kernel_may_be_a_method():
-    class Layer(torch.nn.Module):
+    class Layer(load_torch().nn.Module):
         def __init__(self):
             super().__init__()
             self.scale = 2
@@ -209,6 +208,7 @@ def test_threads_share_a_kernel():
 
 
 def test_torch_tensors_are_not_copied_or_cut_from_their_graph():
+    torch = load_torch()
     kernel = ptoc.jit(lambda x, out: out.move(x * 2))
     x, out = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3), torch.zeros(3, 2, dtype=torch.bfloat16)
     kernel(x, out.T)

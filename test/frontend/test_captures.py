@@ -23,10 +23,9 @@ import weakref
 
 import numpy as np
 import pytest
-import torch
 
 import ptoc
-from support.kernels import refused
+from support.kernels import load_torch, refused
 
 
 def factor_of(kernel, *arguments):
@@ -71,12 +70,6 @@ class Proxy:
         return getattr(self.__target, name)
 
 
-class Layer(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.weight = torch.nn.Parameter(torch.randn(1))
-
-
 def setter(holder, name="value"):
     return functools.partial(setattr, holder, name)
 
@@ -101,16 +94,25 @@ def environment():
 
 
 def learning_rate():
+    torch = load_torch()
     optimiser = torch.optim.SGD([torch.ones(1, requires_grad=True)], lr=1.0)
     return lambda: optimiser.param_groups[0]["lr"], lambda value: optimiser.param_groups[0].update(lr=value)
 
 
 def gradient():
+    torch = load_torch()
     weight = torch.ones(1, requires_grad=True)
     return lambda: weight.grad.item(), lambda value: setattr(weight, "grad", torch.tensor([value]))
 
 
 def parameter_of_a_layer():
+    torch = load_torch()
+
+    class Layer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.randn(1))
+
     layer = Layer()
     return lambda: layer.weight.item(), lambda value: layer.weight.data.fill_(value)
 
@@ -307,7 +309,6 @@ def test_a_file_and_a_clock_are_read_at_each_call(tmp_path, monkeypatch):
     [
         (random.seed, lambda: random.random()),
         (np.random.seed, lambda: np.random.rand()),
-        (torch.manual_seed, lambda: torch.rand(1).item()),
     ],
 )
 def test_each_call_draws_one_random_number(seed, draw):
@@ -316,6 +317,11 @@ def test_each_call_draws_one_random_number(seed, draw):
     seed(0)
     kernel = scaling_by(draw)
     assert [factor_of(kernel) for _ in range(3)] == want
+
+
+def test_each_call_draws_one_random_number_from_torch():
+    torch = load_torch()
+    test_each_call_draws_one_random_number(torch.manual_seed, lambda: torch.rand(1).item())
 
 
 def test_a_weak_reference_dies():

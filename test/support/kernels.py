@@ -9,6 +9,11 @@ import pytest
 import ptoc
 
 
+def load_torch():
+    """The run on the newest Python has no torch, and skips the cases that need it."""
+    return pytest.importorskip("torch")
+
+
 def integers(*shape, dtype=np.float32, seed=0):
     """Small whole numbers, so that sums and products are exact in any order."""
     return np.random.default_rng([seed, *shape]).integers(-9, 10, shape).astype(dtype)
