@@ -10,6 +10,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.elements.types import F16, F32, I8, I16, I32, I64, U8, U32, U64
 from ptoc.embedding import emit, parse
 from support.chips import on_both_archs, on_host_model, scheduled, simulated
+from support.ops.case import IS_EXHAUSTIVE
 from support.rearranging_cases import Maker, cases
 from support.tile_text import function, on_cpu_and_interp
 
@@ -29,6 +30,7 @@ def test_values_in_loops(name, target):
 @pytest.mark.parametrize("first", range(0, len(CASES), 32))
 def test_values_on_both_models_of_a_chip(first, arch):
     chosen = list(CASES.values())[first : first + 32]
+    chosen = chosen if IS_EXHAUSTIVE else chosen[arch == "a5" :: 2]  # the archs take turns
     modules = [scheduled(case.text, arch) for case in chosen]
     for case, (module, entry) in zip(chosen, modules, strict=True):
         case.check(simulated(module, entry, arch))

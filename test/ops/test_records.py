@@ -39,7 +39,8 @@ def test_every_exported_function_has_a_record():
 
 def test_every_elementwise_tile_op_has_a_case():
     defined = {op.name for op in pto.PTO.operations if issubclass(op, pto.ElementwiseOp)}
-    assert defined - {f"pto.{op.name}" for op in TILE_OPS} == {"pto.tcvt"}  # which each cast of a kernel becomes
+    # Each cast of a kernel becomes a tcvt, and quantisation has tests of its own.
+    assert defined - {f"pto.{op.name}" for op in TILE_OPS} == {"pto.tcvt", "pto.tquant"}
 
 
 def test_records_import_nothing_from_ptoc():

@@ -179,11 +179,11 @@ count = ctypes.CDLL({str(npu.root / "lib64/libascendcl.so")!r}).stand_in_count
 atexit.register(lambda: print(count(b"live devices"), count(b"live streams"), count(b"initialised")))
 import ptoc
 kernel = ptoc.compile({text!r}, "npu")
-kernel(*[x := np.ones(2, np.float32)] * 3)
+kernel(ones := np.ones(2, np.float32), ones, x := np.zeros(2, np.float32))
 print(x, flush=True)
 if os.fork() == 0:
     try:
-        kernel(x, x, x)
+        kernel(ones, ones, x)
     except ptoc.PtoError as error:
         print(error, flush=True)
     os._exit(0)
