@@ -9,6 +9,7 @@ from support.numpy_twin import Cases, Rows
 from support.targets import on_every_target
 
 cases = Cases()
+LOOP = ("for i", "ptoc.loop")  # where a loop is depends on the version of Python
 
 
 @cases.like_numpy((3, 4))
@@ -89,7 +90,7 @@ def carried_tile_that_an_outer_loop_clips(x, out):
         out[i] = ptoc.sum(tile)
 
 
-@cases.refused(6, 1, at="for i", says="in place")
+@cases.refused(6, 1, at=LOOP, says="in place")
 def carried_tile_that_is_clipped_at_last(x, out):
     tile = ptoc.zeros(4)
     for i in ptoc.loop(2):
@@ -97,7 +98,7 @@ def carried_tile_that_is_clipped_at_last(x, out):
     out[:] = ptoc.sum(tile)
 
 
-@cases.refused(6, 2, at="for i", says="in place")
+@cases.refused(6, 2, at=LOOP, says="in place")
 def carried_tile_that_is_clipped_at_first(x, out):
     tile = ptoc.ones(4)
     for i in ptoc.loop(2):

@@ -766,7 +766,7 @@ def identity_of_a_condition(x, out):
         out[i] = 1 if (i == 0) is True else 2
 
 
-@refusing("which tensor")
+@refusing("`is` cannot compare a tensor")
 def identity_of_a_carried_tensor(x, out):
     row = first = x[0]
     for i in loop(5):

@@ -119,7 +119,7 @@ def _only_reads(function: Any, arguments: list[Any]) -> bool:
 
 
 def _is_numeric(function: object) -> bool:
-    if getattr(function, "__self__", None) is math or isinstance(function, np.ufunc):
+    if isinstance(function, np.ufunc) or getattr(math, getattr(function, "__name__", ""), None) is function:
         return True
     return isinstance(function, type) and issubclass(function, np.number)
 
