@@ -15,24 +15,31 @@ from ptoc.driver.targets import Target
 from ptoc.lowering.pipelines import Stage, lower, stage_of
 
 
-def build(module: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
-    """The kernel for the function `entry` of a verified module, which is used up."""
-    if target.arch is not None:
-        set_arch(module, target.arch)
+def build(source: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
+    """The kernel for the function `entry` of a verified module. The kernel keeps the module, which must not change."""
     with reporting_stack_overflow():
-        entry = choose_entry(module, entry)
-        prepare_entry(module, entry)
-        keep_only(module, entry)
+        module, entry = _prepared(source, target, entry)
         # Tiling and fusion have already relied on distinct parameters, so what they wrote cannot be merged.
         if stage_of(module) in (None, Stage.ASCENDC) or entry in programs_of(module):
             return _build_checked(module, target, entry)
-        build_merged = partial(_build_merged, module.clone(), target, entry)
+        build_merged = partial(_build_merged, source, target, entry)
         return replace(_build_checked(module, target, entry), build_merged=build_merged)
+
+
+def _prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[ModuleOp, str]:
+    """A copy that holds only what the entry needs, and the entry's name."""
+    module = source.clone()
+    if target.arch is not None:
+        set_arch(module, target.arch)
+    entry = choose_entry(module, entry)
+    prepare_entry(module, entry)
+    keep_only(module, entry)
+    return module, entry
 
 
 def _build_merged(source: ModuleOp, target: Target, entry: str, merges: Merges) -> Kernel:
     with reporting_stack_overflow():
-        module = lower(source.clone(), Stage.TENSOR)
+        module = lower(_prepared(source, target, entry)[0], Stage.TENSOR)
         merge_parameters(functions_of(module)[entry], merges)
         return _build_checked(module, target, entry)
 

@@ -3,7 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Final, TypeVar
+
+from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import location_of
@@ -106,9 +109,26 @@ class Specialisations:
         with _compiling, reporting_stack_overflow():
             if target not in traced.kernels:
                 module = traced.module
-                key = target, str(module), tuple(map(location_of, module.walk()))
-                traced.kernels[target] = _recent(self._kernels, key, lambda: build(module.clone(), target))
+                key = target, _ModuleKey(module)
+                traced.kernels[target] = _recent(self._kernels, key, lambda: build(module, target))
             return traced.kernels[target]
+
+
+class _ModuleKey:
+    """Equal for modules with the same text and positions. Printing is slow, so it waits for a key to compare with."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self._module, self._positions = module, tuple(map(location_of, module.walk()))
+
+    @cached_property
+    def _text(self) -> str:
+        return str(self._module)
+
+    def __hash__(self) -> int:
+        return hash(self._positions)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ModuleKey) and self._positions == other._positions and self._text == other._text
 
 
 def _recent(cache: dict[Hashable, _Value], key: Hashable, make: Callable[[], _Value]) -> _Value:
