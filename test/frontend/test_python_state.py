@@ -903,6 +903,15 @@ def exact_type_in_a_special_method(x, out):
         out[i] = Weights()[i]
 
 
+@refusing("exact type")
+def exact_type_of_a_size_in_a_constructor(x: Rows, out: Rows):
+    class Weight:
+        def __init__(self, size):
+            self.value = 2.0 if type(size) is int else 3.0
+
+    out[:] = Weight(len(x)).value
+
+
 @refusing("getvalue")
 def printed_size_read_back(x: Rows, out: Rows):
     print(len(x), file=(text := io.StringIO()))

@@ -29,6 +29,7 @@ from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.kinds import is_authored, kind_of, origin_of
 from ptoc.frontend.state.snapshots import CACHED, CONSTRUCTORS, snapshot
 from ptoc.frontend.tracing.positions import error, user_location
+from ptoc.frontend.tracing.trace import current_trace
 
 __all__ = [
     "Branch", "both", "call", "choose", "contains", "either", "identical", "items", "iterated", "matched", "modulo",
@@ -165,6 +166,7 @@ def _check_unfollowed(*functions: object) -> None:
     """For constructors, and functions with no source text, whose own calls go unseen."""
     if library.is_conditional():
         check_pure(snapshot(*functions), user_location())
+    if current_trace().variables:
         check_no_type_tests(functions, user_location())
 
 
