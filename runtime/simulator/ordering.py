@@ -100,8 +100,9 @@ class Merge(_Ordering):
 
 def _order_within_rows(keys: Array) -> Array:
     """The flat positions of `keys` that sort each of its rows, stably."""
-    positions: Array = np.arange(keys.size).reshape(keys.shape)
-    return np.take_along_axis(positions, np.argsort(keys, kind="stable"), 1).ravel()
+    rows, columns = keys.shape
+    starts = np.arange(int(rows), dtype=np.intp)[:, None] * int(columns)
+    return (starts + np.argsort(keys, kind="stable")).ravel()
 
 
 def _move_records(lists: Sequence[Cells], order: Array, dst: Cells) -> None:
