@@ -93,6 +93,8 @@ class Move(_Copy):
             self._rectangle(op.source, first, shape, origins[0]),
             self._rectangle(op.dst, last, shape, origins[1]),
         )
+        if op.route == (Space.ACC, Space.MAT) and origins[1] == (0, 0):
+            wanted = whole_boxes(dst_tile, wanted)  # the chip overwrites the rest of the last boxes
         written = dst if shape == wanted else self._rectangle(op.dst, last, wanted, origins[1])
         read, reads = self._reader(operands, source)
 
