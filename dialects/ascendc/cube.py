@@ -16,9 +16,8 @@ from xdsl.utils.exceptions import VerifyException
 from ptoc.dialects.ascendc.limits import MAX_STRIDE, MAX_WIDE_STRIDE, check_range
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
-from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, U8, ElementType
+from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, SUM_TYPES, U8, ElementType
 from ptoc.dialects.pto.hardware import MAX_BOXING_STRIDE, MAX_COPY_ROWS, MAX_MATMUL_EXTENT
-from ptoc.dialects.pto.matmul import SUM_TYPES
 from ptoc.dialects.pto.syntax import show
 
 MAX_LINES: Final = 16384

@@ -131,3 +131,6 @@ INTEGERS = SIGNED | UNSIGNED
 NUMBERS = FLOATS | INTEGERS
 BOOLS = frozenset({BOOL})
 ALL_TYPES = NUMBERS | BOOLS
+
+SUM_TYPES = {F16: F32, BF16: F32, F32: F32, I8: I32}
+"""For each type that a matrix product takes, the type of its sums."""

@@ -1,13 +1,11 @@
 """The cube core's matrix products."""
 
-from collections.abc import Mapping
 from typing import ClassVar, Final
 
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, opt_attr_def
 
-from ptoc.dialects.elements import ElementType
-from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32
+from ptoc.dialects.elements.types import SUM_TYPES
 from ptoc.dialects.pto.attributes import AccPhaseAttr, Phase, Pipe
 from ptoc.dialects.pto.base import Access
 from ptoc.dialects.pto.cube_copies import CubeOp
@@ -16,8 +14,6 @@ from ptoc.dialects.pto.handles import N
 from ptoc.dialects.pto.hardware import BOX_ROWS, Space
 from ptoc.dialects.pto.types import tile_of
 
-SUM_TYPES: Final[Mapping[ElementType, ElementType]] = {F16: F32, BF16: F32, F32: F32, I8: I32}
-"""For each type that can be multiplied, the type of the sums."""
 NOT_IN_PLACE: Final = "can only add to what is in its destination, but its first operand has another address"
 _LEAST_ORDERED_BOXES: Final = 10
 

@@ -11,6 +11,7 @@ from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shap
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp
+from ptoc.dialects.pto_tensor.matmul import MatmulOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
 from ptoc.dialects.pto_tensor.scalars import AssertOp, CheckIndexOp, CheckOp, ItemOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
@@ -22,7 +23,7 @@ __all__ = [
     "SliceOp", "StoreOp", "TensorOp", "TransposeOp", "Window", "WindowOp", "element_of", "elementwise", "shape_of",
 ]  # fmt: skip
 __all__ += ["BitcastOp", "CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
-__all__ += ["ArgReduceOp", "ScanOp", "SortOp"]
+__all__ += ["ArgReduceOp", "MatmulOp", "ScanOp", "SortOp"]
 __all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ItemOp"]
 
 PtoTensor = Dialect(
@@ -33,6 +34,6 @@ PtoTensor = Dialect(
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
         *(ItemOp, CheckIndexOp, AssertOp),
         *(GatherOp, ScatterOp, CheckIndicesOp),
-        *(ScanOp, ArgReduceOp, SortOp),
+        *(ScanOp, ArgReduceOp, SortOp, MatmulOp),
     ],
 )

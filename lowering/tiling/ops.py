@@ -19,6 +19,7 @@ from ptoc.lowering.tiling.graph import INNER, Axes, TileNode, carried_type
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, clamp, product
 from ptoc.lowering.tiling.interface import Element, OpTiling, Steps, Tracer
 from ptoc.lowering.tiling.line_ops import ArgReduceTiling, ScanTiling, SortTiling
+from ptoc.lowering.tiling.products import MatmulTiling
 from ptoc.lowering.tiling.reshapes import Factor, Found, source_index
 from ptoc.lowering.tiling.source import Shape, Source, Window
 
@@ -219,6 +220,7 @@ TILINGS: Final[dict[type[Operation], type[OpTiling[Any]]]] = {
     pto_tensor.ScanOp: ScanTiling,
     pto_tensor.ArgReduceOp: ArgReduceTiling,
     pto_tensor.SortOp: SortTiling,
+    pto_tensor.MatmulOp: MatmulTiling,
     pto_tensor.GatherOp: indexing.Gather,
     pto_tensor.CheckIndicesOp: indexing.CheckIndices,
 }

@@ -12,11 +12,10 @@ from xdsl.ir import SSAValue
 import ptoc.driver
 from ptoc.dialects import pto
 from ptoc.dialects.elements.requantisation import quantisation_word
-from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, ElementType
+from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, SUM_TYPES, ElementType
 from ptoc.dialects.pto import BoxLayout, Layout, Space
 from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, ReluMode, ReluModeAttr
 from ptoc.dialects.pto.builder import TileBuilder
-from ptoc.dialects.pto.matmul import SUM_TYPES
 from ptoc.tools.self_test_cases import Case
 
 _SIDE: Final = 64

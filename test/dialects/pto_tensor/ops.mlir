@@ -92,3 +92,12 @@ func.func @from_data(%a: tensor<i32>, %n: index, %holds: i1) {
   pto_tensor.assert %holds, "the lengths differ"
   return
 }
+
+// CHECK-LABEL: @products
+func.func @products(%a: tensor<3x1x?x8xbf16>, %b: tensor<5x8x2xbf16>, %q: tensor<4x4xi8>) {
+  // CHECK-NEXT: %c = pto_tensor.matmul %a, %b : tensor<3x1x?x8xbf16>, tensor<5x8x2xbf16> -> tensor<3x5x?x2xf32>
+  %c = pto_tensor.matmul %a, %b : tensor<3x1x?x8xbf16>, tensor<5x8x2xbf16>
+  // CHECK-NEXT: %s = pto_tensor.matmul %q, %q : tensor<4x4xi8> -> tensor<4x4xi32>
+  %s = pto_tensor.matmul %q, %q : tensor<4x4xi8>
+  return
+}
