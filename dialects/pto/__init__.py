@@ -17,15 +17,19 @@ from ptoc.dialects.pto import (
     generators,
     indices,
     irregular,
+    lowered_queues,
     masks,
     matmul,
     movement,
     partial,
     quantisation,
+    queue_entries,
+    queues,
     rearranging,
     reductions,
     row_sort,
     scans,
+    signals,
     sorts,
     sync,
     tables,
@@ -136,11 +140,13 @@ from ptoc.dialects.pto.gathers import (
     TScatterPatternOp,
 )
 from ptoc.dialects.pto.generators import TCiOp, TTriOp
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, Core, Memory, Space, core_of, stated_kind
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, SIGNAL_IDS, VECTOR_CORES, Core, Memory, Space, core_of, stated_kind
 from ptoc.dialects.pto.indices import REPORTED_AS, IndexingOp, TCheckIndicesOp
 from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp, TFillPadOp
+from ptoc.dialects.pto.lowered_queues import DeclareEntryOp, LoweredInitializeOp, LoweredOp, LoweredQueueOp, QueueType
 from ptoc.dialects.pto.masks import COMPARISONS, CompareOp, TCmpOp, TCmpSOp, TSelOp, TSelSOp
 from ptoc.dialects.pto.matmul import MatmulOp, TGemvAccOp, TGemvBiasOp, TGemvOp, TMatmulAccOp, TMatmulBiasOp, TMatmulOp
+from ptoc.dialects.pto.mixed import MIXED_KERNEL, MixedKernel, kernel_name, mixed_kernel_of, mixed_kernels
 from ptoc.dialects.pto.movement import (
     LoadScalarOp,
     ScalarAccessOp,
@@ -154,6 +160,33 @@ from ptoc.dialects.pto.movement import (
 from ptoc.dialects.pto.ordering import OrderingOp
 from ptoc.dialects.pto.partial import PartialOp, TPartAddOp, TPartMaxOp, TPartMinOp, TPartMulOp
 from ptoc.dialects.pto.quantisation import QuantType, QuantTypeAttr, TDequantOp, TQuantOp
+from ptoc.dialects.pto.queue_entries import (
+    AllocSlotOp,
+    FreeOp,
+    PopOp,
+    PushOp,
+    QueueOp,
+    TAllocToAicOp,
+    TAllocToAivOp,
+    TFreeFromAicOp,
+    TFreeFromAivOp,
+    TPopFromAicOp,
+    TPopFromAivOp,
+    TPushToAicOp,
+    TPushToAivOp,
+)
+from ptoc.dialects.pto.queues import (
+    AddressSpaceAttr,
+    AicInitializePipeOp,
+    AivInitializePipeOp,
+    BufferOp,
+    Direction,
+    EpilogueAttr,
+    ImportReservedBufferOp,
+    InitializePipeOp,
+    ReserveBufferOp,
+    Split,
+)
 from ptoc.dialects.pto.rearranging import TConcatOp, TInsertOp, TTransOp
 from ptoc.dialects.pto.reductions import (
     ColumnReductionOp,
@@ -169,9 +202,21 @@ from ptoc.dialects.pto.reductions import (
     TRowSumOp,
 )
 from ptoc.dialects.pto.registry import ops_in
+from ptoc.dialects.pto.rings import Ring, RingKey, rings_of
 from ptoc.dialects.pto.row_sort import TRowSortOp
 from ptoc.dialects.pto.scans import ScanOp, TColCumProdOp, TColCumSumOp, TRowCumProdOp, TRowCumSumOp, scan_op
 from ptoc.dialects.pto.selection import elementwise, ptoas_op, reduction
+from ptoc.dialects.pto.signals import (
+    CrossCoreOp,
+    SetFftsOp,
+    SignalMode,
+    SignalOp,
+    SyncAllModeAttr,
+    SyncAllOp,
+    SyncCoreTypeAttr,
+    SyncSetOp,
+    SyncWaitOp,
+)
 from ptoc.dialects.pto.sorts import SortOp, TMrgSortOp, TSort32Op
 from ptoc.dialects.pto.sync import (
     BarrierOp,
@@ -311,15 +356,19 @@ PTO = Dialect(
         generators,
         indices,
         irregular,
+        lowered_queues,
         masks,
         matmul,
         movement,
         partial,
         quantisation,
+        queue_entries,
+        queues,
         rearranging,
         reductions,
         row_sort,
         scans,
+        signals,
         sorts,
         sync,
         tables,
@@ -336,6 +385,11 @@ PTO = Dialect(
         TileType,
         MaskPatternAttr,
         QuantTypeAttr,
+        QueueType,
+        AddressSpaceAttr,
+        EpilogueAttr,
+        SyncAllModeAttr,
+        SyncCoreTypeAttr,
         *ATTRIBUTES,
         *TABLE_ATTRIBUTES,
     ],

@@ -1,4 +1,4 @@
-"""The resources that the ops' memory effects name: one for each address space, and one for all valid shapes."""
+"""The resources that the ops' memory effects name: each address space, all valid shapes, and all signals."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,6 +26,14 @@ class ValidShapes(Resource):
 
     def name(self) -> str:
         return "valid shapes"
+
+
+@dataclass(frozen=True)
+class Signals(Resource):
+    """The counters between cores."""
+
+    def name(self) -> str:
+        return "signals"
 
 
 def on_contents(kind: MemoryEffectKind, values: Iterable[SSAValue]) -> set[EffectInstance]:
@@ -60,3 +68,11 @@ class WritesValidShape(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         return on_valid_shapes(MemoryEffectKind.WRITE, op.operands)
+
+
+class Synchronises(MemoryEffect):
+    """Another core relies on such an op, so it is never dropped or merged with one like it."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        return {EffectInstance(MemoryEffectKind.WRITE, resource=Signals())}

@@ -31,6 +31,10 @@ MAX_BOXING_STRIDE: Final = 65535
 """In elements, between the lines of a window that one copy puts into boxes."""
 MAX_BLOCKS: Final = 65535
 """In one launch."""
+VECTOR_CORES: Final = 2
+"""Beside the cube core, in each group."""
+SIGNAL_IDS: Final = 16
+"""The flags between cores."""
 
 
 class Space(StrEnum):
@@ -168,6 +172,11 @@ def core_of(op: Operation) -> Core:
 def memory_of(op: Operation, space: Space) -> Memory:
     """On the chip that runs `op`, whichever of its cores has it."""
     return next(core.memories[space] for core in CORES[arch_of(op)].values() if space in core.memories)
+
+
+def has_direct_rings(arch: Arch) -> bool:
+    """Whether the cores of a group can write each other's memory. If not, their queues go through global memory."""
+    return (Space.ACC, Space.VEC) in CORES[arch][KernelKind.CUBE].routes
 
 
 def tile_spaces() -> dict[Space, int]:

@@ -19,7 +19,7 @@ EnumT = TypeVar("EnumT", bound=StrEnum)
 EventT = TypeVar("EventT")
 
 
-def _parse_name(parser: Parser, values: type[EnumT], *prefixes: str) -> EnumT:
+def parse_name(parser: Parser, values: type[EnumT], *prefixes: str) -> EnumT:
     """`<X>`, `"X"` or `#prefix<X>`."""
     start = parser.pos
     if (word := parser.parse_optional_str_literal()) is None:
@@ -33,15 +33,15 @@ def _parse_name(parser: Parser, values: type[EnumT], *prefixes: str) -> EnumT:
 
 
 def _parse_pipe(parser: Parser) -> Pipe:
-    return _parse_name(parser, Pipe, PipeAttr.name)
+    return parse_name(parser, Pipe, PipeAttr.name)
 
 
 def _parse_op_class(parser: Parser) -> OpClass:
-    return _parse_name(parser, OpClass, OpClassAttr.name, "pto.pipe_event_type")
+    return parse_name(parser, OpClass, OpClassAttr.name, "pto.pipe_event_type")
 
 
 def _parse_event(parser: Parser) -> int:
-    return _parse_name(parser, Event, EventAttr.name).number
+    return parse_name(parser, Event, EventAttr.name).number
 
 
 class SyncOp(PtoOp):

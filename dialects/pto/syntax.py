@@ -73,6 +73,13 @@ def parse_typed(parser: Parser, operands: Sequence[UnresolvedOperand]) -> tuple[
     return [parser.resolve_operand(*pair) for pair in zip(operands, types, strict=True)], attributes
 
 
+def parse_typed_operand(parser: Parser) -> SSAValue:
+    """`%a : type`"""
+    operand = parser.parse_unresolved_operand()
+    parser.parse_punctuation(":")
+    return parser.resolve_operand(operand, parser.parse_type())
+
+
 Piece = str | SSAValue | Attribute | Sequence[SSAValue] | Callable[[], object]
 
 

@@ -30,7 +30,7 @@ from ptoc.dialects.pto.syntax import attributes_of, parse_index, parse_indices, 
 from ptoc.dialects.pto.types import Tile, TileType, tile_of
 
 
-def _valid_shape(tile: Tile, given: Sequence[SSAValue | None]) -> tuple[Index, Index]:
+def initial_valid_shape(tile: Tile, given: Sequence[SSAValue | None]) -> tuple[Index, Index]:
     """What the type states, or else what is given, or else the whole tile."""
     rows, columns = (
         static if static is not None else whole if value is None else folded(value)
@@ -47,7 +47,7 @@ class TileHandleOp(PtoOp):
     @property
     def valid_shape(self) -> tuple[Index, Index]:
         """The valid rows and columns that the handle starts with."""
-        return _valid_shape(tile_of(self.result), ())
+        return initial_valid_shape(tile_of(self.result), ())
 
     def derive(self, n: Numbers[N], start: N | int, pitch: N | int = 0) -> TileRef[N]:
         """Where the tile is, given its address or, for an alias, the start and the pitch of its source."""
@@ -78,7 +78,7 @@ class AllocTileOp(TileHandleOp):
 
     @property
     def valid_shape(self) -> tuple[Index, Index]:
-        return _valid_shape(tile_of(self.result), (self.valid_row, self.valid_col))
+        return initial_valid_shape(tile_of(self.result), (self.valid_row, self.valid_col))
 
     def verify_(self) -> None:
         valid, given = tile_of(self.result).valid, (self.valid_row, self.valid_col)
@@ -125,7 +125,7 @@ class SetValidShapeOp(PtoOp):
     @property
     def valid_shape(self) -> tuple[Index, Index]:
         """The new valid rows and columns. An extent that the tile's type states cannot change."""
-        return _valid_shape(tile_of(self.tile), (self.valid_row, self.valid_col))
+        return initial_valid_shape(tile_of(self.tile), (self.valid_row, self.valid_col))
 
     def verify_(self) -> None:
         valid = tile_of(self.tile).valid
@@ -229,7 +229,7 @@ class SubviewOp(TileAliasOp):
 
     @property
     def valid_shape(self) -> tuple[Index, Index]:
-        return _valid_shape(tile_of(self.result), self.valid)
+        return initial_valid_shape(tile_of(self.result), self.valid)
 
     def verify_(self) -> None:
         if len(self.valid) not in (0, 2):

@@ -25,14 +25,16 @@ def of_kind(kind):
 
 
 INSTRUCTIONS = {pto.TCvtOp, *(op for arch in pto.Arch for op in chip_of(arch).instructions)}
-SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - {pto.SectionCubeOp})
+GROUPED = of_kind(pto.LoweredOp) | {pto.SectionCubeOp, pto.ImportReservedBufferOp}
+"""What `pto-form-groups` removes."""
+SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - GROUPED)
 EXPANDED = of_kind(pto.IrregularOp)
 NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp}
 INLINED = of_kind(pto.SectionOp)
 
 TABLES = {
     "PTOAS's rules": (check_op, OPS),
-    "loops": (vars(FunctionConverter)["convert_op"].dispatcher, OPS - EXPANDED - INLINED),
+    "loops": (vars(FunctionConverter)["convert_op"].dispatcher, OPS - EXPANDED - INLINED - GROUPED),
     "legalisation": (legalise_op, of_kind(pto.PipeOp) - EXPANDED - NEVER_REPLACED),
     "simulator": (model_of, INSTRUCTIONS),
     "Ascend C": (vars(FunctionLowering)["lower_op"].dispatcher, SCHEDULED),

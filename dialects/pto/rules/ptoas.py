@@ -75,7 +75,12 @@ def _verifier_suffices(
     | pto.MatGatherOp
     | pto.SyncOp
     | pto.CoreQueryOp
-    | pto.SectionOp,
+    | pto.SectionOp
+    | pto.LoweredOp
+    | pto.BufferOp
+    | pto.InitializePipeOp
+    | pto.QueueOp
+    | pto.CrossCoreOp,
     arch: Arch,
     level: int | None,
 ) -> None:
