@@ -47,10 +47,22 @@ class Pipelining:
             return False
         return not any(map(self._has_full_barrier, _children(loop)))
 
-    def perfect_nest(self, loop: Operation) -> list[Operation]:
-        """The loops and branches in which `loop` is perfectly nested, from the outermost loop to `loop`."""
+    def runs_on(self, loop: Operation) -> bool:
+        """Whether its pipeline stays full from one iteration of any loop around it to the next.
+
+        The loops of a product do: they are short, and there is other work at each level of their nest.
+        """
+        return Pipe.M in self.pipes(loop) and self.can_pipeline(loop)
+
+    def nest(self, loop: Operation) -> list[Operation]:
+        """The loops and branches across which `loop` may be pipelined, from the outermost loop to `loop`.
+
+        Unless it runs on, those are the ones in which it is perfectly nested.
+        """
         nest = [loop]
-        while isinstance(parent := nest[0].parent_op(), scf.ForOp | scf.IfOp) and self._only_work(parent) is nest[0]:
+        while isinstance(parent := nest[0].parent_op(), scf.ForOp | scf.IfOp) and (
+            self.runs_on(loop) or self._only_work(parent) is nest[0]
+        ):
             nest.insert(0, parent)
         return list(dropwhile(lambda op: isinstance(op, scf.IfOp), nest))
 
@@ -70,7 +82,7 @@ class Pipelining:
         if op not in self._barriers:
             is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
             self._barriers[op] = (
-                (is_loop and len(self.pipes(op)) > 1)
+                (is_loop and len(self.pipes(op)) > 1 and not self.runs_on(op))
                 or isinstance(op, pto.SectionVectorOp | pto.FlagOp)
                 or (isinstance(op, pto.DrainOp) and op.pipe is Pipe.ALL)
                 or is_opaque_call(op)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
@@ -29,9 +30,10 @@ class DoubleBuffer(TileFunctionPass):
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         core, places = core_of(function), Places()
         loops = [loop for space in core.memories for loop in _mark(Lifetimes(function, places, core, space))]
-        pipelining, builder = Pipelining(), Builder(InsertPoint.at_start(function.body.blocks[0]))
-        for nest in [pipelining.perfect_nest(loop) for loop in dict.fromkeys(loops)]:
-            if len(nest) > 1:
+        builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
+        # Counting replaces the loops of a nest, but keeps their bodies.
+        for body in dict.fromkeys(loop.regions[0].block for loop in loops):
+            if len(nest := Pipelining().nest(cast(Operation, body.parent_op()))) > 1:
                 count_across(nest, builder)
 
 
@@ -44,7 +46,8 @@ def _mark(lifetimes: Lifetimes) -> list[Operation]:
     while by_loop and plan(lifetimes, lifetimes.usable_bytes) is None:
         _, fullest = peak(list(set(pieces_of(lifetimes, live_range).values())))
         crowded = [loop for loop in by_loop if loop and loop.is_ancestor(lifetimes.ops[fullest])]
-        for loop in crowded or list(by_loop):
+        outer = [loop for loop in crowded if any(other is not loop and loop.is_ancestor(other) for other in crowded)]
+        for loop in outer or crowded or list(by_loop):
             for buffer in by_loop.pop(loop):
                 del buffer.tiles[0].attributes[DOUBLE_BUFFERED]
     return [loop for loop in by_loop if loop is not None]

@@ -107,13 +107,14 @@ def waits_of(plan: Plan) -> dict[int, list[Flag]]:
 def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
     """The accesses of a planned block, and how its flags order them, for the plan of the enclosing block.
 
-    A loop-carried flag is also set before the loop and waited for after it.
+    A loop-carried flag is also set before the loop and waited for after it, unless the loop runs on.
     """
     clocks, waits = Clocks(core), waits_of(plan)
     started: list[tuple[MemoryAccess, int]] = []
     for index, step in enumerate(plan.steps):
         for flag in waits.get(index, ()):
-            clocks.wait(flag.source, flag.target, 0 if flag.distance else flag.after + 1)
+            if not (flag.distance and plan.runs_on):
+                clocks.wait(flag.source, flag.target, 0 if flag.distance else flag.after + 1)
         for pipe in plan.barriers.get(index, ()):
             clocks.drain(pipe)
         for access in step.accesses:
@@ -122,15 +123,16 @@ def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
             started.append((replace(access, follows=access.follows | follows), clocks.position))
         clocks.pass_step(step)
     for flag in plan.flags:
-        if flag.distance:
+        if flag.distance and not plan.runs_on:
             clocks.wait(flag.source, flag.target, flag.after + 1)
 
     merged: dict[MemoryAccess, MemoryAccess] = {}
+    loop = plan.block.parent_op() if plan.runs_on else None
     for access, position in started:
         observers = (access.pipe, *access.seen_by)
         seen_by = {pipe for pipe in core.pipes if any(clocks.known[pipe][x] >= position for x in observers)}
         key, access = (
-            MemoryAccess(access.pipe, access.writes, access.memory, is_chained=access.is_chained),
+            MemoryAccess(access.pipe, access.writes, access.memory, is_chained=access.is_chained, runs_on_in=loop),
             replace(access, seen_by=access.seen_by | seen_by),
         )
         other = merged.get(key, access)

@@ -27,6 +27,11 @@ class Rules:
     ids: Mapping[tuple[Pipe, Pipe], Sequence[int]]
     """The event ids to choose from, by source and target."""
 
+    def beside(self, steps: Sequence[SyncStep]) -> "Rules":
+        """Without the ids that are in use inside `steps`."""
+        taken = {event for step in steps for event in step.events}
+        return Rules(self.core, {pair: [n for n in ids if (*pair, n) not in taken] for pair, ids in self.ids.items()})
+
 
 class _Release(NamedTuple):
     """An id is free after `position`, once the source pipe knows that `waiter` has reached it."""
@@ -107,7 +112,7 @@ def order_pipelined(bodies: Sequence[Block], steps: list[SyncStep], rules: Rules
             history.record(step, iteration, clocks.position)
             clocks.pass_step(step)
 
-    free = {pair: list(ids) for pair, ids in rules.ids.items()}
+    free = {pair: list(ids) for pair, ids in rules.beside(steps).ids.items()}
     for flag in plan.flags:
         count = _ids_needed(flag, clocks, length)
         ids = free.get((flag.source, flag.target), [])

@@ -57,47 +57,61 @@ class Planner:
     def _loop(self, loop: scf.ForOp) -> Plan:
         if trip_count(loop) in (0, 1):
             return self.once(loop.body.block)
-        return self._nested(loop) or self._pipelined([loop]) or self._with_final_barrier(loop.body.block)
+        return self._nested(loop) or self._pipelined([loop], self._rules) or self._with_final_barrier(loop.body.block)
 
     def _nested(self, loop: scf.ForOp) -> Plan | None:
         """Pipelines a perfect nest as one loop, if the inner loop's flags are enough for that."""
         inner = self._pipelining.innermost(loop)
         if inner is loop or not isinstance(inner, scf.ForOp):
             return None
-        nest = [op for op in self._pipelining.perfect_nest(inner) if isinstance(op, scf.ForOp) and loop.is_ancestor(op)]
-        alone, together = self._pipelined([inner]), self._pipelined(nest)
+        nest = [op for op in self._pipelining.nest(inner) if isinstance(op, scf.ForOp) and loop.is_ancestor(op)]
+        alone, together = self._pipelined([inner], self._rules), self._pipelined(nest, self._rules)
         if alone is None or together is None or alone.flags != together.flags:
             return None
-        return together if is_counted_across(inner) or all(len(flag.ids) == 1 for flag in alone.flags) else None
+        return together if _keeps_turns(inner, alone) else None
 
-    def _pipelined(self, nest: list[scf.ForOp]) -> Plan | None:
+    def _pipelined(self, nest: list[scf.ForOp], rules: Rules) -> Plan | None:
         loop, branches = nest[-1], list[Branch]()
         if not (self._pipelines_loops or len(self._pipelining.pipes(loop)) < 2) or not self._pipelining.can_pipeline(
             loop
         ):
             return None
-        steps = self._flattened(loop.body.block, [], branches)
-        plan = order_pipelined([each.body.block for each in nest], steps, self._rules)
-        return plan and replace(plan, branches=branches)
+        steps: list[SyncStep] = []
+        if not self._flatten(loop.body.block, steps, branches, rules):
+            return None
+        if (plan := order_pipelined([each.body.block for each in nest], steps, rules)) is None:
+            return None
+        for inner in _running_on(plan):
+            inner.outermost = plan.outermost
+        return replace(plan, branches=branches)
 
-    def _flattened(self, block: Block, steps: list[SyncStep], branches: list[Branch]) -> list[SyncStep]:
-        """Appends the steps of `block`. A branch that uses several pipes gives those of one side, then the other."""
+    def _flatten(self, block: Block, steps: list[SyncStep], branches: list[Branch], rules: Rules) -> bool:
+        """Appends the steps of `block`. A branch that uses several pipes gives those of one side, then the other.
+
+        An inner loop that uses several runs on, and keeps its event ids to itself. False if it cannot.
+        """
         for is_split, ops in groupby(block.ops, self._is_split):
             if not is_split:
                 is_skippable = not isinstance(block.parent_op(), scf.ForOp)
                 steps += [x for x in self._runs(block, ops) if not (is_skippable and x.drains)]
                 continue
             for op in ops:
+                if isinstance(op, scf.ForOp):
+                    if (plan := self._pipelined([op], rules.beside(steps))) is None or not _keeps_turns(op, plan):
+                        return False
+                    plan.runs_on = True
+                    steps.append(self._summary(InsertPoint.before(op), InsertPoint.after(op), [plan]))
+                    continue
                 assert isinstance(op, scf.IfOp)
                 for region in op.regions:
                     start = len(steps)
-                    for side in region.blocks:
-                        self._flattened(side, steps, branches)
+                    if not all(self._flatten(side, steps, branches, rules) for side in region.blocks):
+                        return False
                     branches.append(Branch(op, region is op.true_region, range(start, len(steps))))
-        return steps
+        return True
 
     def _is_split(self, op: Operation) -> bool:
-        return isinstance(op, scf.IfOp) and len(self._pipelining.pipes(op)) > 1
+        return isinstance(op, scf.IfOp | scf.ForOp) and len(self._pipelining.pipes(op)) > 1
 
     def _sequence(self, block: Block) -> list[SyncStep]:
         return list(self._runs(block, block.ops))
@@ -158,6 +172,17 @@ class Planner:
                     yield MemoryAccess(op.pipe, writes, memory, is_chained=is_chained)
             else:
                 yield MemoryAccess(op.pipe, writes, global_elements(op, handle, self._aliases))
+
+
+def _keeps_turns(loop: scf.ForOp, plan: Plan) -> bool:
+    """Whether the flags of `loop` are still right if it starts again with no pause."""
+    return is_counted_across(loop) or all(len(flag.ids) == 1 for flag in plan.flags)
+
+
+def _running_on(plan: Plan) -> Iterator[Plan]:
+    for inner in (inner for step in plan.steps for inner in step.inner if inner.runs_on):
+        yield inner
+        yield from _running_on(inner)
 
 
 def _is_large(op: pto.MatmulOp) -> bool:

@@ -37,6 +37,8 @@ class MemoryAccess:
     """The pipes that know, at the end of the step, that this has finished."""
     is_chained: bool = False
     """The hardware orders it after an earlier access of this kind to the same memory."""
+    runs_on_in: Operation | None = None
+    """The inner loop that it is in, if that loop's flags also order its tiles from one run to the next."""
 
     def may_overlap(self, later: MemoryAccess, blocks: Sequence[Block], distance: int) -> bool:
         """Whether the two may touch the same bytes, if `later` comes `distance` runs of the last of `blocks` later.
@@ -47,7 +49,8 @@ class MemoryAccess:
         if self.is_chained and later.is_chained and ours == theirs:
             return False
         if isinstance(ours, TileBytes) and isinstance(theirs, TileBytes):
-            return ours.may_overlap(theirs, blocks[-1].parent_op(), distance)
+            is_ordered = self.runs_on_in is not None and self.runs_on_in is later.runs_on_in
+            return not is_ordered and ours.may_overlap(theirs, blocks[-1].parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
             return any(ours.may_overlap(theirs, block, distance) for block in (blocks if distance else blocks[-1:]))
         return ours is None or theirs is None
@@ -102,3 +105,5 @@ class Plan:
     branches: list[Branch] = field(default_factory=list[Branch])
     outermost: Operation | None = None
     """Of a pipelined nest. Loop-carried flags are set before this loop, and waited for after it."""
+    runs_on: bool = False
+    """It is for a loop within a pipelined one, whose `outermost` it shares."""

@@ -19,7 +19,9 @@ PROGRAMS = {
 
 
 def synchronisation(module):
-    return [*flag_pairs(module), *([op] for op in module.walk() if isinstance(op, pto.BarrierOp))]
+    """Without the barriers between stores: the compiler cannot tell that ragged windows never meet."""
+    barriers = (op for op in module.walk() if isinstance(op, pto.BarrierOp) and op.pipe is not pto.Pipe.FIX)
+    return [*flag_pairs(module), *([op] for op in barriers)]
 
 
 @on_both_archs
@@ -43,11 +45,12 @@ def test_deleting_a_flag_or_a_barrier_is_caught(name, arch):
 
 
 @on_both_archs
-def test_the_factors_get_two_buffers_in_each_memory(arch):
+def test_each_loop_of_a_product_has_two_buffers_and_none_waits_for_all_pipes(arch):
     module, _ = scheduled(matmul("f16", 64, 256, 64).text, arch)
     tiles = [op for op in module.walk() if isinstance(op, pto.AllocTileOp)]
     doubled = [pto.space_of(op.result) for op in tiles if range_of(op.addr).low != range_of(op.addr).high]
-    assert sorted(doubled) == ["left", "mat", "mat", "right"]
+    assert sorted(doubled) == ["acc", "left", "mat", "mat", "right"]
+    assert all(op.pipe is not pto.Pipe.ALL for op in module.walk() if isinstance(op, pto.BarrierOp))
 
 
 @pytest.mark.parametrize(("m", "barriers"), [(16, 1), (80, 0)])
