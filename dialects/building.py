@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import Literal, TypeVar, cast
 
 from xdsl.dialects import arith, func, scf
@@ -15,6 +16,7 @@ from xdsl.dialects.builtin import (
     LocationAttr,
     UnknownLoc,
     i1,
+    i64,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -25,6 +27,7 @@ Index = int | SSAValue
 Predicate = Literal["eq", "ne", "slt", "sle", "sgt", "sge"]
 OpT = TypeVar("OpT", bound=Operation)
 
+_INDEX = IndexType()
 _PREDICATES: dict[Predicate, Callable[[int, int], bool]] = {
     "eq": operator.eq,
     "ne": operator.ne,
@@ -148,7 +151,7 @@ class Builder:
         return op.result
 
     def index(self, value: Index) -> SSAValue:
-        return self.constant(value, IndexType()) if isinstance(value, int) else value
+        return self.constant(value, _INDEX) if isinstance(value, int) else value
 
     def truth(self, value: bool | SSAValue) -> SSAValue:
         return self.constant(value, i1) if isinstance(value, bool) else value
@@ -192,29 +195,37 @@ class Builder:
     def compare(self, predicate: Predicate, a: Index, b: Index) -> bool | SSAValue:
         if (x := constant_of(a)) is not None and (y := constant_of(b)) is not None:
             return _PREDICATES[predicate](x, y)
-        return self.insert(arith.CmpiOp(self.index(a), self.index(b), predicate)).result
+        return self._compare(predicate, a, b)
 
     def both(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
         if isinstance(a, bool):
             return a and b
-        return (b and a) if isinstance(b, bool) else self.insert(arith.AndIOp(a, b)).result
+        return (b and a) if isinstance(b, bool) else self._compute(arith.AndIOp, (a, b))
 
     def either(self, a: bool | SSAValue, b: bool | SSAValue) -> bool | SSAValue:
         if isinstance(a, bool):
             return a or b
-        return (b or a) if isinstance(b, bool) else self.insert(arith.OrIOp(a, b)).result
+        return (b or a) if isinstance(b, bool) else self._compute(arith.OrIOp, (a, b))
 
     def select(self, condition: bool | SSAValue, a: Index, b: Index) -> Index:
         if isinstance(condition, bool):
             return a if condition else b
-        return self.insert(arith.SelectOp(condition, self.index(a), self.index(b))).result
+        return self._compute(arith.SelectOp, (condition, self.index(a), self.index(b)))
 
-    def _binary(
-        self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index
-    ) -> Index:
+    def _binary(self, op: type[Operation], fold: Callable[[int, int], int], a: Index, b: Index) -> Index:
         if (x := constant_of(a)) is not None and (y := constant_of(b)) is not None:
             return fold(x, y)
-        return self.insert(op(self.index(a), self.index(b))).results[0]
+        return self._compute(op, (self.index(a), self.index(b)))
+
+    def _compare(self, predicate: str, a: Index, b: Index) -> SSAValue:
+        return self._compute(arith.CmpiOp, (self.index(a), self.index(b)), predicate)
+
+    def _compute(self, op: type[Operation], operands: tuple[SSAValue, ...], predicate: str | None = None) -> SSAValue:
+        """Most of the ops that we build come from here, and `create` takes a third of a constructor's time."""
+        if predicate is None:
+            return self.insert(op.create(operands=operands, result_types=[operands[-1].type])).results[0]
+        properties = {"predicate": _predicate(predicate)}
+        return self.insert(op.create(operands=operands, result_types=[i1], properties=properties)).results[0]
 
     def _entry_block(self) -> Block | None:
         op = self.point.block.parent_op()
@@ -236,10 +247,21 @@ def _truncated_quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+@cache
+def _predicate(name: str) -> Attribute:
+    return IntegerAttr(arith.CMPI_COMPARISON_OPERATIONS.index(name), i64)
+
+
+@lru_cache(maxsize=1024)
+def _integer(value: int, type: IntegerType | IndexType) -> IntegerAttr:
+    return IntegerAttr(value, type, truncate_bits=True)
+
+
 def _constant_op(value: float, type: Attribute) -> arith.ConstantOp:
     if not isinstance(type, IntegerType | IndexType):
         return arith.ConstantOp(FloatAttr(float(value), cast(AnyFloat, type)))
-    op = arith.ConstantOp(IntegerAttr(int(value), cast(IntegerType | IndexType, type), truncate_bits=True))
+    literal = _integer(int(value), cast(IntegerType | IndexType, type))
+    op = arith.ConstantOp.create(result_types=[literal.type], properties={"value": literal})
     if isinstance(type, IndexType) and value >= 0:
         op.result.name_hint = f"c{int(value)}"
     return op

@@ -38,6 +38,8 @@ def expand_irregular_ops(
 ) -> list[Operation]:
     """Expands until only ops that `is_kept` are left, and gives the ops that are new."""
     old = list(function.walk())
+    if not any(isinstance(op, pto.IrregularOp) for op in old):
+        return []
     places = Places()
     seen: set[Operation] = set()
     while pending := [op for op in function.walk() if isinstance(op, pto.IrregularOp) and op not in seen]:

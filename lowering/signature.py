@@ -1,6 +1,7 @@
 """Which functions can be launched, and what they do with their arguments."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Final, cast
 
 from xdsl.dialects import func
@@ -45,7 +46,7 @@ def parameters_of(function: func.FuncOp) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(
             argument.name_hint or f"arg{argument.index}",
-            MemRefType(type.element_type, [DYNAMIC_INDEX]) if isinstance(type := argument.type, pto.PtrType) else type,
+            flat_memref(type.element_type) if isinstance(type := argument.type, pto.PtrType) else type,
             read=True,
             written=argument in written,
         )
@@ -89,10 +90,16 @@ def _recorded_parameters(function: func.FuncOp) -> tuple[Parameter, ...]:
     return tuple(parameters)
 
 
+@cache
+def flat_memref(element: Attribute) -> MemRefType:
+    """What a pointer becomes in the loops."""
+    return MemRefType(element, [DYNAMIC_INDEX])
+
+
 def signless(type: Attribute) -> Attribute:
     """The type that stands in the loops for a scalar type, or for a memref of one."""
     if isinstance(type, MemRefType):
-        return MemRefType(signless(cast(MemRefType, type).element_type), [DYNAMIC_INDEX])
+        return flat_memref(signless(cast(MemRefType, type).element_type))
     element = ElementType.find(type)
     return type if element is None else element.signless
 

@@ -7,12 +7,13 @@ from typing import ClassVar, Self, cast
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import IRDLOperation, opt_prop_def, traits_def, var_operand_def
+from xdsl.irdl import opt_prop_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.nominal import NominalOp
 from ptoc.dialects.pto.attributes import Pipe
 from ptoc.dialects.pto.effects import ReadsValidShapes, on_contents
 from ptoc.dialects.pto.expectations import expect_plain_vectors, mismatch
@@ -21,7 +22,7 @@ from ptoc.dialects.pto.syntax import attributes_of, parse_group, print_group
 from ptoc.dialects.pto.types import space_of
 
 
-class PtoOp(IRDLOperation):
+class PtoOp(NominalOp):
     """An op of the pto dialect."""
 
     def with_attributes(self, attributes: Mapping[str, Attribute]) -> Self:

@@ -5,15 +5,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ptoc.dialects.nominal import NominalOp
 from ptoc.dialects.pto_tensor.deduction import Index
 
 
-class TensorOp(IRDLOperation):
+class TensorOp(NominalOp):
     """An op of this dialect: `NAME what {attributes} : operand types -> result type`."""
 
     def deduce(self) -> Attribute | None:

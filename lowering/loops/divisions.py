@@ -7,11 +7,12 @@ from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects.building import Builder, constant_of
+from ptoc.dialects.pto import GetBlockNumOp
 from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
 
@@ -43,7 +44,12 @@ def guard_divisions(function: FuncOp, ops: Iterable[Operation]) -> None:
 def _may_trap(op: Operation) -> bool:
     if not isinstance(op, _SIGNED | _UNSIGNED) or not isinstance(op.result.type, IntegerType | IndexType):
         return False
-    return constant_of(op.rhs) in (None, 0, -1)
+    return constant_of(op.rhs) in (None, 0, -1) and not _is_block_count(op.rhs)
+
+
+def _is_block_count(value: SSAValue) -> bool:
+    conversion = value.owner
+    return isinstance(conversion, arith.IndexCastOp) and isinstance(conversion.input.owner, GetBlockNumOp)
 
 
 def _guard(op: Operation, b: Builder) -> None:

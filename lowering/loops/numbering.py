@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Hashable
 from contextlib import contextmanager
 from typing import cast
 
-from xdsl.dialects import arith, memref
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -51,11 +51,15 @@ class NumberingBuilder(Builder):
         """0 <= a < b, for b >= 0."""
         if isinstance(a := folded(a), int) and isinstance(b := folded(b), int):
             return 0 <= a < b
-        return self.insert(arith.CmpiOp(self.index(a), self.index(b), "ult")).result
+        return self._compare("ult", a, b)
 
-    def _binary(
-        self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index
-    ) -> Index:
+    def _compute(self, op: type[Operation], operands: tuple[SSAValue, ...], predicate: str | None = None) -> SSAValue:
+        """Finds a repeat before an op is made for it."""
+        if (known := self._known.get(key := (op, operands, predicate))) is None:
+            known = self._known[key] = cast(Operation, super()._compute(op, operands, predicate).owner)
+        return known.results[0]
+
+    def _binary(self, op: type[Operation], fold: Callable[[int, int], int], a: Index, b: Index) -> Index:
         return super()._binary(op, lambda x, y: (fold(x, y) + (1 << 63)) % (1 << 64) - (1 << 63), a, b)
 
     def _entry_block(self) -> Block:

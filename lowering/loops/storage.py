@@ -1,7 +1,7 @@
 """Gives memrefs to the private buffers that the loops turn out to use."""
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, i8
+from xdsl.dialects.builtin import IndexType, i8
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -55,7 +55,3 @@ class Storage:
             allocation = self._b.insert(memref.AllocaOp.get(type, _ALIGNMENT, [count]))
         allocation.memref.name_hint = name
         return allocation
-
-
-def pointer_type(element: ElementType) -> MemRefType:
-    return MemRefType(element.signless, [DYNAMIC_INDEX])

@@ -26,9 +26,8 @@ from ptoc.lowering.loops.checks import Checker
 from ptoc.lowering.loops.handles import ArrayView, TileHandle
 from ptoc.lowering.loops.memory import AliasSet, Buffer, Index
 from ptoc.lowering.loops.numbering import NumberingBuilder
-from ptoc.lowering.loops.storage import pointer_type
 from ptoc.lowering.loops.tiles import TileMemory
-from ptoc.lowering.signature import signless
+from ptoc.lowering.signature import flat_memref, signless
 
 
 class Values:
@@ -72,7 +71,7 @@ class Values:
             self.scalars[old] = first = parameter(signless(old.type))
         else:
             type = old.type.data if isinstance(old.type, pto.TileType) else cast(pto.PtrType | pto.ViewType, old.type)
-            first = parameter(pointer_type(type.element))
+            first = parameter(flat_memref(type.element.signless))
             buffer = Buffer(first, f"'{old.name_hint or f'arg{old.index}'}'", space)
             extents = type.valid if isinstance(type, pto.Tile) else type.shape if isinstance(type, pto.ViewType) else ()
             sizes = tuple(parameter(IndexType()) if extent is None else extent for extent in extents)

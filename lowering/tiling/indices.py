@@ -7,7 +7,7 @@ Each carries an interval, which decides most minima and maxima as they are built
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from math import inf
 from typing import TypeAlias
 
@@ -133,7 +133,7 @@ class Index:
     def of(value: Index | Atom | int) -> Index:
         if isinstance(value, Index):
             return value
-        return Index({(): value} if isinstance(value, int) else {(value,): 1})
+        return _constant(value) if isinstance(value, int) else Index({(value,): 1})
 
     def __hash__(self) -> int:
         return self._hash
@@ -142,8 +142,11 @@ class Index:
         return self.terms == other.terms if isinstance(other, Index) else self.constant == other
 
     def __add__(self, other: Index | Atom | int) -> Index:
+        other = Index.of(other)
+        if not (self.terms and other.terms):
+            return self if self.terms else other
         terms = dict(self.terms)
-        for monomial, factor in Index.of(other).terms.items():
+        for monomial, factor in other.terms.items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return Index(terms)
 
@@ -154,8 +157,11 @@ class Index:
         return self + -Index.of(other)
 
     def __mul__(self, other: Index | Atom | int) -> Index:
+        other = Index.of(other)
+        if 1 in (self.constant, other.constant):
+            return other if self.constant == 1 else self
         terms: dict[Monomial, int] = {}
-        for right, b in Index.of(other).terms.items():
+        for right, b in other.terms.items():
             for left, a in self.terms.items():
                 monomial = tuple(sorted(left + right, key=hash))
                 terms[monomial] = terms.get(monomial, 0) + a * b
@@ -213,6 +219,11 @@ def interval(monomial: Monomial, factor: int = 1) -> tuple[float, float]:
         corners = [a * b if a and b else 0 for a in (low, high) for b in (atom.low, atom.high)]
         low, high = min(corners), max(corners)
     return low, high
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _constant(value: int) -> Index:
+    return Index({(): value})
 
 
 ZERO, ONE = Index.of(0), Index.of(1)

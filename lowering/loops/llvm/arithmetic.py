@@ -24,17 +24,21 @@ from ptoc.lowering.loops.llvm import elementary, halves, rounding
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.float_facts import ceiling, inherits_nan
 
-_FLOAT_TYPES: dict[type[Attribute], Type] = {Float16Type: I16, BFloat16Type: I16, Float32Type: F32, Float64Type: F64}
+_SCALAR_TYPES: dict[type[Attribute], Type] = {
+    IndexType: I64,
+    Float16Type: I16,
+    BFloat16Type: I16,
+    Float32Type: F32,
+    Float64Type: F64,
+}
 
 
 def scalar_type(type: Attribute, user: Operation) -> Type:
-    if isinstance(type, IndexType):
-        return I64
-    if isa(type, IntegerType) and type.bitwidth in (1, 8, 16, 32, 64):
+    if (found := _SCALAR_TYPES.get(type.__class__)) is not None:
+        return found
+    if isinstance(type, IntegerType) and type.bitwidth in (1, 8, 16, 32, 64):
         return Type(f"i{type.bitwidth}")
-    if type.__class__ not in _FLOAT_TYPES:
-        raise error_at(user, f"the cpu target has no values of type {type}")
-    return _FLOAT_TYPES[type.__class__]
+    raise error_at(user, f"the cpu target has no values of type {type}")
 
 
 def is_arithmetic(op: Operation) -> bool:
@@ -69,6 +73,8 @@ def compute(op: Operation, operands: Sequence[Value], features: Features) -> Seq
         return [operands[0].select(operands[1], operands[2])]
     if op.name == "arith.bitcast":
         return [operands[0].bitcast(to)]
+    if to != I16 and all(value.type.element != I16.element for value in operands):  # no halves
+        return [_compute(op, operands, to, features)]
     if op.name in _ON_HALF_BITS and halves.is_half(op.results[0].type):
         return [_ON_HALF_BITS[op.name](*operands)]
     operands = [
