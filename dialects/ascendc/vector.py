@@ -17,12 +17,11 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, INTEGERS, NUMBERS, SIGNED, U8, U16, U32
 from ptoc.dialects.pto.arch import Arch, arch_of
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.chips.rates import ONE_ULP, ZERO_ULP
 from ptoc.dialects.pto.hardware import MAX_REPEATS, REPEAT_BYTES
 
 _Types = frozenset[ElementType]
 
-ONE_ULP: Final = "PRECISION_1ULP_FTZ_FALSE"
-ZERO_ULP: Final = "PRECISION_0ULP_FTZ_FALSE"
 ONLY_VALUE: Final = "ORDER_ONLY_VALUE"
 ONLY_INDEX: Final = "ORDER_ONLY_INDEX"
 """The result is the first lane that has the extreme, as a 32-bit integer."""
@@ -396,6 +395,19 @@ class WholeReduceOp(UnaryOp):
     @classmethod
     def has_count_form(cls, arch: Arch) -> bool:
         return False
+
+    @classmethod
+    def spacing(cls, width: int, lanes: int) -> int:
+        """How far apart the results of a row's repeats lie. They are packed if they would not fit in one repeat."""
+        return cls.ALIGNMENT if width // lanes * cls.ALIGNMENT < lanes else 1
+
+    @classmethod
+    def partial_results(cls, width: int, lanes: int) -> int:
+        """How many elements it takes to hold a result for each repeat of a row."""
+        if cls.ALIGNMENT == 1:
+            return -(-width // lanes)
+        whole = width // lanes * cls.spacing(width, lanes)
+        return whole + -whole % cls.ALIGNMENT + 1
 
     def verify_alignment(self) -> None:
         check_aligned(self.operands[1])

@@ -1,10 +1,10 @@
-"""The state of one core: its memories, what orders the work of its pipes, and when that work runs.
+"""The state of one core: its memories, and what orders the work of its pipes.
 
 Order is tracked with vector clocks. A pipe that waits queues its work, so a set may be issued after its wait.
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ptoc.errors import HazardError, Note
 from ptoc.runtime.simulator.global_memory import GlobalMemory
 from ptoc.runtime.simulator.races import History, MemoryAccess
 from ptoc.runtime.simulator.tile_memory import TileMemory
+from ptoc.runtime.simulator.timing import Cost, Log, Moment
 
 Clock = list[int]
 """For each pipe, how many of its ops are known to have finished."""
@@ -25,27 +26,17 @@ Clock = list[int]
 class Work:
     """An op with its operands bound."""
 
-    def __init__(self, op: Operation, perform: Callable[[], object], cycles: float, *accesses: MemoryAccess) -> None:
-        self.op, self.perform, self.cycles = op, perform, cycles
+    def __init__(self, op: Operation, perform: Callable[[], object], cost: Cost, *accesses: MemoryAccess) -> None:
+        self.op, self.perform, self.cost = op, perform, cost
         self.accesses: dict[Space, list[MemoryAccess]] = {}
         for access in accesses:
             self.accesses.setdefault(access.footprint.space, []).append(access)
 
 
-class Span(NamedTuple):
-    """When an op ran, in modelled cycles."""
-
-    op: Operation
-    pipe: Pipe
-    start: float
-    end: float
-
-
 class BlockTrace(NamedTuple):
     """What is kept of a block once it has run."""
 
-    cycles: float
-    spans: Sequence[Span]
+    log: Log
     global_accesses: History
 
 
@@ -61,7 +52,7 @@ class Flag(NamedTuple):
 class _Signal(NamedTuple):
     op: Operation
     clock: Clock
-    time: float
+    moment: Moment
 
 
 @dataclass
@@ -70,7 +61,6 @@ class _Queue:
     """Its pipe's position in a clock."""
     finished: Clock
     issued: int = 0
-    free_at: float = 0.0
     stalled_on: tuple[Operation, Flag] | None = None
     backlog: deque[Callable[[], object]] = field(default_factory=deque[Callable[[], object]])
 
@@ -91,7 +81,7 @@ class CoreState:
             Space.GM: History(pipes, self.global_memory.describe),
             **{space: History(pipes, partial(self.tiles.describe, space)) for space in self.core.memories},
         }
-        self._spans: list[Span] = []
+        self.log = Log(self.core)
         self._queues = {pipe: _Queue(number, [0] * len(pipes)) for number, pipe in enumerate(pipes)}
         self._scalar = self._queues[Pipe.S]
         self._raised: dict[Flag, _Signal] = {}
@@ -107,18 +97,14 @@ class CoreState:
             self._histories[space].add(accesses, queue.number, queue.issued, queue.finished)
         if pipe in self.core.in_order:
             queue.finished[queue.number] = queue.issued
-        # The scalar pipe issues every op, so nothing starts while it waits.
-        start = max(queue.free_at, self._scalar.free_at)
-        queue.free_at = start + work.cycles
-        if work.cycles:
-            self._spans.append(Span(work.op, pipe, start, queue.free_at))
+        self.log.run(pipe, work.op, work.cost)
         return work.perform()
 
     def set_flag(self, op: Operation, flag: Flag) -> None:
         queue = self._queues[flag.source]
         if queue.stalled_on is not None:
             return queue.backlog.append(lambda: self.set_flag(op, flag))
-        signal = _signal(op, queue)
+        signal = _Signal(op, _clock(queue), self.log.signal(flag.source))
         if (first := self._raised.get(flag)) is not None:
             raise _hazard(op, f"{flag} is set twice with no wait between", first.op, "it was first set here")
         wait = self._last_waits.get(flag)
@@ -142,31 +128,30 @@ class CoreState:
             if queue is self._scalar:
                 self._check_for_deadlock()
             return
-        self._last_waits[flag] = _signal(op, queue)
+        self._last_waits[flag] = signal._replace(op=op, clock=_clock(queue))
         queue.finished = [max(pair) for pair in zip(queue.finished, signal.clock, strict=True)]
-        queue.free_at = max(queue.free_at, signal.time)
+        self.log.wait(flag.target, signal.moment)
 
     def drain(self, pipe: Pipe) -> None:
         queue = self._queues[pipe]
         if queue.stalled_on is not None:
             return queue.backlog.append(lambda: self.drain(pipe))
         queue.finished[queue.number] = queue.issued
+        self.log.drain(pipe)
 
     def drain_all(self) -> None:
         self._check_for_deadlock()
-        clock, time = [queue.issued for queue in self._queues.values()], self._cycles()
+        clock = [queue.issued for queue in self._queues.values()]
         for queue in self._queues.values():
-            queue.finished, queue.free_at = clock.copy(), time
+            queue.finished = clock.copy()
+        self.log.drain_all()
 
     def finish(self) -> BlockTrace:
         self._check_for_deadlock()
         for flag, signal in self._raised.items():
             message = f"{flag} is left set at the end of the kernel, where it would mislead the next one"
             raise HazardError(message, location_of(signal.op))
-        return BlockTrace(self._cycles(), self._spans, self._histories[Space.GM])
-
-    def _cycles(self) -> float:
-        return max(queue.free_at for queue in self._queues.values())
+        return BlockTrace(self.log, self._histories[Space.GM])
 
     def _check_for_deadlock(self) -> None:
         """For the points after which nothing is issued until every pipe has stopped waiting."""
@@ -177,11 +162,11 @@ class CoreState:
             raise HazardError(f"deadlock: {op.name} waits for {flag}, which is never set", location_of(op), notes)
 
 
-def _signal(op: Operation, queue: _Queue) -> _Signal:
+def _clock(queue: _Queue) -> Clock:
     """What is known once a pipe has finished all that was issued to it."""
     clock = queue.finished.copy()
     clock[queue.number] = queue.issued
-    return _Signal(op, clock, queue.free_at)
+    return clock
 
 
 def _hazard(op: Operation, message: str, other: Operation, remark: str) -> HazardError:

@@ -1,84 +1,77 @@
-"""Modelled cycles, from the figures that the vendor publishes for A2. None are published for A5, which uses these."""
+"""What each kind of work costs on the chip that runs an op. The figures are in `dialects/pto/chips/rates.py`."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from ptoc.dialects.elements import ElementType, Function, primitives
-from ptoc.dialects.pto.chips import Chip
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES, Space
+from xdsl.ir import Operation
+
+from ptoc.dialects import pto
+from ptoc.dialects.elements.types import F32
+from ptoc.dialects.pto import Space, arch_of, tile_of
+from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.chips.rates import Rates
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, REPEAT_BYTES
 from ptoc.dialects.pto.types import in_blocks
+from ptoc.runtime.simulator.calls import Call
 from ptoc.runtime.simulator.footprint import Footprint
+from ptoc.runtime.simulator.shared_memory import Traffic
+from ptoc.runtime.simulator.timing import Cost
 
-CLOCK_HZ = 1.85e9
-LOAD_BYTES_PER_CYCLE = 100.9 * 2**30 / CLOCK_HZ
-STORE_BYTES_PER_CYCLE = 188.46 * 2**30 / CLOCK_HZ
-MAT_LOAD_BYTES_PER_CYCLE = 135 * 2**30 / CLOCK_HZ
-MAT_FILL_BYTES_PER_CYCLE = 256
-"""Not published; this is the fastest that anything reads that memory."""
-ACC_STORE_ELEMENTS_PER_CYCLE = 70 * 2**30 / CLOCK_HZ / 2
-"""The vendor's model charges two bytes for an element of any type."""
-SCALAR_ACCESS_CYCLES = 1.0
-"""Not published; this is a lower bound, and scalar arithmetic is taken to be free."""
+_CONFLICT_CYCLES = 2
+"""The least that a repeat takes if it has a bank conflict."""
+_MAT_BYTES_PER_CYCLE = 256
+"""To `left`. A fill has no published rate, and is given this one, the fastest at which anything uses that memory."""
+_MATMUL_START_CYCLES = 6
 
 
-class VectorCost(NamedTuple):
-    start: int
-    per_repeat: int
-    end: int
-
-    def cycles(self, widest: Footprint) -> float:
-        """For one instruction over the operand with the widest elements."""
-        return self.start + self.per_repeat * len(widest.starts) * -(-widest.length // REPEAT_BYTES) + self.end
+def rates_of(op: Operation) -> Rates:
+    return chip_of(arch_of(op)).rates
 
 
-SIMPLE = VectorCost(14, 1, 18)
-ROW_REDUCTION = SIMPLE._replace(per_repeat=7)
-GATHER = SIMPLE._replace(per_repeat=8)
-"""Not published. This takes one cycle for each block of offsets, and ignores conflicts between banks."""
-TRANSPOSE = SIMPLE._replace(per_repeat=2)
-"""Not published. This takes the elements to be moved twice, as the PTO-ISA library does on A3."""
-_BY_FUNCTION: dict[Function, VectorCost] = {
-    primitives.Mul(): VectorCost(13, 2, 19),
-    primitives.Div(): VectorCost(13, 8, 25),
-    primitives.Exp(): VectorCost(13, 4, 24),
-    primitives.Log(): VectorCost(13, 4, 24),  # documented to have the throughput of exp
-    primitives.Sqrt(): VectorCost(14, 2, 25),
-}
+def of_calls(rates: Rates, calls: Iterable[Call], computed_bytes: int = 0) -> Cost:
+    """`computed_bytes` are those of the widest operand, if the calls do arithmetic."""
+    return Cost(sum(_cycles(rates, call) for call in calls), arithmetic=computed_bytes / REPEAT_BYTES)
 
 
-def cost_of(function: Function) -> VectorCost:
-    return _BY_FUNCTION.get(function, SIMPLE)
+def _cycles(rates: Rates, call: Call) -> float:
+    per_repeat, per_call = rates.of_call(call.name, call.element, call.mode)
+    if rates.banks is not None and call.sources and per_repeat < _CONFLICT_CYCLES:
+        per_repeat += (_CONFLICT_CYCLES - per_repeat) * rates.banks.conflicts(call.dst, call.sources, int(call.repeats))
+    return call.times * (per_repeat * call.repeats + per_call + rates.ragged_cycles * call.is_ragged)
 
 
-def row_reduction_cycles(function: Function, rows: int, row_bytes: int) -> float:
-    """Each row's repeats are combined into one, which one more instruction reduces to a number."""
-    further_repeats = -(-row_bytes // REPEAT_BYTES) - 1
-    last_step = ROW_REDUCTION.start + ROW_REDUCTION.per_repeat * rows + ROW_REDUCTION.end
-    return last_step + cost_of(function).per_repeat * rows * further_repeats
+def of_scalar_accesses(rates: Rates, count: int = 1) -> Cost:
+    return Cost(count * rates.scalar_access_cycles)
 
 
-def sorting_cycles(records: int) -> float:
-    """Both the sort of runs and the merge have a published throughput of two records in a cycle."""
-    return SIMPLE.start + records / 2 + SIMPLE.end
+def of_copies(rates: Rates, route: tuple[Space, Space], parts: Sequence[Footprint], elements: int = 0) -> Cost:
+    """A copy for each of some parts of global memory. A store from `acc` goes by its number of `elements`."""
+    moved = 2 * elements if route[0] is Space.ACC else sum(map(_whole_blocks, parts))
+    cycles = max(moved * rates.clock_hz / rates.copy_rates[route], len(parts) * rates.least_copy_cycles)
+    return Cost(cycles, [Traffic(part, is_store=route[1] is Space.GM) for part in parts])
 
 
-def copy_cycles(moved: Footprint, bytes_per_cycle: float) -> float:
-    """A copy moves whole blocks."""
-    return len(moved.starts) * in_blocks(moved.length) / bytes_per_cycle
+def of_move(op: pto.CubeMoveOp, written: Footprint) -> Cost:
+    """Between the cube's memories, or into boxes in vector memory."""
+    chip, moved = chip_of(arch_of(op)), _whole_blocks(written)
+    if op.route == (Space.VEC, Space.VEC):
+        source, dst = tile_of(op.source), tile_of(op.dst)
+        times = 1 if source.is_boxed == dst.is_boxed else -(-dst.cols * dst.element.size // BLOCK_BYTES)
+        return of_calls(chip.rates, [Call("Copy", dst.element, moved / REPEAT_BYTES / times, times)])
+    per_cycle = {Space.LEFT: _MAT_BYTES_PER_CYCLE, Space.RIGHT: chip.right_bytes_per_cycle}.get(op.route[1])
+    return Cost(moved / (per_cycle or chip.rates.copy_rates[op.route] / chip.rates.clock_hz))
 
 
-def move_cycles(route: tuple[Space, Space], written: Footprint, chip: Chip) -> float:
-    """For a move between the cube's memories, or into boxes in vector memory."""
-    if route == (Space.VEC, Space.VEC):
-        return SIMPLE.cycles(written)
-    rates = {
-        Space.LEFT: 256,
-        Space.RIGHT: chip.right_bytes_per_cycle,
-        Space.BIAS: 32 * 2**30 / CLOCK_HZ,
-        Space.SCALING: 32 * 2**30 / CLOCK_HZ,
-    }
-    return copy_cycles(written, rates.get(route[1], 128 * 2**30 / CLOCK_HZ))
+def of_fill(parts: Iterable[Footprint]) -> Cost:
+    return Cost(sum(map(_whole_blocks, parts)) / _MAT_BYTES_PER_CYCLE)
 
 
-def matmul_cycles(m: int, k: int, n: int, element: ElementType, chip: Chip) -> float:
+def of_product(op: pto.MatmulOp, m: int, k: int, n: int) -> Cost:
+    element = tile_of(op.left).element
+    passes = chip_of(arch_of(op)).f32_passes if element is F32 else 1
     boxes = -(-m // BOX_ROWS) * -(-n // BOX_ROWS) * -(-k * element.size // BLOCK_BYTES)
-    return 6 + boxes * (chip.f32_passes if element is ElementType.F32 else 1)
+    at_peak = m * n * k * element.size / (BOX_ROWS * BOX_ROWS * BLOCK_BYTES)
+    return Cost(_MATMUL_START_CYCLES + boxes * passes, arithmetic=at_peak * passes)
+
+
+def _whole_blocks(moved: Footprint) -> int:
+    return len(moved.starts) * in_blocks(moved.length)

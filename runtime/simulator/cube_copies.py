@@ -17,11 +17,12 @@ from ptoc.dialects.pto.chips.cube import can_go, longest_stride, offset_faults, 
 from ptoc.dialects.pto.cube_copies import element_of
 from ptoc.dialects.pto.handles import ViewAxis, window_axes
 from ptoc.dialects.pto.tables import OutOfBounds
-from ptoc.dialects.pto.types import in_blocks, round_up
+from ptoc.dialects.pto.types import round_up
 from ptoc.errors import HazardError, Note
 from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.boxes import Rectangle, as_stored, whole_boxes, window_in
 from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.global_memory import Elements, GlobalView, all_elements, window_elements
 from ptoc.runtime.simulator.matmul import check_packing
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
@@ -105,8 +106,8 @@ class Move(_Copy):
             dst.write(*values)
             self._state.tiles.writers[dst_tile.space, last.address] = op, as_stored(dst_tile, last).pitch
 
-        cycles = costs.move_cycles(op.route, written.footprint, self._chip)
-        return Work(op, perform, cycles, *reads, MemoryAccess(op, AccessKind.WRITE, written.footprint))
+        cost = costs.of_move(op, written.footprint)
+        return Work(op, perform, cost, *reads, MemoryAccess(op, AccessKind.WRITE, written.footprint))
 
 
 class Transfer(_Copy):
@@ -138,10 +139,9 @@ class Transfer(_Copy):
             arrays = [memory.load(part) for part in parts]
             dst.write(arrays[0] if len(arrays) == 1 else np.hstack(arrays))
 
-        moved = sum(len(part.footprint.starts) * in_blocks(part.footprint.length) for part in parts)
-        rate = costs.MAT_LOAD_BYTES_PER_CYCLE if tile.space is Space.MAT else costs.LOAD_BYTES_PER_CYCLE
+        cost = costs.of_copies(self._chip.rates, (Space.GM, tile.space), [part.footprint for part in parts])
         reads = (MemoryAccess(op, AccessKind.READ, part.footprint) for part in parts)
-        return Work(op, perform, moved / rate, MemoryAccess(op, AccessKind.WRITE, blocks.footprint), *reads)
+        return Work(op, perform, cost, MemoryAccess(op, AccessKind.WRITE, blocks.footprint), *reads)
 
     def store(self, *operands: Any) -> Work:
         op, memory, (region, *_, view) = self._op, self._state.global_memory, operands
@@ -167,12 +167,10 @@ class Transfer(_Copy):
                 total = now + part.array.view(dtype) if op.is_atomic else now
                 memory.store(op, part, total.view(part.array.dtype))
 
-        if self._tile.space is Space.ACC:
-            cycles = shape[0] * shape[1] / costs.ACC_STORE_ELEMENTS_PER_CYCLE
-        else:
-            cycles = sum(costs.copy_cycles(part.footprint, costs.STORE_BYTES_PER_CYCLE) for part in parts)
+        route, footprints = (self._tile.space, Space.GM), [part.footprint for part in parts]
+        cost = costs.of_copies(self._chip.rates, route, footprints, shape[0] * shape[1])
         kind = AccessKind.ADD if op.is_atomic else AccessKind.WRITE
-        return Work(op, perform, cycles, *reads, *(MemoryAccess(op, kind, part.footprint) for part in parts))
+        return Work(op, perform, cost, *reads, *(MemoryAccess(op, kind, part.footprint) for part in parts))
 
     def _check_unit_flags(self, region: Region) -> None:
         writer, _ = self._state.tiles.writers.get((Space.ACC, region.address), (None, 0))
@@ -233,8 +231,8 @@ def fill(op: pto.MatFillOp, state: CoreState, first: Any, region: Region) -> Wor
         for part in parts:
             part.write(np.asarray(value).astype(tile.element.numpy))
 
-    cycles = sum(costs.copy_cycles(part.footprint, costs.MAT_FILL_BYTES_PER_CYCLE) for part in parts)
-    return Work(op, perform, cycles, *(MemoryAccess(op, AccessKind.WRITE, part.footprint) for part in parts))
+    cost = costs.of_fill(part.footprint for part in parts)
+    return Work(op, perform, cost, *(MemoryAccess(op, AccessKind.WRITE, part.footprint) for part in parts))
 
 
 def gather(op: pto.MatGatherOp, state: CoreState, *operands: Any) -> Work:
@@ -266,5 +264,9 @@ def gather(op: pto.MatGatherOp, state: CoreState, *operands: Any) -> Work:
 
     accesses = [MemoryAccess(op, AccessKind.READ, each.footprint) for each in (table, indices)]
     accesses += [MemoryAccess(op, AccessKind.WRITE, each.footprint) for each in (dst, *scratch)]
-    cycles = costs.copy_cycles(dst.footprint, costs.MAT_LOAD_BYTES_PER_CYCLE) + count * costs.SCALAR_ACCESS_CYCLES
-    return Work(op, perform, cycles, *accesses)
+    # It is a copy for each entry. Which entries is not known yet, so the first ones stand for them.
+    rates, entry_bytes = costs.rates_of(op), width * tile.element.size
+    first = Footprint.of(Space.GM, table.footprint.low, min(count * entry_bytes, table.footprint.length))
+    cost = costs.of_copies(rates, (Space.GM, Space.MAT), [first])
+    cost = cost._replace(cycles=count * max(cost.cycles / count, rates.least_copy_cycles))
+    return Work(op, perform, cost, *accesses)

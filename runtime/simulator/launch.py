@@ -1,7 +1,8 @@
 """The executor of the `sim` target."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
@@ -28,19 +29,24 @@ class Simulator:
         self._memory, self._lock = GlobalMemory(), threading.Lock()
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
-        self.profile(functions, arguments, blocks)
+        self._run(functions, arguments, blocks)
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
         return min(at_most, core_of(self._module).count)
 
     def profile(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Profile:
         """`run`, returning what the model measured."""
+        return self._run(functions, arguments, blocks)()
+
+    def _run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Callable[[], Profile]:
+        """Returns what times the run."""
         entry = self._functions[functions[0]]
         values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
         memory, arrays = self._memory, [cast(GlobalView, value).base for value in values if isinstance(value, ViewRef)]
         with self._lock, memory.holding(arrays):
             launches = [self._launch(name, values, blocks) for name in functions]
-            return Profile.of(entry, launches, memory.bytes_loaded, memory.bytes_stored)
+            buffers = [range(array.address, array.address + array.data.nbytes) for array in arrays]
+            return partial(Profile.of, entry, launches, buffers, memory.bytes_loaded, memory.bytes_stored)
 
     def _launch(self, name: str, values: Sequence[Any], blocks: int | None) -> list[BlockTrace]:
         entry = self._functions[name]

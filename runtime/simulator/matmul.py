@@ -8,7 +8,6 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto import Phase, tile_of
-from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.expectations import called
 from ptoc.dialects.pto.hardware import MAX_MATMUL_EXTENT
 from ptoc.dialects.pto.matmul import NOT_IN_PLACE, is_ordered_by_hardware
@@ -62,8 +61,7 @@ def multiply(op: pto.MatmulOp, memory: TileMemory, operands: Sequence[Region]) -
     is_chained = is_ordered_by_hardware(m, n) or op.phase is not Phase.NONE
     written = MemoryAccess(op, AccessKind.CHAINED if is_chained else AccessKind.WRITE, boxes.footprint)
     reads = (MemoryAccess(op, AccessKind.READ, each.footprint) for each in (left, right, bias) if each is not None)
-    cycles = costs.matmul_cycles(m, k, n, tile_of(op.left).element, chip_of(pto.arch_of(op)))
-    return Work(op, perform, cycles, *reads, written)
+    return Work(op, perform, costs.of_product(op, m, k, n), *reads, written)
 
 
 def _check_operand(op: pto.MatmulOp, value: SSAValue, region: Region, shape: tuple[int, int], names: str) -> None:

@@ -9,7 +9,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.primitives import Add, Maximum, Minimum
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import Layout, tile_of
+from ptoc.dialects.pto import Layout, Space, tile_of
 from ptoc.runtime import scalars
 from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.core import CoreState, Work
@@ -40,11 +40,11 @@ def load(op: pto.TLoadOp, state: CoreState, view: GlobalView, region: Region) ->
         dst.values[...] = state.global_memory.load(source).view(dst.values.dtype)
         dst.undefined[...] = 0
 
-    cycles = costs.copy_cycles(source.footprint, costs.LOAD_BYTES_PER_CYCLE)
+    cost = costs.of_copies(costs.rates_of(op), (Space.GM, tile.space), [source.footprint])
     return Work(
         op,
         perform,
-        cycles,
+        cost,
         MemoryAccess(op, AccessKind.WRITE, blocks.footprint),
         MemoryAccess(op, AccessKind.READ, source.footprint),
     )
@@ -65,9 +65,9 @@ def store(op: pto.TStoreOp, state: CoreState, region: Region, view: GlobalView, 
             values = UFUNCS[combination](values, dst.array.view(values.dtype))
         state.global_memory.store(op, dst, values.view(dst.array.dtype))
 
-    cycles = costs.copy_cycles(dst.footprint, costs.STORE_BYTES_PER_CYCLE)
+    cost = costs.of_copies(costs.rates_of(op), (source.footprint.space, Space.GM), [dst.footprint])
     written = MemoryAccess(op, _STORE_KINDS[op.combination], dst.footprint)
-    return Work(op, perform, cycles, MemoryAccess(op, AccessKind.READ, source.footprint), written)
+    return Work(op, perform, cost, MemoryAccess(op, AccessKind.READ, source.footprint), written)
 
 
 def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: GlobalView, offset: int) -> Work:
@@ -76,7 +76,7 @@ def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: GlobalView, off
     return Work(
         op,
         lambda: _as_scalar(op, state.global_memory.load(source).view(dtype)),
-        costs.SCALAR_ACCESS_CYCLES,
+        costs.of_scalar_accesses(costs.rates_of(op)),
         MemoryAccess(op, AccessKind.READ, source.footprint),
     )
 
@@ -84,7 +84,7 @@ def load_scalar(op: pto.LoadScalarOp, state: CoreState, pointer: GlobalView, off
 def get_value(op: pto.TGetValOp, state: CoreState, region: Region, offset: int) -> Work:
     cell = _cell(op, state, region, offset)
     read = MemoryAccess(op, AccessKind.READ, cell.footprint)
-    return Work(op, lambda: _as_scalar(op, cell.values), costs.SCALAR_ACCESS_CYCLES, read)
+    return Work(op, lambda: _as_scalar(op, cell.values), costs.of_scalar_accesses(costs.rates_of(op)), read)
 
 
 def set_value(op: pto.TSetValOp, state: CoreState, offset: int, value: Any, region: Region) -> Work:
@@ -94,7 +94,9 @@ def set_value(op: pto.TSetValOp, state: CoreState, offset: int, value: Any, regi
         cell.values[...] = np.asarray(value).astype(cell.values.dtype)
         cell.undefined[...] = 0
 
-    return Work(op, perform, costs.SCALAR_ACCESS_CYCLES, MemoryAccess(op, AccessKind.WRITE, cell.footprint))
+    return Work(
+        op, perform, costs.of_scalar_accesses(costs.rates_of(op)), MemoryAccess(op, AccessKind.WRITE, cell.footprint)
+    )
 
 
 def _cell(op: pto.TGetValOp | pto.TSetValOp, state: CoreState, region: Region, offset: int) -> Cells:

@@ -10,7 +10,8 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.hardware import MAX_MERGED_RECORDS, MAX_REPEATS
 from ptoc.dialects.pto.sorts import MERGE_WAYS, RECORD_BYTES, RUN_LENGTH
-from ptoc.runtime.simulator import costs
+from ptoc.runtime.simulator import calls
+from ptoc.runtime.simulator.calls import Call
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
 from ptoc.runtime.simulator.undefined import wholly
@@ -21,6 +22,9 @@ class _Ordering(VectorOp):
     def _cells(self, position: int, region: Region, cols: int | None = None) -> Cells:
         region = region if cols is None else region._replace(rows=1, cols=cols)
         return self._memory.cells(self._op, tile_of(self._op.operands[position]), region)
+
+    def _sorting(self, name: str, records: int) -> Call:
+        return Call(name, tile_of(self._op.dst).element, records / RUN_LENGTH)
 
     def _checked(self, scores: Array) -> Array:
         """What a chip does with the other scores is not known, so there is nothing to model."""
@@ -46,7 +50,8 @@ class Sort(_Ordering):
                 dst.values.view(np.uint32)[0, field::2] = source.values.view(source.undefined.dtype)[0, order]
                 dst.undefined.view(np.uint32)[0, field::2] = source.undefined[0, order]
 
-        return self._work(operands, compute, costs.sorting_cycles(count), [(scores, False), (indices, False)], dst)
+        cost = self._cost([self._sorting("Sort32", count)])
+        return self._work(operands, compute, cost, [(scores, False), (indices, False)], dst)
 
 
 class Merge(_Ordering):
@@ -67,7 +72,8 @@ class Merge(_Ordering):
         def compute() -> None:
             _move_records([source], _order_within_rows(self._keys(source, run).reshape(groups, -1)), dst)
 
-        return self._work(operands, compute, costs.sorting_cycles(groups * MERGE_WAYS * run), [(source, False)], dst)
+        cost = self._cost([self._sorting("MrgSort", groups * MERGE_WAYS * run)])
+        return self._work(operands, compute, cost, [(source, False)], dst)
 
     def _of_lists(self, operands: Sequence[Any]) -> Work:
         counts = [region.cols // self._per_record for region in operands[: len(self._merge.sources)]]
@@ -84,8 +90,9 @@ class Merge(_Ordering):
             blocks.poison()
             _move_records(lists, np.argsort(keys, kind="stable")[:kept], dst)
 
-        cycles = costs.sorting_cycles(sum(counts)) + costs.SIMPLE.cycles(dst.footprint)
-        return self._work(operands, compute, cycles, [(each, False) for each in lists], blocks)
+        copy = calls.of_copy(self._op, region.address, operands[self._scratch_at or 0].address, kept * RECORD_BYTES)
+        cost = self._cost([self._sorting("MrgSort", sum(counts)), *copy])
+        return self._work(operands, compute, cost, [(each, False) for each in lists], blocks)
 
     def _keys(self, records: Cells, run: int) -> Array:
         """A record cannot leave its list before the earlier ones, even if the list is not sorted."""
@@ -113,7 +120,7 @@ def _move_records(lists: Sequence[Cells], order: Array, dst: Cells) -> None:
 class RowSearch(_Ordering):
     def __init__(self, op: pto.ArgReductionOp, memory: TileMemory, strict: bool) -> None:
         super().__init__(op, memory, strict)
-        self._find = np.argmax if op.FINDS_LARGEST else np.argmin
+        self._search, self._find = op, np.argmax if op.FINDS_LARGEST else np.argmin
 
     def bind(self, operands: Sequence[Any]) -> Work:
         if not (rows := operands[0].rows):
@@ -124,4 +131,4 @@ class RowSearch(_Ordering):
             dst.values[...] = self._find(self._checked(source.values), axis=1, keepdims=True)
             dst.undefined[...] = wholly(source.undefined.any(1, keepdims=True), dst.undefined.dtype)
 
-        return self._work(operands, compute, costs.ROW_REDUCTION.cycles(source.footprint), [(source, False)], dst)
+        return self._work(operands, compute, self._cost(calls.of_search(self._search, rows)), [(source, False)], dst)

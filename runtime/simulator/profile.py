@@ -9,11 +9,17 @@ from xdsl.dialects.func import FuncOp
 
 from ptoc.dialects.locations import location_of
 from ptoc.dialects.pto import Arch, arch_of, core_of
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.errors import PtoError
 from ptoc.files import replacing
-from ptoc.runtime.simulator.core import BlockTrace, Span
-from ptoc.runtime.simulator.costs import CLOCK_HZ
+from ptoc.runtime.simulator.bound import Bound, bound_of
+from ptoc.runtime.simulator.core import BlockTrace
+from ptoc.runtime.simulator.costs import rates_of
+from ptoc.runtime.simulator.shared_memory import SharedMemory
 from ptoc.runtime.simulator.timeline import Bar, to_perfetto, to_svg
+from ptoc.runtime.simulator.timing import Span, time_launch
+
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -28,23 +34,46 @@ class Profile:
     """How long each pipe was busy, by its short name, such as MTE2."""
     bytes_loaded: int
     bytes_stored: int
+    hbm_bytes: int
+    """What L2 did not serve or keep, of both."""
+    bound: Bound
     spans: Sequence[Span] = field(repr=False)
 
     @staticmethod
-    def of(entry: FuncOp, launches: Sequence[Sequence[BlockTrace]], loaded: int, stored: int) -> "Profile":
-        spans: list[Span] = []
-        elapsed = 0.0
-        for blocks in launches:
-            slowest = max(blocks, key=lambda block: block.cycles)
-            spans += [span._replace(start=span.start + elapsed, end=span.end + elapsed) for span in slowest.spans]
-            elapsed += slowest.cycles
-        busy = {
-            pipe.name: math.ceil(sum(span.end - span.start for span in spans if span.pipe is pipe) - 1e-6)
-            for pipe in core_of(entry).pipes
-        }
+    def of(
+        entry: FuncOp, launches: Sequence[Sequence[BlockTrace]], buffers: Sequence[range], loaded: int, stored: int
+    ) -> "Profile":
+        rates = rates_of(entry)
+        memory, spans, elapsed = SharedMemory(rates, buffers), list[Span](), 0.0
+        busy = dict.fromkeys(core_of(entry).pipes, 0.0)
+        for traces in launches:
+            slowest = max(time_launch([trace.log for trace in traces], memory, elapsed), key=lambda core: core.end)
+            spans += sorted(slowest.spans, key=lambda span: span.start)
+            elapsed = max(elapsed, slowest.end)
+        for span in spans:
+            busy[span.pipe] = busy.get(span.pipe, 0) + span.end - span.start
         return Profile(
-            entry.sym_name.data, arch_of(entry), len(launches[0]), math.ceil(elapsed), busy, loaded, stored, spans
+            kernel=entry.sym_name.data,
+            arch=arch_of(entry),
+            blocks=len(launches[0]),
+            cycles=math.ceil(elapsed - _ROUNDING),
+            pipe_cycles={pipe.name: math.ceil(cycles - _ROUNDING) for pipe, cycles in busy.items()},
+            bytes_loaded=loaded,
+            bytes_stored=stored,
+            hbm_bytes=memory.hbm_bytes,
+            bound=bound_of(rates, memory.least_bytes, (trace.log for traces in launches for trace in traces)),
+            spans=spans,
         )
+
+    @property
+    def microseconds(self) -> float:
+        return 1e6 * self.cycles / chip_of(self.arch).rates.clock_hz
+
+    @property
+    def times_bound(self) -> float:
+        """How many times as long as its bound the kernel takes. It is 1 if neither takes any time."""
+        least = self.bound.microseconds
+        return self.microseconds / least if least else math.inf if self.cycles else 1
 
     @property
     def bounding_pipe(self) -> str:
@@ -60,7 +89,11 @@ class Profile:
             f"  {pipe:<5}{busy:>13,} busy {self.utilisation(pipe):>5.0%}" for pipe, busy in self.pipe_cycles.items()
         )
         moved = f"  {self.bytes_loaded:,} bytes loaded and {self.bytes_stored:,} stored, on {self.blocks} block(s)"
-        return "\n".join([self._headline(), *pipes, moved])
+        bound = (
+            f"  at the chip's peak, the least bytes take {self.bound.memory:,.2f} us "
+            f"and the least arithmetic {self.bound.arithmetic:,.2f}"
+        )
+        return "\n".join([self._headline(), *pipes, moved, bound])
 
     def save(self, path: Path | str) -> None:
         """Writes the slowest core's timeline: a picture for `.svg`, or a Perfetto trace for `.json`."""
@@ -73,11 +106,13 @@ class Profile:
             case ".svg":
                 text = to_svg(self._headline(), lanes, bars, self.cycles)
             case ".json":
-                text = to_perfetto(self._headline(), pipes, bars, CLOCK_HZ)
+                text = to_perfetto(self._headline(), pipes, bars, chip_of(self.arch).rates.clock_hz)
             case _:
                 raise PtoError(f"cannot save a timeline as '{path}': expected a name that ends in .svg or .json")
         with replacing(path) as stream:
             stream.write(text.encode())
 
     def _headline(self) -> str:
-        return f"{self.kernel} on {self.arch}: {self.cycles:,} modelled cycles, bound by {self.bounding_pipe}"
+        time = f"{self.cycles:,} modelled cycles, {self.microseconds:,.2f} us"
+        distance = f", {self.times_bound:,.2f} times its {self.bound.kind} bound" if self.bound.microseconds else ""
+        return f"{self.kernel} on {self.arch}: {time}{distance}"

@@ -12,9 +12,10 @@ from ptoc.dialects.checks import INDEX_ATTRIBUTE, INDEX_FAULT, UNSIGNED_ATTRIBUT
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import tile_of
 from ptoc.errors import PtoError
-from ptoc.runtime.simulator import costs
+from ptoc.runtime.simulator import calls, costs
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory
+from ptoc.runtime.simulator.timing import Cost
 from ptoc.runtime.simulator.vector import Elementwise, VectorOp, nothing
 
 
@@ -67,7 +68,7 @@ class Rearranging(VectorOp):
         def compute() -> None:
             dst.values[...], dst.undefined[...] = start + (np.arange(dst.values.size) * step).astype(start.dtype), 0
 
-        return self._work(operands, compute, costs.SIMPLE.cycles(dst.footprint) * (1 if step > 0 else 2), [], dst)
+        return self._work(operands, compute, self._cost(calls.of_count(self._op, step, operands[-1])), [], dst)
 
     def gather(self, name: str, operands: Sequence[Any]) -> Work:
         _, _, rows, cols, _ = operands[-1]
@@ -80,16 +81,16 @@ class Rearranging(VectorOp):
             _check(self._op, name, indices.values, elements.size)
             return elements.take(indices.values)
 
-        cycles = costs.SIMPLE.cycles(indices.footprint) + costs.GATHER.cycles(indices.footprint)
-        return self._moving(operands, pick, cycles, [source, indices], dst)
+        cost = self._cost(calls.of_gather(self._op, operands))
+        return self._moving(operands, pick, cost, [source, indices], dst)
 
     def gather_pattern(self, pattern: pto.MaskPattern, operands: Sequence[Any]) -> Work:
         rows, cols = operands[0].rows, operands[-1].cols
         if not rows:
             return nothing(self._op)
         source, dst = self._cells(operands, 0, rows, cols * pattern.step), self._cells(operands, -1, rows, cols)
-        cycles = costs.SIMPLE.cycles(source.footprint)
-        return self._moving(operands, lambda all: all[:, pattern.first :: pattern.step], cycles, [source], dst)
+        cost = self._cost(calls.of_gather_pattern(self._op, operands[0]))
+        return self._moving(operands, lambda all: all[:, pattern.first :: pattern.step], cost, [source], dst)
 
     def scatter(self, name: str, operands: Sequence[Any]) -> Work:
         _, _, rows, cols, _ = operands[0]
@@ -104,19 +105,21 @@ class Rearranging(VectorOp):
             result.put(indices.values, elements)  # in order, so the last duplicate wins
             return result
 
-        return self._moving(operands, place, 3 * costs.SCALAR_ACCESS_CYCLES * rows * cols, [source, indices], dst)
+        cost = costs.of_scalar_accesses(costs.rates_of(self._op), 3 * rows * cols)
+        return self._moving(operands, place, cost, [source, indices], dst)
 
     def transpose(self, operands: Sequence[Any]) -> Work:
         rows, cols = tile_of(self._op.ins[0]).shape
         source, dst = self._cells(operands, 0, rows, cols), self._cells(operands, -1, cols, rows)
-        return self._moving(operands, np.transpose, costs.TRANSPOSE.cycles(source.footprint), [source], dst)
+        cost = self._cost(calls.of_transpose(self._op, operands[0]))
+        return self._moving(operands, np.transpose, cost, [source], dst)
 
     def _cells(self, operands: Sequence[Region], position: int, rows: int, cols: int) -> Cells:
         tile = tile_of(self._op.operands[position])
         return self._memory.cells(self._op, tile, operands[position]._replace(rows=rows, cols=cols))
 
     def _moving(
-        self, operands: Sequence[Any], move: Callable[[Array], Array], cycles: float, read: Sequence[Cells], dst: Cells
+        self, operands: Sequence[Any], move: Callable[[Array], Array], cost: Cost, read: Sequence[Cells], dst: Cells
     ) -> Work:
         """The bits of the first operand, and which of them are undefined, go the same way."""
         bits = dst.undefined.dtype
@@ -125,4 +128,4 @@ class Rearranging(VectorOp):
             dst.values.view(bits)[...] = move(read[0].values.view(bits))
             dst.undefined[...] = move(read[0].undefined)
 
-        return self._work(operands, compute, cycles, [(cells, False) for cells in read], dst)
+        return self._work(operands, compute, cost, [(cells, False) for cells in read], dst)

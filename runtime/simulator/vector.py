@@ -1,21 +1,23 @@
 """Binds the operands of a vector op: its values, the bytes that it touches and its cycles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ptoc.dialects import pto
-from ptoc.dialects.elements import ElementType, Function, primitives
+from ptoc.dialects.elements import Cast, ElementType, Function, arithmetic, primitives
 from ptoc.dialects.elements.evaluation import evaluator
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
-from ptoc.runtime.simulator import costs
+from ptoc.runtime.simulator import calls, costs
+from ptoc.runtime.simulator.calls import Call, Operand
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
 from ptoc.runtime.simulator.tile_memory import Array, Cells, Region, TileMemory, to_block_ends
+from ptoc.runtime.simulator.timing import Cost
 from ptoc.runtime.simulator.undefined import undefined_bits, wholly
 
 Reader = Callable[[Array], Array]
@@ -31,7 +33,7 @@ UFUNCS: dict[Function, np.ufunc] = {
 
 def nothing(op: pto.PipeOp) -> Work:
     """The work of an op whose region is empty."""
-    return Work(op, lambda: None, 0)
+    return Work(op, lambda: None, Cost(0))
 
 
 class VectorOp:
@@ -43,7 +45,7 @@ class VectorOp:
         self,
         operands: Sequence[Any],
         compute: Callable[[], None],
-        cycles: float,
+        cost: Cost,
         sources: Sequence[tuple[Cells, bool]],
         dst: Cells,
     ) -> Work:
@@ -64,7 +66,10 @@ class VectorOp:
 
         reads = [MemoryAccess(op, AccessKind.READ, source.footprint) for source, _ in sources]
         writes = [MemoryAccess(op, AccessKind.WRITE, each.footprint) for each in (dst, *scratch)]
-        return Work(op, perform, cycles, *reads, *writes)
+        return Work(op, perform, cost, *reads, *writes)
+
+    def _cost(self, made: Iterable[Call], computed_bytes: int = 0) -> Cost:
+        return costs.of_calls(costs.rates_of(self._op), made, computed_bytes)
 
     def _scratch(self, operands: Sequence[Any]) -> list[Cells]:
         if self._scratch_at is None:
@@ -81,7 +86,7 @@ class Elementwise(VectorOp):
         self._inputs = [(position, access) for position, (_, access) in zip(positions, op.inputs(), strict=True)]
         self._region_at = positions[0] if op.writes_mask else len(op.ins)
         self._function, self._element, self._writes_mask = op.function, op.element, op.writes_mask
-        self._evaluate = evaluator(op.expression())
+        self._elementwise, self._evaluate = op, evaluator(op.expression())
 
     def bind(self, operands: Sequence[Any]) -> Work:
         _, _, rows, cols, _ = operands[self._region_at]
@@ -107,8 +112,12 @@ class Elementwise(VectorOp):
             for (cells, _), (_, access) in zip(inputs, self._inputs, strict=True)
             if access is not Access.SCALAR
         ]
-        widest = max([dst, *(cells for cells, _ in sources)], key=lambda cells: cells.values.nbytes)
-        return self._work(operands, compute, costs.cost_of(self._function).cycles(widest.footprint), sources, dst)
+        widest = max(cells.values.nbytes for cells in (dst, *(cells for cells, _ in sources)))
+        is_arithmetic = not isinstance(self._function, Cast | arithmetic.Identity)
+        tiles = [(-1, Access.MASK if self._writes_mask else Access.ELEMENT), *self._inputs]
+        used = [Operand.of(self._op.operands[at], operands[at], how) for at, how in tiles if how is not Access.SCALAR]
+        made = calls.of_elementwise(self._elementwise, operands[self._region_at], used)
+        return self._work(operands, compute, self._cost(made, widest * is_arithmetic), sources, dst)
 
     def _write(self, cells: Array, result: Array, rows: int, cols: int) -> None:
         if not self._writes_mask:
@@ -145,10 +154,10 @@ def _as_is(array: Array) -> Array:
 class Reduction(VectorOp):
     def __init__(self, op: pto.ReductionOp, memory: TileMemory, strict: bool) -> None:
         super().__init__(op, memory, strict)
-        self._function, self._axis = op.function, op.axis
+        self._reduction, self._function, self._axis = op, op.function, op.axis
 
     def bind(self, operands: Sequence[Any]) -> Work:
-        op, axis, region, result = self._op, self._axis, operands[0], operands[-1]
+        op, axis, region, result = self._reduction, self._axis, operands[0], operands[-1]
         rows, cols = (region.rows, 1) if axis == 1 else (1, region.cols)
         if 0 in (rows, cols, *tile_of(op.dst).valid):
             return nothing(op)
@@ -158,7 +167,7 @@ class Reduction(VectorOp):
             def fill() -> None:
                 dst.values[...], dst.undefined[...] = identity_of(self._function, tile_of(op.dst).element), 0
 
-            return self._work(operands, fill, costs.SIMPLE.cycles(dst.footprint), [], dst)
+            return self._work(operands, fill, self._cost(calls.of_reduction(op, region, result)), [], dst)
         source = self._memory.cells(op, tile_of(op.ins[0]), region)
 
         def compute() -> None:
@@ -166,8 +175,5 @@ class Reduction(VectorOp):
             if self._strict:
                 dst.undefined[...] = wholly(source.undefined.any(axis, keepdims=True), dst.undefined.dtype)
 
-        if axis == 1:
-            cycles = costs.row_reduction_cycles(self._function, region.rows, source.values[0].nbytes)
-        else:
-            cycles = costs.cost_of(self._function).cycles(source.footprint)
-        return self._work(operands, compute, cycles, [(source, False)], dst)
+        cost = self._cost(calls.of_reduction(op, region, result), source.values.nbytes - dst.values.nbytes)
+        return self._work(operands, compute, cost, [(source, False)], dst)

@@ -62,7 +62,7 @@ def test_ordinary_scores_stay_on_the_vector_pipe(name, arch):
     arguments, expected = next(program.calls(False))
     profile = kernel.profile(*arguments)
     assert arguments[-1].tobytes() == expected.tobytes()
-    assert profile.pipe_cycles.get("S", 0) < 20 < profile.pipe_cycles["V"]
+    assert profile.pipe_cycles["S"] < 20 * 11 < profile.pipe_cycles["V"]  # a scalar access takes 11 cycles
 
 
 def test_a_sort_may_fill_all_the_memory_of_a3():

@@ -14,6 +14,7 @@ from ptoc.dialects.elements import Cast, ElementType, Function, RoundMode
 from ptoc.dialects.elements.primitives import Div, Eq, Ne, Sqrt
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I16, I32, I64, NUMBERS, U8, U16, U32
 from ptoc.dialects.pto import Access, Arch, Core, KernelKind
+from ptoc.dialects.pto.chips.rates import A3_RATES, A5_RATES, Rates
 from ptoc.dialects.pto.hardware import CORES
 
 Types = Set[ElementType]
@@ -179,6 +180,7 @@ class Chip:
     """How many cycles the cube takes for a box of f32 factors. For other types it takes one."""
     right_bytes_per_cycle: int
     """From `mat` to `right`."""
+    rates: Rates
     cube_calls: CubeCalls
     toolchain: Toolchain
 
@@ -236,6 +238,7 @@ _A3 = Chip(
     quantisations={F32: _BYTE, I32: _BYTE | {F16}},
     f32_passes=2,
     right_bytes_per_cycle=128,
+    rates=A3_RATES,
     cube_calls=CubeCalls(has_second_versions=False, bias_unit=64, bias_types=frozenset([F16, F32, I32])),
     toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-{} -DMEMORY_BASE"),
 )
@@ -261,6 +264,7 @@ _A5 = Chip(
     quantisations={F32: _BYTE | {F16, BF16, F32}, I32: _BYTE | {F16, BF16}},
     f32_passes=8,
     right_bytes_per_cycle=256,
+    rates=A5_RATES,
     cube_calls=CubeCalls(has_second_versions=True, bias_unit=32, bias_types=frozenset([F16, BF16, F32, I32])),
     toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-{} -DREGISTER_BASE"),
 )

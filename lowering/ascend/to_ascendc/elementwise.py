@@ -1,63 +1,27 @@
-"""Chooses the vector call for an elementwise op, and lays out its operands."""
+"""Lays out the operands of the vector call for an elementwise op."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Final
 
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
-from ptoc.dialects.ascendc.vector_op import VectorOp
+from ptoc.dialects.ascendc.choice import call_for
 from ptoc.dialects.building import Index
-from ptoc.dialects.elements import Cast, ElementType, Function, arithmetic, primitives
+from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import F16, F32, U8
-from ptoc.dialects.pto import Access, Arch, tile_of
-from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto import Access, tile_of
 from ptoc.dialects.pto.hardware import BLOCK_BYTES
 from ptoc.lowering.ascend.scratch_gap import BROADCAST_ROWS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
 
-_Calls = Mapping[Function, type[VectorOp]]
-
-ON_TENSORS: Final[_Calls] = {
-    primitives.Add(): vector.AddOp,
-    primitives.Sub(): vector.SubOp,
-    primitives.Mul(): vector.MulOp,
-    primitives.Div(): vector.DivOp,
-    primitives.Maximum(): vector.MaxOp,
-    primitives.Minimum(): vector.MinOp,
-    primitives.BitAnd(): vector.AndOp,
-    primitives.BitOr(): vector.OrOp,
-    primitives.BitNot(): vector.NotOp,
-    primitives.Exp(): vector.ExpOp,
-    primitives.Log(): vector.LnOp,
-    primitives.Sqrt(): vector.SqrtOp,
-    primitives.Abs(): vector.AbsOp,
-    primitives.Where(): vector.SelectOp,
-    arithmetic.Relu(): vector.ReluOp,
-    arithmetic.Identity(): vector.CopyOp,
-    **dict.fromkeys(pto.COMPARISONS.values(), vector.CompareOp),
-}
-_WITH_SCALAR: Final[_Calls] = {
-    primitives.Add(): vector.AddsOp,
-    primitives.Mul(): vector.MulsOp,
-    primitives.Maximum(): vector.MaxsOp,
-    primitives.Minimum(): vector.MinsOp,
-    primitives.ShiftLeft(): vector.ShiftLeftOp,
-    primitives.ShiftRight(): vector.ShiftRightOp,
-    primitives.Where(): vector.SelectScalarOp,
-    arithmetic.Identity(): vector.DuplicateOp,
-    **dict.fromkeys(pto.COMPARISONS.values(), vector.CompareScalarOp),
-}
-
 
 def lower_elementwise(b: CoreBuilder, handles: Handles, op: pto.ElementwiseOp) -> None:
     region, inputs = handles.grid(op.region), op.inputs()
-    chosen, mode = _choose(op, b.arch)
+    chosen, mode = call_for(op, b.arch)
     # A2 selects only floats, but without looking at them.
     disguise = None if op.element in chosen.types(b.arch) else F32 if op.element.size == 4 else F16
 
@@ -76,18 +40,6 @@ def lower_elementwise(b: CoreBuilder, handles: Handles, op: pto.ElementwiseOp) -
         _sweep_with_column(b, call, region.rows, region.cols, op.element)
     else:
         sweep(b, call, region.rows, region.cols)
-
-
-def _choose(op: pto.ElementwiseOp, arch: Arch) -> tuple[type[VectorOp], str | None]:
-    if isinstance(function := op.function, Cast):
-        return vector.CastOp, f"CAST_{function.mode}"
-    chosen = (_WITH_SCALAR if op.inputs()[-1].access is Access.SCALAR else ON_TENSORS)[function]
-    if isinstance(op, pto.CompareOp):
-        return chosen, op.mode.upper()
-    if chip_of(arch).flushes_subnormals and issubclass(chosen, vector.FlushingOp):
-        is_bounded = chosen is not vector.SqrtOp or op.is_high_precision
-        return chosen, chosen.precisions(op.element)[-1] if is_bounded else vector.ONE_ULP
-    return chosen, None
 
 
 def _sweep_with_column(b: CoreBuilder, call: Call, rows: Size, cols: Size, element: ElementType) -> None:

@@ -1,6 +1,5 @@
 """Row and column reductions."""
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Final
 
@@ -8,25 +7,20 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
+from ptoc.dialects.ascendc.choice import ON_TENSORS, WHOLE_REDUCE
 from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.ascendc.vector_op import Repeats
 from ptoc.dialects.building import Index
-from ptoc.dialects.elements import Function, primitives
+from ptoc.dialects.elements import Function
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.pto import tile_of
 from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_REPEATS, REPEAT_BYTES
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
-from ptoc.lowering.ascend.to_ascendc.elementwise import ON_TENSORS
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep
 
 _Reduce = type[vector.WholeReduceOp]
 
-_WHOLE_REDUCE: Final[Mapping[Function, _Reduce]] = {
-    primitives.Add(): vector.WholeReduceSumOp,
-    primitives.Maximum(): vector.WholeReduceMaxOp,
-    primitives.Minimum(): vector.WholeReduceMinOp,
-}
 _ONE: Final = Size(1, 1)
 
 
@@ -60,12 +54,12 @@ def _reduce_columns(b: CoreBuilder, function: Function, dst: Rows, source: Rows,
 
 def _reduce_rows(b: CoreBuilder, function: Function, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     """One call reduces at most a repeat. A longer row leaves a result for each, and those are reduced in turn."""
-    op, element = _WHOLE_REDUCE[function], element_of(source.tensor)
+    op, element = WHOLE_REDUCE[function], element_of(source.tensor)
     lanes, per_block = REPEAT_BYTES // source.size, BLOCK_BYTES // source.size
     widths = [cols.most]
     # Rows with no known stride go one at a time, so their results too wait where a call may put them.
     while widths[-1] > lanes or (source.stride is None and rows.most > 1 and len(widths) == 1):
-        widths.append(_partial_results(op, widths[-1], lanes))
+        widths.append(op.partial_results(widths[-1], lanes))
     pitches = [width + -width % per_block for width in widths[1:]]
     at_once = min(MAX_REPEATS, b.scratch_gap_holds(sum(pitches) * source.size)) if pitches else MAX_REPEATS
     at_once = max(at_once - at_once % op.ALIGNMENT, 1) if isinstance(dst.pitch, int) else 1
@@ -96,23 +90,10 @@ def _from_row(b: CoreBuilder, rows: Rows, row: Index) -> Rows:
     return Rows(rows.at(b, row, 0), rows.pitch)
 
 
-def _spacing(op: _Reduce, width: int, lanes: int) -> int:
-    """How far apart the results of a row's repeats lie. They are packed if they would not fit in one repeat."""
-    return op.ALIGNMENT if width // lanes * op.ALIGNMENT < lanes else 1
-
-
-def _partial_results(op: _Reduce, width: int, lanes: int) -> int:
-    """How many elements it takes to hold a result for each repeat of a row."""
-    if op.ALIGNMENT == 1:
-        return -(-width // lanes)
-    whole = width // lanes * _spacing(op, width, lanes)
-    return whole + -whole % op.ALIGNMENT + 1
-
-
 def _reduce_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: Size, cols: Size) -> None:
     """Reduces each repeat of a row into that row of dst. Calls go down or along the rows, whichever takes fewer."""
     lanes = REPEAT_BYTES // source.size
-    (whole, rest), spacing = b.divided(cols, lanes), _spacing(op, cols.most, lanes)
+    (whole, rest), spacing = b.divided(cols, lanes), op.spacing(cols.most, lanes)
     if whole.most <= rows.most and spacing == op.ALIGNMENT:
         if whole.most > 0:
             with b.chunks("strip", whole, 1) as (strip, count), b.unless_empty(count):
@@ -127,7 +108,7 @@ def _reduce_repeats(b: CoreBuilder, op: _Reduce, dst: Rows, source: Rows, rows: 
             results, repeats = dst.at(b, row, b.mul(strip, spacing)), source.at(b, row, b.mul(strip, lanes))
             _reduce(b, op, Rows(results, spacing), Rows(repeats, lanes), 0, 0, lanes, times.value)
     if rest.most > 0:
-        last = whole.value if op.ALIGNMENT == 1 else _partial_results(op, cols.most, lanes) - 1
+        last = whole.value if op.ALIGNMENT == 1 else op.partial_results(cols.most, lanes) - 1
         with b.unless_empty(rest):
             _reduce(b, op, dst, source, last, whole.value, rest.value, rows.value)
 

@@ -13,7 +13,8 @@ from support.tile_text import function
 TILE = "!T<16x256xf32>"
 BYTES = 16 * 256 * 4
 LOAD, STORE = BYTES / (100.9 * 2**30 / 1.85e9), BYTES / (188.46 * 2**30 / 1.85e9)
-EXP = 13 + 4 * BYTES // 256 + 24
+HBM_LATENCY, L2_LATENCY = 420, 220
+EXP = 2 * BYTES // 256 + 32
 LOOP = f"""
   scf.for %i = %c0 to %n step %c4096 {{
     %t = pto.alloc_tile : {TILE}
@@ -32,14 +33,17 @@ def profile(tiles, name="k"):
 
 def test_one_tile_takes_the_sum_of_the_published_costs():
     found = profile(1)
-    assert found.cycles == math.ceil(LOAD + EXP + STORE)
-    assert found.pipe_cycles == {"MTE2": math.ceil(LOAD), "V": EXP, "MTE3": math.ceil(STORE), "S": 0}
-    assert (found.bytes_loaded, found.bytes_stored, found.bounding_pipe) == (BYTES, BYTES, "V")
+    load, store = LOAD + HBM_LATENCY, STORE + L2_LATENCY
+    assert found.cycles == math.ceil(load + EXP + store)
+    assert found.pipe_cycles == {"MTE2": math.ceil(load), "V": EXP, "MTE3": math.ceil(store), "S": 0}
+    assert (found.bytes_loaded, found.bytes_stored, found.bounding_pipe) == (BYTES, BYTES, "MTE2")
+    assert found.microseconds == pytest.approx(found.cycles / 1850)
     assert "modelled cycles" in str(found)
 
 
-def test_copies_hide_behind_the_busiest_pipe_of_a_loop():
-    assert profile(9).cycles == math.ceil(LOAD + 9 * EXP + STORE)
+def test_the_pipes_of_a_loop_overlap():
+    found = profile(9)
+    assert found.cycles == pytest.approx(found.pipe_cycles["MTE2"] + EXP + STORE + L2_LATENCY, abs=2)
 
 
 def test_a_perfetto_trace_has_a_slice_for_each_op(tmp_path):

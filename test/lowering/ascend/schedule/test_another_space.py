@@ -40,6 +40,8 @@ def add_stash(monkeypatch, *, lacks=()):
         events=frozenset(permutations(pipes, 2)) - set(lacks),
     )
     monkeypatch.setitem(cores, KernelKind.VECTOR, extended)
+    for route in (Space.GM, STASH), (STASH, Space.VEC):
+        monkeypatch.setitem(chip_of(Arch.A3).rates.copy_rates, route, 100e9)
 
 
 @pytest.fixture
