@@ -29,7 +29,7 @@ BUILT_IN = """
 #define __tf__
 using half = _Float16;
 using bfloat16_t = __bf16;
-namespace host_model { template <typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {} }
+namespace host_model { template <typename Kernel> void Launch(const int64_t (&shape)[4], const Kernel& kernel) {} }
 """
 
 

@@ -33,7 +33,8 @@ extern "C" __bf16 __truncdfbf2(double value) { return __truncsfbf2(float(value))
 #endif
 
 namespace host_model {
-template <typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {
+template <typename Kernel> void Launch(const int64_t (&shape)[4], const Kernel& kernel) {
+    const int64_t blocks = shape[0];
     fault.clear();
     block_count = blocks;
     try {

@@ -34,9 +34,10 @@ def rewrite_launches(source: str) -> str:
 
     def rewritten(launch: re.Match[str]) -> str:
         name, blocks, arguments = launch.groups()
-        declared = source.rfind(f" void {name}(", 0, launch.start())
-        kind = "<host_model::Kind::Cube>" if source.endswith("__cube__", 0, declared) else ""
-        return f"host_model::Launch{kind}({blocks}, [&] {{ {name}{arguments}; }});"
+        heading = re.search(rf"__(vector|cube|mix)__(?:\((.*)\))? void {name}\(", source)
+        qualifier, ratio = heading.groups() if heading else ("vector", "")  # PTO-ISA has no such qualifiers
+        cores = {"vector": "0, 1, false", "cube": "1, 0, false", "mix": f"{ratio}, true"}[qualifier]
+        return f"host_model::Launch({{{blocks}, {cores}}}, [&] {{ {name}{arguments}; }});"
 
     return _LAUNCH.sub(rewritten, source)
 

@@ -14,7 +14,7 @@ from support.host_model.build import build_library
 
 Argument = NDArray[Any] | int | float
 
-_EXPORTED = re.compile(r'^extern "C" [\w ]*?void (\w+)\(([^)]*)\)', re.MULTILINE)
+_EXPORTED = re.compile(r'^extern "C" [\w (),]*?void (\w+)\(([^)]*)\)', re.MULTILINE)
 _SCALARS: dict[str, Any] = {
     "bool": ctypes.c_bool,
     "float": ctypes.c_float,

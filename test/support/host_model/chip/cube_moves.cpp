@@ -48,11 +48,13 @@ void CheckRuns(const AscendC::DataCopyParams& shape) {
 }
 
 void CopyBlocks(const Local& dst, const Local& src, const AscendC::DataCopyParams& shape) {
-    Issue("DataCopy", PIPE_V);
+    const bool leaves_core = MemoryOf(dst.position) == L1;
+    Issue("DataCopy", leaves_core ? PIPE_MTE3 : PIPE_V);
     CheckAligned("src", src);
-    CheckPlace("dst", dst, UB, kBlock);
+    CheckPlace("dst", dst, leaves_core ? L1 : UB, kBlock);
     CheckRuns(shape);
-    if (dst.type != src.type) Fault("a copy within the unified buffer does not convert");
+    if (leaves_core && !(shape.blockCount && shape.blockLen)) Fault("a copy to L1 cannot be empty");
+    if (dst.type != src.type) Fault("a copy from the unified buffer does not convert");
     for (int64_t run = 0, bytes = shape.blockLen * kBlock; run < shape.blockCount; ++run) {
         const uint8_t* from = Read(src, src.start + run * (bytes + shape.srcGap * kBlock), bytes);
         memmove(Write(dst, dst.start + run * (bytes + shape.dstGap * kBlock), bytes), from, bytes);

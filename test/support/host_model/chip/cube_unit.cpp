@@ -1,6 +1,4 @@
 // Products, and the way out of L0C. There a fractal is 16 rows of 16 sums.
-#include <vector>
-
 #include "core.h"
 
 namespace host_model {
@@ -37,7 +35,7 @@ Bits Sum(Type type, Bits start, const float* a, const float* b, int64_t k) {
     for (int64_t at = 0; at < k; ++at) total += double(a[at]) * b[at];
     if (type == I32) return Bits(int64_t(fmax(fmin(total + int32_t(start), INT32_MAX), INT32_MIN)));
     const float sum = float(total + FromBits<float>(start));
-    return ToBits(!saturates || isfinite(sum) ? sum : isnan(sum) ? 0.0f : copysignf(0x1.fffffep127f, sum));
+    return ToBits(!core->saturates || isfinite(sum) ? sum : isnan(sum) ? 0.0f : copysignf(0x1.fffffep127f, sum));
 }
 
 struct Mode {
@@ -125,7 +123,7 @@ void SetScales(const Local& words) {
 void CopyFromAcc(AccCopy call, const Destination& dst, const Local& src, const AscendC::FixpipeFields& shape, bool in_rows) {
     Issue(call == AccCopy::DataCopy ? "DataCopy" : "Fixpipe", PIPE_FIX);
     CheckPlace("src", src, L0C, kSumRow);
-    if (dst.is_local) CheckPlace("dst", dst.local, L1, kBlock);
+    if (dst.is_local) CheckPlace("dst", dst.local, dst.is_in_ub ? UB : L1, kBlock);
     const Mode mode = ModeOf(shape.quantPre, src.type);
     if (mode.from != src.type || !(mode.to & Set(dst.type)) || !(Set(src.type) & Set(I32, F32))) {
         Fault("quantPre does not convert %s to %s", NameOf(src.type), NameOf(dst.type));
@@ -135,7 +133,8 @@ void CopyFromAcc(AccCopy call, const Destination& dst, const Local& src, const A
     if (call == AccCopy::DataCopy && in_rows && !core->has_row_format) Fault("SetFixpipeNz2ndFlag must come first");
     if (mode.by_column && (call == AccCopy::Fixpipe220 || !core->scales.end)) Fault("nothing says where the scales are");
     if (call == AccCopy::Fixpipe220 && is_a5 && !in_rows) Fault("the reference and the library disagree on dstStride here");
-    if (dst.is_local && (in_rows || (!is_a5 && SizeOf(dst.type) == 4))) Fault("L1 cannot take this result");
+    if (dst.is_in_ub && call != AccCopy::Fixpipe3510) Fault("only FixpipeParamsArch3510 reaches the unified buffer");
+    if (dst.is_local && !dst.is_in_ub && (in_rows || (!is_a5 && SizeOf(dst.type) == 4))) Fault("L1 cannot take this result");
     if (shape.isChannelSplit && (in_rows || dst.type != F32 || shape.unitFlag)) Fault("these channels cannot be split");
     const int64_t n = shape.nSize, size = SizeOf(dst.type), width = shape.isChannelSplit ? 8 : size == 1 ? 32 : 16;
     CheckRange("nSize", n, is_a5, 4095);  // A5's library asserts that there is something to copy.
@@ -144,8 +143,17 @@ void CopyFromAcc(AccCopy call, const Destination& dst, const Local& src, const A
     CheckRange("dstStride", shape.dstStride, 1, UINT32_MAX);
     CheckUnitFlag(shape.unitFlag);
     if (!in_rows && n % (width < 16 ? width : 16)) Fault("nSize is %ld, which does not fill its fractals", n);
+    if (dst.is_in_ub && in_rows && (n * size % kBlock || shape.dstStride * size % kBlock)) Fault("its rows are not whole blocks");
+    CheckRange("dualDstCtl", shape.dualDstCtl, 0, dst.is_in_ub ? 2 : 0);
+    CheckRange("subBlockId", shape.subBlockId, 0, dst.is_in_ub);
+    if (shape.dualDstCtl && (shape.quantPre != QuantMode_t::NoQuant || shape.reluEn || shape.isChannelSplit)) {
+        Fault("a copy to both vector cores cannot convert");
+    }
+    if (shape.dualDstCtl == 1 ? shape.mSize % 2 : shape.dualDstCtl == 2 && n % 32) Fault("this result has no two halves");
     if (!n || !shape.mSize) return;
 
+    const int64_t rows_each = shape.mSize >> (shape.dualDstCtl == 1), columns_each = n >> (shape.dualDstCtl == 2);
+    Local local = dst.local;
     const uint8_t* words = mode.by_column ? Read(core->scales, core->scales.start, 8 * n) : nullptr;
     const int64_t stride = shape.dstStride * (in_rows || call == AccCopy::Fixpipe3510 ? size : kBlock);
     for (int64_t first = 0; first < n; first += 16) {
@@ -164,8 +172,10 @@ void CopyFromAcc(AccCopy call, const Destination& dst, const Local& src, const A
                 }
                 // Pairs of 8-bit fractals merge, but a last one without a partner stays 16 wide.
                 const int64_t line = col / width * width + width > n ? 16 : width;
-                const int64_t at = in_rows ? row * stride + col * size : col / width * stride + (row * line + col % width) * size;
-                if (dst.is_local) Put(WriteOnce(dst.local, dst.local.start + at, size), dst.type, value);
+                const int64_t i = row % rows_each, j = col % columns_each;
+                const int64_t at = in_rows ? i * stride + j * size : j / width * stride + (i * line + j % width) * size;
+                local.sub_block = shape.dualDstCtl ? row / rows_each + col / columns_each : shape.subBlockId;
+                if (dst.is_local) Put(WriteOnce(local, local.start + at, size), dst.type, value);
                 else WriteGlobal(dst.global.address + at, dst.type, reinterpret_cast<const uint8_t*>(&value), size);
             }
         }

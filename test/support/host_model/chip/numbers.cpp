@@ -65,7 +65,7 @@ template <typename Real> Bits Round(Type type, Real value, RoundMode mode = Roun
                                   mode == (value > 0 ? RoundMode::CAST_FLOOR : RoundMode::CAST_CEIL);
         if (fabs(value) > format.largest) value = copysign(stays_finite ? format.largest : INFINITY, double(value));
     }
-    if (saturates && type != F32 && !isfinite(value)) value = isnan(value) ? 0 : copysign(format.largest, double(value));
+    if (core->saturates && type != F32 && !isfinite(value)) value = isnan(value) ? 0 : copysign(format.largest, double(value));
     return BitsOf(type, double(value));
 }
 

@@ -7,22 +7,23 @@
 
 namespace host_model {
 
-extern const char* current_call;
-Core* core;
+Time now;
 
 namespace {
 
 const char* const kPipeNames[kPipes] = {"S", "V", "MTE2", "MTE3", "MTE1", "M", "FIX"};
 const char* const kMemoryNames[] = {"the unified buffer", "L1", "L0A", "L0B", "L0C", "the bias table", "the Fixpipe Buffer"};
 
-bool HasPipe(int pipe) { return core->kind == Kind::Cube ? pipe != PIPE_V : pipe < PIPE_MTE1 || pipe == PIPE_ALL; }
+bool HasPipe(int pipe, const Core& owner = *core) {
+    return owner.kind == Kind::Cube ? pipe != PIPE_V : pipe < PIPE_MTE1 || pipe == PIPE_ALL;
+}
 
 int64_t Capacity(Memory memory) {
     const int64_t a2[] = {192, 512, 64, 64, 128, 1, 2}, a5[] = {256, 512, 64, 64, 256, 4, 4};
     return (is_a5 ? a5 : a2)[memory] * kKiB;
 }
 
-// Where a byte of a tensor's memory is in `Core::bytes`.
+// Where a byte of a tensor's memory is in `Storage::bytes`.
 int64_t IndexOf(const Local& tensor, int64_t address) {
     const int64_t starts[] = {0, 0, 512, 576, 640, 896, 900};
     return starts[MemoryOf(tensor.position)] * kKiB + address;
@@ -30,44 +31,57 @@ int64_t IndexOf(const Local& tensor, int64_t address) {
 
 int64_t LibraryScratch() { return (is_a5 ? 248 : 184) * kKiB; }
 
-void Learn(pipe_t pipe, const Time (&times)[kPipes]) {
-    for (int other = 0; other < kPipes; ++other) {
-        if (times[other] > core->finished[pipe][other]) core->finished[pipe][other] = times[other];
-    }
-}
-
 void Drain() {
-    for (auto& row : core->finished) {
-        for (Time& time : row) time = core->now;
-    }
+    Clock all;
+    for (int pipe = 0; pipe < kPipes; ++pipe) all.Learn(Finished(pipe_t(pipe)));
+    for (Clock& clock : core->finished) clock = all;
 }
 
-void Enter(const char* name, pipe_t pipe) {
-    current_call = name;
-    if (!core->is_initialised) Fault("InitSocState() must come first");
-    if (!HasPipe(pipe)) Fault("this core has no pipe %s", kPipeNames[pipe]);
-    core->is_drained = false;
-    Learn(pipe, core->finished[PIPE_S]);  // The scalar pipe issues every call, so what it has waited for is over.
+// On A5 the cube's FIX can write the unified buffers of its block, and their MTE3 can write its L1.
+bool IsRemote(const Local& tensor) { return (MemoryOf(tensor.position) == UB) != (core->kind == Kind::Vector); }
+
+Core& OwnerOf(const Local& tensor) {
+    if (!IsRemote(tensor)) return *core;
+    return *(core->kind == Kind::Cube ? PeerOf(Kind::Vector, tensor.sub_block) : PeerOf(Kind::Cube, 0));
 }
 
-void CheckOrdered(const Time (&history)[kPipes][kCoreBytes], const Local& tensor, int64_t address, int64_t bytes,
+int AgentFor(const Local& tensor) { return IsRemote(tensor) ? kPipes + core->sub_block : core->current_pipe; }
+
+// The lane of one of the agents of `owner`, or -1 if there is no such agent.
+int LaneOf(const Core& owner, int agent) {
+    if (agent < kPipes) return HasPipe(agent, owner) ? owner.Lane(agent) : -1;
+    if (!is_a5 || !launch.cubes || !launch.vectors) return -1;
+    if (owner.kind == Kind::Cube) return PeerOf(Kind::Vector, agent - kPipes)->Lane(PIPE_MTE3);
+    return agent == kPipes ? PeerOf(Kind::Cube, 0)->Lane(PIPE_FIX) : -1;
+}
+
+void CheckOrdered(const Time (&history)[kAgents][kCoreBytes], const Local& tensor, int64_t address, int64_t bytes,
                   const char* action, const char* earlier_action, bool is_chained = false) {
-    for (int other = 0; other < kPipes; ++other) {
-        const bool runs_in_order = is_chained || other == PIPE_S || (other == PIPE_V && is_a5);
-        if (!HasPipe(other) || (other == core->current_pipe && runs_in_order)) continue;
-        const Time known = core->finished[core->current_pipe][other];
-        const Time* times = history[other] + IndexOf(tensor, address);
+    const pipe_t pipe = core->current_pipe;
+    const bool runs_in_order = is_chained || pipe == PIPE_S || (pipe == PIPE_V && is_a5);
+    const Core& owner = OwnerOf(tensor);
+    for (int agent = 0; agent < kAgents; ++agent) {
+        const int lane = LaneOf(owner, agent);
+        if (lane < 0 || (lane == core->Lane(pipe) && runs_in_order)) continue;
+        const Time known = std::max(core->finished[pipe].At(lane), owner.start);
+        const Time* times = history[agent] + IndexOf(tensor, address);
         unsigned races = 0;
-        for (int64_t i = 0; i < bytes; ++i) races |= (times[i] > known) & (times[i] != core->now);
+        for (int64_t i = 0; i < bytes; ++i) races |= (times[i] > known) & (times[i] != now);
         if (races) {
-            Fault("race: %s %s bytes at %ld that %s may still be %s", kPipeNames[core->current_pipe], action, address,
-                  kPipeNames[other], earlier_action);
+            Fault("race: %s %s bytes at %ld that %s%s may still be %s", kPipeNames[pipe], action, address,
+                  lane / kPipes == core->number ? "" : "another core's ", kPipeNames[lane % kPipes], earlier_action);
         }
     }
 }
 
 void Stamp(Time* times, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; ++i) times[i] = core->now;
+    for (int64_t i = 0; i < bytes; ++i) times[i] = now;
+}
+
+bool IsStampedNow(const Time* times, int64_t bytes) {
+    unsigned found = 0;
+    for (int64_t i = 0; i < bytes; ++i) found |= times[i] == now;
+    return found;
 }
 
 Flag& FlagOf(pipe_t source, pipe_t target, int64_t id) {
@@ -81,18 +95,36 @@ Flag& FlagOf(pipe_t source, pipe_t target, int64_t id) {
 
 }  // namespace
 
+void Clock::Learn(int lane, Time time) {
+    if (int(times.size()) <= lane) times.resize(lane + 1);
+    times[lane] = std::max(times[lane], time);
+}
+
+void Clock::Learn(const Clock& other) {
+    for (int lane = int(other.times.size()) - 1; lane >= 0; --lane) Learn(lane, other.times[lane]);
+}
+
+Clock Finished(pipe_t pipe) {
+    Clock clock = core->finished[pipe];
+    clock.Learn(core->Lane(pipe), now);
+    return clock;
+}
+
+void Enter(const char* name, pipe_t pipe) {
+    current_call = name;
+    if (!core->is_initialised) Fault("InitSocState() must come first");
+    if (!HasPipe(pipe)) Fault("this core has no pipe %s", kPipeNames[pipe]);
+    core->is_drained = false;
+    core->finished[pipe].Learn(core->finished[PIPE_S]);  // The scalar pipe issues every call, so what it has waited for is over.
+}
+
 Memory MemoryOf(AscendC::TPosition position) {
     const Memory memories[] = {UB, UB, UB, L1, L1, L1, L0A, L0B, L0C, BiasTable, FixpipeBuffer};
     return memories[int(position)];
 }
 
-void ResetPipes() {
-    memset(core->is_full, 0, sizeof core->is_full);
-    core->scales = {}, core->has_row_format = false;
-    memset(core->bytes, 0xFF, core->kind == Kind::Cube ? kCoreBytes : Capacity(UB));  // A NaN in every float type.
-    memset(core->flags, 0, sizeof core->flags);
-    core->is_initialised = core->is_drained = false;
-    Drain();
+void FillMemories() {
+    memset(core->storage->bytes, 0xFF, core->kind == Kind::Cube ? kCoreBytes : Capacity(UB));  // A NaN in every float type.
 }
 
 void CheckPipesAreIdle() {
@@ -111,7 +143,7 @@ void CheckPipesAreIdle() {
 void Issue(const char* name, pipe_t pipe) {
     Enter(name, pipe);
     core->current_pipe = pipe;
-    ++core->now;
+    ++now;
 }
 
 void Signal(pipe_t source, pipe_t target, int64_t id) {
@@ -119,8 +151,7 @@ void Signal(pipe_t source, pipe_t target, int64_t id) {
     Flag& flag = FlagOf(source, target, id);
     if (flag.is_set) Fault("flag %s_%s %ld is already set", kPipeNames[source], kPipeNames[target], id);
     flag.is_set = true;
-    memcpy(flag.finished, core->finished[source], sizeof flag.finished);
-    flag.finished[source] = core->now;
+    flag.finished = Finished(source);
 }
 
 void Await(pipe_t source, pipe_t target, int64_t id) {
@@ -128,7 +159,7 @@ void Await(pipe_t source, pipe_t target, int64_t id) {
     Flag& flag = FlagOf(source, target, id);
     if (!flag.is_set) Fault("nothing has set flag %s_%s %ld", kPipeNames[source], kPipeNames[target], id);
     flag.is_set = false;
-    Learn(target, flag.finished);
+    core->finished[target].Learn(flag.finished);
 }
 
 void Barrier(pipe_t pipe) {
@@ -137,7 +168,7 @@ void Barrier(pipe_t pipe) {
     if (!HasPipe(pipe)) Fault("this core has no pipe %s", kPipeNames[pipe]);
     core->is_drained = pipe == PIPE_ALL;
     if (core->is_drained) return Drain();
-    core->finished[pipe][pipe] = core->now;
+    core->finished[pipe].Learn(core->Lane(pipe), now);
 }
 
 void CheckBounds(const Local& tensor, int64_t address, int64_t bytes) {
@@ -157,9 +188,10 @@ void CheckPlace(const char* what, const Local& tensor, Memory memory, int64_t al
 
 uint8_t* Read(const Local& tensor, int64_t address, int64_t bytes) {
     CheckBounds(tensor, address, bytes);
-    CheckOrdered(core->last_written, tensor, address, bytes, "reads", "writing");
-    Stamp(core->last_read[core->current_pipe] + IndexOf(tensor, address), bytes);
-    return core->bytes + IndexOf(tensor, address);
+    if (IsRemote(tensor)) Fault("this core cannot read %s", kMemoryNames[MemoryOf(tensor.position)]);
+    CheckOrdered(core->storage->last_written, tensor, address, bytes, "reads", "writing");
+    Stamp(core->storage->last_read[core->current_pipe] + IndexOf(tensor, address), bytes);
+    return core->storage->bytes + IndexOf(tensor, address);
 }
 
 static uint8_t* Overwrite(const Local& tensor, int64_t address, int64_t bytes, bool is_chained) {
@@ -167,10 +199,14 @@ static uint8_t* Overwrite(const Local& tensor, int64_t address, int64_t bytes, b
     if (is_a5 && MemoryOf(tensor.position) == UB && address + bytes > LibraryScratch()) {
         Fault("bytes [%ld, %ld) are past 248 KiB, where the compiler spills registers", address, address + bytes);
     }
-    CheckOrdered(core->last_written, tensor, address, bytes, "writes", "writing", is_chained);
-    CheckOrdered(core->last_read, tensor, address, bytes, "writes", "reading");
-    Stamp(core->last_written[core->current_pipe] + IndexOf(tensor, address), bytes);
-    return core->bytes + IndexOf(tensor, address);
+    if (IsRemote(tensor) && core->current_pipe != (core->kind == Kind::Cube ? PIPE_FIX : PIPE_MTE3)) {
+        Fault("%s cannot write %s of another core", kPipeNames[core->current_pipe], kMemoryNames[MemoryOf(tensor.position)]);
+    }
+    Storage& storage = *OwnerOf(tensor).storage;
+    CheckOrdered(storage.last_written, tensor, address, bytes, "writes", "writing", is_chained);
+    CheckOrdered(storage.last_read, tensor, address, bytes, "writes", "reading");
+    Stamp(storage.last_written[AgentFor(tensor)] + IndexOf(tensor, address), bytes);
+    return storage.bytes + IndexOf(tensor, address);
 }
 
 uint8_t* Write(const Local& tensor, int64_t address, int64_t bytes) { return Overwrite(tensor, address, bytes, false); }
@@ -178,7 +214,7 @@ uint8_t* Accumulate(const Local& tensor, int64_t bytes, bool is_large) { return 
 
 uint8_t* WriteOnce(const Local& tensor, int64_t address, int64_t bytes) {
     CheckBounds(tensor, address, bytes);
-    if (WasWrittenByThisCall(IndexOf(tensor, address), bytes)) Fault("it writes the bytes at %ld twice", address);
+    if (IsStampedNow(OwnerOf(tensor).storage->last_written[AgentFor(tensor)] + IndexOf(tensor, address), bytes)) Fault("it writes the bytes at %ld twice", address);
     return Write(tensor, address, bytes);
 }
 
@@ -190,23 +226,22 @@ void PassUnitFlags(int64_t address, int64_t bytes, int64_t flag) {
         if (core->is_full[unit] != (pipe == PIPE_FIX)) Fault("deadlock: it waits for the unit flag at %ld", unit * kFractal);
         core->is_full[unit] ^= flag == 3;
     }
-    if (core->last_flagged[other] > core->finished[pipe][other]) core->finished[pipe][other] = core->last_flagged[other];
-    core->last_flagged[pipe] = core->now;
+    core->finished[pipe].Learn(core->Lane(other), core->last_flagged[other]);
+    core->last_flagged[pipe] = now;
 }
 
 bool WasWrittenByThisCall(int64_t address, int64_t bytes) {
-    unsigned found = 0;
-    for (int64_t i = 0; i < bytes; ++i) found |= core->last_written[core->current_pipe][address + i] == core->now;
-    return found;
+    return IsStampedNow(core->storage->last_written[core->current_pipe] + address, bytes);
 }
 
 // The reference reserves 8 KiB for such calls. The library's source keeps a scalar or a mask at its very start.
-void ClobberLibraryScratch() { memset(core->bytes + LibraryScratch(), 0xFF, 128); }
+void ClobberLibraryScratch() { memset(core->storage->bytes + LibraryScratch(), 0xFF, 128); }
 
 Local MakeLocal(Type type, AscendC::TPosition position, int64_t address, int64_t elements) {
     current_call = "LocalTensor";
     const Memory memory = MemoryOf(position);
-    if ((memory == UB) != (core->kind == Kind::Vector)) Fault("this core cannot reach %s", kMemoryNames[memory]);
+    const bool is_shared = is_a5 && launch.cubes && launch.vectors && (memory == UB || memory == L1);
+    if ((memory == UB) != (core->kind == Kind::Vector) && !is_shared) Fault("this core cannot reach %s", kMemoryNames[memory]);
     const int64_t capacity = Capacity(memory);
     CheckRange("the address", address, 0, capacity);
     CheckRange("the element count", elements, 1, (capacity - address) / SizeOf(type));

@@ -90,7 +90,7 @@ private:
                 Fault("overlap: repeat %ld reads what an earlier repeat wrote", repeat);
             }
             Read(*tensor, address, bytes);
-            for (int64_t i = 0; i < count; ++i) values[first + i] = Fetch(core->bytes + address + i * size, tensor->type);
+            for (int64_t i = 0; i < count; ++i) values[first + i] = Fetch(core->storage->bytes + address + i * size, tensor->type);
         });
     }
 

@@ -11,8 +11,12 @@
 #define __global__
 #define __vector__
 #define __cube__
+#define __mix__(cubes, vectors)
+#define __schedmode__(mode)
 #define __aicore__
 #define __gm__
+#define ASCEND_IS_AIC (host_model::IsCube())
+#define ASCEND_IS_AIV (!host_model::IsCube())
 
 #include "model/copies.h"
 #include "model/cube.h"

@@ -74,6 +74,7 @@ struct MmadParams {
 enum class CO2Layout { NZ, ROW_MAJOR };
 struct FixpipeConfig {
     CO2Layout format;
+    bool isToUB = false;
 };
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR};
 
@@ -82,7 +83,7 @@ struct FixpipeFields {
     bool reluEn = false, isChannelSplit = false;
     QuantMode_t quantPre = QuantMode_t::NoQuant;
     uint64_t deqScalar = 0;
-    int64_t unitFlag = 0;
+    int64_t unitFlag = 0, dualDstCtl = 0, subBlockId = 0;
 };
 
 struct FixpipeParamsV220 : FixpipeFields {
@@ -101,10 +102,10 @@ namespace host_model {
 
 // Where a copy from L0C goes.
 struct Destination {
-    Destination(const Local& tensor) : type(tensor.type), is_local(true), local(tensor) {}
-    Destination(const Global& tensor) : type(tensor.type), global(tensor) {}
+    Destination(const Local& tensor, bool to_ub = false) : type(tensor.type), is_local(true), is_in_ub(to_ub), local(tensor) {}
+    Destination(const Global& tensor, bool = false) : type(tensor.type), global(tensor) {}
     Type type;
-    bool is_local = false;
+    bool is_local = false, is_in_ub = false;
     Local local{};
     Global global{};
 };
@@ -193,7 +194,8 @@ template <CO2Layout> struct FixpipeParamsArch3510 : FixpipeFields {
 
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Tensor>
 void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src, const FixpipeParamsArch3510<config.format>& shape) {
-    host_model::CopyFromAcc(host_model::AccCopy::Fixpipe3510, dst.raw, src.raw, shape, config.format == CO2Layout::ROW_MAJOR);
+    host_model::CopyFromAcc(host_model::AccCopy::Fixpipe3510, {dst.raw, config.isToUB}, src.raw, shape,
+                            config.format == CO2Layout::ROW_MAJOR);
 }
 #endif
 

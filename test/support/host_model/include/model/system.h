@@ -7,16 +7,26 @@ namespace host_model {
 
 enum class Kind { Vector, Cube };
 
-void RunBlocks(int arch, Kind kind, int64_t blocks, void (*run)(const void*), const void* kernel);
+struct LaunchShape {
+    int64_t blocks;
+    int cubes, vectors;  // The cores of each block.
+    bool is_mix;
+};
+
+void RunBlocks(int arch, const LaunchShape& shape, void (*run)(const void*), const void* kernel);
 void Signal(pipe_t source, pipe_t target, int64_t id);
 void Await(pipe_t source, pipe_t target, int64_t id);
 void Barrier(pipe_t pipe);
+void SetCrossCore(int mode, pipe_t pipe, int64_t id);
+void WaitCrossCore(int mode, pipe_t pipe, int64_t id);
+void JoinAllCores(bool vectors_only);
+bool IsCube();
 void SetSaturation(bool on);
 void CleanAndInvalidate(const Global& tensor, bool whole_cache);
 
-// Stands for `kernel<<<blocks, 0, stream>>>(...)`. The blocks run one after another.
-template <Kind kind = Kind::Vector, typename Kernel> void Launch(int64_t blocks, const Kernel& kernel) {
-    RunBlocks(__NPU_ARCH__, kind, blocks, [](const void* call) { (*static_cast<const Kernel*>(call))(); }, &kernel);
+// Stands for `kernel<<<blocks, 0, stream>>>(...)`.
+template <typename Kernel> void Launch(const LaunchShape& shape, const Kernel& kernel) {
+    RunBlocks(__NPU_ARCH__, shape, [](const void* call) { (*static_cast<const Kernel*>(call))(); }, &kernel);
 }
 
 }  // namespace host_model
@@ -42,8 +52,8 @@ void InitSocState();
 void Trap();
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
+int64_t GetSubBlockIdx();
+int64_t GetSubBlockNum();
 
 template <HardEvent event> void SetFlag(int64_t id) {
     host_model::Signal(pipe_t(int(event) >> 4), pipe_t(int(event) & 15), id);
@@ -54,6 +64,10 @@ template <HardEvent event> void WaitFlag(int64_t id) {
 }
 
 template <pipe_t pipe> void PipeBarrier() { host_model::Barrier(pipe); }
+
+template <int mode, pipe_t pipe> void CrossCoreSetFlag(int64_t id) { host_model::SetCrossCore(mode, pipe, id); }
+template <int mode, pipe_t pipe> void CrossCoreWaitFlag(int64_t id) { host_model::WaitCrossCore(mode, pipe, id); }
+template <bool isAIVOnly = true> void SyncAll() { host_model::JoinAllCores(isAIVOnly); }
 
 // Accesses to global memory take effect at once here.
 template <MemDsbT> void DataSyncBarrier() {}

@@ -8,11 +8,12 @@
 
 namespace host_model {
 
-// The bytes [start, end) of the unified buffer.
+// The bytes [start, end) of one of the memories in a core.
 struct Local {
     Type type;
     AscendC::TPosition position;
     int64_t start, end;
+    int64_t sub_block = 0;  // Whose unified buffer it is, when the cube writes there.
 };
 
 struct Global {
