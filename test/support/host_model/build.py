@@ -34,8 +34,8 @@ def rewrite_launches(source: str) -> str:
 
     def rewritten(launch: re.Match[str]) -> str:
         name, blocks, arguments = launch.groups()
-        heading = re.search(rf"__(vector|cube|mix)__(?:\((.*)\))? void {name}\(", source)
-        qualifier, ratio = heading.groups() if heading else ("vector", "")  # PTO-ISA has no such qualifiers
+        headings = re.findall(rf"__(vector|cube|mix)__(?:\((.*)\))? void {name}\(", source[: launch.start()])
+        qualifier, ratio = headings[-1] if headings else ("vector", "")  # PTO-ISA has no such qualifiers
         cores = {"vector": "0, 1, false", "cube": "1, 0, false", "mix": f"{ratio}, true"}[qualifier]
         return f"host_model::Launch({{{blocks}, {cores}}}, [&] {{ {name}{arguments}; }});"
 
