@@ -78,6 +78,12 @@ class Core:
     """The pairs of pipes, source and target, that flags connect."""
     event_ids: int = 6
     """How many ids of each pair a kernel may use. The higher ones belong to the vendor's library."""
+    waits_by_pipe: bool = False
+    """Whether a wait for another core holds up only the pipe that it names."""
+
+    def stalled_by_wait(self, pipe: Pipe) -> Pipe:
+        """The pipe that a wait for another core holds up. The scalar pipe holds up all that is issued later."""
+        return pipe if self.waits_by_pipe else Pipe.S
 
     @property
     def spaces(self) -> set[Space]:
@@ -105,6 +111,7 @@ _A5_VECTOR = replace(
     memories={Space.VEC: Memory("tile memory", size=256 << 10, budget=248 << 10)},
     routes={**_A3_VECTOR.routes, (Space.VEC, Space.MAT): Pipe.MTE3},
     in_order=frozenset([Pipe.S, Pipe.V]),
+    waits_by_pipe=True,
 )
 
 
@@ -148,6 +155,7 @@ _A5_CUBE = replace(
     count=36,
     memories=_cube_memories(acc=256, bias=4, scaling=4),
     routes={**_CUBE_ROUTES, (Space.ACC, Space.VEC): Pipe.FIX},
+    waits_by_pipe=True,
 )
 
 _A3_CORES = {KernelKind.VECTOR: _A3_VECTOR, KernelKind.CUBE: _A3_CUBE}

@@ -15,6 +15,7 @@ from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
 from ptoc.lowering.ascend.scratch_gap import reserved_bytes
 from ptoc.lowering.ascend.sections import INLINED, enclosing_home_pipe, has_own_flags, scope_of
+from ptoc.lowering.ascend.shared_bytes import SHARED_SPACES, reserved_in
 
 Interval = tuple[int, int]
 """The first and the last moment."""
@@ -31,6 +32,8 @@ class Allocation:
     pipes: set[Pipe] = field(default_factory=set[Pipe])
     is_carried: bool = False
     """Control flow passes its handle on."""
+    reserved_by: Operation | None = None
+    """What sets it aside for another core, if it is no tile."""
 
     def cover(self, interval: Interval) -> None:
         self.live = min(self.live[0], interval[0]), max(self.live[1], interval[1])
@@ -58,7 +61,12 @@ class Lifetimes:
         for tile, buffer in self.by_tile.items():
             self._prevent_reuse(tile, buffer)
         self.planned = [buffer for buffer in self.by_tile.values() if buffer.address is None]
-        self.fixed = _merged([buffer for buffer in self.by_tile.values() if buffer.address is not None])
+        reserved = [
+            Allocation([], len(each.span), self.interval(function), each.span.start, reserved_by=each.op)
+            for each in (reserved_in(function, self.ops) if space in SHARED_SPACES else ())
+            if each.space is space
+        ]
+        self.fixed = _merged([*reserved, *(buffer for buffer in self.by_tile.values() if buffer.address is not None)])
 
     @cached_property
     def usable_bytes(self) -> int:
@@ -141,6 +149,7 @@ def _merged(buffers: list[Allocation]) -> list[Allocation]:
             merged[-1].tiles += buffer.tiles
             merged[-1].size = max(merged[-1].size, start + buffer.size - previous_start)
             merged[-1].cover(buffer.live)
+            merged[-1].reserved_by = merged[-1].reserved_by or buffer.reserved_by
         else:
             merged.append(buffer)
     return merged

@@ -36,7 +36,7 @@ class Pipelining:
 
     def pipes(self, op: Operation) -> frozenset[Pipe]:
         """The pipes that `op` gives work to."""
-        if isinstance(op, pto.PipeOp):
+        if isinstance(op, pto.PipeOp | pto.SignalOp):
             return frozenset([op.pipe])
         if op not in self._pipes:
             self._pipes[op] = frozenset(pipe for inner in _children(op) for pipe in self.pipes(inner))
@@ -83,7 +83,7 @@ class Pipelining:
             is_loop = isinstance(op, scf.ForOp | scf.WhileOp)
             self._barriers[op] = (
                 (is_loop and len(self.pipes(op)) > 1 and not self.runs_on(op))
-                or isinstance(op, pto.SectionVectorOp | pto.FlagOp)
+                or isinstance(op, pto.SectionVectorOp | pto.FlagOp | pto.SyncAllOp)
                 or (isinstance(op, pto.DrainOp) and op.pipe is Pipe.ALL)
                 or is_opaque_call(op)
                 or any(map(self._has_full_barrier, _children(op)))

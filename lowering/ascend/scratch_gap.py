@@ -21,6 +21,7 @@ from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.hardware import REPEAT_BYTES
 from ptoc.dialects.pto.types import in_blocks
 from ptoc.lowering.ascend.functions import allocations
+from ptoc.lowering.ascend.shared_bytes import reserved_in
 
 BROADCAST_ROWS: Final = 16
 """Rows are broadcast in multiples of this, so that each batch starts on a block of a 16-bit column."""
@@ -57,7 +58,8 @@ class ScratchGap:
 
     @cached_property
     def span(self) -> range:
-        gaps = _gaps((self._bytes_of(*tile) for tile in self._tiles), self._budget)
+        reserved = (each.span for each in reserved_in(self._function, self._ops) if each.space is Space.VEC)
+        gaps = _gaps([*reserved, *(self._bytes_of(*tile) for tile in self._tiles)], self._budget)
         if not self._is_closed:
             # The tiles of other functions start at the bottom, so this takes no more than it needs, from the top.
             needed = reserved_bytes(self._ops)

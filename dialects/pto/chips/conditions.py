@@ -17,7 +17,7 @@ from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Tile, TileType, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.places import Overlap, Places, overlap
 from ptoc.dialects.pto.analysis.windows import window_of
-from ptoc.dialects.pto.chips.cube import cube_faults
+from ptoc.dialects.pto.chips.cube import cube_faults, queue_faults
 from ptoc.dialects.pto.chips.ordering import ordering_faults
 from ptoc.dialects.pto.chips.rearranging import rearranging_faults
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip, chip_of
@@ -86,6 +86,9 @@ def _scratch(element: ElementType, rows: int, cols: int) -> Tile:
 def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
     if isinstance(op, pto.CubeOp):
         yield from cube_faults(op, chip)
+        return
+    if isinstance(op, pto.QueueOp):
+        yield from queue_faults(op)
         return
     if isinstance(op, pto.TCvtOp):
         source, cast = op.element, op.function

@@ -10,7 +10,7 @@ from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.windows import window_of
 from ptoc.dialects.pto.chips.table import ATOMIC_TYPES, Chip
 from ptoc.dialects.pto.cube_copies import element_of
-from ptoc.dialects.pto.hardware import MAX_BOXING_STRIDE
+from ptoc.dialects.pto.hardware import MAX_BOXING_STRIDE, has_direct_rings
 
 
 def cube_faults(op: pto.CubeOp, chip: Chip) -> Iterator[str]:
@@ -26,6 +26,13 @@ def cube_faults(op: pto.CubeOp, chip: Chip) -> Iterator[str]:
         across = rows if op.goes_by_rows(rows, window.columns) else window.columns
         if isinstance(across.stride, int) and across.size != 1 and not 0 < across.stride <= longest_stride(op):
             yield f"one copy cannot step {across.stride} elements from line to line"
+
+
+def queue_faults(op: pto.QueueOp) -> Iterator[str]:
+    if isinstance(op, pto.PushOp) and pto.space_of(op.pushed) is Space.VEC and has_direct_rings(pto.arch_of(op)):
+        tile = tile_of(op.pushed)
+        if not tile.is_nz and tile.rows > 1:
+            yield "it copies bytes as they lie, so its tile needs blayout=col_major and slayout=row_major"
 
 
 def longest_stride(op: pto.CubeTransferOp) -> int:

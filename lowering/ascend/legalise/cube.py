@@ -7,13 +7,13 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Index, constant_of
 from ptoc.dialects.elements.requantisation import quantisation_word
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import Space, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, BoxLayout, Layout, Space, tile_of
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.analysis.windows import joined, window_of
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips.cube import lacks_word, lasting_faults, longest_stride, offset_steps
-from ptoc.dialects.pto.cube_copies import element_of
+from ptoc.dialects.pto.cube_copies import CubeMovOp, element_of
 from ptoc.dialects.pto.handles import Numbers
 from ptoc.dialects.pto.hardware import BOX_ROWS
 from ptoc.lowering.ascend.legalise.site import Site
@@ -48,6 +48,21 @@ def expand_cube_op(op: pto.CubeOp, site: Site) -> None:
         source = b.subview(source, (top, left), (tile_of(source).rows - top, tile_of(source).cols - left))
         rest = [b.index(b.sub(offset, part)) for offset, part in zip(op.offsets, (top, left), strict=True)]
     b.insert(type(op)([source, *rest], op.dst, op.attributes))
+
+
+def expand_push(op: pto.PushOp, site: Site) -> None:
+    """Puts a plain tile into boxes first, for a chip that copies it straight to `mat`."""
+    b, valid = site.builder, site.valid(op.pushed)
+    rows, columns = map(constant_of, valid)
+    tile = tile_of(op.pushed).replace(
+        valid_rows=rows, valid_cols=columns, layout=Layout.COL_MAJOR, box=BoxLayout.ROW_MAJOR, fractal=512, compact=0
+    )
+    if not tile.is_nz:
+        raise error_at(op, f"{op.name} cannot run on the chip: its rows have to be whole blocks of {BLOCK_BYTES} bytes")
+    dynamic = (b.index(extent) if constant_of(extent) is None else None for extent in valid)
+    boxed = b.insert(pto.AllocTileOp(tile.type, *dynamic)).result
+    b.insert(CubeMovOp([op.pushed], boxed))
+    b.insert(op.clone({op.pushed: boxed})).location = op.location
 
 
 def _expand_transfer(b: TileBuilder, op: pto.CubeTransferOp, rest: list[SSAValue]) -> None:

@@ -24,7 +24,7 @@ from ptoc.lowering.ascend.functions import TileFunctionPass, allocation_of
 from ptoc.lowering.ascend.legalise import rearranging
 from ptoc.lowering.ascend.legalise.arg_reductions import expand_arg_reduction
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
-from ptoc.lowering.ascend.legalise.cube import expand_cube_op, has_short_stride
+from ptoc.lowering.ascend.legalise.cube import expand_cube_op, expand_push, has_short_stride
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.reductions import expand_reduction
@@ -82,6 +82,7 @@ legalise_op.register(pto.TScatterPatternOp, rearranging.expand_scatter_pattern)
 legalise_op.register(pto.TTransOp, rearranging.expand_transpose)
 legalise_op.register(pto.TransferOp, expand_transfer)
 legalise_op.register(pto.CubeOp, expand_cube_op)
+legalise_op.register(pto.PushOp, expand_push)
 legalise_op.register(pto.StoreScalarOp, expand_store_scalar)
 
 

@@ -50,7 +50,7 @@ class PlanMemory(TileFunctionPass):
             starts |= {buffer.tiles[0]: (buffer, address + rise) for buffer, address in addresses.items()}
         builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
         for tile in allocations(function.walk()):
-            if (space := tile_of(tile.result).space) not in core.memories:
+            if (space := tile_of(tile.result).space) not in (core.memories if tile.addr is None else core.spaces):
                 raise error_at(tile, f"the core that runs this function on {chip.name} has no {space} memory")
             if tile.addr is None:
                 builder.point, builder.location = InsertPoint.before(tile), tile.location
@@ -108,13 +108,19 @@ def _check_fixed(buffer: Allocation, memory: Memory, chip: Chip) -> None:
                 f"{memory.name} overflows: {start + size} bytes are needed for this tile of {size} bytes at address "
                 f"{start}, and {memory.size} are available on {chip.name}",
             )
+    if buffer.reserved_by is not None and (end := (buffer.address or 0) + buffer.size) > memory.size:
+        found = f"these slots end at byte {end}, and {memory.size} are available on {chip.name}"
+        raise error_at(buffer.reserved_by, f"{memory.name} overflows: {found}")
 
 
 def _overflow(lifetimes: Lifetimes, chip: Chip) -> PtoError:
     memory, pieces = lifetimes.memory, pieces_of(lifetimes, live_range)
     needed, moment = peak(list(set(pieces.values())))
     live = sorted((x for x in pieces if x.live[0] <= moment <= x.live[1]), key=lambda x: -x.size)
-    notes = [Note(_describe(buffer), location_of(buffer.tiles[0])) for buffer in live[:_MOST_TILES_LISTED]]
+    notes = [
+        Note(_describe(buffer), location_of(buffer.reserved_by or buffer.tiles[0]))
+        for buffer in live[:_MOST_TILES_LISTED]
+    ]
     if rest := live[_MOST_TILES_LISTED:]:
         notes.append(Note(f"so are {len(rest)} more tiles, of {sum(buffer.size for buffer in rest)} bytes in all"))
     message = (
@@ -126,6 +132,8 @@ def _overflow(lifetimes: Lifetimes, chip: Chip) -> PtoError:
 
 
 def _describe(buffer: Allocation) -> str:
+    if buffer.reserved_by is not None:
+        return f"{buffer.size} bytes at address {buffer.address} are set aside for another core to fill"
     tile = buffer.tiles[0]
     shape, hint = tile_of(tile.result), tile.result.name_hint
     name = f"{'a tile' if hint is None else f'%{hint}'} of {shape.rows}x{shape.cols}x{shape.element}"

@@ -14,7 +14,6 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc import is_launchable
 from ptoc.dialects.building import Builder
 from ptoc.dialects.pto import SCHEDULED, Core, Pipe, core_of
-from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.program import programs_of
@@ -24,6 +23,7 @@ from ptoc.lowering.ascend.schedule.slots import SLOT
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases
 from ptoc.lowering.ascend.schedule.sync.ordering import Rules
 from ptoc.lowering.ascend.schedule.sync.planner import Planner
+from ptoc.lowering.ascend.schedule.sync.signals import Signals
 from ptoc.lowering.ascend.schedule.sync.writer import write
 from ptoc.lowering.ascend.sections import INLINED, has_own_flags, home_pipe, scope_of
 from ptoc.lowering.calls import dissolve
@@ -41,15 +41,15 @@ class InsertSync(TileFunctionPass):
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         ops, core = list(function.walk()), core_of(function)
-        rules, places, aliases = Rules(core, _unused_ids(ops, core)), Places(), _aliases(function)
+        rules, signals, aliases = Rules(core, _unused_ids(ops, core)), Signals(function), _aliases(function)
         scopes = {op: has_own_flags(op) for op in ops if op is function or INLINED in op.attributes}
-        plans = [Planner(rules, places, aliases).once(_body(op)) for op, is_manual in scopes.items() if not is_manual]
+        plans = [Planner(rules, signals, aliases).once(_body(op)) for op, is_manual in scopes.items() if not is_manual]
         expansions = {op: home for op in ops if (home := home_pipe(op)) is not None}
         homes = list(dict.fromkeys(expansions.values()))
         for op, home in expansions.items():
             # Nothing orders expansions on different pipes, so they share no ids.
             share = {pair: ids[homes.index(home) :: len(homes)] for pair, ids in rules.ids.items()}
-            planner = Planner(replace(rules, ids=share), places, aliases, pipelines_loops=False)
+            planner = Planner(replace(rules, ids=share), signals, aliases, pipelines_loops=False)
             plans.append(planner.expansion(_body(op), home))
 
         builder = Builder(InsertPoint.at_start(function.body.blocks[0]))

@@ -11,7 +11,6 @@ from xdsl.traits import IsTerminator
 
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Pipe
-from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.matmul import is_ordered_by_hardware
 from ptoc.dialects.pto.tiles import has_fixed_shape
@@ -20,16 +19,16 @@ from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases, global_elements
 from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_pipelined
+from ptoc.lowering.ascend.schedule.sync.signals import Signals
 from ptoc.lowering.ascend.schedule.sync.steps import Branch, Event, MemoryAccess, Plan, SyncStep
-from ptoc.lowering.ascend.schedule.sync.tile_bytes import tile_bytes
 from ptoc.lowering.ascend.sections import INLINED
 
 
 class Planner:
     """Changes no IR, so that a plan can be tried and dropped."""
 
-    def __init__(self, rules: Rules, places: Places, aliases: Aliases, *, pipelines_loops: bool = True) -> None:
-        self._rules, self._places, self._aliases, self._pipelines_loops = rules, places, aliases, pipelines_loops
+    def __init__(self, rules: Rules, signals: Signals, aliases: Aliases, *, pipelines_loops: bool = True) -> None:
+        self._rules, self._signals, self._aliases, self._pipelines_loops = rules, signals, aliases, pipelines_loops
         self._pipelining = Pipelining()
         self._steps: dict[Operation, SyncStep | None] = {}
 
@@ -133,6 +132,10 @@ class Planner:
 
     def _new_step(self, op: Operation) -> SyncStep | None:
         start, end = InsertPoint.before(op), InsertPoint.after(op)
+        if isinstance(op, pto.QueueOp | pto.SignalOp):
+            return SyncStep(start, end, self._signals.accesses(op))
+        if isinstance(op, pto.SyncAllOp):
+            return SyncStep(start, end, drains=Pipe.ALL if self._signals.takes_part(op) else None)
         if isinstance(op, pto.PipeOp):
             return SyncStep(start, end, list(self._accesses(op)))
         if isinstance(op, pto.DrainOp):
@@ -168,7 +171,7 @@ class Planner:
         for handle, writes in handles.items():
             if isinstance(handle.type, pto.TileType):
                 is_chained = isinstance(op, pto.MatmulOp) and pto.space_of(handle) is pto.Space.ACC and _is_large(op)
-                for memory in tile_bytes(handle, self._places):
+                for memory in self._signals.bytes_of(handle):
                     yield MemoryAccess(op.pipe, writes, memory, is_chained=is_chained)
             else:
                 yield MemoryAccess(op.pipe, writes, global_elements(op, handle, self._aliases))
