@@ -51,6 +51,12 @@ class InlineTileCalls(ModulePass):
         inliner.inline_into(inliner.functions)
 
 
+def inline_keeping_sections(module: ModuleOp, functions: Sequence[func.FuncOp]) -> None:
+    """Inlines the calls to tile functions in these functions of `module`."""
+    if functions:
+        _Inliner(module, for_chip=True, keeps_sections=True, also=functions).inline_into(functions)
+
+
 def functions_in(module: ModuleOp) -> list[func.FuncOp]:
     """The functions of `module` and of the modules in it."""
     nested = (functions_in(op) if isinstance(op, ModuleOp) else [op] for op in module.ops)
@@ -82,9 +88,12 @@ class _Inliner:
     `for_chip` leaves the calls that the chip's compiler can make, and keeps a user's flags apart from the compiler's.
     """
 
-    def __init__(self, module: ModuleOp, *, for_chip: bool) -> None:
+    def __init__(
+        self, module: ModuleOp, *, for_chip: bool, keeps_sections: bool = False, also: Sequence[func.FuncOp] = ()
+    ) -> None:
         self._for_chip = for_chip
-        self.functions = [each for each in functions_in(module) if is_tile_function(each)]
+        self._dissolved = scf.ExecuteRegionOp if keeps_sections else scf.ExecuteRegionOp | pto.SectionVectorOp
+        self.functions = [each for each in functions_in(module) if each in also or is_tile_function(each)]
         self.called: set[func.FuncOp] = set()
         self._tile_functions = set(self.functions)
         self._functions_of, self._has_own_flags = cache(_functions_by_name), cache(has_own_flags)
@@ -142,9 +151,7 @@ class _Inliner:
         for op in list(body.walk()):
             if isinstance(op, func.CallOp):
                 self._inline(op, function)
-            elif isinstance(op, scf.ExecuteRegionOp | pto.SectionVectorOp) and not (
-                self._for_chip and INLINED in op.attributes
-            ):
+            elif isinstance(op, self._dissolved) and not (self._for_chip and INLINED in op.attributes):
                 dissolve(op, op.regions[0].block)
 
     def _inline(self, call: func.CallOp, caller: func.FuncOp) -> None:

@@ -24,6 +24,8 @@ def is_tile_function(function: func.FuncOp) -> bool:
     """Whether `function` is ours and at the tile level, and not a host's."""
     if function.is_declaration or SIGNATURE_ATTRIBUTE in function.attributes:
         return False
+    if pto.MIXED_KERNEL in function.attributes:
+        return True
     if any(map(is_handle, function.args)) or any(isinstance(op, pto.PtoOp) for op in function.walk()):
         return True
     return pto.is_marked_entry(function) and why_not_launchable(function) is None
@@ -42,13 +44,21 @@ def parameters_of(function: func.FuncOp) -> tuple[Parameter, ...]:
     """The parameters of a launchable function of tiles or of loops. A pointer's type is `memref<?xT>`."""
     if SIGNATURE_ATTRIBUTE in function.attributes:
         return _recorded_parameters(function)
-    written = _written_values(function)
+    kernel = pto.mixed_kernel_of(function)
+    halves = (function,) if kernel is None else kernel.functions
+    written = {
+        argument.index
+        for half in halves
+        for values in [_written_values(half)]
+        for argument in half.args
+        if argument in values
+    }
     return tuple(
         Parameter(
             argument.name_hint or f"arg{argument.index}",
             flat_memref(type.element_type) if isinstance(type := argument.type, pto.PtrType) else type,
             read=True,
-            written=argument in written,
+            written=argument.index in written,
         )
         for argument in function.args
     )
@@ -59,7 +69,8 @@ def record_parameters(function: func.FuncOp, parameters: Sequence[Parameter]) ->
     function.attributes[SIGNATURE_ATTRIBUTE] = ArrayAttr(entries)
 
 
-def _callee(op: func.CallOp) -> func.FuncOp | None:
+def callee_of(op: func.CallOp) -> func.FuncOp | None:
+    """None if it has no body."""
     callee = SymbolTable.lookup_symbol(op, op.callee)
     return callee if isinstance(callee, func.FuncOp) and not callee.is_declaration else None
 
@@ -71,7 +82,9 @@ def _written_values(entry: func.FuncOp) -> set[Holder]:
         for op in function.body.walk():
             if isinstance(op, pto.PipeOp):
                 written += op.writes()
-            elif isinstance(op, func.CallOp) and (callee := _callee(op)) is not None and callee not in functions:
+            elif isinstance(op, pto.DeclaresQueueOp | pto.SyncAllOp):
+                written += filter(is_handle, op.operands)  # slots, or a workspace
+            elif isinstance(op, func.CallOp) and (callee := callee_of(op)) is not None and callee not in functions:
                 functions.append(callee)
     return HandleFlow(*functions).sources(written)
 

@@ -180,6 +180,7 @@ from ptoc.dialects.pto.queues import (
     AicInitializePipeOp,
     AivInitializePipeOp,
     BufferOp,
+    DeclaresQueueOp,
     Direction,
     EpilogueAttr,
     ImportReservedBufferOp,

@@ -7,7 +7,15 @@ from ptoc.lowering.cube import PrepareCube
 from ptoc.lowering.loops.conversion import ConvertToLoops
 from ptoc.lowering.loops.divisions import GuardDivisions
 from ptoc.lowering.loops.scalar_ops import DefineScalarOps
+from ptoc.lowering.mixed.groups import FormGroups
 
 __all__ = ["PASSES", "ConvertToLoops", "DefineScalarOps", "GuardDivisions", "InlineCalls"]
 
-PASSES: tuple[type[ModulePass], ...] = (InlineCalls, PrepareCube, GuardDivisions, DefineScalarOps, ConvertToLoops)
+PASSES: tuple[type[ModulePass], ...] = (
+    FormGroups,
+    InlineCalls,
+    PrepareCube,
+    GuardDivisions,
+    DefineScalarOps,
+    ConvertToLoops,
+)

@@ -9,6 +9,7 @@ from ptoc.lowering.ascend.schedule.sink_tiles import SinkTiles
 from ptoc.lowering.ascend.schedule.sync import InsertSync
 from ptoc.lowering.calls import InlineTileCalls
 from ptoc.lowering.cube import PrepareCube
+from ptoc.lowering.mixed.groups import FormGroups
 
-PREPARATION: tuple[type[ModulePass], ...] = (InlineTileCalls, PrepareCube, RenewCarriedTiles, SinkTiles)
+PREPARATION: tuple[type[ModulePass], ...] = (FormGroups, InlineTileCalls, PrepareCube, RenewCarriedTiles, SinkTiles)
 PASSES: tuple[type[ModulePass], ...] = (DoubleBuffer, PlanMemory, InsertSync)

@@ -3,15 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.pto import set_arch
 from ptoc.dialects.pto.program import programs_of
+from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.driver.aliasing import Merges, merge_parameters
-from ptoc.driver.entries import choose_entry, functions_of, interface_of, keep_only, prepare_entry
+from ptoc.driver.entries import choose_entry, functions_for, interface_of, keep_only, prepare_entry
 from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
+from ptoc.lowering.mixed.groups import FormGroups
 from ptoc.lowering.pipelines import Stage, lower, stage_of
 
 
@@ -34,13 +37,17 @@ def _prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[Modu
     entry = choose_entry(module, entry)
     prepare_entry(module, entry)
     keep_only(module, entry)
+    if len(functions_for(module, entry)) > 1:  # a pair has its kernel's parameters only once it is joined
+        check_ptoas_rules(module)
+        FormGroups().apply(Context(), module)
     return module, entry
 
 
 def _build_merged(source: ModuleOp, target: Target, entry: str, merges: Merges) -> Kernel:
     with reporting_stack_overflow():
         module = lower(_prepared(source, target, entry)[0], Stage.TENSOR)
-        merge_parameters(functions_of(module)[entry], merges)
+        for function in functions_for(module, entry):
+            merge_parameters(function, merges)
         return _build_checked(module, target, entry)
 
 

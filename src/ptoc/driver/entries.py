@@ -1,6 +1,6 @@
 """Finds the function to run in a module, and how to call it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
@@ -9,7 +9,8 @@ from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import ENTRY, is_marked_entry, stated_kind
+from ptoc.dialects.pto import ENTRY, MixedKernel, is_marked_entry, kernel_name, stated_kind
+from ptoc.dialects.pto.analysis.kinds import pairs_among
 from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.equal_sizes import equal_sizes_of
 from ptoc.dialects.pto.handles import is_handle
@@ -29,20 +30,37 @@ def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
     return functions
 
 
+def pairs_of(module: ModuleOp) -> dict[str, MixedKernel]:
+    """The kernels that are written as a cube function and a vector function, by name."""
+    return {pair.name: pair for pair in pairs_among(list(functions_of(module).values()))}
+
+
+def functions_for(module: ModuleOp, name: str) -> Sequence[FuncOp]:
+    """What a launch of this name runs: a function, or the halves of a mixed kernel. Nothing if there is none."""
+    if (pair := pairs_of(module).get(name)) is not None:
+        return pair.functions
+    return () if (function := functions_of(module).get(name)) is None else (function,)
+
+
 def choose_entry(module: ModuleOp, name: str | None) -> str:
-    """`name`, or the only function that could be meant."""
+    """`name`, or the only kernel that could be meant. Either half of a pair stands for the pair."""
     programs, functions = programs_of(module), functions_of(module)
     stages = {stage for program in programs.values() for stage in program.stages}
-    others = {key: function for key, function in functions.items() if key not in stages}
-    if name is not None and (name := name.removeprefix("@")) not in (known := [*programs, *others]):
-        raise error_at(module, f"there is no function @{name}; the functions are {_listed(known)}")
+    pairs = pairs_of(module)
+    kernel_of = {half.sym_name.data: key for key, pair in pairs.items() for half in pair.functions}
+    others = {key: function for key, function in functions.items() if key not in kernel_of}
+    others |= {key: pair.vector for key, pair in pairs.items()}
+    others = {key: function for key, function in others.items() if key not in stages}
     if name is not None:
+        name = kernel_of.get(name.removeprefix("@"), name.removeprefix("@"))
+        if name not in (known := [*programs, *others]):
+            raise error_at(module, f"there is no function @{name}; the functions are {_listed(known)}")
         return name
     called = {callee for function in functions.values() for callee in _callees(function)}
     roots = {key: function for key, function in others.items() if key not in called}
     candidates = (
         [*programs, *(key for key, function in others.items() if is_marked_entry(function))]
-        or [key for key, function in roots.items() if _looks_like_a_kernel(function)]
+        or [key for key, function in roots.items() if key in pairs or _looks_like_a_kernel(function)]
         or list(roots or others)
     )
     candidates = [key for key in candidates if key in programs or not _is_for_cube(others[key])] or candidates
@@ -55,18 +73,18 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
 
 def prepare_entry(module: ModuleOp, entry: str) -> None:
     """Marks the function as an entry, or refuses it while its parameters are still those that the user wrote."""
-    if (function := functions_of(module).get(entry)) is None or entry in programs_of(module):
-        return
-    if is_tile_function(function):
-        _check_launchable(function)
-    if why_not_launchable(function) is None and not is_marked_entry(function):
-        function.attributes[ENTRY] = UnitAttr()
+    for function in () if entry in programs_of(module) else functions_for(module, entry):
+        if is_tile_function(function):
+            _check_launchable(function)
+        if why_not_launchable(function) is None and not is_marked_entry(function):
+            function.attributes[ENTRY] = UnitAttr()
 
 
 def keep_only(module: ModuleOp, entry: str) -> None:
     """Erases the functions that `entry` never reaches: they should cost no time, and their faults are not its own."""
     functions, program = functions_of(module), programs_of(module).get(entry)
-    pending = [entry] if program is None else list(program.stages)
+    stages = [entry] if program is None else program.stages
+    pending = [function.sym_name.data for stage in stages for function in functions_for(module, stage)]
     while pending:
         if (function := functions.pop(pending.pop(), None)) is not None:
             pending += _callees(function)
@@ -76,12 +94,12 @@ def keep_only(module: ModuleOp, entry: str) -> None:
 
 def interface_of(module: ModuleOp, entry: str) -> Interface:
     """How to call `entry` in a module at the tile level or below."""
-    functions = functions_of(module)
     if (program := programs_of(module).get(entry)) is not None:
-        if missing := [stage for stage in program.stages if stage not in functions]:
+        present = {name for key, function in functions_of(module).items() for name in (key, kernel_name(function))}
+        if missing := [stage for stage in program.stages if stage not in present]:
             raise error_at(module, f"@{entry} needs {_listed(missing)}, which the module lacks")
         return Interface(replace(program, checks=equal_sizes_of(module, program) + program.checks), takes_tensors=True)
-    function = functions[entry]
+    function = functions_for(module, entry)[0]
     if SIGNATURE_ATTRIBUTE not in function.attributes:
         _check_launchable(function)
     return Interface(Program(entry, parameters_of(function), (entry,)), takes_tensors=False)

@@ -20,6 +20,7 @@ PASS_NAMES: dict[str, tuple[str, ...]] = {
     "tensor": ("pto-convert-linalg",),
     "tiles": ("pto-tile-tensors",),
     "loops": (
+        "pto-form-groups",
         "pto-inline-calls",
         "pto-prepare-cube",
         "pto-guard-divisions",
@@ -27,6 +28,7 @@ PASS_NAMES: dict[str, tuple[str, ...]] = {
         "pto-convert-to-loops",
     ),
     "scheduled": (
+        "pto-form-groups",
         "pto-inline-tile-calls",
         "pto-prepare-cube",
         "pto-renew-carried-tiles",
