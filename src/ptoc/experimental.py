@@ -7,13 +7,18 @@ from ptoc.frontend.language.lookups import paged_rows
 from ptoc.frontend.language.missing import unknown_name
 from ptoc.frontend.language.online_softmax import online_softmax, online_softmax_update
 from ptoc.frontend.language.operands import value_of
+from ptoc.frontend.language.options import get_operation_options, set_operation_options
+from ptoc.frontend.language.products import transposed_batchmatmul
 from ptoc.frontend.language.symbolic import SymInt, as_shape
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
 
-__all__ = ["gather_in_l1", "gather_in_ub", "online_softmax", "online_softmax_update"]
+__all__ = [
+    "gather_in_l1", "gather_in_ub", "get_operation_options", "online_softmax", "online_softmax_update",
+    "set_operation_options", "transposed_batchmatmul",
+]  # fmt: skip
 
 
 @builtin()

@@ -47,7 +47,7 @@ def test_a_script_gets_ptoc_its_arguments_and_its_neighbours(run, tmp_path, caps
     [
         ("raise SystemExit(7)", 7, ""),
         ("raise SystemExit('gave up')", 1, "gave up"),
-        ("import pypto\npypto.matmul", 1, "script.py:2:1: error: 'matmul' is unsupported"),
+        ("import pypto\npypto.conv", 1, "script.py:2:1: error: 'conv' is unsupported"),
         ("assert 1 == 2, 'its own check'", 1, "AssertionError: its own check"),
         ("def broken(:", 1, "SyntaxError"),
     ],

@@ -14,6 +14,7 @@ from ptoc.frontend.language import loops as _loops
 from ptoc.frontend.language import options as _options
 from ptoc.frontend.language import ordering as _ordering
 from ptoc.frontend.language import padding as _padding
+from ptoc.frontend.language import products as _products
 from ptoc.frontend.language import quantisation as _quantisation
 from ptoc.frontend.language import reductions as _reductions
 from ptoc.frontend.language import scatters as _scatters
@@ -31,6 +32,7 @@ from ptoc.frontend.language.missing import unknown_name as _unknown_name
 from ptoc.frontend.language.options import *  # noqa: F403
 from ptoc.frontend.language.ordering import *  # noqa: F403
 from ptoc.frontend.language.padding import *  # noqa: F403
+from ptoc.frontend.language.products import *  # noqa: F403
 from ptoc.frontend.language.quantisation import *  # noqa: F403
 from ptoc.frontend.language.reductions import *  # noqa: F403
 from ptoc.frontend.language.scatters import *  # noqa: F403
@@ -63,6 +65,7 @@ __all__ += _loops.__all__
 __all__ += _options.__all__
 __all__ += _ordering.__all__
 __all__ += _padding.__all__
+__all__ += _products.__all__
 __all__ += _quantisation.__all__
 __all__ += _reductions.__all__
 __all__ += _scatters.__all__

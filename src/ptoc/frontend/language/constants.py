@@ -12,7 +12,7 @@ __all__ = [
     "CAST_CEIL", "CAST_FLOOR", "CAST_NONE", "CAST_ODD", "CAST_RINT", "CAST_ROUND", "CAST_TRUNC", "DT_BF16", "DT_BOOL",
     "DT_FP16", "DT_FP32", "DT_INT8", "DT_INT16", "DT_INT32", "DT_INT64", "DT_UINT8", "DT_UINT16", "DT_UINT32",
     "DT_UINT64", "DYN", "DYNAMIC", "STATIC", "CachePolicy", "CastMode", "DataType", "Element", "PrecisionType",
-    "RunMode", "SaturationMode", "StatusType", "TileOpFormat", "bytes_of", "element",
+    "ReLuType", "RunMode", "SaturationMode", "StatusType", "TileOpFormat", "TransMode", "bytes_of", "element",
 ]  # fmt: skip
 
 
@@ -57,6 +57,21 @@ class SaturationMode(_Named):
     ON = True
 
 
+class ReLuType(_Named):
+    """Whether `matmul` sets negative sums to zero."""
+
+    NO_RELU = 0
+    RELU = 1
+
+
+class TransMode(_Named):
+    """Whether `matmul` rounds f32 operands to TF32, with ties to even or away from zero."""
+
+    CAST_NONE = 0
+    CAST_RINT = 1
+    CAST_ROUND = 2
+
+
 class PrecisionType(_Named):
     """Accepted and ignored: a function has one accuracy."""
 
@@ -72,9 +87,10 @@ class CachePolicy(_Named):
 
 
 class TileOpFormat(_Named):
-    """Tensors are strided arrays; the matrix unit's fractal format has no meaning here."""
+    """Accepted and ignored: tensors are strided arrays, and NZ changes neither their indices nor their values."""
 
     TILEOP_ND = 0
+    TILEOP_NZ = 1
 
 
 class StatusType(_Named):

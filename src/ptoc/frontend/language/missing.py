@@ -7,9 +7,9 @@ from ptoc.errors import PtoError
 from ptoc.frontend.tracing.positions import user_location
 
 _UNSUPPORTED = {
-    "it needs the matrix unit, and ptoc compiles vector kernels": "matmul scaled_mm conv set_conv_tile_shapes",
+    "write a convolution with slices and matmul": "conv set_conv_tile_shapes",
     "it is a step of a sort, so write sort, argsort or topk": "sort32 mrgsort",
-    "it gives 8-bit or 4-bit floats, which no kernel computes in": "quant_mx",
+    "it works on 8-bit or 4-bit floats, which no kernel computes in": "quant_mx scaled_mm",
     "pass random numbers in as a tensor": "uniform normal",
     "its elements are of no type that a kernel computes in": (
         "DT_DOUBLE DT_INT4 DT_FP8 DT_FP8E4M3 DT_FP8E5M2 DT_FP8E8M0 DT_HF4 DT_HF8 DT_FP4_E2M1 DT_FP4_E1M2"
@@ -35,7 +35,9 @@ _SYNONYMS = {
     "astype": "cast",
     "broadcast_to": "expand_clone",
     "expand": "expand_clone",
-    "T": "transpose",
+    "mm": "matmul",
+    "bmm": "matmul",
+    "dot": "matmul",
     "size": "shape",
     "float32": "DT_FP32",
     "float16": "DT_FP16",

@@ -49,6 +49,11 @@ def is_element(operand: object) -> bool:
     return isinstance(operand, Tensor) and operand.is_scalar and operand.storage.is_element
 
 
+def is_absent(operand: object) -> bool:
+    """PyPTO takes an empty tensor for an optional one that is not given."""
+    return operand is None or (isinstance(operand, Tensor) and (operand.is_blank or 0 in operand.storage.shape))
+
+
 def as_element(number: object) -> Tensor:
     """An integer as a tensor, which can be kept in memory."""
     result = Tensor.of(filled(number, I64, "this variable"))

@@ -59,6 +59,7 @@ def _group(group: str) -> tuple[Callable[..., None], Callable[[], dict[str, Any]
 set_codegen_options, get_codegen_options = _group("codegen_options")
 set_debug_options, get_debug_options = _group("debug_options")
 set_host_options, get_host_options = _group("host_options")
+set_operation_options, get_operation_options = _group("operation_options")
 set_pass_options, get_pass_options = _group("pass_options")
 set_runtime_options, get_runtime_options = _group("runtime_options")
 set_verify_options, get_verify_options = _group("verify_options")
@@ -90,5 +91,5 @@ def set_semantic_label(label: str) -> None:
     set_options(semantic_label=label)
 
 
-GETTERS = tuple(globals()[name] for name in __all__ if name.startswith("get_"))
+GETTERS = tuple(getter for name, getter in dict(globals()).items() if name.startswith("get_"))
 """A kernel that calls one of these depends on the options."""

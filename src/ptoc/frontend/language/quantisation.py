@@ -3,7 +3,7 @@
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import CastMode, DataType, SaturationMode, element_type
 from ptoc.frontend.language.elementwise import cast
-from ptoc.frontend.language.operands import value_of, widened
+from ptoc.frontend.language.operands import is_absent, value_of, widened
 from ptoc.frontend.language.shapes import unsqueeze
 from ptoc.frontend.language.symbolic import as_axis
 from ptoc.frontend.language.tensor import Operand, Tensor
@@ -21,7 +21,7 @@ def quantize(input: Tensor, scale: Operand, otype: DataType, axis: int, zero_poi
         raise error(f"quantize gives integers, such as DT_INT8, but was asked for {element_type(otype)}")
     x = widened(input, "quantize")
     scaled = x * _per_line(scale, x, axis, "quantize", "scale")
-    if zero_points is not None and not _is_empty(zero_points):
+    if zero_points is not None and not is_absent(zero_points):
         scaled = scaled + _per_line(zero_points, x, axis, "quantize", "zero_points")
     return cast(scaled, otype, CastMode.CAST_RINT, SaturationMode.ON)
 
@@ -32,15 +32,10 @@ def dequantize(input: Tensor, scale: Operand, otype: DataType, axis: int, zero_p
     if not element_type(otype).is_float:
         raise error(f"dequantize gives floats, such as DT_FP32, but was asked for {element_type(otype)}")
     x = widened(input, "dequantize")
-    if zero_points is not None and not _is_empty(zero_points):
+    if zero_points is not None and not is_absent(zero_points):
         x = x + _per_line(zero_points, x, axis, "dequantize", "zero_points")
     result = x * _per_line(scale, x, axis, "dequantize", "scale")
     return result if otype is DataType.DT_FP32 else cast(result, otype)
-
-
-def _is_empty(operand: Operand) -> bool:
-    """PyPTO takes an empty tensor for an absent one."""
-    return isinstance(operand, Tensor) and (operand.is_blank or 0 in operand.storage.shape)
 
 
 def _per_line(operand: Operand, x: Tensor, dim: int, what: str, name: str) -> Operand:

@@ -95,7 +95,7 @@ def var(input: Tensor, dim: Axes = None, correction: Scalar = 1, keepdim: bool =
 
 
 @builtin()
-def softmax(input: Tensor, dim: int) -> Tensor:
+def softmax(input: Tensor, dim: int = -1) -> Tensor:
     """exp(x - max) over its sum along `dim`, computed in f32."""
     x = widened(input, "softmax")
     weights = exp(x - amax(x, dim, keepdim=True))

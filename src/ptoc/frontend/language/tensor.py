@@ -197,6 +197,16 @@ class Tensor:
 
     ndim = dim
 
+    @property
+    def T(self) -> Tensor:
+        """Its axes in reverse order, as in NumPy."""
+        return _language("permute")(self, range(self.dim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        """Its last two axes swapped."""
+        return _language("transpose")(self, -2, -1)
+
     def __repr__(self) -> str:
         if self._storage is None:
             return str(self.declaration)

@@ -110,19 +110,23 @@ def applied(function: Function, operands: Sequence[Value], *, scalar_pipe: bool 
     return emitted(op, shape, valid, *operands)
 
 
-def broadcast(what: str, operands: Sequence[Value]) -> tuple[Shape, Shape, list[Value]]:
-    """The shape and the valid shape of an elementwise result, and operands that the IR's own rule takes there."""
+def broadcast(what: str, operands: Sequence[Value], *, inner: int = 0) -> tuple[Shape, Shape, list[Value]]:
+    """The shape and the valid shape of an elementwise result, and operands that the IR's own rule takes there.
+
+    The last `inner` axes take no part, and the two shapes lack them.
+    """
     trace = current_trace()
     rank = max(len(value.shape) for value in operands)
     extents = [list(value.valid) for value in operands]
     shape: list[Size] = []
     valid: list[Size] = []
-    for axis in range(-rank, 0):
+    for axis in range(-rank, -inner):
         present = [index for index, value in enumerate(operands) if len(value.shape) >= -axis]
         size = _common_size([operands[index] for index in present], axis)
         if size is None:
             shapes = " and ".join(trace.describe(value.shape) for value in operands if value.shape)
-            raise error(f"{what} cannot broadcast the shapes {shapes}: along each axis they must agree, or one be 1")
+            axes = "each batch axis" if inner else "each axis"
+            raise error(f"{what} cannot broadcast the shapes {shapes}: along {axes} they must agree, or one be 1")
         spanning = [index for index in present if _spans(operands[index], axis, size)]
         extent = _common_extent([operands[index] for index in spanning], axis, size)
         for index, other in permutations(spanning, 2):
