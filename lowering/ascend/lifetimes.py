@@ -12,7 +12,7 @@ from ptoc.dialects.pto import Core, Pipe, Space, tile_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.lowering.ascend.functions import allocation_of
-from ptoc.lowering.ascend.pipelining import Pipelining, enclosing_loop
+from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED, Pipelining, enclosing_loop
 from ptoc.lowering.ascend.scratch_gap import reserved_bytes
 from ptoc.lowering.ascend.sections import INLINED, enclosing_home_pipe, has_own_flags, scope_of
 from ptoc.lowering.ascend.shared_bytes import SHARED_SPACES, reserved_in
@@ -34,6 +34,10 @@ class Allocation:
     """Control flow passes its handle on."""
     reserved_by: Operation | None = None
     """What sets it aside for another core, if it is no tile."""
+
+    @property
+    def copies(self) -> int:
+        return 2 if DOUBLE_BUFFERED in self.tiles[0].attributes else 1
 
     def cover(self, interval: Interval) -> None:
         self.live = min(self.live[0], interval[0]), max(self.live[1], interval[1])

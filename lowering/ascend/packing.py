@@ -1,6 +1,7 @@
 """Gives addresses to pieces of memory so that no two that are live at once overlap."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import accumulate
@@ -21,14 +22,8 @@ def pack(pieces: Sequence[Piece], budget: int) -> dict[Piece, int] | None:
         return {piece: piece.address or 0 for piece in pieces}
     if peak([piece for piece in pieces if piece.address is None])[0] > budget:
         return None
-    interfering = _interference(pieces)
-    free = [piece for piece in pieces if piece.address is None]
-    orders = (
-        sorted(free, key=lambda piece: (-piece.size, piece.live[0])),
-        sorted(free, key=lambda piece: (piece.live[0] - piece.live[1], -piece.size)),
-        sorted(free, key=lambda piece: piece.live[0]),
-    )
-    for order in orders:
+    interfering = interference(pieces)
+    for order in orders_of(pieces):
         placed = {piece: piece.address for piece in pieces if piece.address is not None}
         for piece in order:
             taken = ((placed[other], other.size) for other in interfering[piece] if other in placed)
@@ -40,14 +35,28 @@ def pack(pieces: Sequence[Piece], budget: int) -> dict[Piece, int] | None:
     return None
 
 
+def orders_of(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """A few orders in which to place those that have no address."""
+    free = [piece for piece in pieces if piece.address is None]
+    return [
+        sorted(free, key=lambda piece: (-piece.size, piece.live[0])),
+        sorted(free, key=lambda piece: (piece.live[0] - piece.live[1], -piece.size)),
+        sorted(free, key=lambda piece: piece.live[0]),
+    ]
+
+
 def lowest_gap(taken: Iterable[tuple[int, int]], size: int) -> int:
-    """The lowest address with `size` free bytes, given the address and size of what is in the way."""
+    """The lowest address with `size` free bytes."""
+    return next(gap.start for gap in gaps_between(taken, sys.maxsize) if gap.stop - gap.start >= size)
+
+
+def gaps_between(taken: Iterable[tuple[int, int]], budget: int) -> Iterator[range]:
+    """The free bytes from the lowest up, given the address and size of what is in the way. A gap may be empty."""
     address = 0
     for start, length in sorted(taken):
-        if start - address >= size:
-            break
+        yield range(address, min(start, budget))
         address = max(address, start + length)
-    return address
+    yield range(address, budget)
 
 
 def peak(pieces: Sequence[Piece]) -> tuple[int, int]:
@@ -59,7 +68,7 @@ def peak(pieces: Sequence[Piece]) -> tuple[int, int]:
     return max(totals, key=lambda pair: pair[0], default=(0, 0))
 
 
-def _interference(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
+def interference(pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:
     interfering: dict[Piece, list[Piece]] = {piece: [] for piece in pieces}
     live: list[tuple[int, int, Piece]] = []
     for number, piece in enumerate(sorted(pieces, key=lambda each: each.live[0])):

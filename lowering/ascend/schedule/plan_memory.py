@@ -22,7 +22,7 @@ from ptoc.lowering.ascend.functions import TileFunctionPass, allocations
 from ptoc.lowering.ascend.lifetimes import Allocation, Lifetimes
 from ptoc.lowering.ascend.packing import peak
 from ptoc.lowering.ascend.pipelining import enclosing_loop
-from ptoc.lowering.ascend.schedule.planning import copies_of, live_range, pieces_of, plan
+from ptoc.lowering.ascend.schedule.planning import live_range, pieces_of, plan
 from ptoc.lowering.ascend.schedule.slots import slot_of
 
 _MOST_TILES_LISTED = 12
@@ -45,7 +45,7 @@ class PlanMemory(TileFunctionPass):
             rise = 0
             if not is_launchable(function) and not lifetimes.fixed:
                 # The tiles of whoever calls a device function start at the bottom, so its own go to the top.
-                ends = (address + buffer.size * copies_of(buffer) for buffer, address in addresses.items())
+                ends = (address + buffer.size * buffer.copies for buffer, address in addresses.items())
                 rise = lifetimes.memory.budget - max(ends, default=0)
             starts |= {buffer.tiles[0]: (buffer, address + rise) for buffer, address in addresses.items()}
         builder = Builder(InsertPoint.at_start(function.body.blocks[0]))
@@ -77,9 +77,11 @@ def _planned(
         _check_fixed(buffer, lifetimes.memory, chip)
     budget, usable = lifetimes.memory.budget, lifetimes.usable_bytes
     if not lifetimes.unbounded or usable == budget:
+        # A device function keeps its tiles together, since its caller needs the rest.
+        has_banks = lifetimes.space is pto.Space.VEC and is_launchable(lifetimes.function)
         # Only Ascend C needs the scratch gap, and it may find a gap elsewhere.
         for limit in dict.fromkeys((usable, budget, lifetimes.memory.size if may_fill else budget)):
-            if (addresses := plan(lifetimes, limit)) is not None:
+            if (addresses := plan(lifetimes, limit, chip.rates.banks if has_banks else None)) is not None:
                 return lifetimes, addresses
     taken = _LEAST_TAKEN_BYTES
     while lifetimes.unbounded and taken < usable:
@@ -93,7 +95,7 @@ def _planned(
 
 
 def _address(builder: Builder, buffer: Allocation, start: int) -> SSAValue:
-    if copies_of(buffer) == 1 or not isinstance(loop := enclosing_loop(buffer.tiles[0]), scf.ForOp):
+    if buffer.copies == 1 or not isinstance(loop := enclosing_loop(buffer.tiles[0]), scf.ForOp):
         return builder.constant(start, i64)
     address = builder.add(start, builder.mul(slot_of(loop, builder), buffer.size))
     return builder.insert(arith.IndexCastOp(builder.index(address), i64)).result

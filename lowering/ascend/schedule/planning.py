@@ -6,21 +6,20 @@ from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Access
+from ptoc.dialects.pto.banks import Banks
 from ptoc.lowering.ascend.functions import allocation_of
 from ptoc.lowering.ascend.lifetimes import Allocation, Interval, Lifetimes
 from ptoc.lowering.ascend.packing import Piece, pack
-from ptoc.lowering.ascend.pipelining import DOUBLE_BUFFERED
+from ptoc.lowering.ascend.schedule.bank_conflicts import spread
 
 
-def copies_of(buffer: Allocation) -> int:
-    return 2 if DOUBLE_BUFFERED in buffer.tiles[0].attributes else 1
-
-
-def plan(lifetimes: Lifetimes, budget: int) -> dict[Allocation, int] | None:
+def plan(lifetimes: Lifetimes, budget: int, banks: Banks | None = None) -> dict[Allocation, int] | None:
     """The address of each buffer that has none. Tiles that are copied share memory only if they have to."""
     for lifetime in (lifetimes.stall_free_range, live_range):
         pieces = pieces_of(lifetimes, lifetime)
         if (addresses := pack(list(dict.fromkeys(pieces.values())), budget)) is not None:
+            if banks is not None:
+                addresses = spread(lifetimes, pieces, addresses, banks, budget)
             return {buffer: addresses[pieces[buffer]] for buffer in lifetimes.planned}
     return None
 
@@ -33,7 +32,7 @@ def pieces_of(lifetimes: Lifetimes, lifetime: Callable[[Allocation], Interval]) 
     """A result shares the piece of a source if the op can work in place, and that source is dead after it."""
     pieces = {buffer: Piece(buffer.size, lifetime(buffer), buffer.address) for buffer in lifetimes.fixed}
     for buffer in sorted(lifetimes.planned, key=lambda each: (each.live[0], _is_result(lifetimes, each))):
-        copies = copies_of(buffer)
+        copies = buffer.copies
         first, last = lifetimes.stall_free_range(buffer) if copies > 1 else lifetime(buffer)
         sources = _replaceable(lifetimes, lifetimes.ops[first], buffer) if copies == 1 else ()
         piece = next((pieces[x] for x in sources if x in pieces and pieces[x].live[1] == first), None)
@@ -66,5 +65,5 @@ def _replaceable(lifetimes: Lifetimes, op: Operation, result: Allocation) -> Ite
             is_in_place[place.root] = is_in_place.get(place.root, True) and is_alike and is_element
     for root, is_safe in is_in_place.items():
         source = lifetimes.by_tile.get(tile) if (tile := allocation_of(root)) is not None else None
-        if is_safe and source is not None and source.address is None and copies_of(source) == 1:
+        if is_safe and source is not None and source.address is None and source.copies == 1:
             yield source
