@@ -165,6 +165,19 @@ class InvalidateCacheOp(IRDLOperation):
 
 
 @irdl_op_definition
+class BypassL2Op(IRDLOperation):
+    """Later copies from this tensor, and from those that are taken from it, leave nothing in L2."""
+
+    name = "ascendc.bypass_l2"
+
+    tensor = operand_def(GlobalTensorType)
+    assembly_format = "$tensor attr-dict `:` type($tensor)"
+
+    def __init__(self, tensor: SSAValue) -> None:
+        super().__init__(operands=[tensor])
+
+
+@irdl_op_definition
 class VariableOp(IRDLOperation):
     """A new variable, for a valid extent that changes in place."""
 

@@ -193,19 +193,19 @@ class Program:
                 (c.found, c.expected, c.message, c.when, *(() if c.location is None else astuple(c.location)))
                 for c in self.checks
             ]
-        return DictionaryAttr({key: _encode(value) for key, value in fields.items()})
+        return DictionaryAttr({key: encoded(value) for key, value in fields.items()})
 
     @staticmethod
     def from_attribute(attribute: Attribute) -> "Program":
         try:
-            fields = {key: _decode(value) for key, value in _expect(attribute, DictionaryAttr).data.items()}
+            fields = {key: decoded(value) for key, value in _expect(attribute, DictionaryAttr).data.items()}
             return Program(
                 _expect(fields["name"], str),
                 tuple(Parameter(_expect(n, str), t, bool(r), bool(w)) for n, t, r, w in fields["parameters"]),
                 tuple(_expect(stage, str) for stage in fields["stages"]),
-                tuple(Workspace(ElementType.of(t), _size(elements)) for t, elements in fields["workspaces"]),
+                tuple(Workspace(ElementType.of(t), size_from(elements)) for t, elements in fields["workspaces"]),
                 _pairs(fields["in_place"]),
-                _size(fields["blocks"]),
+                size_from(fields["blocks"]),
                 tuple(_check(*entry) for entry in fields.get("checks", ())),
                 _pairs(fields.get("ordered", ())),
             )
@@ -250,7 +250,7 @@ def _expect(value: object, kind: type[_T]) -> _T:
     return value
 
 
-def _encode(value: object) -> Attribute:
+def encoded(value: object) -> Attribute:
     match value:
         case Attribute():
             return value
@@ -259,23 +259,23 @@ def _encode(value: object) -> Attribute:
         case int():
             return IntegerAttr(value, i64)
         case Argument(position):
-            return _encode(("argument", position))
+            return encoded(("argument", position))
         case Formula(name, lhs, rhs):
-            return _encode((name, lhs, rhs))
+            return encoded((name, lhs, rhs))
         case _:
-            return ArrayAttr([_encode(item) for item in cast(Iterable[object], value)])
+            return ArrayAttr([encoded(item) for item in cast(Iterable[object], value)])
 
 
-def _decode(attribute: Attribute) -> Any:
+def decoded(attribute: Attribute) -> Any:
     if isinstance(attribute, ArrayAttr):
-        return [_decode(item) for item in cast(ArrayAttr[Attribute], attribute)]
+        return [decoded(item) for item in cast(ArrayAttr[Attribute], attribute)]
     if isinstance(attribute, IntegerAttr):
         return attribute.value.data
     return attribute.data if isinstance(attribute, StringAttr) else attribute
 
 
-def _pairs(decoded: Any) -> frozenset[tuple[int, int]]:
-    return frozenset((_expect(written, int), _expect(read, int)) for written, read in decoded)
+def _pairs(pairs: Any) -> frozenset[tuple[int, int]]:
+    return frozenset((_expect(written, int), _expect(read, int)) for written, read in pairs)
 
 
 def _check(found: Any, expected: Any, message: Any, when: Any, *at: Any) -> SizeCheck:
@@ -283,14 +283,14 @@ def _check(found: Any, expected: Any, message: Any, when: Any, *at: Any) -> Size
     if at:
         file, line, column = at
         location = Location(_expect(file, str), _expect(line, int), _expect(column, int))
-    return SizeCheck(_size(found), _size(expected), _expect(message, str), _size(when), location)
+    return SizeCheck(size_from(found), size_from(expected), _expect(message, str), size_from(when), location)
 
 
-def _size(decoded: Any) -> Size:
-    match decoded:
+def size_from(value: Any) -> Size:
+    match value:
         case ["argument", int(position)]:
             return Argument(position)
         case [str(name), lhs, rhs] if name in OPERATORS:
-            return Formula(name, _size(lhs), _size(rhs))
+            return Formula(name, size_from(lhs), size_from(rhs))
         case _:
-            return _expect(decoded, int)
+            return _expect(value, int)

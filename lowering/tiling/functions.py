@@ -32,6 +32,7 @@ from ptoc.lowering.tiling.size_formulas import SizeFormulas
 from ptoc.lowering.tiling.sizes import ceiling
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, stages_of
+from ptoc.lowering.tiling.streaming import bypass_l2
 from ptoc.lowering.tiling.tile_loops import Team, TileLoops
 from ptoc.lowering.tiling.tiles import Tiles
 
@@ -53,7 +54,8 @@ class _Allocation:
 def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
     """The names of further stages avoid those that are `taken`."""
     checks = size_checks(source)
-    stages = stages_of([with_spills(kernel, machine) for kernel in kernels_of(source)], machine.grain)
+    kernels = [with_spills(kernel, machine) for kernel in kernels_of(source)]
+    stages = stages_of(kernels, machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
     workspaces: dict[GlobalBuffer, _Allocation] = {}
@@ -71,6 +73,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     reads, writes = ({buffer.parameter for buffer in uses} for uses in (everything.reads, everything.writes))
     blocks = least(greatest(1, *(task.blocks for task in tasks)), MAX_BLOCKS)
     formulas = SizeFormulas(source)
+    bypass_l2(functions, kernels, machine, formulas)
     in_place = in_place_pairs(tasks)
     ordered = reads_after_writes(source.function, in_place)
     return functions, Program(

@@ -53,9 +53,12 @@ template <typename T> struct LocalTensor {
     host_model::Local raw{};
 };
 
+enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+
 template <typename T> struct GlobalTensor {
     void SetGlobalBuffer(T* buffer) { raw.address = reinterpret_cast<uintptr_t>(buffer); }
     const T* GetPhyAddr() const { return reinterpret_cast<T*>(raw.address); }
+    void SetL2CacheHint(CacheMode) {}  // It changes no value.
 
     GlobalTensor operator[](uint64_t offset) const { return {{raw.type, raw.address + offset * sizeof(T)}}; }
     T GetValue(int64_t index) const { return host_model::FromBits<T>(host_model::GetValue(raw, index)); }
