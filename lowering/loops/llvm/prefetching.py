@@ -3,6 +3,7 @@
 Only a load that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
 would leave the memory idle, so it asks for the next tile instead. A reduction's first pass is too brief to fetch much,
 so it only touches the first lines of the next tile's pages, which starts the processor's prefetcher on each.
+A row whose place comes from data ends before that prefetcher has caught up, so all of it is asked for at once.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ptoc.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
+from ptoc.lowering.loops.llvm.arithmetic import is_arithmetic
 
 _FOR_READING, _DATA = 0, 1
 _INTO_FIRST_LEVEL, _INTO_SECOND_LEVEL = 3, 2
@@ -26,6 +28,7 @@ class Prefetches:
     near: frozenset[Operation] = frozenset()
     repeated: frozenset[Operation] = frozenset()
     reduced: frozenset[Operation] = frozenset()
+    looked_up: frozenset[Operation] = frozenset()
 
     def of_reductions(self) -> "Prefetches":
         return replace(self, near=self.repeated | self.reduced)
@@ -40,6 +43,13 @@ class Prefetches:
         ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(_BYTES_AHEAD)
         for start in range(0, vector.lanes * vector.bits // 8, CACHE_LINE):
             _prefetch(ahead.offset(start), _INTO_FIRST_LEVEL)
+
+
+def prefetch_run(start: Value, size: Value) -> None:
+    """Up to a page of the `size` bytes from `start`."""
+    code = start.code
+    with code.loop(code.index(CACHE_LINE), code.intrinsic("smin", size, PAGE), CACHE_LINE, ()) as loop:
+        _prefetch(start.offset(loop.index), _INTO_FIRST_LEVEL)
 
 
 def _page_start(address: Value) -> Value:
@@ -77,7 +87,22 @@ class PrefetchPlanner:
         self._loaded.update(loads.values())
         is_reduction = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
         reduced = frozenset(op for op in loads if is_reduction and op not in repeated and op.memref not in self.cached)
-        return Prefetches(frozenset(loads), repeated, reduced)
+        looked_up = frozenset(
+            op for op in loads if op not in repeated and op.memref not in self.cached and _is_looked_up(op)
+        )
+        return Prefetches(frozenset(loads), repeated, reduced, looked_up)
+
+
+def _is_looked_up(load: memref.LoadOp) -> bool:
+    """Whether its position is worked out from another load."""
+    pending, seen = [*load.indices], set[SSAValue]()
+    while pending:
+        if isinstance(op := pending.pop().owner, memref.LoadOp):
+            return True
+        if isinstance(op, Operation) and is_arithmetic(op):
+            pending += set(op.operands) - seen
+            seen.update(op.operands)
+    return False
 
 
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:

@@ -18,6 +18,7 @@ from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import is_memref
 from ptoc.lowering.loops.llvm.lanes import CacheHints, LaneEmitter
+from ptoc.lowering.loops.llvm.prefetching import prefetch_run
 
 _REGISTERS_AT_ONCE = 4
 _INSTRUCTION_BUDGET = 600
@@ -136,6 +137,9 @@ class WideLoop:
     def _emit_iterations(self, initial: Sequence[Value]) -> Sequence[Value]:
         for op in self.body.invariant:
             self.outer.emit(op)
+        for op in self.body.repeated:
+            if isinstance(op, memref.LoadOp) and op in self.hints.prefetches.looked_up and (run := self._run_start(op)):
+                prefetch_run(run, self.count * (self.outer.buffer(op.memref).element.bits // 8))
         is_long = self.count.known is None or self.count.known >= _ALIGNED_FROM
         # A reduction is never aligned: its order, and so its rounding, would depend on an address.
         if is_long and self.wide > self.narrow and not self.combiners and (head := self._unaligned_head()):
@@ -188,9 +192,14 @@ class WideLoop:
     def _unaligned_head(self) -> Value | None:
         """How many iterations come before the last store reaches a cache line, if it is contiguous."""
         stores = [op for op in self.body.repeated if isinstance(op, memref.StoreOp)]
-        if not stores:
+        if not stores or (address := self._run_start(stores[-1])) is None:
             return None
-        store, needed = stores[-1], set(stores[-1].indices)
+        size = self.outer.buffer(stores[-1].memref).element.bits // 8
+        return (-address.convert("ptrtoint", I64) & CACHE_LINE - 1) >> size.bit_length() - 1
+
+    def _run_start(self, access: memref.LoadOp | memref.StoreOp) -> Value | None:
+        """Its address in the first iteration, if it is contiguous."""
+        needed = set(access.indices)
         index_ops: list[Operation] = []
         for op in reversed(self.body.repeated):
             if not needed.isdisjoint(op.results):
@@ -201,12 +210,9 @@ class WideLoop:
         emitter = self._emitter(Lanes(self.narrow, self.code.index(1), self.outer.features), self.code.index(0))
         for op in reversed(index_ops):
             emitter.emit(op)
-        buffer = emitter.buffer(store.memref)
-        match emitter.stride(buffer, store.indices):
+        match emitter.stride(emitter.buffer(access.memref), access.indices):
             case address, stride if stride.known == 1:
-                return (-address.convert("ptrtoint", I64) & CACHE_LINE - 1) >> (
-                    buffer.element.bits // 8
-                ).bit_length() - 1
+                return address
             case _:
                 return None
 

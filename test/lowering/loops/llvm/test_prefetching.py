@@ -55,3 +55,12 @@ def test_both_passes_of_a_reduction_are():
 @pytest.mark.parametrize(("rows", "pages"), [(512, 0), (4096, 1)])
 def test_the_first_pass_starts_the_next_pages_of_an_array_too_large_for_the_cache(rows, pages):
     assert lines_prefetched(centre, (rows, 1024), (rows, 1024), level=2) == pages
+
+
+@pytest.mark.parametrize(("rows", "loops"), [(50_000, 1), (100, 0)])
+def test_a_row_of_a_large_table_is_asked_for_at_once(rows, loops):
+    @ptoc.jit
+    def embedding(table, ids, out):
+        out[:] = ptoc.index_select(table, 0, ptoc.cast(ids, ptoc.DT_INT32))
+
+    assert lines_prefetched(embedding, (rows, 768), (64,), (64, 768)) == loops
