@@ -54,7 +54,7 @@ class _Allocation:
 def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
     """The names of further stages avoid those that are `taken`."""
     checks = size_checks(source)
-    kernels = [with_spills(kernel, machine) for kernel in kernels_of(source)]
+    kernels = [with_spills(kernel, machine) for kernel in kernels_of(source, machine)]
     stages = stages_of(kernels, machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()

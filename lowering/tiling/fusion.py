@@ -23,6 +23,7 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, product
 from ptoc.lowering.tiling.interface import Element, Steps
 from ptoc.lowering.tiling.long_reductions import FEW_ROWS, LONG_ROW
 from ptoc.lowering.tiling.lookups import jumps_along_inner, locating_nodes
+from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorScatter, TensorStore
 
@@ -54,9 +55,9 @@ class Write:
         return tuple(axis for axis in self.axes if axis.serial != INNER)
 
 
-def fuse(source: Source, graph: Graph, cuts: Iterable[SSAValue]) -> list[Write]:
+def fuse(source: Source, machine: Machine, graph: Graph, cuts: Iterable[SSAValue]) -> list[Write]:
     """The writes of `source` in program order, with those of the workspaces that `cuts`, and any further cuts, need."""
-    fusion = _Fusion(source, graph)
+    fusion = _Fusion(source, machine, graph)
     fusion.commit({value: fusion.workspace(value) for value in cuts})
     writes: list[Write] = []
     while fusion.pending:
@@ -116,8 +117,8 @@ class _Retry(Exception):
 
 
 class _Fusion:
-    def __init__(self, source: Source, graph: Graph) -> None:
-        self.source, self.graph = source, graph
+    def __init__(self, source: Source, machine: Machine, graph: Graph) -> None:
+        self.source, self.machine, self.graph = source, machine, graph
         self.pending = list(source.stores)
         self.cuts: dict[SSAValue, GlobalBuffer] = {}
         self.visits: Tally[SSAValue] = Tally()
@@ -157,7 +158,7 @@ class _PieceTracer:
     """One attempt at one piece of a store."""
 
     def __init__(self, fusion: _Fusion, store: TensorStore, piece: _StorePiece, may_split: bool) -> None:
-        self._fusion, self._source, self.graph = fusion, fusion.source, fusion.graph
+        self._fusion, self._source, self.machine, self.graph = fusion, fusion.source, fusion.machine, fusion.graph
         self._store, self._piece = store, piece
         self._outer = Axes(piece.axes) - {piece.inner}
         self._may_split = may_split and piece.splits < _MOST_SPLITS and not isinstance(store, TensorScatter)
@@ -235,13 +236,16 @@ class _PieceTracer:
 
     def cut(self, element: Element) -> TileNode:
         value = element.value
-        if not self.is_cut(value):
-            self.cuts[value] = self._fusion.workspace(value)
+        self.keep(value)
         buffer, place = self.cuts.get(value) or self._fusion.cuts[value], self._source.places[value]
         access = GlobalAccess(buffer, element.index, element.overflows)
         return indexing.read(
             self.graph, access, ProgramPoint(place.position + 2, place.scope), value, cast(Operation, value.owner)
         )
+
+    def keep(self, value: SSAValue) -> None:
+        if not self.is_cut(value):
+            self.cuts[value] = self._fusion.workspace(value)
 
     def is_cut(self, value: SSAValue) -> bool:
         return value in self._fusion.cuts or value in self.cuts
@@ -293,6 +297,11 @@ class _PieceTracer:
             if not leaves_blocks_idle:
                 raise _Retry(self._piece.with_inner(inner))
         return axes <= self._outer and not missing
+
+    def can_multiply(self, result: SSAValue, axes: Axes) -> bool:
+        if self._source.places[result].scope.loops != self._store.place.scope.loops or self._open_reductions:
+            return False
+        return self._piece.inner is None and all(axis.extent.high <= 1 for axis in self._outer - axes)
 
     def followed(self, result: SSAValue, position: Index, others: Axes) -> Axis | None:
         axis = next((axis for axis in position.axes if position == Index.of(axis)), None)

@@ -12,7 +12,7 @@ from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundM
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.reductions import identity_of
-from ptoc.dialects.elements.types import BF16, BOOL, F32, I32, U8
+from ptoc.dialects.elements.types import BF16, BOOL, F32, I32, SUM_TYPES, U8
 from ptoc.dialects.pto_tensor import IndexingOp
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, DataIndex, Index
@@ -20,6 +20,8 @@ from ptoc.lowering.tiling.source import ProgramPoint
 
 INNER: Final = -1
 """The serial number of an inner axis: one that a single block goes along, because a reduction needs all of it."""
+CONTRACTED: Final = -2
+"""The serial number of the axis that a matrix product sums over."""
 
 Axes = frozenset[Axis]
 
@@ -77,6 +79,13 @@ class Reduce(TileNode):
 @dataclass(eq=False)
 class ArgReduce(Reduce):
     """The first position at which its operand is what it reduces to."""
+
+
+@dataclass(eq=False)
+class Product(TileNode):
+    """The sum along `axis` of the products of its two operands, which have the type that they are rounded to."""
+
+    axis: Axis
 
 
 @dataclass(eq=False)
@@ -198,6 +207,10 @@ class Graph:
         node = self._reduction(function, self._along(x, axis, op), axis, op)
         return self.apply(Convert(x.type), [node], op) if x.type.is_half else node
 
+    def product(self, left: TileNode, right: TileNode, axis: Axis, op: Operation) -> TileNode:
+        node = Product(SUM_TYPES[left.type], (left.axes | right.axes) - {axis}, op, axis, operands=(left, right))
+        return self._unique((Product, left, right, axis), node)
+
     def scan(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
         wide = self._along(x, axis, op)
         node = self._unique(
@@ -302,6 +315,11 @@ class Graph:
 def _lacks(x: TileNode, axes: Axes) -> bool:
     """Whether `x` is anything but a tile over `axes`."""
     return x.axes != axes or isinstance(x, Scalar)
+
+
+def is_elementwise(node: TileNode) -> bool:
+    """Whether a tile of `node` can lie along any two axes."""
+    return isinstance(node, Map | Scalar | Ramp) or (isinstance(node, Read) and not node.operands)
 
 
 def carried_type(type: ElementType) -> ElementType:

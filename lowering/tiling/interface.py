@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects.pto_tensor import shape_of
 from ptoc.lowering.tiling.graph import Axes, Graph, TileNode
 from ptoc.lowering.tiling.indices import ZERO, Axis, DataIndex, Index, data_indices
+from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.source import Shape, Source, Window
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -29,6 +30,10 @@ class Element:
     def data_indices(self) -> tuple[DataIndex, ...]:
         return data_indices(self.index)
 
+    @property
+    def axes(self) -> Axes:
+        return Axes().union(*(i.axes for i in self.index))
+
     def of(self, value: SSAValue) -> Element:
         """The element of `value` that is broadcast to this one."""
         shape = shape_of(value)
@@ -44,10 +49,14 @@ class Tracer(Protocol):
     """The store that an op is being fused into. A method that reshapes the store raises, and the trace starts again."""
 
     graph: Graph
+    machine: Machine
 
     def cut(self, element: Element) -> TileNode:
         """Reads `element` from a workspace, which an earlier kernel fills. This is how an op declines to be fused."""
         ...
+
+    def keep(self, value: SSAValue) -> None:
+        """Cuts `value` wherever it is met from now on."""
 
     def is_cut(self, value: SSAValue) -> bool: ...
 
@@ -63,6 +72,10 @@ class Tracer(Protocol):
 
     def can_reduce(self, result: SSAValue, axes: Axes) -> bool:
         """Whether this kernel would compute each element of a reduction, which varies along `axes`, just once."""
+        ...
+
+    def can_multiply(self, result: SSAValue, axes: Axes) -> bool:
+        """The same for a matrix product, which cannot share a kernel with an inner axis."""
         ...
 
     def followed(self, result: SSAValue, position: Index, others: Axes) -> Axis | None:

@@ -20,11 +20,25 @@ from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.pto import BLOCK_BYTES
 from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet
 from ptoc.lowering.tiling.fusion import Write, fuse, numbered
-from ptoc.lowering.tiling.graph import INNER, CheckedIndex, Graph, Read, Reduce, Scalar, Sort, TileNode, moved, ordered
-from ptoc.lowering.tiling.indices import Axis, Index
+from ptoc.lowering.tiling.graph import (
+    INNER,
+    CheckedIndex,
+    Graph,
+    Product,
+    Read,
+    Reduce,
+    Scalar,
+    Sort,
+    TileNode,
+    is_elementwise,
+    moved,
+    ordered,
+)
+from ptoc.lowering.tiling.indices import ZERO, Axis, Index, product
 from ptoc.lowering.tiling.items import has_scalar_work_between
 from ptoc.lowering.tiling.long_sorts import Spill
 from ptoc.lowering.tiling.lookups import jumps_along_inner, lookups_of
+from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
 
 _MOST_WRITES: Final = 8
@@ -72,6 +86,16 @@ class Kernel:
     def sorts(self) -> list[Sort]:
         return [node for node in self.nodes if isinstance(node, Sort)]
 
+    @cached_property
+    def products(self) -> list[Product]:
+        return [node for node in self.nodes if isinstance(node, Product)]
+
+    @property
+    def hinders_products(self) -> bool:
+        """Whether it has products, and also work that is not element by element."""
+        others = (node for node in self.nodes if not isinstance(node, Product))
+        return bool(self.products) and (self.scatters or bool(self.inner) or not all(map(is_elementwise, others)))
+
     @property
     def column_unit(self) -> int:
         """Tiles of all types get one pitch, a multiple of this, so that an element has the same position in each."""
@@ -89,13 +113,13 @@ class Kernel:
         return tuple(dict.fromkeys([*reduced, *written]))
 
 
-def kernels_of(source: Source) -> list[Kernel]:
+def kernels_of(source: Source, machine: Machine) -> list[Kernel]:
     """The kernels that do the work of `source`, in program order."""
     snapshots: dict[SSAValue, None] = {}
     while True:
         graph = Graph()
         kernels: list[Kernel] = []
-        for write in fuse(source, graph, snapshots):
+        for write in fuse(source, machine, graph, snapshots):
             kernel = Kernel((write,))
             if kernels and (joined := _joined(kernels[-1], kernel, graph)) is not None:
                 kernels[-1] = joined
@@ -104,7 +128,8 @@ def kernels_of(source: Source) -> list[Kernel]:
         overwritten = dict.fromkeys(
             value for read in _overwritten_reads(kernels) for value in _to_copy(read, snapshots)
         )
-        overwritten |= dict.fromkeys(value for value in _sorted_again(kernels) if value not in snapshots)
+        costly = (*_sorted_again(kernels), *_unfused_products(kernels, source))
+        overwritten |= dict.fromkeys(value for value in costly if value not in snapshots)
         if not overwritten:
             return [Kernel(writes) for kernel in kernels if (writes := tuple(filter(_changes_memory, kernel.writes)))]
         snapshots |= overwritten
@@ -114,6 +139,19 @@ def _sorted_again(kernels: Sequence[Kernel]) -> Iterator[SSAValue]:
     """The results of the sorts that several kernels would do. It costs far less to keep them in a workspace."""
     users = Tally(op for kernel in kernels for op in {sort.op: None for sort in kernel.sorts})
     return (result for op, count in users.items() if count > 1 for result in op.results if result.first_use is not None)
+
+
+def _unfused_products(kernels: Sequence[Kernel], source: Source) -> Iterator[SSAValue]:
+    """The results of the products that do not suit their kernel, or of which some part may be computed twice."""
+    sizes: dict[SSAValue, list[Index]] = {}
+    for kernel in kernels:
+        for node in kernel.products:
+            sizes.setdefault(node.op.results[0], []).append(product(axis.extent for axis in kernel.outer))
+            if kernel.hinders_products:
+                yield node.op.results[0]
+    for result, parts in sizes.items():
+        if len(parts) > 1 and (product(source.shapes[result]) - sum(parts, ZERO)).low < 0:
+            yield result
 
 
 def _to_copy(read: Read, copied: Container[SSAValue]) -> Iterable[SSAValue]:
@@ -145,7 +183,7 @@ def _joined(first: Kernel, second: Kernel, graph: Graph) -> Kernel | None:
         if may_meet(old.access, new.access) or any(_spoils(old, read) for read in second.reads):
             return None
     joined = Kernel((*first.writes, new))
-    return None if joined.sorts and jumps_along_inner(joined.nodes) else joined
+    return None if joined.hinders_products or (joined.sorts and jumps_along_inner(joined.nodes)) else joined
 
 
 def _spoils(write: Write, read: Read) -> bool:
@@ -156,7 +194,7 @@ def _spoils(write: Write, read: Read) -> bool:
 
 def _aligned(plain: Kernel, other: Kernel, graph: Graph) -> Kernel:
     """`plain` with one of its axes made an inner one, if it then shares a read with `other`."""
-    if plain.inner or not other.inner or len(plain.outer) != len(other.outer) + 1:
+    if plain.inner or plain.products or not other.inner or len(plain.outer) != len(other.outer) + 1:
         return plain
     if any(isinstance(node, CheckedIndex) or (isinstance(node, Read) and node.operands) for node in plain.nodes):
         return plain

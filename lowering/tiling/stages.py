@@ -20,6 +20,8 @@ from ptoc.lowering.tiling.source import GlobalBuffer, Scope
 _MOST_TESTS_IN_SEQUENCE: Final = 128
 _MOST_TESTS_IN_LOOP: Final = 2048
 _PLENTY: Final = Index.of(1 << 40)
+_TERMS_PER_ELEMENT: Final = 16
+"""So many terms of a matrix product take about as long as one element of other work."""
 
 _Use: TypeAlias = tuple[GlobalAccess, Scope]
 
@@ -148,6 +150,9 @@ def _tasks(kernels: Sequence[Kernel], depth: int, grain: int) -> Iterator[Task]:
 def _kernel_task(kernel: Kernel, grain: int) -> Task:
     points = product(_at_most(axis.extent) for axis in kernel.outer)
     elements = points * greatest(1, *(_at_most(axis.extent) for axis in kernel.inner))
+    for node in kernel.products:
+        sizes = (product(_at_most(axis.extent) for axis in factor.axes) for factor in node.operands)
+        elements += sum(sizes, (points * _at_most(node.axis.extent)).ceil_div(_TERMS_PER_ELEMENT))
     footprint = Footprint.of(kernel)
     footprint.add(Footprint.of_items(kernel.scope, kernel.position))
     return Task(kernel, kernel.scope, footprint, elements, least(points, elements.ceil_div(grain)))
