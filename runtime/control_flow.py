@@ -3,7 +3,8 @@
 Each function is translated once into closures over a list of values, so that running it asks xDSL nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,14 +62,20 @@ class Evaluator:
     def translate(self, function: func.FuncOp) -> tuple[Body, int]:
         """The body of `function` and the size of its frame. Raises if it holds an op that cannot be run."""
         if function not in self._functions:
-            outer, self._slots = self._slots, {}
-            self._callers.append(function)
-            try:
-                self._functions[function] = self.body(function.body), len(self._slots)
-            finally:
-                self._slots = outer
-                self._callers.pop()
+            with self.translating(function) as slots:
+                self._functions[function] = self.body(function.body), len(slots)
         return self._functions[function]
+
+    @contextmanager
+    def translating(self, function: func.FuncOp) -> Generator[dict[SSAValue, int]]:
+        """Gives the slots of `function`'s frame, which fill up as its ops are translated."""
+        outer, self._slots = self._slots, {}
+        self._callers.append(function)
+        try:
+            yield self._slots
+        finally:
+            self._slots = outer
+            self._callers.pop()
 
     def function_of(self, op: Operation) -> Callable[..., Any]:
         """The function from `op`'s operands to its result, or to a sequence if it has several."""
@@ -97,12 +104,8 @@ class Evaluator:
 
     def body(self, region: Region) -> Body:
         """Translates a region of at most one block."""
-        if len(region.blocks) > 1 and region.parent is not None:
-            raise error_at(region.parent, f"cannot run '{region.parent.name}' with more than one block")
-        block = region.blocks.first or Block()
-        ops = list(block.ops)
-        yielded = ops.pop().operands if ops and ops[-1].has_trait(IsTerminator) else ()
-        return Body(self.slots(block.args), [self.step(op) for op in ops], self.slots(yielded))
+        parameters, ops, yielded = parts_of(region)
+        return Body(self.slots(parameters), [self.step(op) for op in ops], self.slots(yielded))
 
     def slots(self, values: Sequence[SSAValue]) -> list[int]:
         return [self._slots.setdefault(value, len(self._slots)) for value in values]
@@ -122,9 +125,7 @@ class Evaluator:
 
         def run(frame: Frame) -> Sequence[Any]:
             start, stop, stride, *carried = (frame[slot] for slot in operands)
-            if stride <= 0:
-                raise error_at(op, f"'scf.for' needs a positive step, found {stride}")
-            for index in range(start, stop, stride):
+            for index in iterations(op, start, stop, stride):
                 carried = body(frame, (index, *carried))
             return carried
 
@@ -149,6 +150,10 @@ class Evaluator:
         return run
 
     def _call(self, op: func.CallOp) -> Callable[[Frame], Sequence[Any]]:
+        operands, (body, size) = self.slots(op.operands), self.translate(self.callee_of(op))
+        return lambda frame: body([None] * size, [frame[slot] for slot in operands])
+
+    def callee_of(self, op: func.CallOp) -> func.FuncOp:
         name = op.callee.string_value()
         callee = SymbolTable.lookup_symbol(op, name)
         if not isinstance(callee, func.FuncOp) or callee.is_declaration:
@@ -157,8 +162,23 @@ class Evaluator:
             raise error_at(op, f"@{name} calls itself, and a kernel cannot be recursive")
         if len(self._callers) > _DEEPEST_CALLS:
             raise error_at(op, f"calls nest deeper than the limit of {_DEEPEST_CALLS}")
-        operands, (body, size) = self.slots(op.operands), self.translate(callee)
-        return lambda frame: body([None] * size, [frame[slot] for slot in operands])
+        return callee
+
+
+def parts_of(region: Region) -> tuple[Sequence[SSAValue], list[Operation], Sequence[SSAValue]]:
+    """The parameters of a region of at most one block, its ops without the terminator, and what that yields."""
+    if len(region.blocks) > 1 and region.parent is not None:
+        raise error_at(region.parent, f"cannot run '{region.parent.name}' with more than one block")
+    block = region.blocks.first or Block()
+    ops = list(block.ops)
+    yielded = ops.pop().operands if ops and ops[-1].has_trait(IsTerminator) else ()
+    return block.args, ops, yielded
+
+
+def iterations(loop: Operation, start: int, stop: int, step: int) -> range:
+    if step <= 0:
+        raise error_at(loop, f"'scf.for' needs a positive step, found {step}")
+    return range(start, stop, step)
 
 
 def _choose(condition: bool, a: Any, b: Any) -> Any:

@@ -16,7 +16,7 @@ from ptoc.dialects.pto.types import round_up
 from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.tile_memory import Array, Region, TileMemory
 
-_BYTES: Final = Numbers[int](operator.add, operator.mul, lambda _: 0, addresses_bytes=True)
+BYTES: Final = Numbers[int](operator.add, operator.mul, lambda _: 0, addresses_bytes=True)
 _BOX_ALIGNED: Final = (Space.LEFT, Space.RIGHT, Space.ACC)
 
 
@@ -42,7 +42,7 @@ class Rectangle:
                 ),
             )
             for (rows, top, down, a), (columns, left, across, b) in product(
-                *map(_runs, box_axes(_BYTES, tile, region.pitch), self.shape)
+                *map(_runs, box_axes(BYTES, tile, region.pitch), self.shape)
             )
         ]
 
@@ -79,7 +79,7 @@ def _runs(axis: BoxAxis[int], count: int) -> Iterator[tuple[slice, int, tuple[in
 
 def window_in(tile: Tile, region: Region, origin: tuple[int, int], shape: tuple[int, int]) -> Region:
     """`origin` is a multiple of the tile's grain."""
-    address = offset_of(_BYTES, tile, TileRef(region.address, region.pitch), *origin)
+    address = offset_of(BYTES, tile, TileRef(region.address, region.pitch), *origin)
     return Region(address, region.pitch, *shape, region.bounds)
 
 

@@ -61,6 +61,12 @@ def of_move(op: pto.CubeMoveOp, written: Footprint) -> Cost:
     return Cost(moved / (per_cycle or chip.rates.copy_rates[op.route] / chip.rates.clock_hz))
 
 
+def of_copy_to_cores(op: Operation, route: tuple[Space, Space], written: Iterable[Footprint]) -> Cost:
+    """Straight into the memory of other cores of the group."""
+    rates = rates_of(op)
+    return Cost(sum(map(_whole_blocks, written)) * rates.clock_hz / rates.copy_rates[route])
+
+
 def of_fill(parts: Iterable[Footprint]) -> Cost:
     return Cost(sum(map(_whole_blocks, parts)) / _MAT_BYTES_PER_CYCLE)
 

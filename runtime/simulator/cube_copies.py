@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.checks import INDEX_FAULT, index_details
 from ptoc.dialects.elements.evaluation import evaluator
 from ptoc.dialects.locations import error_at, location_of
-from ptoc.dialects.pto import Layout, Phase, Space, tile_of
+from ptoc.dialects.pto import Layout, Phase, Space, Split, Tile, tile_of
+from ptoc.dialects.pto.attributes import AccToVecMode
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.chips.cube import can_go, longest_stride, offset_faults, offset_steps
 from ptoc.dialects.pto.cube_copies import element_of
@@ -26,10 +27,17 @@ from ptoc.runtime.simulator.footprint import Footprint
 from ptoc.runtime.simulator.global_memory import Elements, GlobalView, all_elements, window_elements
 from ptoc.runtime.simulator.matmul import check_packing
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
-from ptoc.runtime.simulator.tile_memory import Array, Region
+from ptoc.runtime.simulator.tile_memory import Array, Region, TileMemory
 from ptoc.runtime.simulator.vector import nothing
 
 Shape = tuple[int, int]
+
+_RECEIVERS = {
+    AccToVecMode.CORE_0: (Split.NONE, [0]),
+    AccToVecMode.CORE_1: (Split.NONE, [1]),
+    AccToVecMode.SPLIT_ROWS: (Split.ROWS, [0, 1]),
+    AccToVecMode.SPLIT_COLUMNS: (Split.COLUMNS, [0, 1]),
+}
 
 
 class _Copy:
@@ -79,11 +87,10 @@ class Move(_Copy):
         offsets: Shape = operands[1:3] if op.offsets else (0, 0)
         for fault in offset_faults(offsets, offset_steps(op, self._chip)):
             raise error_at(op, f"{op.name} cannot run on the chip: {fault}")
+        if dst_tile.space not in self._state.core.memories:
+            return self._to_other_cores(operands, offsets)
         wanted: Shape = (last if op.region is op.dst else first)[2:4]
-        whole = tile_of(op.source if op.fills_dst else op.offset_tile).shape
-        if any(not 0 <= at <= size - count for at, size, count in zip(offsets, whole, wanted, strict=True)):
-            found = f"{wanted[0]}x{wanted[1]} elements at {offsets} of a tile of {whole[0]}x{whole[1]}"
-            raise error_at(op, f"{op.name} is out of bounds: it moves {found}")
+        self._check_bounds(op.source if op.fills_dst else op.offset_tile, offsets, wanted)
         if op.fills_dst:
             wanted = whole_boxes(dst_tile, wanted) if dst_tile.compact == 1 else dst_tile.shape
         origins = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
@@ -109,6 +116,63 @@ class Move(_Copy):
         cost = costs.of_move(op, written.footprint)
         return Work(op, perform, cost, *reads, MemoryAccess(op, AccessKind.WRITE, written.footprint))
 
+    def _to_other_cores(self, operands: Sequence[Any], offsets: Shape) -> Work:
+        """From `vec` to the cube core, or from `acc` to one vector core, or in halves to both."""
+        op, (first, *_, last), (cube, *vectors) = self._op, operands, self._state.group
+        if not vectors:
+            raise error_at(op, f"{op.name} writes to {op.route[1]}, but no core that has that memory runs this kernel")
+        split, numbers = _RECEIVERS[AccToVecMode.CORE_0 if op.acc_to_vec_mode is None else op.acc_to_vec_mode.data]
+        owners = [vectors[number] for number in numbers] if self._state is cube else [cube]
+        start, origin = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
+        shape: Shape = (last if op.region is op.dst and split is Split.NONE else first)[2:4]
+        if not all(shape):
+            return nothing(op)
+        if split.axis is not None and shape[split.axis] % 2:
+            raise error_at(op, f"{op.name} cannot run on the chip: it cannot halve {shape[0]}x{shape[1]} elements")
+        self._check_bounds(op.source, start, shape)
+        read, reads = self._reader(operands, self._rectangle(op.source, first, shape, start))
+        parts: list[Delivery] = []
+        for half, owner in enumerate(owners):
+            (top, rows), (left, columns) = half_of(split, shape, half)
+            self._check_bounds(op.dst, origin, (rows, columns))
+            dst = Rectangle(owner.tiles, op, tile_of(op.dst), window_in(tile_of(op.dst), last, origin, (rows, columns)))
+            parts.append(Delivery(owner, (top, left), dst))
+        return delivering(op, op.route, read, reads, parts)
+
+    def _check_bounds(self, tile: SSAValue, origin: Shape, shape: Shape) -> None:
+        whole = tile_of(tile).shape
+        if any(not 0 <= at <= size - count for at, size, count in zip(origin, whole, shape, strict=True)):
+            found = f"{shape[0]}x{shape[1]} elements at {origin} of a tile of {whole[0]}x{whole[1]}"
+            raise error_at(self._op, f"{self._op.name} is out of bounds: it moves {found}")
+
+
+class Delivery(NamedTuple):
+    """The elements of a source from `origin` on go to `dst`, in the memory of `owner`."""
+
+    owner: CoreState
+    origin: Shape
+    dst: Rectangle
+
+
+def delivering(
+    op: Operation,
+    route: tuple[Space, Space],
+    read: Callable[[], tuple[Array, Array]],
+    reads: Sequence[MemoryAccess],
+    parts: Sequence[Delivery],
+) -> Work:
+    """The work of a copy into the memory of other cores."""
+
+    def perform() -> None:
+        values, undefined = read()
+        for _, (top, left), dst in parts:
+            where = np.s_[top : top + dst.shape[0], left : left + dst.shape[1]]
+            dst.write(values[where], undefined[where])
+
+    work = Work(op, perform, costs.of_copy_to_cores(op, route, [part.dst.footprint for part in parts]), *reads)
+    work.remote = [(part.owner, MemoryAccess(op, AccessKind.WRITE, part.dst.footprint)) for part in parts]
+    return work
+
 
 class Transfer(_Copy):
     def __init__(self, op: pto.CubeTransferOp, state: CoreState, strict: bool) -> None:
@@ -125,23 +189,15 @@ class Transfer(_Copy):
                 raise error_at(op, f"{op.name} is out of bounds: it copies its whole {found}")
         if not all(shape):
             return nothing(op)
-        parts, lanes = self._parts(view, shape), pto.BLOCK_BYTES // tile.element.size
-        padded = (
-            (shape[0], round_up(shape[1], lanes)) if tile.has_contiguous_rows else (round_up(shape[0], lanes), shape[1])
-        )
-        dst, blocks = (self._rectangle(op.dst, region, each) for each in (shape, padded))
+        parts, region = self._parts(view, shape), as_stored(tile, region)._replace(rows=shape[0], cols=shape[1])
+        fill, written = filler(op, self._state.tiles, tile, region)
 
         def perform() -> None:
-            if padded != shape and tile.is_boxed:
-                blocks.write(np.zeros((), tile.element.numpy))
-            elif padded != shape:
-                blocks.poison()
             arrays = [memory.load(part) for part in parts]
-            dst.write(arrays[0] if len(arrays) == 1 else np.hstack(arrays))
+            fill(arrays[0] if len(arrays) == 1 else np.hstack(arrays))
 
         cost = costs.of_copies(self._chip.rates, (Space.GM, tile.space), [part.footprint for part in parts])
-        reads = (MemoryAccess(op, AccessKind.READ, part.footprint) for part in parts)
-        return Work(op, perform, cost, MemoryAccess(op, AccessKind.WRITE, blocks.footprint), *reads)
+        return Work(op, perform, cost, written, *(MemoryAccess(op, AccessKind.READ, part.footprint) for part in parts))
 
     def store(self, *operands: Any) -> Work:
         op, memory, (region, *_, view) = self._op, self._state.global_memory, operands
@@ -210,6 +266,30 @@ class Transfer(_Copy):
         return [
             window_elements(op, view, tile.replace(layout=Layout.ROW_MAJOR if by_rows else Layout.COL_MAJOR), shape)
         ]
+
+
+def filler(
+    op: Operation, memory: TileMemory, tile: Tile, region: Region
+) -> tuple[Callable[[Array], None], MemoryAccess]:
+    """How a load writes `region`. The rest of each line's last block gets zeros in a boxed tile, and else is lost."""
+    lanes, along = pto.BLOCK_BYTES // tile.element.size, "cols" if tile.has_contiguous_rows else "rows"
+    padded = region._replace(**{along: round_up(getattr(region, along), lanes)})
+    dst, blocks = (Rectangle(memory, op, tile, each) for each in (region, padded))
+
+    def fill(values: Array) -> None:
+        if padded != region and tile.is_boxed:
+            blocks.write(np.zeros((), tile.element.numpy))
+        elif padded != region:
+            blocks.poison()
+        dst.write(values)
+
+    return fill, MemoryAccess(op, AccessKind.WRITE, blocks.footprint)
+
+
+def half_of(split: Split, shape: Shape, core: int) -> tuple[Shape, Shape]:
+    """The start and the size of a vector core's part of the rows of `shape`, and of its columns."""
+    rows, columns = (split.half(n, core) if axis == split.axis else (0, n) for axis, n in enumerate(shape))
+    return rows, columns
 
 
 def _count(axes: Sequence[ViewAxis[int]]) -> int:

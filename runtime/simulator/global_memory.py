@@ -14,7 +14,7 @@ from ptoc.dialects.pto import Tile
 from ptoc.dialects.pto.handles import ViewRef, rows_and_columns
 from ptoc.dialects.pto.hardware import MAX_COPY_GAP_BYTES, Space
 from ptoc.runtime.simulator.footprint import Footprint
-from ptoc.runtime.simulator.tile_memory import Array
+from ptoc.runtime.simulator.tile_memory import Array, Loan
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,8 @@ class GlobalArray:
     """Flat, as unsigned integers: a copy moves bits."""
     address: int
     """The host address, so that arguments which overlap on the host overlap here too."""
+    loan: Loan | None = None
+    """If the view into it is an entry of a queue."""
 
     @staticmethod
     def of(name: str, array: Array) -> "GlobalArray":
@@ -73,6 +75,14 @@ def all_elements(op: Operation, view: GlobalView) -> Elements:
     span, footprint = _lines(op, view.base, view.offset, 1, 1 + sum((n - 1) * stride for n, stride in view.axes), 0)
     sizes, strides = zip(*view.axes, strict=True)
     return Elements(np.ndarray(sizes, span.dtype, span, 0, [stride * span.itemsize for stride in strides]), footprint)
+
+
+def lines_at(op: Operation, pointer: GlobalView, byte: int, size: int, shape: tuple[int, int], pitch: int) -> Elements:
+    """Rows of elements of `size` bytes, whatever the pointer's own type, that start `byte` bytes past it."""
+    name, data, address = pointer.base.name, pointer.base.data, pointer.base.address
+    first, rest = divmod(pointer.offset * data.itemsize + byte, size)
+    retyped = np.ndarray(((data.nbytes - rest) // size,), f"u{size}", data, rest)
+    return _lines(op, GlobalArray(name, retyped, address + rest), first, *shape, pitch)
 
 
 def _lines(op: Operation, buffer: GlobalArray, first: int, count: int, length: int, pitch: int) -> Elements:

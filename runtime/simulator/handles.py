@@ -34,7 +34,7 @@ def function_of(op: Operation) -> Callable[..., Any] | None:
             return _alloc(op)
         case pto.TileAliasOp():
             region = lru_cache(_RESULTS_KEPT)(partial(_region, op))
-            return lambda *operands: TileHandle(region(operands[0].region, *operands[1:]))
+            return lambda *operands: TileHandle(region(operands[0].region, *operands[1:]), operands[0].loan)
         case pto.SetValidShapeOp():
             return partial(_set_valid_shape, op)
         case pto.GetValidShapeOp():
@@ -67,7 +67,7 @@ def _query(op: pto.ViewQueryOp, view: GlobalView, dimension: int) -> int:
     return choices[dimension]
 
 
-def _resized(op: Operation, tile: Tile, region: Region, rows: int, cols: int) -> Region:
+def resized(op: Operation, tile: Tile, region: Region, rows: int, cols: int) -> Region:
     if not (0 <= rows <= tile.rows and 0 <= cols <= tile.cols):
         raise error_at(op, f"{op.name}: the valid shape {rows}x{cols} does not fit the tile's {tile.rows}x{tile.cols}")
     return Region(region.address, region.pitch, rows, cols, region.bounds)
@@ -80,7 +80,7 @@ def _region(op: pto.TileHandleOp, source: Region, *numbers: int) -> Region:
             raise error_at(op, f"{op.name}: {fault}")
     ref = op.derive(n, source.address, source.pitch)
     placed = Region(ref.start, ref.pitch, 0, 0, source.bounds)
-    return _resized(op, tile_of(op.result), placed, *map(n.of, op.valid_shape))
+    return resized(op, tile_of(op.result), placed, *map(n.of, op.valid_shape))
 
 
 def _alloc(op: pto.AllocTileOp) -> Callable[..., TileHandle]:
@@ -107,7 +107,7 @@ def _set_valid_shape(op: pto.SetValidShapeOp, handle: TileHandle, rows: int, col
     tile = tile_of(op.tile)
     if any(stated not in (None, given) for stated, given in zip(tile.valid, (rows, cols), strict=True)):
         raise error_at(op, f"{op.name}: the valid shape {rows}x{cols} changes an extent that the tile's type states")
-    handle.region = _resized(op, tile, handle.region, rows, cols)
+    handle.region = resized(op, tile, handle.region, rows, cols)
 
 
 def _valid_shape(handle: TileHandle) -> tuple[int, int]:

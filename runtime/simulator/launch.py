@@ -9,14 +9,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 
-from ptoc.dialects.pto import PtrType, core_of
+from ptoc.dialects.pto import PtrType, core_of, mixed_kernels
 from ptoc.dialects.pto.handles import ViewRef
-from ptoc.runtime.simulator.core import BlockTrace, CoreState
+from ptoc.dialects.pto.hardware import VECTOR_CORES
+from ptoc.runtime.simulator.blocks import Blocks
 from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory, GlobalView
-from ptoc.runtime.simulator.machine import Machine
 from ptoc.runtime.simulator.movement import scalar_of
 from ptoc.runtime.simulator.profile import Profile
-from ptoc.runtime.simulator.races import check_between_blocks
+from ptoc.runtime.simulator.timing import Log
 
 
 class Simulator:
@@ -24,8 +24,11 @@ class Simulator:
 
     def __init__(self, module: ModuleOp, strict: bool = False) -> None:
         self._module, self._strict = module, strict
-        self._functions = {op.sym_name.data: op for op in module.walk() if isinstance(op, FuncOp)}
-        self._machines: dict[str, Machine] = {}
+        self._kernels = {op.sym_name.data: [op] for op in module.walk() if isinstance(op, FuncOp)}
+        """What each core of a block runs."""
+        for name, kernel in mixed_kernels(module).items():
+            self._kernels[name] = [kernel.cube, *[kernel.vector] * VECTOR_CORES]
+        self._blocks: dict[str, Blocks] = {}
         self._memory, self._lock = GlobalMemory(), threading.Lock()
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
@@ -40,7 +43,7 @@ class Simulator:
 
     def _run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> Callable[[], Profile]:
         """Returns what times the run."""
-        entry = self._functions[functions[0]]
+        entry = self._kernels[functions[0]][0]
         values = [_bound(*pair) for pair in zip(entry.body.block.args, arguments, strict=True)]
         memory, arrays = self._memory, [cast(GlobalView, value).base for value in values if isinstance(value, ViewRef)]
         with self._lock, memory.holding(arrays):
@@ -48,15 +51,10 @@ class Simulator:
             buffers = [range(array.address, array.address + array.data.nbytes) for array in arrays]
             return partial(Profile.of, entry, launches, buffers, memory.bytes_loaded, memory.bytes_stored)
 
-    def _launch(self, name: str, values: Sequence[Any], blocks: int | None) -> list[BlockTrace]:
-        entry = self._functions[name]
-        core = core_of(entry)
-        if name not in self._machines:
-            self._machines[name] = Machine(self._module, entry, CoreState(core, self._memory), self._strict)
-        count = blocks or core.count
-        traces = [self._machines[name].run_block(values, block, count) for block in range(count)]
-        check_between_blocks([trace.global_accesses for trace in traces], self._memory.describe)
-        return traces
+    def _launch(self, name: str, values: Sequence[Any], count: int | None) -> list[list[Log]]:
+        if name not in self._blocks:
+            self._blocks[name] = Blocks(self._module, self._kernels[name], self._memory, self._strict)
+        return self._blocks[name].run(values, count or self._blocks[name].most_resident)
 
 
 def _bound(parameter: BlockArgument, argument: Any) -> Any:

@@ -3,35 +3,39 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from xdsl.dialects.func import FuncOp
 
 from ptoc.dialects.locations import location_of
-from ptoc.dialects.pto import Arch, arch_of, core_of
+from ptoc.dialects.pto import Arch, Pipe, arch_of
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.mixed import kernel_name
 from ptoc.errors import PtoError
 from ptoc.files import replacing
 from ptoc.runtime.simulator.bound import Bound, bound_of
-from ptoc.runtime.simulator.core import BlockTrace
 from ptoc.runtime.simulator.costs import rates_of
 from ptoc.runtime.simulator.shared_memory import SharedMemory
 from ptoc.runtime.simulator.timeline import Bar, to_perfetto, to_svg
-from ptoc.runtime.simulator.timing import Span, time_launch
+from ptoc.runtime.simulator.timing import Log, Span, time_launch
 
 _ROUNDING = 1e-6
+_GROUP_NAMES = ("cube", "vector 0", "vector 1")
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Modelled figures: no chip was measured. Cycles are those of the slowest core, and bytes those of all cores."""
+    """Modelled figures: no chip was measured. Cycles are those of the slowest block, and bytes those of all."""
 
     kernel: str
     arch: Arch
     blocks: int
     cycles: int
     pipe_cycles: dict[str, int]
-    """How long each pipe was busy, by its short name, such as MTE2."""
+    """How long each pipe was busy, by its short name, such as MTE2. In a group, the most on any of its cores."""
+    lane_cycles: dict[str, int]
+    """The same with each core of a group apart, as in "cube MTE2" and "vector 1 V"."""
     bytes_loaded: int
     bytes_stored: int
     hbm_bytes: int
@@ -41,27 +45,37 @@ class Profile:
 
     @staticmethod
     def of(
-        entry: FuncOp, launches: Sequence[Sequence[BlockTrace]], buffers: Sequence[range], loaded: int, stored: int
+        entry: FuncOp, launches: Sequence[Sequence[Sequence[Log]]], buffers: Sequence[range], loaded: int, stored: int
     ) -> "Profile":
+        """A launch has, for each block, the log of each of its cores."""
         rates = rates_of(entry)
         memory, spans, elapsed = SharedMemory(rates, buffers), list[Span](), 0.0
-        busy = dict.fromkeys(core_of(entry).pipes, 0.0)
-        for traces in launches:
-            slowest = max(time_launch([trace.log for trace in traces], memory, elapsed), key=lambda core: core.end)
-            spans += sorted(slowest.spans, key=lambda span: span.start)
-            elapsed = max(elapsed, slowest.end)
+        lanes: dict[tuple[str, Pipe], float] = {}
+        for blocks in launches:
+            names = _GROUP_NAMES if len(blocks[0]) > 1 else [""]
+            cores = time_launch(list(chain(*blocks)), memory, elapsed)
+            slowest = max(range(len(cores)), key=lambda index: cores[index].end)
+            group = list(zip(names, cores[slowest - slowest % len(names) :], strict=False))
+            lanes |= {(name, pipe): 0 for name, timeline in group for pipe in timeline.core.pipes}
+            named = (span._replace(core=name) for name, timeline in group for span in timeline.spans)
+            spans += sorted(named, key=lambda span: span.start)
+            elapsed = max(elapsed, cores[slowest].end)
         for span in spans:
-            busy[span.pipe] = busy.get(span.pipe, 0) + span.end - span.start
+            lanes[span.core, span.pipe] += span.end - span.start
+        busy = {lane: math.ceil(cycles - _ROUNDING) for lane, cycles in lanes.items()}
+        alone = {pipe: cycles for (core, pipe), cycles in busy.items() if not core}
+        in_groups = {pipe: max(n * bool(core) for (core, each), n in busy.items() if each is pipe) for _, pipe in busy}
         return Profile(
-            kernel=entry.sym_name.data,
+            kernel=kernel_name(entry) or entry.sym_name.data,
             arch=arch_of(entry),
             blocks=len(launches[0]),
             cycles=math.ceil(elapsed - _ROUNDING),
-            pipe_cycles={pipe.name: math.ceil(cycles - _ROUNDING) for pipe, cycles in busy.items()},
+            pipe_cycles={pipe.name: alone.get(pipe, 0) + cycles for pipe, cycles in in_groups.items()},
+            lane_cycles={_lane_name(*lane): cycles for lane, cycles in busy.items()},
             bytes_loaded=loaded,
             bytes_stored=stored,
             hbm_bytes=memory.hbm_bytes,
-            bound=bound_of(rates, memory.least_bytes, (trace.log for traces in launches for trace in traces)),
+            bound=bound_of(rates, memory.least_bytes, chain(*chain(*launches))),
             spans=spans,
         )
 
@@ -82,12 +96,11 @@ class Profile:
 
     def utilisation(self, pipe: str) -> float:
         """The share of the cycles in which `pipe` was busy."""
-        return self.pipe_cycles[pipe] / (self.cycles or 1)
+        return self._share(self.pipe_cycles[pipe])
 
     def __str__(self) -> str:
-        pipes = (
-            f"  {pipe:<5}{busy:>13,} busy {self.utilisation(pipe):>5.0%}" for pipe, busy in self.pipe_cycles.items()
-        )
+        lanes, width = self.lane_cycles.items(), max(map(len, self.lane_cycles)) + 1
+        pipes = (f"  {lane:<{width}}{busy:>13,} busy {self._share(busy):>5.0%}" for lane, busy in lanes)
         moved = f"  {self.bytes_loaded:,} bytes loaded and {self.bytes_stored:,} stored, on {self.blocks} block(s)"
         bound = (
             f"  at the chip's peak, the least bytes take {self.bound.memory:,.2f} us "
@@ -96,12 +109,13 @@ class Profile:
         return "\n".join([self._headline(), *pipes, moved, bound])
 
     def save(self, path: Path | str) -> None:
-        """Writes the slowest core's timeline: a picture for `.svg`, or a Perfetto trace for `.json`."""
-        pipes = list(self.pipe_cycles)
+        """Writes the slowest block's timeline: a picture for `.svg`, or a Perfetto trace for `.json`."""
+        pipes = list(self.lane_cycles)
         bars = [
-            Bar(op.name, location_of(op), pipes.index(pipe.name), start, end) for op, pipe, start, end in self.spans
+            Bar(op.name, location_of(op), pipes.index(_lane_name(core, pipe)), start, end)
+            for op, pipe, start, end, core in self.spans
         ]
-        lanes = [f"{pipe} {self.utilisation(pipe):.0%}" for pipe in self.pipe_cycles]
+        lanes = [f"{lane} {self._share(busy):.0%}" for lane, busy in self.lane_cycles.items()]
         match Path(path).suffix.lower():
             case ".svg":
                 text = to_svg(self._headline(), lanes, bars, self.cycles)
@@ -112,7 +126,14 @@ class Profile:
         with replacing(path) as stream:
             stream.write(text.encode())
 
+    def _share(self, busy: int) -> float:
+        return busy / (self.cycles or 1)
+
     def _headline(self) -> str:
         time = f"{self.cycles:,} modelled cycles, {self.microseconds:,.2f} us"
         distance = f", {self.times_bound:,.2f} times its {self.bound.kind} bound" if self.bound.microseconds else ""
         return f"{self.kernel} on {self.arch}: {time}{distance}"
+
+
+def _lane_name(core: str, pipe: Pipe) -> str:
+    return f"{core} {pipe.name}".lstrip()

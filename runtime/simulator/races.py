@@ -1,5 +1,7 @@
 """Finds two accesses to the same bytes, not both reads, of which neither is known to come first."""
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -42,53 +44,135 @@ class MemoryAccess(NamedTuple):
     footprint: Footprint
 
 
-class History:
-    """One core's accesses to one memory, for each pipe in the order of issue."""
+class Lane(NamedTuple):
+    """A position in a clock."""
 
-    def __init__(self, pipes: Sequence[Pipe], describe: Describer) -> None:
-        self._pipes, self._describe = pipes, describe
-        # Whatever orders an access also orders its pipe's earlier ones, so the latest to each footprint is enough.
-        self._latest: list[dict[AccessKind, dict[Footprint, tuple[int, MemoryAccess]]]] = [
-            {kind: {} for kind in AccessKind} for _ in pipes
-        ]
-        self._newest = [0 for _ in pipes]
+    core: str
+    """What messages call it. A core that runs alone has no name."""
+    pipe: Pipe
 
-    def add(self, accesses: Sequence[MemoryAccess], pipe: int, number: int, finished: Sequence[int]) -> None:
-        """Records op `number` of `pipe`. Raises if it conflicts with an op past the first `finished[p]` of a pipe p."""
+    def __str__(self) -> str:
+        return f"{self.pipe} of {self.core}" if self.core else self.pipe
+
+
+class History(ABC):
+    """The accesses to one memory.
+
+    Whatever orders an access also orders its pipe's earlier ones, so the latest to each footprint is enough.
+    """
+
+    def __init__(self, lanes: Sequence[Lane], describe: Describer) -> None:
+        self._lanes, self._describe = lanes, describe
+
+    @abstractmethod
+    def add(self, accesses: Sequence[MemoryAccess], lane: int, number: int, finished: Sequence[int]) -> None:
+        """Records op `number` of `lane`. Raises if it conflicts with an op past the first `finished[p]` of a lane p."""
+
+    @abstractmethod
+    def accesses(self, kind: AccessKind) -> list[MemoryAccess]: ...
+
+    def _race(self, earlier: MemoryAccess, first: int, later: MemoryAccess, second: int, shared: range) -> HazardError:
+        source, target = self._lanes[first], self._lanes[second]
+        remedy = f"a set_flag and a wait_flag from {source.pipe} to {target.pipe}"
+        if source.core != target.core:
+            remedy = "a queue, a signal or pto.syncall"
+        elif source == target:
+            remedy = f"pto.barrier <{source.pipe}>"
+        return HazardError(
+            f"race{' between cores' * (source.core != target.core)} on {self._describe(shared)}: the {later.kind} by "
+            f"{later.op.name} on {target} is not ordered after the {earlier.kind} by {earlier.op.name} on {source}",
+            location_of(later.op),
+            [
+                Note(f"the {earlier.kind} by {earlier.op.name} is here", location_of(earlier.op)),
+                Note(f"they need {remedy} between them"),
+            ],
+        )
+
+
+class PipeHistory(History):
+    """Keeps each pipe's accesses in the order of issue. It suits a memory in which few are unordered at any time."""
+
+    def __init__(self, lanes: Sequence[Lane], describe: Describer) -> None:
+        super().__init__(lanes, describe)
+        self._latest = defaultdict[int, dict[AccessKind, dict[Footprint, tuple[int, MemoryAccess]]]](
+            lambda: {kind: {} for kind in AccessKind}
+        )
+        self._newest: dict[int, int] = {}
+
+    def add(self, accesses: Sequence[MemoryAccess], lane: int, number: int, finished: Sequence[int]) -> None:
         # A flag from another pipe often fixes a race within this one too, so those are reported first.
-        for other_pipe in range(pipe + 1 - len(finished), pipe + 1):
-            if self._newest[other_pipe] > finished[other_pipe]:
-                self._check(accesses, pipe, other_pipe, finished[other_pipe])
+        own = self._newest.pop(lane, 0)
+        for other, newest in self._newest.items():
+            if newest > finished[other]:
+                self._check(accesses, lane, other, finished[other])
+        if own > finished[lane]:
+            self._check(accesses, lane, lane, finished[lane])
         for access in accesses:
-            latest = self._latest[pipe][access.kind]
+            latest = self._latest[lane][access.kind]
             latest.pop(access.footprint, None)
             latest[access.footprint] = number, access
-        self._newest[pipe] = number
+        self._newest[lane] = number
 
     def accesses(self, kind: AccessKind) -> list[MemoryAccess]:
-        return [access for latest in self._latest for _, access in latest[kind].values()]
+        return [access for latest in self._latest.values() for _, access in latest[kind].values()]
 
-    def _check(self, accesses: Sequence[MemoryAccess], pipe: int, other_pipe: int, done: int) -> None:
-        for kind, latest in self._latest[other_pipe].items():
+    def _check(self, accesses: Sequence[MemoryAccess], lane: int, other: int, done: int) -> None:
+        for kind, latest in self._latest[other].items():
             for number, earlier in reversed(latest.values()) if latest else ():
                 if number <= done:
                     break
                 for access in accesses:
                     if kind in _CONFLICTS[access.kind] and (shared := access.footprint.shared_with(earlier.footprint)):
-                        raise _race(earlier, self._pipes[other_pipe], access, self._pipes[pipe], self._describe(shared))
+                        raise self._race(earlier, other, access, lane, shared)
 
 
-def _race(earlier: MemoryAccess, source: Pipe, later: MemoryAccess, target: Pipe, where: str) -> HazardError:
-    remedy = f"pto.barrier <{source}>" if source is target else f"a set_flag and a wait_flag from {source} to {target}"
-    return HazardError(
-        f"race on {where}: the {later.kind} by {later.op.name} on {target} is not ordered after "
-        f"the {earlier.kind} by {earlier.op.name} on {source}",
-        location_of(later.op),
-        [
-            Note(f"the {earlier.kind} by {earlier.op.name} is here", location_of(earlier.op)),
-            Note(f"they need {remedy} between them"),
-        ],
-    )
+class SharedHistory(History):
+    """Searches by address. It suits the global memory of several cores, most of whose accesses are never ordered."""
+
+    def __init__(self, lanes: Sequence[Lane], describe: Describer) -> None:
+        super().__init__(lanes, describe)
+        self._tables = defaultdict[AccessKind, _Table](_Table)
+
+    def add(self, accesses: Sequence[MemoryAccess], lane: int, number: int, finished: Sequence[int]) -> None:
+        for access in accesses:
+            for table in (self._tables[kind] for kind in _CONFLICTS[access.kind] if kind in self._tables):
+                for other, then, earlier in table.near(access.footprint):
+                    if then > finished[other] and (shared := access.footprint.shared_with(earlier.footprint)):
+                        raise self._race(earlier, other, access, lane, shared)
+        for access in accesses:
+            self._tables[access.kind].record(lane, number, access)
+
+    def accesses(self, kind: AccessKind) -> list[MemoryAccess]:
+        return [access for *_, access in self._tables[kind].rows]
+
+
+class _Table:
+    """Accesses of one kind, each with its lane and its number."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, int, MemoryAccess]] = []
+        self._row_of: dict[tuple[int, Footprint], int] = {}
+        self._extents = np.empty((4, 64), np.int64)
+
+    def record(self, lane: int, number: int, access: MemoryAccess) -> None:
+        _, starts, length, low, high = access.footprint
+        if (row := self._row_of.setdefault((lane, access.footprint), len(self.rows))) < len(self.rows):
+            self.rows[row] = lane, number, access
+            return
+        if row == self._extents.shape[1]:
+            self._extents = np.hstack([self._extents, self._extents])
+        self._extents[:, row] = low, high, starts.step, length
+        self.rows.append((lane, number, access))
+
+    def near(self, footprint: Footprint) -> list[tuple[int, int, MemoryAccess]]:
+        """Those that may overlap: their ranges meet, and they are not other columns of one matrix."""
+        extents = self._extents[:, : len(self.rows)]
+        found = np.flatnonzero((extents[0] < footprint.high) & (extents[1] > footprint.low))
+        if len(found) > 1:
+            low, _, pitch, length = extents[:, found]
+            column = (low - footprint.low) % pitch
+            found = found[(pitch != footprint.starts.step) | (column < footprint.length) | (column + length > pitch)]
+        return [self.rows[row] for row in found.tolist()]
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """A core's memories, and the handles that point into them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.ir import Operation
 
-from ptoc.dialects.locations import error_at
+from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto import BLOCK_BYTES, Memory, Space, Tile
+from ptoc.errors import HazardError, Note
 from ptoc.runtime.simulator.footprint import Footprint
 
 Array = np.ndarray[Any, Any]
@@ -30,8 +31,26 @@ class Region(NamedTuple):
 
 
 @dataclass
+class Loan:
+    """A core's hold on an entry of a queue."""
+
+    taken_by: Operation
+    other_side: Callable[[], list[Note]]
+    returned_by: Operation | None = None
+
+    def check(self, user: Operation) -> None:
+        if self.returned_by is not None:
+            raise HazardError(
+                f"use after {self.returned_by.name}: {user.name} uses an entry whose slot has been given up",
+                location_of(user),
+                [Note("it was given up here", location_of(self.returned_by)), *self.other_side()],
+            )
+
+
+@dataclass
 class TileHandle:
     region: Region
+    loan: Loan | None = None
 
 
 class Cells(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ptoc.errors import Location
 
-_LEFT, _WIDTH, _TOP, _LANE, _BAR = 90, 840, 40, 30, 22
+_LEAST_LEFT, _WIDTH, _TOP, _LANE, _BAR = 90, 840, 40, 30, 22
 _COLOURS = (
     ("#3b75af", "#86aed6"),
     ("#3f9b54", "#8ccb9a"),
@@ -55,8 +55,8 @@ def to_perfetto(title: str, lanes: Sequence[str], bars: Sequence[Bar], clock_hz:
 
 def to_svg(title: str, lanes: Sequence[str], bars: Sequence[Bar], cycles: int) -> str:
     scale = _WIDTH / max(cycles, 1)
-    bottom = _TOP + _LANE * len(lanes)
-    width, height = _LEFT + _WIDTH + 30, bottom + 26
+    left, bottom = max(_LEAST_LEFT, 20 + int(_CHARACTER_WIDTH * max(map(len, lanes)))), _TOP + _LANE * len(lanes)
+    width, height = left + _WIDTH + 30, bottom + 26
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         'font-family="sans-serif" font-size="12">',
@@ -64,19 +64,19 @@ def to_svg(title: str, lanes: Sequence[str], bars: Sequence[Bar], cycles: int) -
         f'<text x="10" y="22" font-size="14" font-weight="bold">{_text(title)}</text>',
     ]
     for tick in range(0, cycles + 1, _tick_step(cycles)):
-        x = _LEFT + tick * scale
+        x = left + tick * scale
         parts.append(f'<line x1="{x:.1f}" x2="{x:.1f}" y1="{_TOP - 4}" y2="{bottom}" stroke="#ddd"/>')
         parts.append(f'<text x="{x:.1f}" y="{bottom + 15}" text-anchor="middle" fill="#555">{tick:,}</text>')
     for lane, name in enumerate(lanes):
         y = _TOP + lane * _LANE
         parts.append(f'<text x="10" y="{y + 15}">{_text(name)}</text>')
         for number, bar in enumerate(_visible([bar for bar in bars if bar.lane == lane], scale)):
-            parts += _draw(bar, y, scale, _COLOURS[lane % len(_COLOURS)][number % 2])
+            parts += _draw(bar, left, y, scale, _COLOURS[lane % len(_COLOURS)][number % 2])
     return "\n".join([*parts, "</svg>\n"])
 
 
-def _draw(bar: Bar, y: int, scale: float, colour: str) -> Iterator[str]:
-    x, width = _LEFT + bar.start * scale, (bar.end - bar.start) * scale
+def _draw(bar: Bar, left: int, y: int, scale: float, colour: str) -> Iterator[str]:
+    x, width = left + bar.start * scale, (bar.end - bar.start) * scale
     tooltip = _text(f"{bar.name} {_source(bar)}")
     box = f'x="{x:.1f}" y="{y}" width="{width:.2f}" height="{_BAR}"'
     yield f'<rect {box} fill="{colour}"><title>{tooltip}</title></rect>'

@@ -39,6 +39,8 @@ class Span(NamedTuple):
     pipe: Pipe
     start: float
     end: float
+    core: str = ""
+    """Which core of its group, in a mixed kernel."""
 
 
 class _Run(NamedTuple):
