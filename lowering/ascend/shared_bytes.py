@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from ptoc.dialects import pto
 from ptoc.dialects.pto import Space, core_of, tile_of
 from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.dialects.pto.hardware import memory_of
 from ptoc.lowering.ascend.functions import allocations
 
 SHARED_SPACES: Final = (Space.VEC, Space.MAT)
@@ -40,7 +41,7 @@ def foreign_tiles(function: FuncOp) -> Iterator[SharedBytes]:
     for op in allocations(function.walk()):
         if (tile := tile_of(op.result)).space not in memories and op.addr is not None:
             low, high, _ = range_of(op.addr)
-            size = pto.memory_of(op, tile.space).size
+            size = memory_of(op, tile.space).size
             yield SharedBytes(op, tile.space, range(max(low, 0), min(high + tile.bytes, size)))
 
 
