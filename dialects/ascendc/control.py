@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.traits import Pure
@@ -10,7 +10,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.ascendc.limits import check_range
 from ptoc.dialects.pto.attributes import Pipe, PipeAttr
-from ptoc.dialects.pto.hardware import core_of
+from ptoc.dialects.pto.hardware import SIGNAL_IDS, VECTOR_CORES, core_of
+from ptoc.dialects.pto.signals import SignalMode
 
 
 class FlagOp(IRDLOperation):
@@ -45,6 +46,43 @@ class WaitFlagOp(FlagOp):
 
     name = "ascendc.wait_flag"
     CALL: ClassVar = "WaitFlag"
+
+
+class CrossCoreFlagOp(IRDLOperation):
+    """Its mode is a `SignalMode`. Only a `__mix__` kernel has these flags."""
+
+    CALL: ClassVar[str]
+
+    flag = operand_def(IndexType)
+    mode = prop_def(IntegerAttr)
+    pipe = prop_def(PipeAttr)
+    assembly_format = "$pipe `,` $flag `mode` $mode attr-dict"
+
+    def __init__(self, pipe: Pipe, flag: SSAValue, mode: SignalMode) -> None:
+        super().__init__(operands=[flag], properties={"pipe": PipeAttr(pipe), "mode": IntegerAttr(int(mode), i64)})
+
+    def verify_(self) -> None:
+        if (mode := self.mode.value.data) not in list(SignalMode):
+            raise VerifyException(f"there is no mode {mode}")
+        if self.pipe.data is Pipe.S or self.pipe.data not in core_of(self).pipes:
+            raise VerifyException(f"this core cannot signal on {self.pipe.data}")
+        check_range("a flag id", self.flag, 0, SIGNAL_IDS * (VECTOR_CORES if mode == SignalMode.ONE_VECTOR else 1) - 1)
+
+
+@irdl_op_definition
+class CrossCoreSetFlagOp(CrossCoreFlagOp):
+    """Signals other cores once the pipe has finished its earlier work."""
+
+    name = "ascendc.cross_core_set_flag"
+    CALL: ClassVar = "CrossCoreSetFlag"
+
+
+@irdl_op_definition
+class CrossCoreWaitFlagOp(CrossCoreFlagOp):
+    """Takes a signal from other cores. Until it comes, the pipe stalls or, on A2 and A3, the whole core."""
+
+    name = "ascendc.cross_core_wait_flag"
+    CALL: ClassVar = "CrossCoreWaitFlag"
 
 
 @irdl_op_definition
@@ -104,7 +142,7 @@ class BlockQueryOp(IRDLOperation):
 
 @irdl_op_definition
 class GetBlockIdxOp(BlockQueryOp):
-    """Which block this is, from 0."""
+    """Which block this is, from 0. The vector cores of a mixed kernel are counted one by one."""
 
     name = "ascendc.get_block_idx"
     CALL: ClassVar = "GetBlockIdx"
@@ -116,6 +154,14 @@ class GetBlockNumOp(BlockQueryOp):
 
     name = "ascendc.get_block_num"
     CALL: ClassVar = "GetBlockNum"
+
+
+@irdl_op_definition
+class GetSubBlockIdxOp(BlockQueryOp):
+    """Which of its block's vector cores this is."""
+
+    name = "ascendc.get_sub_block_idx"
+    CALL: ClassVar = "GetSubBlockIdx"
 
 
 @irdl_op_definition

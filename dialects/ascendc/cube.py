@@ -17,6 +17,7 @@ from ptoc.dialects.ascendc.limits import MAX_STRIDE, MAX_WIDE_STRIDE, check_rang
 from ptoc.dialects.ascendc.tensors import check_aligned, check_element
 from ptoc.dialects.ascendc.types import LocalTensorType, element_of
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, SUM_TYPES, U8, ElementType
+from ptoc.dialects.pto.attributes import AccToVecModeAttr
 from ptoc.dialects.pto.hardware import MAX_BOXING_STRIDE, MAX_COPY_ROWS, MAX_MATMUL_EXTENT
 from ptoc.dialects.pto.syntax import show
 
@@ -270,6 +271,9 @@ class FixpipeV2Op(FromAccOp):
     """With the parameters of A5, in which columns of boxes are `dst_stride` elements apart."""
 
     name = "ascendc.fixpipe_v2"
+
+    receivers = opt_attr_def(AccToVecModeAttr)
+    """Whose unified buffers the destination lies in, if it does."""
 
 
 @irdl_op_definition

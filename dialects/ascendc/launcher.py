@@ -12,6 +12,7 @@ from xdsl.ir import Attribute
 from ptoc.dialects.ascendc.types import PointerType
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.pto.mixed import kernel_name
 from ptoc.dialects.pto.types import PtrType
 
 KERNEL: Final = "ascendc.kernel"
@@ -37,11 +38,19 @@ def is_launchable(function: FuncOp) -> bool:
     return not function.is_declaration and not outputs.data and all(_ctype(type) is not None for type in inputs)
 
 
+def launch_name(function: FuncOp) -> str:
+    """What a program's stages call the kernel that runs `function`."""
+    return kernel_name(function) or function.sym_name.data
+
+
 def launcher_of(function: FuncOp) -> Launcher:
-    """The launcher of a function at the tile level or below. In its name, other bytes than C's are spelled `_xHH`."""
+    """The launcher of a function at the tile level or below, or of the mixed kernel that it is a half of.
+
+    In its name, other bytes than C's are spelled `_xHH`.
+    """
     if not is_launchable(function):
         raise error_at(function, "only a function of pointers and scalars, with a body and no results, can be launched")
-    name = re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], function.sym_name.data.encode()).decode()
+    name = re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], launch_name(function).encode()).decode()
     return Launcher(f"launch_{name}", tuple(map(_ctype, function.function_type.inputs)))
 
 

@@ -140,7 +140,17 @@ from ptoc.dialects.pto.gathers import (
     TScatterPatternOp,
 )
 from ptoc.dialects.pto.generators import TCiOp, TTriOp
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, SIGNAL_IDS, VECTOR_CORES, Core, Memory, Space, core_of, stated_kind
+from ptoc.dialects.pto.hardware import (
+    BLOCK_BYTES,
+    SIGNAL_IDS,
+    VECTOR_CORES,
+    Core,
+    Memory,
+    Space,
+    core_of,
+    memory_of,
+    stated_kind,
+)
 from ptoc.dialects.pto.indices import REPORTED_AS, IndexingOp, TCheckIndicesOp
 from ptoc.dialects.pto.irregular import IrregularOp, TExtractOp, TFillPadOp
 from ptoc.dialects.pto.lowered_queues import DeclareEntryOp, LoweredInitializeOp, LoweredOp, LoweredQueueOp, QueueType
@@ -162,6 +172,7 @@ from ptoc.dialects.pto.partial import PartialOp, TPartAddOp, TPartMaxOp, TPartMi
 from ptoc.dialects.pto.quantisation import QuantType, QuantTypeAttr, TDequantOp, TQuantOp
 from ptoc.dialects.pto.queue_entries import (
     AllocSlotOp,
+    CopyingQueueOp,
     FreeOp,
     PopOp,
     PushOp,

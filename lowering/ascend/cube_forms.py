@@ -1,5 +1,6 @@
 """The forms of the cube's copies that neither emitter has an instruction for."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from xdsl.ir import Operation
@@ -8,9 +9,10 @@ from ptoc.dialects import pto
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements.types import F32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, BoxLayout, Layout, Space, TileType, tile_of
+from ptoc.dialects.pto.attributes import AccToVecMode
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.cube_copies import element_of
-from ptoc.dialects.pto.hardware import BOX_ROWS
+from ptoc.dialects.pto.hardware import BOX_ROWS, VECTOR_CORES
 from ptoc.lowering.ascend.functions import cannot_emit
 
 INSERTS_WHOLE_BOXES: Final = "an insert from acc writes whole boxes, so it needs a multiple of {} valid columns"
@@ -18,13 +20,16 @@ BIAS_BYTES: Final = 2 * BLOCK_BYTES
 """What a copy to `bias` reads a multiple of."""
 
 
-def is_unread_scaling(op: pto.CubeMoveOp) -> bool:
-    """Whether it fills a `scaling` tile with anything but words, in a module in which nothing reads that memory."""
-    if tile_of(op.dst).space is not Space.SCALING or tile_of(op.dst).element.size == U64.size:
-        return False
+def is_unread(op: pto.CubeMoveOp) -> bool:
+    """Whether it fills a tile of its function's own, in a module in which nothing reads that memory."""
     ops = (each for each in op.get_toplevel_object().walk() if isinstance(each, pto.PipeOp))
-    is_read = any(pto.space_of(value) is Space.SCALING for each in ops for value in each.reads())
+    is_read = any(pto.space_of(value) is op.route[1] for each in ops for value in each.reads())
     return isinstance(op.dst.owner, pto.AllocTileOp) and not is_read
+
+
+def is_unread_scaling(op: pto.CubeMoveOp) -> bool:
+    """Whether it fills a `scaling` tile with anything but words, to no effect."""
+    return tile_of(op.dst).space is Space.SCALING and tile_of(op.dst).element.size != U64.size and is_unread(op)
 
 
 def square_side(op: pto.CubeMoveOp) -> int:
@@ -72,10 +77,33 @@ def check_copy_from_acc(op: pto.CubeCopyOp) -> None:
         raise cannot_emit(op, "an acc tile needs blayout=col_major and slayout=row_major")
     if op.quantisation is not None and to not in chip.quantisations[source]:
         raise cannot_emit(op, f"{chip.name} cannot quantise {source} to {to}")
-    if isinstance(op.dst.type, TileType) and (dst := tile_of(op.dst)).space is Space.MAT:
+    if not isinstance(op.dst.type, TileType):
+        return
+    if (dst := tile_of(op.dst)).space is Space.VEC and not dst.is_boxed:
+        if not dst.is_row_major or (dst.rows > 1 and dst.cols % columns_from_acc(dst)):
+            raise cannot_emit(op, f"a move from acc needs a row-major tile with rows of whole {BLOCK_BYTES} bytes")
+    else:
         width = max(BLOCK_BYTES // to.size, BOX_ROWS)
         if not dst.is_nz or (dst.box_shape[1] != width and to is not F32):
             raise cannot_emit(op, f"a move from acc needs an NZ tile whose boxes have {width} columns")
+
+
+def columns_from_acc(dst: pto.Tile) -> int:
+    """What a move from `acc` writes a multiple of."""
+    return dst.box_shape[1] if dst.is_boxed else BLOCK_BYTES // dst.element.size
+
+
+def halving_rules(op: pto.CubeMoveOp) -> Iterator[tuple[int, int, str]]:
+    """For a move to both vector cores: an axis, what its valid extent is a multiple of, and a sentence that says so."""
+    mode = None if op.acc_to_vec_mode is None else op.acc_to_vec_mode.data
+    if mode not in (AccToVecMode.SPLIT_ROWS, AccToVecMode.SPLIT_COLUMNS):
+        return
+    if op.has_relu or op.quantisation is not None or element_of(op.dst).size != element_of(op.source).size:
+        raise cannot_emit(op, "a copy to both vector cores cannot convert or apply relu")
+    if mode is AccToVecMode.SPLIT_ROWS:
+        yield 0, VECTOR_CORES, "a split by rows needs an even number of valid rows"
+    else:
+        yield 1, VECTOR_CORES * BOX_ROWS, f"a split by columns needs a multiple of {VECTOR_CORES * BOX_ROWS} of them"
 
 
 def check_transfer(op: pto.CubeTransferOp) -> None:

@@ -1,5 +1,7 @@
 """Prints the ascendc dialect as a complete Ascend C file, in the static-tensor style."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import ClassVar, Final
 
 from xdsl.dialects import func
@@ -9,15 +11,16 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from ptoc.dialects.ascendc import KERNEL, control, copies, cube, rearranging, sorting, tensors, vector
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
-from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES
+from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES, SUBBLOCK_INDICES, Range
 from ptoc.dialects.pto.arch import arch_of
 from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.hardware import Space, stated_kind
+from ptoc.dialects.pto.hardware import VECTOR_CORES, Space, stated_kind
+from ptoc.dialects.pto.signals import SignalMode
 from ptoc.dialects.pto.sorts import MERGE_WAYS
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
-from ptoc.lowering.ascend.emit_cube_calls import cube_statements
+from ptoc.lowering.ascend.emit_cube_calls import cube_statements, fixpipe_configs
 from ptoc.lowering.calling_rules import calling_rules
 
 _PREAMBLE: Final = """\
@@ -67,7 +70,11 @@ def emit(module: ModuleOp) -> str:
 
 class _AscendCPrinter(CppPrinter):
     DEVICE: ClassVar = "__aicore__ inline"
-    KNOWN_RANGES: ClassVar = {control.GetBlockIdxOp: BLOCK_INDICES, control.GetBlockNumOp: BLOCK_COUNTS}
+    KNOWN_RANGES: ClassVar = {
+        control.GetBlockIdxOp: BLOCK_INDICES.times(Range.exactly(VECTOR_CORES)).plus(SUBBLOCK_INDICES),
+        control.GetBlockNumOp: BLOCK_COUNTS,
+        control.GetSubBlockIdxOp: SUBBLOCK_INDICES,
+    }
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,8 +84,18 @@ class _AscendCPrinter(CppPrinter):
     def is_kernel(self, function: func.FuncOp) -> bool:
         return KERNEL in function.attributes
 
-    def kernel_qualifiers(self, function: func.FuncOp) -> str:
-        return f"__global__ __{stated_kind(function) or KernelKind.VECTOR}__"
+    def kernel_qualifiers(self, functions: Sequence[func.FuncOp]) -> str:
+        kind = stated_kind(functions[0]) or KernelKind.VECTOR
+        flags = (op for each in functions for op in each.walk() if isinstance(op, control.CrossCoreFlagOp))
+        modes = {op.mode.value.data for op in flags}
+        if len(functions) == 1 and not modes:
+            return f"__global__ __{kind}__"
+        cores = f"1, {VECTOR_CORES}" if len(functions) > 1 else "1, 0" if kind is KernelKind.CUBE else "0, 1"
+        # Blocks that wait for each other have to start together, whatever other streams are running.
+        return "__schedmode__(1) " * (SignalMode.ALL_OF_KIND in modes) + f"__global__ __mix__({cores})"
+
+    def only_on(self, kind: KernelKind) -> AbstractContextManager[None]:
+        return self.braces(f"if ASCEND_IS_{'AIC' if kind is KernelKind.CUBE else 'AIV'}")
 
     def handle_type(self, type: Attribute) -> str | None:
         match type:
@@ -95,6 +112,7 @@ class _AscendCPrinter(CppPrinter):
 
     def print_statement(self, op: Operation) -> bool:
         if isinstance(op, cube.CubeCallOp):
+            self.routines.update(fixpipe_configs(op))
             for line in cube_statements(self, op):
                 self.text.add(line)
             return True
@@ -113,6 +131,8 @@ class _AscendCPrinter(CppPrinter):
                 return f"PipeBarrier<{op.pipe.data}>()"
             case control.FlagOp():
                 return call(f"{op.CALL}<HardEvent::{op.source.data.name}_{op.target.data.name}>", code(op.event))
+            case control.CrossCoreFlagOp():
+                return call(f"{op.CALL}<{op.mode.value.data}, {op.pipe.data}>", code(op.flag))
             case vector.BrcbOp():
                 return call("Brcb", *map(code, op.operands), "BrcbRepeatParams(1, 8)")
             case sorting.Sort32Op():

@@ -5,6 +5,7 @@ from typing import Final
 
 from ptoc.dialects.ascendc import cube
 from ptoc.dialects.ascendc.types import element_of
+from ptoc.dialects.pto.attributes import AccToVecMode
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call
 from ptoc.lowering.ascend.cpp.code import type_name
 
@@ -39,6 +40,23 @@ _CALLS: Final[Mapping[type[cube.CubeCallOp], tuple[str, str]]] = {
     ),
 }
 """The function of each op, and its last argument."""
+_RECEIVERS: Final[Mapping[AccToVecMode, Mapping[str, int]]] = {
+    AccToVecMode.CORE_0: {},
+    AccToVecMode.CORE_1: {"subBlockId": 1},
+    AccToVecMode.SPLIT_ROWS: {"dualDstCtl": 1},
+    AccToVecMode.SPLIT_COLUMNS: {"dualDstCtl": 2},
+}
+
+
+def fixpipe_configs(op: cube.CubeCallOp) -> Iterator[str]:
+    """What the call needs at file scope."""
+    if isinstance(op, cube.FromAccOp) and _receivers(op) is not None:
+        layout = "ROW_MAJOR" if op.boxed is None else "NZ"
+        yield f"constexpr FixpipeConfig CFG_{layout}_UB{{CO2Layout::{layout}, true}};"
+
+
+def _receivers(op: cube.FromAccOp) -> AccToVecMode | None:
+    return op.receivers.data if isinstance(op, cube.FixpipeV2Op) and op.receivers is not None else None
 
 
 def cube_statements(printer: CppPrinter, op: cube.CubeCallOp) -> Iterator[str]:
@@ -72,8 +90,11 @@ def cube_statements(printer: CppPrinter, op: cube.CubeCallOp) -> Iterator[str]:
                 members |= {"quantPre": words["mode"], "isChannelSplit": words["split"]}
                 members["reluEn"] = words["relu"] if isinstance(op, cube.FixpipeV2Op) else "false"
                 members["deqScalar"] = call("uint64_t", arguments.pop()) if len(arguments) == 3 else 0
-                if op.boxed is not None:
-                    function += f"<{element}, {type_name(element_of(op.arguments[1]))}, CFG_NZ>"
+                if (receivers := _receivers(op)) is not None:
+                    members |= _RECEIVERS[receivers]
+                if op.boxed is not None or receivers is not None:
+                    config = f"CFG_{words['layout']}" + "_UB" * (receivers is not None)
+                    function += f"<{element}, {type_name(element_of(op.arguments[1]))}, {config}>"
         case _:
             pass
     parameters = template.format(type=element, **words)

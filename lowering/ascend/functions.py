@@ -11,9 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import AllocTileOp, arch_of, core_of, space_of
+from ptoc.dialects.pto import AllocTileOp, KernelKind, arch_of, core_of, space_of, stated_kind
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.chips import Chip, chip_of, why_not_native
+from ptoc.dialects.pto.hardware import VECTOR_CORES
+from ptoc.dialects.pto.mixed import kernel_name
 from ptoc.errors import PtoError
 from ptoc.lowering.calls import functions_in
 from ptoc.lowering.signature import is_tile_function
@@ -42,6 +44,13 @@ def check_emittable(ops: Iterable[Operation]) -> None:
         for space in map(space_of, (*op.operands, *op.results)):
             if space not in (None, *core_of(op).spaces):
                 raise error_at(op, f"{op.name}: the core that runs this function has no tiles in {space}")
+
+
+def cores_in_block(op: Operation) -> int:
+    """How many run `op`, or the function that it is, for each block."""
+    if not isinstance(op, FuncOp):
+        return 1 if (parent := op.parent_op()) is None else cores_in_block(parent)
+    return VECTOR_CORES if kernel_name(op) is not None and stated_kind(op) is KernelKind.VECTOR else 1
 
 
 def cannot_emit(op: Operation, reason: str) -> PtoError:

@@ -54,12 +54,12 @@ class ScratchGap:
         )
         tiles = (op for op in allocations(self._ops) if tile_of(op.result).space is Space.VEC)
         self._tiles = [(op.addr, op) for op in tiles if op.addr is not None]
+        self._reserved = [each.span for each in reserved_in(function, self._ops) if each.space is Space.VEC]
         self._check_tiles()
 
     @cached_property
     def span(self) -> range:
-        reserved = (each.span for each in reserved_in(self._function, self._ops) if each.space is Space.VEC)
-        gaps = _gaps([*reserved, *(self._bytes_of(*tile) for tile in self._tiles)], self._budget)
+        gaps = _gaps([*self._reserved, *(self._bytes_of(*tile) for tile in self._tiles)], self._budget)
         if not self._is_closed:
             # The tiles of other functions start at the bottom, so this takes no more than it needs, from the top.
             needed = reserved_bytes(self._ops)

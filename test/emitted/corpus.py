@@ -20,6 +20,8 @@ from support.chips import ARCHS, on_host_model, scheduled
 from support.host_model.runner import ChipFault
 from support.ops.case import batches
 
+NOT_FOR_A3 = ("tile memory overflows", "add a gm_slot_buffer")
+
 
 def check(kernel, case, data):
     arguments = [
@@ -40,12 +42,12 @@ def check(kernel, case, data):
 
 
 def fitting(folder, cases, arch):
-    """Each case with its scheduled module. ptoc legalises a file for either arch, but a3 has less memory."""
+    """Each case with its scheduled module. ptoc legalises a file for either arch, but a3 needs more of its author."""
     for case in cases:
         try:
             yield case, scheduled((folder / case["file"]).read_text("utf-8"), arch, case["entry"], is_portable=True)
         except PtoError as error:
-            if (case["arch"], arch) != ("a5", "a3") or "tile memory overflows" not in error.message:
+            if (case["arch"], arch) != ("a5", "a3") or not any(words in error.message for words in NOT_FOR_A3):
                 raise
             print(f"{case['name']} was written for a5, and does not fit a3")
 
@@ -55,8 +57,8 @@ def main(folder, group=None, only=""):
     cases = [case for case in cases if group in (None, case.get("group")) and only in case["file"]]
     for arch in ARCHS:
         for batch in batches(cases, 24):
-            chosen, modules = zip(*fitting(folder, batch, arch), strict=True)
-            for case, kernel in zip(chosen, on_host_model(modules, arch), strict=True):
+            chosen = list(fitting(folder, batch, arch))
+            for (case, _), kernel in zip(chosen, on_host_model([module for _, module in chosen], arch), strict=True):
                 runs += 1
                 try:
                     check(kernel, case, dict(np.load(folder / case["data"])))

@@ -27,9 +27,11 @@ def of_kind(kind):
 INSTRUCTIONS = {pto.TCvtOp, *(op for arch in pto.Arch for op in chip_of(arch).instructions)}
 GROUPED = of_kind(pto.LoweredOp) | {pto.SectionCubeOp, pto.ImportReservedBufferOp}
 """What `pto-form-groups` removes."""
-SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - GROUPED)
+SPELT_OUT = of_kind(pto.InitializePipeOp) | {pto.SyncAllOp, pto.SetFftsOp}
+"""What both emitters first replace by copies and signals."""
+SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - GROUPED - SPELT_OUT)
 EXPANDED = of_kind(pto.IrregularOp)
-NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp}
+NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp} | (of_kind(pto.QueueOp) - of_kind(pto.PushOp))
 INLINED = of_kind(pto.SectionOp)
 
 TABLES = {

@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
+from xdsl.context import Context
 from xdsl.dialects.builtin import UnitAttr
 
 from ptoc.dialects.parsing import parse
-from ptoc.dialects.pto import PORTABLE, Arch
+from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.dialects.verification import verify
 from ptoc.driver.entries import choose_entry, interface_of, keep_only
 from ptoc.driver.kernel import Kernel
 from ptoc.driver.targets import Target
+from ptoc.lowering.mixed.groups import FormGroups
 from ptoc.lowering.pipelines import emit, lower
 from ptoc.runtime.simulator import Simulator
 from support.host_model.runner import load
@@ -22,10 +24,12 @@ on_both_archs = pytest.mark.parametrize("arch", ARCHS)
 def scheduled(text, arch, entry=None, *, is_portable=False):
     """The module after --schedule, which has to verify and to obey PTOAS's rules, and the name of its entry."""
     module = parse(text, "kernel.pto")
-    if is_portable:
-        module.attributes[PORTABLE] = UnitAttr()
     entry = choose_entry(module, entry)
     keep_only(module, entry)
+    if is_portable:  # a portable module has its mixed kernels in their normal form
+        set_arch(module, Arch(arch))
+        FormGroups().apply(Context(), module)
+        module.attributes[PORTABLE] = UnitAttr()
     lower(module, "scheduled", arch)
     verify(module)
     check_ptoas_rules(module)

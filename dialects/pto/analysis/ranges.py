@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoc.dialects.building import Index
-from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp
-from ptoc.dialects.pto.hardware import MAX_BLOCKS
+from ptoc.dialects.pto.cores import GetBlockIdxOp, GetBlockNumOp, GetSubblockIdxOp
+from ptoc.dialects.pto.hardware import MAX_BLOCKS, VECTOR_CORES
 
 
 class Range(NamedTuple):
@@ -54,8 +54,13 @@ class Range(NamedTuple):
 INT32: Final = Range(-(1 << 31), (1 << 31) - 1)
 BLOCK_INDICES: Final = Range(0, 65534)
 BLOCK_COUNTS: Final = Range(1, MAX_BLOCKS)
+SUBBLOCK_INDICES: Final = Range(0, VECTOR_CORES - 1)
 
-_KNOWN: Final[Mapping[type[Operation], Range]] = {GetBlockIdxOp: BLOCK_INDICES, GetBlockNumOp: BLOCK_COUNTS}
+_KNOWN: Final[Mapping[type[Operation], Range]] = {
+    GetBlockIdxOp: BLOCK_INDICES,
+    GetBlockNumOp: BLOCK_COUNTS,
+    GetSubblockIdxOp: SUBBLOCK_INDICES,
+}
 
 
 def range_of(offset: Index) -> Range:

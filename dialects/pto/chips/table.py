@@ -135,7 +135,9 @@ class Toolchain(NamedTuple):
     title: str
     ascendc_flags: str
     isa_flags: str
-    """With `{}` for the kind of core, `vec` or `cube`."""
+    """With `{}` for the kind of core: `-vec`, `-cube`, or nothing for both."""
+    passes_counters: bool = False
+    """Whether the launcher of a PTO-ISA kernel has to tell it where the counters of its signals are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,7 +242,9 @@ _A3 = Chip(
     right_bytes_per_cycle=128,
     rates=A3_RATES,
     cube_calls=CubeCalls(has_second_versions=False, bias_unit=64, bias_types=frozenset([F16, F32, I32])),
-    toolchain=Toolchain("A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220-{} -DMEMORY_BASE"),
+    toolchain=Toolchain(
+        "A2 and A3", "--npu-arch=dav-2201", "--cce-aicore-arch=dav-c220{} -DMEMORY_BASE", passes_counters=True
+    ),
 )
 _A5 = Chip(
     name="a5",
@@ -266,7 +270,7 @@ _A5 = Chip(
     right_bytes_per_cycle=256,
     rates=A5_RATES,
     cube_calls=CubeCalls(has_second_versions=True, bias_unit=32, bias_types=frozenset([F16, BF16, F32, I32])),
-    toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310-{} -DREGISTER_BASE"),
+    toolchain=Toolchain("A5", "--npu-arch=dav-3510", "--cce-aicore-arch=dav-c310{} -DREGISTER_BASE"),
 )
 
 

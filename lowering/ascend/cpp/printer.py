@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import ClassVar, Final
 
 from xdsl.dialects import arith, func, scf
@@ -11,10 +11,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 
-from ptoc.dialects.ascendc.launcher import launcher_of
+from ptoc.dialects.ascendc.launcher import launch_name, launcher_of
 from ptoc.dialects.elements.types import F32
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto.analysis.ranges import Range, Ranges
+from ptoc.dialects.pto.attributes import KernelKind
+from ptoc.dialects.pto.hardware import stated_kind
+from ptoc.dialects.pto.mixed import mixed_kernel_of
 from ptoc.dialects.pto.sorts import MERGE_COUNTS
 from ptoc.lowering.ascend.cpp import routines
 from ptoc.lowering.ascend.cpp.code import Code, call, prefix, scalar_type, type_name
@@ -50,7 +53,12 @@ class CppPrinter(ABC):
         """Whether the function gets a launcher. The others are device functions."""
 
     @abstractmethod
-    def kernel_qualifiers(self, function: func.FuncOp) -> str: ...
+    def kernel_qualifiers(self, functions: Sequence[func.FuncOp]) -> str:
+        """Of the kernel that runs one function, or the two halves of a mixed kernel."""
+
+    @abstractmethod
+    def only_on(self, kind: KernelKind) -> AbstractContextManager[None]:
+        """Encloses the code that one kind of core runs in a mixed kernel."""
 
     @abstractmethod
     def handle_type(self, type: Attribute) -> str | None:
@@ -62,6 +70,10 @@ class CppPrinter(ABC):
 
     def print_kernel_body(self, function: func.FuncOp) -> None:
         self.print_block(function.body.block)
+
+    def hidden_parameters(self, functions: Sequence[func.FuncOp]) -> Sequence[tuple[Code, str]]:
+        """Those of a kernel that its launcher fills in, each with the expression for it."""
+        return ()
 
     # Values
 
@@ -130,7 +142,8 @@ class CppPrinter(ABC):
 
     def print_module(self, module: ModuleOp) -> list[str]:
         """The paragraphs of the file that follow its includes."""
-        functions = device_functions(module)
+        # The first half of a mixed kernel stands for both.
+        functions = [each for each in device_functions(module) if each is self._launched_with(each)[0]]
         launchers: dict[str, func.FuncOp] = {}
         for function in functions:
             name = function.sym_name.data
@@ -140,7 +153,9 @@ class CppPrinter(ABC):
                     raise error_at(function, f"another kernel already has the launcher name {symbol}")
             # The suffix keeps a function called `exp` or `select` apart from the C library's.
             suffix = "" if function.is_declaration else "_kernel" if self.is_kernel(function) else "_device"
-            self._functions[name] = self.names.claim(name + suffix)
+            self._functions[name] = self.names.claim(
+                (launch_name(function) if self.is_kernel(function) else name) + suffix
+            )
 
         called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
         paragraphs: list[str] = []
@@ -153,6 +168,11 @@ class CppPrinter(ABC):
                 self._print_function(function, paragraphs)
         return [*routines.definitions(self.scalars.routines, self.DEVICE), *paragraphs]
 
+    def _launched_with(self, function: func.FuncOp) -> Sequence[func.FuncOp]:
+        """Itself, or both halves of its kernel."""
+        kernel = mixed_kernel_of(function) if self.is_kernel(function) else None
+        return [function] if kernel is None else kernel.functions
+
     @contextmanager
     def _paragraph(self, paragraphs: list[str]) -> Generator[None]:
         self.text = Text()
@@ -160,7 +180,8 @@ class CppPrinter(ABC):
         paragraphs.append("\n".join(self.text.lines))
 
     def _print_function(self, function: func.FuncOp, paragraphs: list[str]) -> None:
-        self._count_uses(self._only_block(function.body))
+        for each in self._launched_with(function):
+            self._count_uses(self._only_block(each.body))
         with self.names.scope(), self._paragraph(paragraphs):
             self.text.come_from(location_of(function))
             if self.is_kernel(function):
@@ -185,26 +206,31 @@ class CppPrinter(ABC):
 
     def _print_kernel(self, function: func.FuncOp) -> None:
         name, self._returned = self._functions[function.sym_name.data], []
+        functions = self._launched_with(function)
         parameters: list[Code] = []
-        halves: list[tuple[SSAValue, Code]] = []
-        for argument in function.args:
-            parameter = self.name(argument, "arg")
+        for argument, *others in zip(*(each.args for each in functions), strict=True):
+            parameter = code = self.name(argument, "arg")
             if (scalar := scalar_type(argument.type)) is not None and scalar.is_half:
                 parameter = Code(parameter.text, type_name(F32))
-                halves.append((argument, self.scalars.narrowed(parameter, scalar)))
+                code = self.scalars.narrowed(parameter, scalar)
             parameters.append(parameter)
+            for each in argument, *others:
+                self.bind(each, code)
         declarations = [f"{parameter.type} {parameter}" for parameter in parameters]
-        with self.braces(f'extern "C" {self.kernel_qualifiers(function)} void {call(name, *declarations)}'):
-            for argument, rounded in halves:
-                self.bind(argument, rounded)
-            self.print_kernel_body(function)
+        hidden = self.hidden_parameters(functions)
+        heading = call(name, *declarations, *(f"{parameter.type} {parameter}" for parameter, _ in hidden))
+        with self.braces(f'extern "C" {self.kernel_qualifiers(functions)} void {heading}'):
+            for each in functions:
+                with self.only_on(stated_kind(each) or KernelKind.VECTOR) if len(functions) > 1 else nullcontext():
+                    self.print_kernel_body(each)
 
         self.text.come_from(None)
         self.text.add("")
         blocks, stream = self.names.claim("blocks"), self.names.claim("stream")
         on_host = (f"uint32_t {blocks}", f"void* {stream}", *(each.removeprefix("__gm__ ") for each in declarations))
         with self.braces(f'extern "C" void {call(launcher_of(function).symbol, *on_host)}'):
-            self.text.lines.append(f"    {call(f'{name}<<<{blocks}, 0, {stream}>>>', *parameters)};")
+            launch = call(f"{name}<<<{blocks}, 0, {stream}>>>", *parameters, *(value for _, value in hidden))
+            self.text.lines.append(f"    {launch};")
 
     def _count_uses(self, block: Block) -> None:
         for op in reversed(block.ops):

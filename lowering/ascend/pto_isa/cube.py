@@ -196,7 +196,9 @@ class CubePrinter(CppPrinter):
         stored = [self._stored_shape(value, op) for value in (op.source, op.dst)]
         name = op.name.removeprefix("pto.").upper()
         offsets: Sequence[Number] = [*map(self.code, op.offsets)]
-        if not offsets and stored[0] != stored[1]:  # TMOV wants one shape, and a subview has its parent's pitch
+        if (
+            not offsets and stored[0] != stored[1] and op.route != (Space.ACC, Space.VEC)
+        ):  # TMOV wants one shape, and a subview has its parent's pitch
             name, offsets = "TEXTRACT" if op.fills_dst else "TINSERT", [0, 0]
         if op.fills_dst:
             self._check_move_from_mat(op, stored)
@@ -243,10 +245,15 @@ class CubePrinter(CppPrinter):
         cube_forms.check_copy_from_acc(op)
         source, pitch = tile_of(op.source), self._pitch_of(op.source, op)
         rows = self._valid_shape(op.source)[0] if source.valid_rows is None else source.valid_rows
+        columns = self._valid_shape(op.source)[1] if source.valid_cols is None else source.valid_cols
+        for axis, step, what in cube_forms.halving_rules(op):
+            region = tile_of(op.region).valid[axis]
+            self._require(
+                op, _remainder(self._valid_shape(op.region)[axis] if region is None else region, step), 0, what
+            )
         if name == "TINSERT":
             self._require(op, rows, pitch, "an insert copies every row of the accumulator, valid or not")
-            columns = self._valid_shape(op.source)[1] if source.valid_cols is None else source.valid_cols
-            width = tile_of(op.dst).box_shape[1]
+            width = cube_forms.columns_from_acc(tile_of(op.dst))
             self._require(op, _remainder(columns, width), 0, cube_forms.INSERTS_WHOLE_BOXES.format(width))
         elif source.compact == 1 and pitch > BOX_ROWS:
             short = pitch - BOX_ROWS

@@ -25,6 +25,15 @@ AICORE inline void ResetCube() {
     set_ctrl(sbitset1(get_ctrl(), 48));
 #endif
 }"""
+COUNTERS: Final = """\
+// Where the device keeps the counters of the signals between cores. The function is in libruntime.
+extern "C" int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length);
+inline uint64_t SignalCounters() {
+    uint64_t address = 0;
+    uint32_t length = 0;
+    rtGetC2cCtrlAddr(&address, &length);
+    return address;
+}"""
 TRAP: Final = """\
 // For an address or a stride, known only at run time, with which the kernel cannot go on.
 AICORE inline void Trap() {

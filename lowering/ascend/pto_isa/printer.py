@@ -1,12 +1,13 @@
 """The printer of tile handles, instructions and flags."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from functools import singledispatchmethod
 from typing import ClassVar, Final
 
 from xdsl.context import Context
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import cf, func
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from ptoc.dialects import pto
@@ -22,10 +23,12 @@ from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
 from ptoc.dialects.pto.hardware import core_of
+from ptoc.lowering.ascend import cross_core
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.cpp import Code, call, cast, infix, integer, member
-from ptoc.lowering.ascend.cpp.code import conditional, scalar_type, type_name
-from ptoc.lowering.ascend.pto_isa import helpers, views
+from ptoc.lowering.ascend.cpp.code import conditional, prefix, scalar_type, type_name
+from ptoc.lowering.ascend.functions import cores_in_block
+from ptoc.lowering.ascend.pto_isa import builds, helpers, views
 from ptoc.lowering.ascend.pto_isa.cube import CubePrinter, Number, cube_tile_type
 from ptoc.lowering.ascend.pto_isa.fitting import KNOWN_RANGES, FitToIsa
 from ptoc.lowering.ascend.pto_isa.views import CppView, spelt
@@ -43,11 +46,6 @@ _PREAMBLE: Final = """\
 
 using namespace pto;"""
 
-_BUILD: Final = """\
-//     bisheng -shared -fPIC -xcce -O2 -std=c++17 {flags}
-//         -I$PTO_ISA_PATH/include kernel.cpp -o {library}.so"""
-_PARTS: Final = {KernelKind.VECTOR: "vec", KernelKind.CUBE: "cube"}
-_CUBE_MACRO: Final = "PTOC_CUBE_KERNELS"
 _ALGORITHMS: Final[dict[Function, str]] = {
     primitives.Div(): "DivAlgorithm",
     primitives.Exp(): "ExpAlgorithm",
@@ -59,33 +57,14 @@ _ALGORITHMS: Final[dict[Function, str]] = {
 def emit(module: ModuleOp) -> str:
     """The source of every function in the scheduled `module`, with a launcher for each kernel."""
     module = module.clone()
-    FitToIsa().apply(Context(), module)
+    for each in (*cross_core.PASSES, FitToIsa):
+        each().apply(Context(), module)
     printer = IsaPrinter(module)
     paragraphs = printer.print_module(module)
     aliases = "\n".join(f"using {name} = {type};" for name, type in sorted(printer.aliases.items()))
-    preamble = _PREAMBLE.format(chip_of(arch_of(module)).toolchain, _build_commands(module))
+    preamble = _PREAMBLE.format(chip_of(arch_of(module)).toolchain, builds.commands(module))
     heading = [preamble, calling_rules(module, "//"), aliases, *sorted(printer.helpers, reverse=True)]
     return "\n\n".join(filter(None, [*heading, *paragraphs])) + "\n"
-
-
-def _kind_of(function: Operation) -> KernelKind:
-    return pto.stated_kind(function) or KernelKind.VECTOR
-
-
-def _kinds_in(module: ModuleOp) -> list[KernelKind]:
-    found = {_kind_of(op) for op in module.walk() if isinstance(op, func.FuncOp) and not op.is_declaration}
-    return [kind for kind in _PARTS if kind in found] or [KernelKind.VECTOR]
-
-
-def _build_commands(module: ModuleOp) -> str:
-    """One build is for one kind of core, so a module with functions of both kinds takes two."""
-    kinds, flags = _kinds_in(module), chip_of(arch_of(module)).toolchain.isa_flags
-    if len(kinds) == 1:
-        return _BUILD.format(flags=flags.format(_PARTS[kinds[0]]), library="kernel")
-    return "\n".join(
-        _BUILD.format(flags=flags.format(part) + f" -D{_CUBE_MACRO}" * (kind is KernelKind.CUBE), library=kind)
-        for kind, part in _PARTS.items()
-    )
 
 
 class IsaPrinter(CubePrinter):
@@ -95,7 +74,8 @@ class IsaPrinter(CubePrinter):
     DEVICE: ClassVar = "AICORE inline"
     RESERVED: ClassVar = (
         *("pto", "set_flag", "wait_flag", "pipe_barrier", "set_mask_norm", "set_vector_mask"),
-        *("get_block_idx", "get_block_num"),
+        *("get_block_idx", "get_block_num", "get_subblockid", "set_ffts_base_addr", "rtGetC2cCtrlAddr"),
+        *("ffts_cross_core_sync", "wait_flag_dev", "set_intra_block", "wait_intra_block"),
     )
     KNOWN_RANGES: ClassVar = KNOWN_RANGES
 
@@ -108,26 +88,53 @@ class IsaPrinter(CubePrinter):
         self._numbers = Numbers[Code](views.add, views.multiply, self.code, addresses_bytes=True)
         self._called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
         self._has_stores = writes_global_memory(module)
-        self._has_both_kinds = len(_kinds_in(module)) > 1
+        self._has_several_builds = len(builds.needed_by(module)) > 1
+        self._counters: Code | None = None
+        """The parameter of the kernel at hand that says where the counters of its signals are."""
 
     def is_kernel(self, function: func.FuncOp) -> bool:
         return is_launchable(function) and function.sym_name.data not in self._called
 
-    def kernel_qualifiers(self, function: func.FuncOp) -> str:
+    def kernel_qualifiers(self, functions: Sequence[func.FuncOp]) -> str:
         return "__global__ AICORE"
 
+    def hidden_parameters(self, functions: Sequence[func.FuncOp]) -> Sequence[tuple[Code, str]]:
+        self._counters = None
+        if not (chip_of(arch_of(functions[0])).toolchain.passes_counters and any(map(_has_signals, functions))):
+            return ()
+        self.helpers.add(helpers.COUNTERS)
+        self._counters = Code(self.names.claim("counters"), "uint64_t")
+        return [(self._counters, "SignalCounters()")]
+
+    @contextmanager
+    def only_on(self, kind: KernelKind) -> Generator[None]:
+        self.text.lines.append(f"#if defined({builds.CORE_MACROS[kind]})")
+        with self.braces(""):
+            yield
+        self.text.lines.append("#endif")
+
     def print_kernel_body(self, function: func.FuncOp) -> None:
-        is_cube = _kind_of(function) is KernelKind.CUBE
+        is_cube = pto.stated_kind(function) is KernelKind.CUBE
         self.helpers.add(helpers.START_CUBE if is_cube else helpers.START)
         self.text.add("ResetCube();" if is_cube else "ResetCore();")
+        if self._counters is not None:
+            self.text.add(f"set_ffts_base_addr({self._counters});")
         super().print_kernel_body(function)
         self.text.add("pipe_barrier(PIPE_ALL);")
 
     def _print_function(self, function: func.FuncOp, paragraphs: list[str]) -> None:
         super()._print_function(function, paragraphs)
-        if self._has_both_kinds and not function.is_declaration:
-            test = "ifdef" if _kind_of(function) is KernelKind.CUBE else "ifndef"
-            paragraphs[-1] = f"#{test} {_CUBE_MACRO}\n{paragraphs[-1]}\n#endif"
+        build, is_kernel = builds.build_of(function), self.is_kernel(function)
+        if is_kernel and build is builds.VECTOR and self._counters is not None:
+            # The compiler gives any other kernel that signals the description with which it is launched.
+            paragraphs[-1] = (
+                f"PTO_SYNCALL_AIV_KERNEL_META({self._functions[function.sym_name.data]});\n{paragraphs[-1]}"
+            )
+        conditions = [build.condition] * self._has_several_builds
+        if build is builds.MIXED and not is_kernel:
+            conditions.append(f"defined({builds.CORE_MACROS[pto.stated_kind(function) or KernelKind.VECTOR]})")
+        if conditions and not builds.is_scalar(function):
+            paragraphs[-1] = f"#if {' && '.join(conditions)}\n{paragraphs[-1]}\n#endif"
 
     def print_block(self, block: Block, yielded: Sequence[Code] = ()) -> None:
         if isinstance(function := block.parent_op(), func.FuncOp):
@@ -254,9 +261,17 @@ class IsaPrinter(CubePrinter):
     # Statements
 
     def print_statement(self, op: Operation) -> bool:
-        if isinstance(op, pto.PtoOp):
-            self.print_op(op)
-        return isinstance(op, pto.PtoOp)
+        match op:
+            case pto.PtoOp():
+                self.print_op(op)
+            case cf.AssertOp():
+                self._trap_if(prefix("!", self.code(op.arg), "bool"))
+            case UnrealizedConversionCastOp(inputs=[source], outputs=[result]) if isinstance(result.type, PtrType):
+                type = self.type_of(result)
+                self.define(result, call(f"reinterpret_cast<{type}>", spelt(self._view(source).offset), type=type))
+            case _:
+                return False
+        return True
 
     @singledispatchmethod
     def print_op(self, op: pto.PtoOp) -> None:
@@ -308,8 +323,27 @@ class IsaPrinter(CubePrinter):
         self.define(op.result, cast(call(op.name.removeprefix("pto.")), "int64_t"))
 
     @print_op.register
-    def _print_subblock_query(self, op: pto.SubblockQueryOp) -> None:
-        self.bind(op.result, integer(op.VALUE))
+    def _print_subblock_index(self, op: pto.GetSubblockIdxOp) -> None:
+        self.define(op.result, integer(0) if cores_in_block(op) == 1 else cast(call("get_subblockid"), "int64_t"))
+
+    @print_op.register
+    def _print_subblock_count(self, op: pto.GetSubblockNumOp) -> None:
+        self.bind(op.result, integer(cores_in_block(op)))
+
+    @print_op.register
+    def _print_reservation(self, op: pto.ReserveBufferOp) -> None:
+        """Only the planner had to know of it."""
+
+    @print_op.register
+    def _print_signal(self, op: pto.SignalOp) -> None:
+        flag = spelt(self._numbers.of(op.flag))
+        if op.mode is pto.SignalMode.ONE_VECTOR:
+            statement = call("set_intra_block" if op.IS_SET else "wait_intra_block", op.pipe, flag)
+        elif op.IS_SET:
+            statement = call("ffts_cross_core_sync", op.pipe, call("getFFTSMsg", int(op.mode), flag))
+        else:
+            statement = call("wait_flag_dev", *[op.pipe] * core_of(op).waits_by_pipe, flag)
+        self.text.add(f"{statement};")
 
     @print_op.register
     def _print_section(self, op: pto.SectionVectorOp) -> None:
@@ -487,7 +521,7 @@ class IsaPrinter(CubePrinter):
         pipes = (op.source, op.target) if isinstance(op, pto.FlagOp) else (op.pipe,)
         for pipe in pipes:
             if pipe not in (*core_of(op).pipes, Pipe.ALL):
-                raise error_at(op, f"a {_kind_of(op)} core has no {pipe}")
+                raise error_at(op, f"a {pto.stated_kind(op) or KernelKind.VECTOR} core has no {pipe}")
         if isinstance(op, pto.FlagOp) and pipes in core_of(op).events:
             event = f"EVENT_ID{op.event}" if isinstance(op.event, int) else call("event_t", self.code(op.event))
             self.text.add(f"{call('set_flag' if op.IS_SET else 'wait_flag', *pipes, event)};")
@@ -495,6 +529,10 @@ class IsaPrinter(CubePrinter):
             pipe = pipes[0] if len({*pipes}) == 1 else Pipe.ALL
             if pipe not in core_of(op).in_order:
                 self.text.add(f"pipe_barrier({pipe});")
+
+
+def _has_signals(function: func.FuncOp) -> bool:
+    return any(isinstance(op, pto.SignalOp) for op in function.walk())
 
 
 def _instruction_name(op: pto.TileOp) -> str:

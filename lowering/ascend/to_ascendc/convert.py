@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatchmethod
-from typing import Final
 
 from xdsl.context import Context
-from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import FunctionType, ModuleOp, UnitAttr, i64
+from xdsl.dialects import arith, cf, func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, UnitAttr, UnrealizedConversionCastOp, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -21,10 +20,10 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Pipe, PtrType, TileType, arch_of
 from ptoc.dialects.pto.analysis.flow import ports
-from ptoc.dialects.pto.analysis.ranges import Ranges
+from ptoc.dialects.pto.analysis.ranges import SUBBLOCK_INDICES, Ranges
 from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.handles import ViewRef, is_handle
-from ptoc.lowering.ascend.functions import check_emittable
+from ptoc.lowering.ascend.functions import check_emittable, cores_in_block
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
 from ptoc.lowering.ascend.scratch_gap import ScratchGap
@@ -39,8 +38,6 @@ from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
 
-_BLOCK_QUERIES: Final = {pto.GetBlockIdxOp: control.GetBlockIdxOp, pto.GetBlockNumOp: control.GetBlockNumOp}
-
 
 @dataclass(frozen=True)
 class ConvertToAscendC(ModulePass):
@@ -52,11 +49,13 @@ class ConvertToAscendC(ModulePass):
         functions = [each for each in device_functions(op) if KERNEL not in each.attributes]
         called = {each.callee.string_value() for each in op.walk() if isinstance(each, func.CallOp)}
         flow = TileFlow(op)
+        kernels = {each for each in functions if is_launchable(each) and each.sym_name.data not in called}
+        # Each looks at the other half of its kernel, which has to be tile IR still.
+        lowerings = [FunctionLowering(each, flow, each in kernels) for each in functions if not each.is_declaration]
+        for lowering in lowerings:
+            lowering.run()
         for function in functions:
-            is_kernel = is_launchable(function) and function.sym_name.data not in called
-            if not function.is_declaration:
-                FunctionLowering(function, flow, is_kernel).run()
-            if is_kernel:
+            if function in kernels:
                 function.attributes[KERNEL] = UnitAttr()
             function.function_type = _signature(function, flow)
 
@@ -139,6 +138,9 @@ class FunctionLowering:
                 if value.name_hint is None and not isinstance(value.owner, arith.ConstantOp | Block):
                     value.name_hint = old.name_hint
                 old.replace_all_uses_with(value)
+            self._replaced.append(op)
+        elif isinstance(op, cf.AssertOp):
+            b.require(op, op.arg, op.msg.data)
             self._replaced.append(op)
         elif any(is_handle(value) for value in (*op.operands, *op.results)):
             self._expand(op)
@@ -247,6 +249,15 @@ class FunctionLowering:
         self._events.lower(op)
 
     @lower_op.register
+    def _reserve(self, op: pto.ReserveBufferOp) -> None:
+        """Only the scratch gap has to know of it."""
+
+    @lower_op.register
+    def _signal(self, op: pto.SignalOp) -> None:
+        kind = control.CrossCoreSetFlagOp if op.IS_SET else control.CrossCoreWaitFlagOp
+        self._b.insert(kind(op.pipe, self._b.index(op.flag), op.mode))
+
+    @lower_op.register
     def _fence(self, op: pto.FenceOp) -> None:
         self._events.lower(op)
         self._b.insert(control.DataSyncBarrierOp())
@@ -259,14 +270,31 @@ class FunctionLowering:
         )
 
     @lower_op.register
-    def _block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> Sequence[Index]:
-        query = _BLOCK_QUERIES[type(op)]()
-        self._b.ranges.assume(query.result, self._b.ranges.of(op.result))
-        return self._b.insert(query).results
+    def _block_index(self, op: pto.GetBlockIdxOp) -> Sequence[Index]:
+        b, cores = self._b, cores_in_block(self._function)
+        index = b.insert(control.GetBlockIdxOp()).result
+        if cores > 1:
+            index = b.insert(arith.DivSIOp(index, b.constant(cores, i64))).result
+        b.ranges.assume(index, b.ranges.of(op.result))
+        return [index]
 
     @lower_op.register
-    def _subblock_query(self, op: pto.SubblockQueryOp) -> Sequence[Index]:
-        return [self._b.constant(op.VALUE, i64)]
+    def _block_count(self, op: pto.GetBlockNumOp) -> Sequence[Index]:
+        count = self._b.insert(control.GetBlockNumOp()).result
+        self._b.ranges.assume(count, self._b.ranges.of(op.result))
+        return [count]
+
+    @lower_op.register
+    def _subblock_index(self, op: pto.GetSubblockIdxOp) -> Sequence[Index]:
+        if cores_in_block(self._function) == 1:
+            return [self._b.constant(0, i64)]
+        index = self._b.insert(control.GetSubBlockIdxOp()).result
+        self._b.ranges.assume(index, SUBBLOCK_INDICES)
+        return [index]
+
+    @lower_op.register
+    def _subblock_count(self, op: pto.GetSubblockNumOp) -> Sequence[Index]:
+        return [self._b.constant(cores_in_block(self._function), i64)]
 
     @lower_op.register
     def _section(self, op: pto.SectionVectorOp) -> None:
@@ -282,6 +310,9 @@ class FunctionLowering:
             pairs = zip(handles.flatten(op.lhs, op), handles.flatten(op.rhs, op), strict=True)
             parts = [b.insert(arith.SelectOp(op.cond, chosen, other)).result for chosen, other in pairs]
             handles.unflatten(op.result, iter(parts))
+        elif isinstance(op, UnrealizedConversionCastOp) and isinstance(type := op.results[0].type, PtrType):
+            start, *_ = handles.flatten(op.operands[0], op)
+            handles.unflatten(op.results[0], iter([b.global_as(start, type.element)]))
         elif op.dialect_name() in ("scf", "func"):
             operands = [part for operand in op.operands for part in handles.flatten(operand, op)]
             rebuilt = recreated(

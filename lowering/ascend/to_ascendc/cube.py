@@ -16,9 +16,17 @@ from ptoc.dialects.ascendc.types import element_of
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements.types import I16, I32, U32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, Phase, Space, TileType, tile_of
+from ptoc.dialects.pto.attributes import AccToVecMode, AccToVecModeAttr
 from ptoc.dialects.pto.handles import window_axes
 from ptoc.dialects.pto.hardware import BOX_ROWS, MAX_BOXING_STRIDE, MAX_COPY_ROWS
-from ptoc.lowering.ascend.cube_forms import INSERTS_WHOLE_BOXES, box_columns, check_copy_from_acc, check_transfer
+from ptoc.lowering.ascend.cube_forms import (
+    INSERTS_WHOLE_BOXES,
+    box_columns,
+    check_copy_from_acc,
+    check_transfer,
+    columns_from_acc,
+    halving_rules,
+)
 from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.to_ascendc.boxes import lower_move_from_mat, lower_move_from_vec
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
@@ -177,17 +185,21 @@ def lower_cube_move(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> Non
     if op.route[0] is Space.VEC:
         return lower_move_from_vec(b, handles, op)
     dst = tile_of(op.dst)
-    if op.route != (Space.ACC, Space.MAT):
-        raise cannot_emit(op, f"a move from {op.route[0]} to {op.route[1]} is unsupported in Ascend C")
     check_copy_from_acc(op)
-    width = dst.box_shape[1]
+    width = columns_from_acc(dst)
     region, offsets = handles.grid(op.region), op.offsets or (0, 0)
     if op.offsets and not op.OFFSETS_IN_SOURCE and b.ranges.of(region.cols.value).step % width:
         b.require(op, b.compare("eq", b.rem(region.cols.value, width), 0), INSERTS_WHOLE_BOXES.format(width))
+    for axis, step, what in halving_rules(op):
+        extent = (region.rows, region.cols)[axis].value
+        if b.ranges.of(extent).step % step:
+            b.require(op, b.compare("eq", b.rem(extent, step), 0), what)
+    if op.offsets and not op.OFFSETS_IN_SOURCE and b.ranges.of(offsets[1]).step % width and not dst.is_boxed:
+        b.require(op, b.compare("eq", b.rem(offsets[1], width), 0), f"its first column is a multiple of {width}")
     in_source, in_dst = (offsets, (0, 0)) if op.OFFSETS_IN_SOURCE else ((0, 0), offsets)
     tensors = handles.element_at(op.dst, *in_dst), handles.element_at(op.source, *in_source)
     sizes = region.rows.value, b.scaled(b.whole_units(region.cols, width), width).value
-    _from_acc(b, handles, op, tensors, sizes, b.mul(handles.grid(op.dst).pitch, width), in_source[1])
+    _from_acc(b, handles, op, tensors, sizes, b.mul(handles.grid(op.dst).pitch, dst.line_depth), in_source[1])
 
 
 def _from_acc(
@@ -200,17 +212,19 @@ def _from_acc(
     first_column: Index,
 ) -> None:
     """`dst_stride` counts elements."""
-    (dst, source), words, boxed = tensors, op.quantisation, isinstance(op.dst.type, TileType)
+    (dst, source), words, target = tensors, op.quantisation, op.route[1]
+    is_local = target is not Space.GM
+    boxed = is_local and tile_of(op.dst).is_boxed
     if words is None and element_of(dst).signless == I32.signless:
-        dst = b.viewed_as(dst, I32) if boxed else b.global_as(dst, I32)
+        dst = b.viewed_as(dst, I32) if is_local else b.global_as(dst, I32)
     types, by_column = (element_of(source), element_of(dst)), words is not None and isinstance(words.type, TileType)
     if words is not None and by_column:
         words = b.viewed_as(handles.buffers[words].tensor, U64)
-        words = b.offset(words, first_column) if op.route[1] is Space.GM else words
-    if by_column and types in cube.COPIED_QUANTISATIONS:
+        words = b.offset(words, first_column) if target is Space.GM else words
+    if by_column and types in cube.COPIED_QUANTISATIONS and target is not Space.VEC:
         call = cube.ScaledCopyOp
     else:
-        call = cube.FixpipeV2Op if b.chip.cube_calls.has_second_versions and (boxed or by_column) else cube.FixpipeOp
+        call = cube.FixpipeV2Op if b.chip.cube_calls.has_second_versions and (is_local or by_column) else cube.FixpipeOp
     if boxed and call is not cube.FixpipeV2Op:
         dst_stride = b.div(dst_stride, BLOCK_BYTES // types[1].size)
     is_store = isinstance(op, pto.CubeStoreOp)
@@ -223,8 +237,11 @@ def _from_acc(
     }
     options = {"relu": op.has_relu, "atomic": is_store and op.is_atomic, "boxed": boxed}
     split = boxed and tile_of(op.dst).box_shape[1] < BOX_ROWS
+    arguments = [dst, source, *([] if words is None else [words])]
     with b.unless_idle(*(Size.of(size, MAX_COPY_ROWS) for size in sizes)):
-        b.call(call, [dst, source, *([] if words is None else [words])], fields, split=split, **options)
+        copy = b.insert(call(arguments, {name: b.index(each) for name, each in fields.items()}, split=split, **options))
+    if isinstance(op, pto.CubeMoveOp) and target is Space.VEC:
+        copy.attributes["receivers"] = op.acc_to_vec_mode or AccToVecModeAttr(AccToVecMode.CORE_0)
 
 
 def lower_fill(b: CoreBuilder, handles: Handles, op: pto.MatFillOp) -> None:

@@ -32,6 +32,12 @@ func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
   %block = ascendc.get_block_idx
   // CHECK-NEXT: %blocks = ascendc.get_block_num
   %blocks = ascendc.get_block_num
+  // CHECK-NEXT: %core = ascendc.get_sub_block_idx
+  %core = ascendc.get_sub_block_idx
+  // CHECK-NEXT: ascendc.cross_core_set_flag <PIPE_MTE3>, %n mode 2
+  ascendc.cross_core_set_flag <PIPE_MTE3>, %n mode 2
+  // CHECK-NEXT: ascendc.cross_core_wait_flag <PIPE_MTE2>, %n mode 2
+  ascendc.cross_core_wait_flag <PIPE_MTE2>, %n mode 2
   // CHECK-NEXT: ascendc.set_flag <PIPE_MTE2> -> <PIPE_V>, %n
   ascendc.set_flag <PIPE_MTE2> -> <PIPE_V>, %n
   // CHECK-NEXT: ascendc.wait_flag <PIPE_MTE2> -> <PIPE_V>, %n
