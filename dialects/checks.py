@@ -27,6 +27,18 @@ ASSERTION_ATTRIBUTE: Final = "pto.assertion"
 FAILED_INDEX_ATTRIBUTE: Final = "pto.failed_index"
 """In loops, on a comparison of an index with its limit that runs only when that check, by number, has failed."""
 INDEX_FAULT: Final = "is given an index that is out of range"
+CORE_ATTRIBUTE: Final = "pto.core"
+"""In loops, on the function of one core of a group. Its caller passes on any status but 0."""
+WAITS: Final = "waits "
+"""Starts the message of an entry that is no check, but a place at which a core may wait."""
+WAIT_BITS: Final = 10
+DEADLOCK: Final = 1 << 3 * WAIT_BITS
+"""In a status, beside a field for each core of a group: the number of its wait, or 0 if it has finished."""
+
+
+def waits_among(checks: Iterable[Note]) -> list[Note]:
+    """They are numbered from 1."""
+    return [check for check in checks if check.message.startswith(WAITS)]
 
 
 def index_details(index: int, limit: int) -> str:

@@ -17,6 +17,7 @@ from ptoc.dialects.elements.primitives import bitcast
 from ptoc.dialects.elements.requantisation import from_accumulator
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import (
+    AccToVecMode,
     AccToVecModeAttr,
     AtomicType,
     AtomicTypeAttr,
@@ -33,6 +34,7 @@ from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.expectations import expect_element, expect_scalar, mismatch
 from ptoc.dialects.pto.handles import ViewAxis
 from ptoc.dialects.pto.hardware import BOX_ROWS, Space, pipe_between
+from ptoc.dialects.pto.queues import Split
 from ptoc.dialects.pto.syntax import parse_group, print_group, show
 from ptoc.dialects.pto.types import Pad, PartitionViewType, TileType, space_of, tile_of
 from ptoc.dialects.pto.views import MakeTensorViewOp, PartitionViewOp, view_of
@@ -284,6 +286,17 @@ class CubeMoveOp(CubeCopyOp):
     """Whether the offsets say where the rectangle starts in the source. It is then as large as dst's valid region."""
 
     acc_to_vec_mode = opt_attr_def(AccToVecModeAttr, attr_name="accToVecMode")
+
+    @property
+    def split(self) -> Split:
+        """How the vector cores share what comes from `acc`. Each gets its half at the same place in its own memory."""
+        splits = {AccToVecMode.SPLIT_ROWS: Split.ROWS, AccToVecMode.SPLIT_COLUMNS: Split.COLUMNS}
+        return Split.NONE if self.acc_to_vec_mode is None else splits.get(self.acc_to_vec_mode.data, Split.NONE)
+
+    @property
+    def first_core(self) -> int:
+        """The vector core that gets it, or its first half."""
+        return int(self.acc_to_vec_mode is not None and self.acc_to_vec_mode.data is AccToVecMode.CORE_1)
 
     @property
     def offsets(self) -> Sequence[SSAValue]:

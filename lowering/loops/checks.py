@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.building import folded
-from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, INDEX_FAULT
+from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, INDEX_FAULT, WAITS, waits_among
 from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.locations import location_of
 from ptoc.errors import Note
@@ -50,6 +50,11 @@ class Checker:
         if self.enabled and holds is not True and holds not in self._pending:
             self._messages.append(Note(message, location_of(op)))
             self._pending[holds] = len(self._messages)
+
+    def add_wait(self, op: Operation, reason: str) -> int:
+        """Records where a core may wait, for the report of a deadlock, and gives that wait's number."""
+        self._messages.append(Note(f"{WAITS}{reason}", location_of(op)))
+        return len(waits_among(self._messages))
 
     def require_index(self, index: Index, limit: Index, op: Operation, name: str) -> bool | SSAValue:
         """Checks that 0 <= index < limit, and returns whether it is. The error is in the op `name`, and shows both."""

@@ -1,5 +1,6 @@
 """Turns the cube's ops into checked loops. Tiles keep the chip's layouts, since aliases can see them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce, singledispatchmethod
 from itertools import pairwise
@@ -24,7 +25,7 @@ from ptoc.lowering.loops.grids import Grid, GridLoops, Levels, Pair
 from ptoc.lowering.loops.handles import window_access
 from ptoc.lowering.loops.indexing import IndexedLoops
 from ptoc.lowering.loops.matmul import MatmulLoops
-from ptoc.lowering.loops.memory import MAX_TILE_BYTES, ONE, Extent, Index, Shape, StridedAccess
+from ptoc.lowering.loops.memory import MAX_TILE_BYTES, ONE, Buffer, Extent, Index, Shape, StridedAccess
 from ptoc.lowering.loops.tile_ops import StatementReader
 from ptoc.lowering.loops.values import Values
 
@@ -36,6 +37,8 @@ class CubeLoops:
     def __init__(self, loops: GridLoops, values: Values, reader: StatementReader, indexed: IndexedLoops) -> None:
         self._loops, self._values, self._reader, self._indexed = loops, values, reader, indexed
         self._b, self._checker, self._products = loops.builder, loops.checker, MatmulLoops(loops)
+        self.vector_memories: Sequence[Buffer] = ()
+        """In the cube's half of a mixed kernel, those of the group's vector cores."""
 
     @singledispatchmethod
     def write(self, op: pto.CubeOp) -> None:
@@ -46,7 +49,7 @@ class CubeLoops:
         b, dst = self._b, self._values.tile(op.dst)
         if not dst.type.is_nz:
             raise error_at(op, f"{op.name} needs an accumulator with blayout=col_major and slayout=row_major")
-        m, k, n = op.sizes(self._valid(op.left, op), self._valid(op.right, op))
+        m, k, n = op.sizes(self.valid(op.left, op), self.valid(op.right, op))
         for extent in m, k, n:
             self._checker.require(
                 b.below(extent, MAX_MATMUL_EXTENT + 1), op, f"has an m, k or n above {MAX_MATMUL_EXTENT}"
@@ -61,7 +64,7 @@ class CubeLoops:
         shapes: dict[SSAValue, Pair] = {op.left: self._whole_boxes(op.left, (m, k)), op.right: (k, n), op.dst: boxes}
         if op.bias is not None:
             shapes[op.bias] = 1, boxes[1]
-        grids = {tile: self._window_in(tile, (0, 0), shape, op) for tile, shape in shapes.items()}
+        grids = {tile: self.window_in(tile, (0, 0), shape, op) for tile, shape in shapes.items()}
         with b.when(b.both(self._checker.is_sound, b.compare("sgt", k, 0))):
             self._products.write(op, grids, m, k, n)
 
@@ -69,15 +72,34 @@ class CubeLoops:
     def _move(self, op: pto.CubeMoveOp) -> None:
         b, source, dst = self._b, tile_of(op.source), tile_of(op.dst)
         top, left = map(self._values.index, op.offsets) if op.offsets else (0, 0)
-        origins = ((top, left), (0, 0))[:: 1 if op.OFFSETS_IN_SOURCE else -1]
-        shape = self._valid(op.region, op)
+        origins: Sequence[Pair] = ((top, left), (0, 0))[:: 1 if op.OFFSETS_IN_SOURCE else -1]
+        shape = self.valid(op.region, op)
         if op.fills_dst:
             self._require_within(op.source, origins[0], shape, op)
             wanted = self._whole_boxes(op.dst, shape) if dst.compact == 1 else dst.shape
             rows, columns = map(b.minimum, wanted, map(b.sub, source.shape, origins[0]))
             shape = rows, columns
-        grids = [self._window_in(tile, at, shape, op) for tile, at in zip((op.source, op.dst), origins, strict=True)]
-        self._copy(op, grids[0], grids[1], shape, op.expression())
+        for core, (start, size) in enumerate(self.halves(op.split, shape), op.first_core):
+            top, left = map(b.add, origins[0], start)
+            origin, target = (
+                self.window_in(op.source, (top, left), size, op),
+                self.window_in(op.dst, origins[1], size, op),
+            )
+            if core:
+                if not self.vector_memories:
+                    raise error_at(op, f"{op.name} can reach vector core 1 only in a mixed kernel")
+                target = replace(target, buffer=self.vector_memories[core])
+            self._copy(op, origin, target, size, op.expression())
+
+    def halves(self, split: pto.Split, shape: Pair) -> list[tuple[Pair, Pair]]:
+        """The origin and the shape of what each vector core gets."""
+        if split.axis is None:
+            return [((0, 0), shape)]
+        b, (rows, columns) = self._b, shape
+        first, second = b.div(b.add(shape[split.axis], int(split.is_odd)), 2), b.div(shape[split.axis], 2)
+        if split.axis:
+            return [((0, 0), (rows, first)), ((0, first), (rows, second))]
+        return [((0, 0), (first, columns)), ((first, 0), (second, columns))]
 
     @write.register
     def _transfer(self, op: pto.CubeTransferOp) -> None:
@@ -85,11 +107,11 @@ class CubeLoops:
         axes = window_axes(view.axes, tile, is_boxed=op.has_boxed_window)
         shape = room = self._count(axes[0]), self._count(axes[1])
         if not op.copies_whole_window:
-            shape = self._valid(op.tile, op)
+            shape = self.valid(op.tile, op)
             fits = b.both(*(b.compare("sle", count, most) for count, most in zip(shape, room, strict=True)))
             is_empty = b.either(*(b.compare("eq", count, 0) for count in shape))
             self._checker.require(b.either(fits, is_empty), op, "moves more rows or columns than its window has")
-        own = self._window_in(op.tile, (0, 0), shape, op)
+        own = self.window_in(op.tile, (0, 0), shape, op)
         window = Grid(view.base, element_of(op.window), view.offset, (self._levels(axes[0]), self._levels(axes[1])))
         if op.has_boxed_window:
             for axis in view.axes:
@@ -102,7 +124,7 @@ class CubeLoops:
             self._checker.require_inside(window_access(b, view, window.element, tile, extents), extents, op)
         if op.IS_LOAD:
             if tile.is_boxed:
-                self._clear_last_blocks(op, own, shape)
+                self.clear_last_blocks(tile, own, shape)
             self._copy(op, window, own, shape, op.expression())
         elif op.is_atomic:
             total = Operand(1 + (op.quantisation is not None), window.element) + op.expression()
@@ -110,8 +132,8 @@ class CubeLoops:
         else:
             self._copy(op, own, window, shape, op.expression())
 
-    def _clear_last_blocks(self, op: pto.CubeTransferOp, own: Grid, shape: Pair) -> None:
-        b, order = self._b, 1 if tile_of(op.tile).has_contiguous_rows else -1
+    def clear_last_blocks(self, tile: pto.Tile, own: Grid, shape: Pair) -> None:
+        b, order = self._b, 1 if tile.has_contiguous_rows else -1
         (lines, length), lanes = shape[::order], BLOCK_BYTES // own.element.size
         rest = b.rem(length, lanes)
         if (is_ragged := b.compare("ne", rest, 0)) is not False:
@@ -125,7 +147,7 @@ class CubeLoops:
         if (words := op.quantisation) is not None and words.type == i64:
             inputs.append(self._values.scalar(words))
         elif words is not None:
-            row = self._window_in(words, (0, 0), (1, shape[1]), op)
+            row = self.window_in(words, (0, 0), (1, shape[1]), op)
             inputs.append(replace(row, element=I64, axes=([ViewAxis(0, 0)], row.axes[1])))
         with self._b.when(self._checker.is_sound):
             self._loops.assign(dst, shape, result, [*inputs, *others])
@@ -133,7 +155,7 @@ class CubeLoops:
     @write.register
     def _expand(self, op: pto.MatExpandOp) -> None:
         tile = tile_of(op.dst)
-        dst, value = self._window_in(op.dst, (0, 0), tile.shape, op), self._values.scalar(op.ins[0])
+        dst, value = self.window_in(op.dst, (0, 0), tile.shape, op), self._values.scalar(op.ins[0])
         with self._b.when(self._checker.is_sound):
             self._loops.assign(dst, tile.shape, Operand(0, tile.element), [value])
 
@@ -142,7 +164,7 @@ class CubeLoops:
         b, tile, (source, target) = self._b, tile_of(op.dst), map(self._values.tile, op.operands)
         is_same = source.buffer is target.buffer and (source is target or b.compare("eq", source.offset, target.offset))
         self._checker.require(is_same, op, "works in place on a mat tile, but its source has another address")
-        dst, valid = self._window_in(op.dst, (0, 0), tile.shape, op), self._valid(op.dst, op)
+        dst, valid = self.window_in(op.dst, (0, 0), tile.shape, op), self.valid(op.dst, op)
         rows, columns = valid[0], self._whole_boxes(op.dst, valid)[1]
         below, beside = (b.sub(tile.rows, rows), columns), (tile.rows, b.sub(tile.cols, columns))
         with b.when(self._checker.is_sound):
@@ -152,8 +174,8 @@ class CubeLoops:
     @write.register
     def _gather(self, op: pto.MatGatherOp) -> None:
         b, memory, mode = self._b, self._loops.memory, op.out_of_bounds
-        rows, columns = shape = self._valid(op.dst, op)
-        dst, count = self._window_in(op.dst, (0, 0), shape, op), rows if op.moves_rows else b.mul(rows, columns)
+        rows, columns = shape = self.valid(op.dst, op)
+        dst, count = self.window_in(op.dst, (0, 0), shape, op), rows if op.moves_rows else b.mul(rows, columns)
         table, size = self._entries(op.ins[0], columns if op.moves_rows else None, op)
         indices, available = self._entries(op.ins[1], None, op)
         self._checker.require(
@@ -200,7 +222,7 @@ class CubeLoops:
     def _count(self, axes: Levels) -> Index:
         return reduce(self._b.mul, (self._b.maximum(axis.size, 0) for axis in axes))
 
-    def _valid(self, tile: SSAValue, op: Operation) -> Pair:
+    def valid(self, tile: SSAValue, op: Operation) -> Pair:
         rows, columns = self._reader.valid_shape(tile, op)
         return rows.value, columns.value
 
@@ -216,7 +238,7 @@ class CubeLoops:
             fits = b.both(b.below(count, size + 1), b.below(at, b.maximum(b.sub(size + 1, count), 0)))
             self._checker.require(fits, op, f"reaches outside its {tile.space} tile of {tile.rows}x{tile.cols}")
 
-    def _window_in(self, value: SSAValue, origin: Pair, shape: Pair, op: Operation) -> Grid:
+    def window_in(self, value: SSAValue, origin: Pair, shape: Pair, op: Operation) -> Grid:
         """A rectangle of a tile, checked to lie within the tile and its memory."""
         tile = self._values.tile(value)
         self._require_within(value, origin, shape, op)

@@ -1,7 +1,8 @@
 """Rebuilds one tile function: its scalar code and control flow as they are, and its tile ops as runs of statements."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import singledispatchmethod
+from typing import ClassVar
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, StringAttr, UnrealizedConversionCastOp, i32, i64
@@ -46,12 +47,14 @@ _FOLDED_INDEX_OPS: dict[type[Operation], Callable[[NumberingBuilder, Index, Inde
 class FunctionConverter:
     """Fills `entry`. The loops of each of `runs` remain to be written, in place of its marker op."""
 
+    STORAGE: ClassVar = Storage
+
     def __init__(self, function: func.FuncOp, messages: list[Note], checks: bool, in_order: bool = True) -> None:
         self._function = function
         self.entry = Block([prologue := scf.YieldOp()])
         self._prologue = prologue
         self.builder = b = NumberingBuilder(self.entry, function.location)
-        self._storage = Storage(b, prologue, function)
+        self._storage = self.STORAGE(b, prologue, function)
         self.memory = ElementAccessor(b, self._storage)
         self._flow = HandleFlow(function)
         self._checker = Checker(b, messages, checks)
@@ -62,13 +65,13 @@ class FunctionConverter:
         self._indexed = IndexedLoops(b, self._checker, self.memory, in_order)
         self._scans, self._sorts = ScanLoops(b, self.memory, in_order), SortLoops(b, self.memory, in_order)
         self._searches = ArgReductionLoops(b, self.memory, in_order)
-        self._cube = CubeLoops(
-            GridLoops(b, self._checker, self.memory, in_order), self._values, self._reader, self._indexed
-        )
+        self._grids = GridLoops(b, self._checker, self.memory, in_order)
+        self._cube = CubeLoops(self._grids, self._values, self._reader, self._indexed)
         self.runs: dict[Run, Operation | None] = {}
         self._run = Run(None)
         self._written: set[AliasSet] = set()
         self._block_index: Index = 0
+        self._block_count: Index = 1
 
     def convert(self, same_views: Sequence[tuple[int, int]]) -> None:
         """`same_views` are the pairs of pointers that a call may give one array; it gives others distinct ones."""
@@ -79,14 +82,10 @@ class FunctionConverter:
         block.name_hint, blocks.name_hint = "block_idx", "block_num"
 
         def kernel(index: SSAValue, _carried: Iterator[SSAValue]) -> list[SSAValue]:
-            self._block_index = index
-            returned = self._convert_block(function.body.block)
-            return [self._values.scalar(value) for value in returned if not is_handle(value)]
+            self._block_index, self._block_count = index, blocks
+            return self._convert_body()
 
-        has_atomics = any(
-            isinstance(op, pto.TransferOp | pto.CubeTransferOp) and op.is_atomic for op in function.walk()
-        )
-        if has_atomics and not function.function_type.outputs.data:
+        if self._runs_all_blocks():
             # Block 0 does the work of all, in order, so that plain additions are atomic and sums are repeatable.
             count = b.index(b.select(b.compare("eq", block, 0), blocks, 0))
             results = self._loop(b.index(0), count, b.index(1), [], kernel, is_tile_loop=False)
@@ -101,6 +100,13 @@ class FunctionConverter:
         self._tiles.finish()
         self._storage.finish()
         Rewriter.erase_op(self._prologue)
+
+    def _runs_all_blocks(self) -> bool:
+        return has_atomics(self._function.walk()) and not self._function.function_type.outputs.data
+
+    def _convert_body(self) -> list[SSAValue]:
+        returned = self._convert_block(self._function.body.block)
+        return [self._values.scalar(value) for value in returned if not is_handle(value)]
 
     def _spaces(self, same_views: Sequence[tuple[int, int]]) -> list[AliasSet]:
         arguments, memory = self._function.args, self._flow.memory
@@ -187,12 +193,29 @@ class FunctionConverter:
 
     @convert_op.register
     def _block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> None:
-        index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self.entry.args[-1]
+        index = self._block_index if isinstance(op, pto.GetBlockIdxOp) else self._block_count
         self._values.scalars[op.result] = self.builder.insert(arith.IndexCastOp(self.builder.index(index), i64)).result
 
     @convert_op.register
     def _subblock_query(self, op: pto.SubblockQueryOp) -> None:
-        self._values.scalars[op.result] = self.builder.constant(op.VALUE, i64)
+        b, answer = self.builder, self._subblock_answer(op)
+        self._values.scalars[op.result] = (
+            b.constant(answer, i64) if isinstance(answer, int) else b.insert(arith.IndexCastOp(answer, i64)).result
+        )
+
+    def _subblock_answer(self, op: pto.SubblockQueryOp) -> Index:
+        return op.VALUE
+
+    @convert_op.register
+    def _declaration(self, op: pto.BufferOp | pto.InitializePipeOp | pto.SetFftsOp) -> None:
+        """`rings_of` says all that the loops need."""
+
+    @convert_op.register
+    def _cross_core(self, op: pto.QueueOp | pto.SignalOp | pto.SyncAllOp) -> None:
+        self._between_cores(op)
+
+    def _between_cores(self, op: Operation) -> None:
+        raise error_at(op, f"'{op.name}' needs a kernel with no results, in the form that pto-form-groups gives")
 
     @convert_op.register
     def _elementwise(self, op: pto.ElementwiseOp) -> None:
@@ -312,12 +335,16 @@ class FunctionConverter:
 
     @convert_op.register
     def _cube_op(self, op: pto.CubeOp) -> None:
-        for tile in (self._values.tile(value) for value in op.operands if isinstance(value.type, pto.TileType)):
+        self._end_run_reading(op.operands)
+        self._cube.write(op)
+
+    def _end_run_reading(self, operands: Sequence[SSAValue]) -> None:
+        """Prepares for loops that may read anything of these tiles."""
+        for tile in (self._values.tile(value) for value in operands if isinstance(value.type, pto.TileType)):
             if isinstance(size := tile.buffer.source, int):
                 whole = ByteSpan(tile.buffer.space, 0, size)
                 self._run.read_after.append(whole if tile.type.is_boxed else tile.access.span(_whole(tile.type)))
         self._end_run()
-        self._cube.write(op)
 
     def _end_run_before(self, op: Operation, *reads: tuple[StridedAccess, Shape]) -> None:
         """Prepares for loops that are no statements, and that read these elements."""
@@ -461,6 +488,10 @@ class FunctionConverter:
         loop = b.insert(scf.WhileOp(initial, after.arg_types, [before], [after]))
         values.unflatten(op.results, forwarded, iter(loop.results), op)
         checker.status = loop.results[-1] if checker.enabled else 0
+
+
+def has_atomics(ops: Iterable[Operation]) -> bool:
+    return any(isinstance(op, pto.TransferOp | pto.CubeTransferOp) and op.is_atomic for op in ops)
 
 
 def _whole(tile: pto.Tile) -> Shape:

@@ -1,7 +1,7 @@
 """Gives memrefs to the private buffers that the loops turn out to use."""
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import IndexType, i8
+from xdsl.dialects.builtin import i8
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -11,7 +11,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.lowering.loops.memory import MAX_TILE_BYTES, Buffer
 from ptoc.lowering.loops.numbering import NumberingBuilder
 
-_ALIGNMENT = 64
+ALIGNMENT = 64
 
 
 class Storage:
@@ -27,17 +27,20 @@ class Storage:
         if not isinstance(buffer.source, int):
             return buffer.source
         if buffer not in self._memrefs:
-            self._bytes += buffer.source
-            if self._bytes > MAX_TILE_BYTES:
-                raise error_at(self._function, f"the tiles take more than the limit of {MAX_TILE_BYTES >> 20} MiB")
+            self.count_bytes(buffer.source)
         typed = self._memrefs.setdefault(buffer, {})
         type = i8 if element is BOOL else element.signless
         if type not in typed:
             typed[type] = self._allocate(type, buffer.source // element.size, buffer.name)
         return typed[type].memref
 
-    def indices(self, count: int, name: str) -> SSAValue:
-        return self._allocate(IndexType(), count, name).memref
+    def count_bytes(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MAX_TILE_BYTES:
+            raise error_at(self._function, f"the tiles take more than the limit of {MAX_TILE_BYTES >> 20} MiB")
+
+    def scalars(self, type: Attribute, count: int, name: str | None = None) -> SSAValue:
+        return self._allocate(type, count, name).memref
 
     def finish(self) -> None:
         """Turns each buffer that was used with several types into bytes, with a view for each."""
@@ -52,6 +55,6 @@ class Storage:
 
     def _allocate(self, type: Attribute, count: int, name: str | None) -> memref.AllocaOp:
         with self._b.inside(self._point):
-            allocation = self._b.insert(memref.AllocaOp.get(type, _ALIGNMENT, [count]))
+            allocation = self._b.insert(memref.AllocaOp.get(type, ALIGNMENT, [count]))
         allocation.memref.name_hint = name
         return allocation

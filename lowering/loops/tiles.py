@@ -28,24 +28,35 @@ class TileMemory:
     def __init__(self, builder: NumberingBuilder, checker: Checker, storage: Storage, flow: HandleFlow) -> None:
         self._b, self._checker, self._storage, self._flow = builder, checker, storage, flow
         made = (handle.owner for handle in flow.made if isinstance(handle, SSAValue))
-        allocations = [op for op in made if isinstance(op, pto.AllocTileOp)]
+        self._allocations = [op for op in made if isinstance(op, pto.AllocTileOp)]
         self._slots: dict[pto.AllocTileOp, list[int]] = {}
-        self._shared = {
-            space: self._lay_out([op for op in allocations if pto.space_of(op.result) == space])
-            for space in tile_spaces()
-        }
+        self._shared = {space: Buffer(self._lay_out(space), "tile_memory") for space in tile_spaces()}
         self._shape_slots = 0
         self._shapes: SSAValue | None = None
         self._known_shapes: dict[Index, tuple[Index, Index]] = {}
 
-    def _lay_out(self, allocations: Sequence[pto.AllocTileOp]) -> Buffer:
-        end = max((_end_of(op) for op in allocations), default=0)
+    def share(self, space: pto.Space, reach: int) -> tuple[Buffer, int]:
+        """Lets rings and other cores address the first `reach` bytes of a space. Gives its buffer, and the size."""
+        self._shared[space] = Buffer(size := self._lay_out(space, reach), "tile_memory")
+        return self._shared[space], size
+
+    def borrow(self, space: pto.Space, buffer: Buffer) -> None:
+        """Puts the tiles that have addresses in this space in another core's memory."""
+        self._shared[space] = buffer
+
+    def addressed(self, space: pto.Space) -> Buffer:
+        return self._shared[space]
+
+    def _lay_out(self, space: pto.Space, reach: int = 0) -> int:
+        """Gives the size of the space's shared buffer."""
+        allocations = [op for op in self._allocations if pto.space_of(op.result) == space]
+        end = max([reach, *map(_end_of, allocations)])
         for op in allocations:
             if op.addr is None and len(self._flow.roots(op.result)) > 1:
                 size = in_blocks(pto.tile_of(op.result).bytes)
                 self._slots[op] = [in_blocks(end) + slot * size for slot in range(len(self.holders(op)) + 1)]
                 end = self._slots[op][-1] + size
-        return Buffer(in_blocks(end), "tile_memory")
+        return in_blocks(end)
 
     def holders(self, op: Operation) -> list[SSAValue]:
         """The carried values that may still be the tile that `op` made in an earlier iteration."""
@@ -115,12 +126,12 @@ class TileMemory:
     def finish(self) -> None:
         """Gives the memory for valid shapes its size, which is known only now."""
         if self._shapes is not None and isinstance(placeholder := self._shapes.owner, Operation):
-            self._shapes.replace_all_uses_with(self._storage.indices(self._shape_slots, "valid_shapes"))
+            self._shapes.replace_all_uses_with(self._storage.scalars(IndexType(), self._shape_slots, "valid_shapes"))
             placeholder.detach()
 
     def _cell(self, tile: TileHandle, axis: int) -> tuple[SSAValue, list[SSAValue]]:
         if self._shapes is None:
-            self._shapes = self._storage.indices(0, "valid_shapes")
+            self._shapes = self._storage.scalars(IndexType(), 0, "valid_shapes")
         return self._shapes, [self._b.index(self._b.add(tile.shape_slot, axis))]
 
     def _first_free(

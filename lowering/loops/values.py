@@ -1,7 +1,7 @@
 """What each value of a tile function has become, and the ops that make handles."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
+from typing import TypeGuard, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr
@@ -133,7 +133,8 @@ class Values:
         parameters = [root for root in roots if isinstance(root, Port)]
         if parameters and (len(parameters) < len(roots) or len({_element_of(root) for root in parameters}) > 1):
             raise error_at(op, f"unsupported: '{op.name}' chooses between a parameter and memory of another kind")
-        return len(parameters) > 1
+        slots = {step.ring_key for root in roots if isinstance(root, SSAValue) and _is_slot(step := root.owner)}
+        return len(parameters) > 1 or len(slots) > 1
 
     def convert(self, op: Operation) -> None:
         """Converts an op that makes or reads handles and touches no memory."""
@@ -154,6 +155,15 @@ class Values:
                     self.set_index(result, extent)
             case _:
                 raise error_at(op, f"cannot lower '{op.name}' to loops")
+
+    def define_view(self, value: SSAValue, view: ArrayView) -> None:
+        self._handles[value] = view
+
+    def bind_popped(self, op: pto.PopOp, start: Index) -> None:
+        """`start` counts elements from address 0."""
+        type, (rows, columns) = pto.tile_of(op.result), map(self._numbers.of, op.valid_shape)
+        buffer = self._tiles.addressed(type.space)
+        self._define_tile(op.result, TileHandle(buffer, type, start, type.pitch, (rows, columns)))
 
     def offset_in(self, tile: TileHandle, *position: SSAValue) -> Index:
         """The offset of the element in this row and column."""
@@ -207,6 +217,10 @@ class Values:
             self._tiles.keep_shape_in_memory(
                 tile, self._held(value.owner) if isinstance(value.owner, Operation) else []
             )
+
+
+def _is_slot(op: object) -> TypeGuard[pto.QueueOp]:
+    return isinstance(op, pto.QueueOp) and op.is_slot
 
 
 def _element_of(handle: Holder) -> ElementType:

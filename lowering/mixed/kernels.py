@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ptoc.dialects import pto
-from ptoc.dialects.pto import AccToVecMode, KernelKind, KernelKindAttr, stated_kind
+from ptoc.dialects.pto import KernelKind, KernelKindAttr, stated_kind
 from ptoc.dialects.pto.analysis.kinds import needed_kind, needs_peer, pairs_among, tile_owners
 from ptoc.lowering.calls import functions_in, inline_keeping_sections
 from ptoc.lowering.mixed.buffers import place_buffers, place_shared_tiles, reserve_shared_tiles
@@ -146,8 +146,8 @@ def _form_from_function(function: FuncOp, *, for_chip: bool) -> None:
 
 
 def _tells_vector_cores_apart(op: Operation) -> bool:
-    mode = op.acc_to_vec_mode if isinstance(op, pto.CubeMoveOp) else None
-    return isinstance(op, pto.SubblockQueryOp) or (mode is not None and mode.data is not AccToVecMode.CORE_0)
+    reaches_core_1 = isinstance(op, pto.CubeMoveOp) and (op.first_core == 1 or op.split is not pto.Split.NONE)
+    return reaches_core_1 or isinstance(op, pto.SubblockQueryOp)
 
 
 def _finish(kernel: pto.MixedKernel) -> None:

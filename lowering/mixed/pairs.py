@@ -3,7 +3,7 @@
 from typing import Final
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FunctionType, IndexType, StringAttr, i32
+from xdsl.dialects.builtin import FunctionType, IndexType, IntegerAttr, StringAttr, i32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder, constant_of
 from ptoc.dialects.locations import error_at, location_of
-from ptoc.dialects.pto import MixedKernel, Ring
+from ptoc.dialects.pto import SIGNAL_IDS, MixedKernel, Ring, SignalMode
 from ptoc.dialects.pto.hardware import memory_of
 from ptoc.errors import Note
 
@@ -37,6 +37,7 @@ def join(kernel: MixedKernel) -> None:
 
 def complete(kernel: MixedKernel) -> None:
     """Checks that the halves agree on their rings, and gives each block slots of its own in global memory."""
+    _settle_signal_modes(kernel)
     of_cube, of_vector = map(pto.rings_of, kernel.functions)
     for ring in (*of_cube.values(), *of_vector.values()):
         _check_slots(ring)
@@ -74,6 +75,15 @@ def _share_parameters(cube: FuncOp, vector: FuncOp) -> None:
     for argument in own:
         argument.replace_all_uses_with(shared[matches[argument]])
         vector.body.block.erase_arg(argument)
+
+
+def _settle_signal_modes(kernel: MixedKernel) -> None:
+    """Where the cube names vector core 1 by adding 16 to a flag, the plain flag is that of core 0 alone."""
+    signals = [op for half in kernel.functions for op in half.walk() if isinstance(op, pto.SignalOp)]
+    single = {op.flag % SIGNAL_IDS for op in signals if isinstance(op.flag, int) and op.mode is SignalMode.ONE_VECTOR}
+    for op in signals:
+        if op.ffts_mode is None and op.flag in single:
+            op.ffts_mode = IntegerAttr(int(SignalMode.ONE_VECTOR), i32)
 
 
 def _check_slots(ring: Ring) -> None:

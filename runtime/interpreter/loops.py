@@ -81,6 +81,8 @@ class Interpreter(Evaluator):
                 return lambda: np.full(size, _UNDEFINED_BYTE, np.uint8).view(dtype)
             case memref.ViewOp() if (viewed := _flat_dtype(op.result.type)) is not None and not op.sizes:
                 return _checked(op, _viewer(viewed, op.result.type.element_count()))
+            case memref.CastOp() if _flat_dtype(op.source.type) is not None:
+                return _unchanged
             case memref.DimOp() if _flat_dtype(op.source.type) is not None:
                 return _length
             case _:
@@ -155,6 +157,10 @@ def _flat_dtype(type: Attribute) -> np.dtype[Any] | None:
         return None
     flat = cast(MemRefType, type)
     return scalars.dtype_of(flat.element_type) if len(flat.shape) == 1 and flat.layout == NoneAttr() else None
+
+
+def _unchanged(memory: Lanes) -> Lanes:
+    return memory
 
 
 def _length(memory: Lanes, _axis: int) -> int:

@@ -101,12 +101,17 @@ class Text:
         factors = [self.op("tmov", [tile], self.tile(space, shape, element)) for space, tile, shape in spaces]
         return self.op(name, [*factors, *others], self.tile("acc", (m, n), sum_type(element)))
 
-    def __str__(self):
-        parameters = ", ".join(f"%{name}: !pto.ptr<{element}>" for name, element in self._pointers.items())
+    def body(self):
         numbers = sorted({int(each) for line in self._lines for each in re.findall(r"%c(\d+)", line)})
-        lines = [*(f"%c{number} = arith.constant {number} : index" for number in numbers), *self._lines, "return"]
-        attributes = f"attributes {{pto.kernel_kind = #pto.kernel_kind<{self._kind}>}}"
-        return f"func.func @kernel({parameters}) {attributes} {{\n  " + "\n  ".join(lines) + "\n}\n"
+        return [*(f"%c{number} = arith.constant {number} : index" for number in numbers), *self._lines]
+
+    def function(self, name="kernel"):
+        parameters = ", ".join(f"%{name}: !pto.ptr<{element}>" for name, element in self._pointers.items())
+        attributes = f" attributes {{pto.kernel_kind = #pto.kernel_kind<{self._kind}>}}" if self._kind else ""
+        return f"func.func @{name}({parameters}){attributes} {{\n  " + "\n  ".join([*self.body(), "return"]) + "\n}\n"
+
+    def __str__(self):
+        return self.function()
 
 
 def _spelt(values):

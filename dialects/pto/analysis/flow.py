@@ -13,6 +13,7 @@ from xdsl.utils.disjoint_set import DisjointSet
 
 from ptoc.dialects.pto.analysis.linear import SYMBOLIC, Symbolic
 from ptoc.dialects.pto.handles import HandleType, KnownAxes, Numbers, ViewAxis, ViewRef, with_rank
+from ptoc.dialects.pto.queue_entries import QueueOp
 from ptoc.dialects.pto.tiles import SetValidShapeOp, TileAliasOp, TileHandleOp
 from ptoc.dialects.pto.types import TileType, ViewType
 from ptoc.dialects.pto.views import ViewOp
@@ -141,7 +142,7 @@ class HandleFlow:
         passed_on: set[Holder] = set()
         reshaping: list[SetValidShapeOp] = []
         for op in (op for scope in scopes for op in scope.walk(region_first=True)):
-            if isinstance(op, ViewOp | TileHandleOp):
+            if isinstance(op, ViewOp | TileHandleOp | QueueOp):
                 self.made += op.results
             elif isinstance(op, SetValidShapeOp):
                 # Until a handle is passed on, a change in its own block can be followed at compile time.

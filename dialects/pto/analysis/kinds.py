@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.pto.arch import Arch
 from ptoc.dialects.pto.attributes import KernelKind, Pipe
 from ptoc.dialects.pto.base import PipeOp
 from ptoc.dialects.pto.cores import SectionOp
@@ -20,13 +19,11 @@ from ptoc.dialects.pto.types import TileType
 
 SUFFIXES = {KernelKind.CUBE: "_aic", KernelKind.VECTOR: "_aiv"}
 """Of the names of a kernel's halves."""
-_CORES = CORES[Arch.A5]
-"""Its kinds of core have every memory and pipe that those of any chip have."""
 
 
 def owner_of(space: Space) -> KernelKind:
     """The kind of core that has this memory."""
-    return next(kind for kind, core in _CORES.items() if space in core.memories)
+    return next(kind for cores in CORES.values() for kind, core in cores.items() if space in core.memories)
 
 
 def tile_owners(values: Iterable[SSAValue]) -> list[KernelKind]:
@@ -55,8 +52,8 @@ def needed_kind(op: Operation) -> KernelKind | None:
 
 
 def _only_kind_with(*pipes: Pipe) -> KernelKind | None:
-    kinds = [kind for kind, core in _CORES.items() if set(pipes) <= set(core.pipes)]
-    return kinds[0] if len(kinds) == 1 else None
+    kinds = {kind for cores in CORES.values() for kind, core in cores.items() if set(pipes) <= set(core.pipes)}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def needs_peer(op: Operation) -> bool:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from ptoc.dialects.checks import CORE_ATTRIBUTE
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import programs_of
 from ptoc.llvm_text import Module
@@ -23,7 +24,8 @@ def emit(module: ModuleOp, triple: str = "", features: str = "", poll: str | Non
     output, target = Module(), Features.of(triple, features)
     callees: dict[str, Callee] = {}
     for op in _callees_first(module):
-        callee = callees[op.sym_name.data] = emit_function(op, output, target, callees, poll if is_entry(op) else None)
+        polls = is_entry(op) or CORE_ATTRIBUTE in op.attributes
+        callee = callees[op.sym_name.data] = emit_function(op, output, target, callees, poll if polls else None)
         if is_entry(op):
             emit_launcher(op, callee, output, target)
     return f"{calling_rules(module, ';')}\n{output}" if programs_of(module) else str(output)
