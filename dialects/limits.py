@@ -8,7 +8,6 @@ from ptoc.errors import PtoError
 MAX_TEXT_BYTES = 32 << 20
 MAX_NESTING = 100
 MAX_RANK = 8
-MAX_CONSTANT_ELEMENTS = 1 << 26
 MAX_INLINED_OPS = 10_000
 """That inlining adds. A few lines of calls can stand for any number, and each takes about a millisecond to compile."""
 MAX_ALIAS_GROWTH = 1 << 20

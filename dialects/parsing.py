@@ -3,41 +3,34 @@
 import difflib
 import io
 import json
-import math
 import os
 import re
 from bisect import bisect_right
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    DenseIntOrFPElementsAttr,
-    FileLineColLoc,
-    LocationAttr,
-    ModuleOp,
-    TensorType,
-    UnknownLoc,
-)
+from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp, TensorType, UnknownLoc
 from xdsl.ir import Operation, TypeAttribute
-from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
+from xdsl.parser import ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
 
+from ptoc.dialects import unread
+from ptoc.dialects.extras import extra_op
 from ptoc.dialects.limits import (
     MAX_ALIAS_GROWTH,
-    MAX_CONSTANT_ELEMENTS,
     MAX_NESTING,
     MAX_TEXT_BYTES,
     reporting_stack_overflow,
 )
 from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import to_attribute
+from ptoc.dialects.mlir_attributes import AttributeParser
 from ptoc.dialects.mlir_syntax import MlirParser
 from ptoc.dialects.verification import verify
 from ptoc.errors import Location, PtoError, showing_source
@@ -47,8 +40,6 @@ __all__ = ["decode", "new_context", "parse", "read", "read_text", "verify"]
 _TOO_LONG = f"the input is longer than the limit of {MAX_TEXT_BYTES >> 20} MiB"
 _TOO_DEEP = f"the input is nested deeper than the limit of {MAX_NESTING}"
 _OP_STARTS = (MLIRTokenKind.PERCENT_IDENT, MLIRTokenKind.BARE_IDENT, MLIRTokenKind.STRING_LIT)
-_MOST_SPELT_OUT = 1024
-"""A splat of more elements keeps only one, as in MLIR. xDSL would list them all to read it, and again to print it."""
 _PLAIN_TYPE = re.compile(r"!pto\.\w+<[^<>/!\"]*>")
 _FIRST_OPERAND = re.compile(r'(?:\(|"?\w+"?\s*,)?\s*%([\w$.-]+)(?:#(\d{1,9}))?')
 _OUTSIDE_THE_SUBSET = re.compile(
@@ -123,16 +114,7 @@ class _Lexer(MLIRLexer):
         return token
 
 
-class _TensorElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivateUsage]
-    """MLIR writes an infinity or a NaN as its bits, which xDSL would read as a whole number."""
-
-    def to_type(self, parser: AttrParser, type: Any) -> Any:
-        if isinstance(type, AnyFloat) and isinstance(self.value, int) and self.span.text[:2] in ("0x", "0X"):
-            return type.unpack(self.value.to_bytes(type.compile_time_size, "little"), 1)[0]
-        return super().to_type(parser, type)
-
-
-class _LocatingParser(MlirParser):
+class _LocatingParser(MlirParser, AttributeParser):
     """xDSL's parser, with positions on ops, limits, and errors that are ptoc's."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
@@ -141,7 +123,9 @@ class _LocatingParser(MlirParser):
         self._types: dict[str, TypeAttribute] = {}
         self._first_uses: dict[str, int] = {}
         self._most_depth = MAX_NESTING
-        self._op_starts = [0]
+        self._op_starts = [-1]
+        self._module_starts = {-1}
+        self._unread_growth = 0
         self._alias_lengths: dict[str, int] = {}
         self._names_a_file = cache(os.path.isfile)
         super().__init__(context, "", name)
@@ -154,23 +138,29 @@ class _LocatingParser(MlirParser):
         module = self._parse_or_explain(implicit_module) if self.pos < len(self._text) else ModuleOp([])
         if isinstance(module.location, UnknownLoc):
             module.location = to_attribute(self._position(0))
+        unread.check_something_is_read(module)
         return module
 
     def _parse_or_explain(self, implicit_module: bool) -> ModuleOp:
         try:
             return self.parse_module(implicit_module)
-        except ParseError as error:
-            if error.msg.startswith("values used but not defined"):
-                name = next(iter(self.forward_ssa_references))
-                raise PtoError(f"%{name} is not defined here", self._position(self._first_uses[name])) from None
-            raise PtoError(self.naming_op(_plain(error.msg)), self._position(error.span.start)) from None
-        except RecursionError:
-            raise PtoError(_TOO_DEEP, self._position(self.pos)) from None
-        except PtoError:
-            raise
         except Exception as error:  # xDSL's constructors refuse bad values with exceptions of many kinds
-            reason = str(error) if isinstance(error, DiagnosticException) else f"malformed op or type ({error})"
-            raise PtoError(self.naming_op(_plain(reason)), self._position(self._op_starts[-1])) from None
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> PtoError:
+        match error:
+            case PtoError():
+                return error
+            case ParseError() if error.msg.startswith("values used but not defined"):
+                name = next(iter(self.forward_ssa_references))
+                return PtoError(f"%{name} is not defined here", self._position(self._first_uses[name]))
+            case ParseError():
+                return PtoError(self.naming_op(_plain(error.msg)), self._position(error.span.start))
+            case RecursionError():
+                return PtoError(_TOO_DEEP, self._position(self.pos))
+            case _:
+                reason = str(error) if isinstance(error, DiagnosticException) else f"malformed op or type ({error})"
+                return PtoError(self.naming_op(_plain(reason)), self._position(self._op_starts[-1]))
 
     def parse_optional_operation(self) -> Operation | None:
         # Each level of nesting passes through here, and one more override on the way would overflow Python's stack.
@@ -179,17 +169,53 @@ class _LocatingParser(MlirParser):
         if len(self._op_starts) - 1 > self._most_depth:
             raise PtoError(_TOO_DEEP, self._position(self._op_starts[-1]))
         self._op = None
+        is_in_module = self._op_starts[-1] in self._module_starts and not self._current_token.text.startswith("%")
         self._op_starts.append(self.pos)
-        self.end(op := self.parse_operation())
+        if is_in_module:
+            op = self._parse_or_leave_unread()
+        else:
+            self.end(op := self.parse_operation())
         start = self._op_starts.pop()
         # A stated position is worth more than the text's own only if the user can look at it.
         if not (isinstance(op.location, FileLineColLoc) and self._names_a_file(op.location.filename.data)):
             op.location = to_attribute(self._position(start))
         return op
 
+    def _parse_or_leave_unread(self) -> Operation:
+        start, depth, dialects = self.pos, len(self._op_starts), len(self._parser_state.dialect_stack)
+        scope = self.ssa_values.copy(), self.forward_ssa_references.copy(), self.blocks, self.forward_block_references
+        try:
+            self.end(op := self.parse_operation())
+            reason = None if start in self._module_starts else unread.foreign_fault(op, self._text[start : self.pos])
+            if reason is None:
+                return op
+        except (PtoError, RecursionError):
+            raise
+        except Exception as error:
+            reason = self._explained(error)
+        end = unread.end_of_op(self._text, start)
+        if start in self._module_starts or not unread.is_the_hosts(self._text[start:end], reason):
+            raise reason from None
+        del self._op_starts[depth:], self._parser_state.dialect_stack[dialects:]
+        self.ssa_values, self.forward_ssa_references, self.blocks, self.forward_block_references = scope
+        self._resume_from(end)
+        text = unread.standing_alone(self._text[start:end], self._spelling, self.resources)
+        return unread.op_of(
+            text, reason, lambda header: _LocatingParser(self.ctx, header, self._name).parse_operation()
+        )
+
+    def _spelling(self, alias: str) -> str:
+        self._unread_growth += self._alias_lengths.get(alias, 0)
+        if self._unread_growth > MAX_TEXT_BYTES:
+            raise PtoError(f"with its aliases expanded, {_TOO_LONG}", self._position(self._op_starts[-1]))
+        value = self.attribute_aliases.get(alias)  # only that of a location may come later
+        return "unknown" if value is None or isinstance(value, LocationAttr) else str(value)
+
     def begin(self, op: type[Operation]) -> type[Operation]:
         if len(self._op_starts) == 2:  # a module and its function do not count
             self._most_depth = MAX_NESTING + (2 if op is ModuleOp else 1)
+        if op is ModuleOp:
+            self._module_starts.add(self._op_starts[-1])
         return super().begin(op)
 
     def parse_optional_unresolved_operand(self) -> UnresolvedOperand | None:
@@ -217,54 +243,9 @@ class _LocatingParser(MlirParser):
             self.raise_error(f"the aliases in {name} expand past the limit of {MAX_ALIAS_GROWTH >> 20} MiB", start)
         self._alias_lengths[name] = self.pos - start + growth
 
-    def _parse_tensor_literal_element(self) -> _TensorElement:
-        element = super()._parse_tensor_literal_element()
-        return _TensorElement(element.is_negative, element.value, element.span)
-
-    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr[Any]:
-        start = self.pos
-        whole = self._type_of_splat(type)
-        end = self.pos
-        self._resume_from(start)
-        if whole is None or math.prod(whole.get_shape()) <= _MOST_SPELT_OUT:
-            return super().parse_dense_int_or_fp_elements_attr(type)
-        element = super().parse_dense_int_or_fp_elements_attr(TensorType(whole.element_type, [1]))
-        self._resume_from(end)
-        return DenseIntOrFPElementsAttr(whole, element.data)
-
-    def _type_of_splat(self, known: Any) -> Any:
-        """Reads past a `dense` literal that has one element, and its type unless that is `known`. None for others."""
-        self.parse_punctuation("<", " in dense attribute")
-        if self._current_token.text in ("[", ">"):
-            return None
-        if (digits := self.parse_optional_str_literal()) is None:
-            self._parse_tensor_literal_element()
-        elif len(digits) > _MOST_SPELT_OUT:  # the bytes of every element
-            return None
-        self.parse_punctuation(">", " in dense attribute")
-        if known is not None:
-            return known
-        self.parse_punctuation(":", " in dense attribute")
-        return self._parse_dense_literal_type()
-
-    def _parse_dense_literal_type(self) -> Any:
-        start, type = self.pos, super()._parse_dense_literal_type()
-        if math.prod(type.get_shape()) > MAX_CONSTANT_ELEMENTS:
-            self.raise_error(f"a dense constant has more elements than the limit of {MAX_CONSTANT_ELEMENTS}", start)
-        return type
-
-    def _parse_location(self) -> LocationAttr:
-        # MLIR prints the definitions of location aliases after their uses.
-        if (token := self._current_token).text.startswith("#") and token.text not in self.attribute_aliases:
-            self._consume_token()
-            return UnknownLoc()
-        return super()._parse_location()
-
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
-        if found is None and name.startswith("linalg."):
-            found = import_module("ptoc.dialects.linalg_extras").OPS.get(name)
-        elif name.startswith("arith."):
+        found = extra_op(name) or self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
+        if name.startswith("arith."):
             found = found or import_module("ptoc.dialects.arith_extras").ON_SCALARS.get(name)
             if self._has_tensor_operand():
                 found = import_module("ptoc.dialects.arith_extras").ON_TENSORS.get(name, found)
@@ -274,7 +255,7 @@ class _LocatingParser(MlirParser):
         if _OUTSIDE_THE_SUBSET.fullmatch(name):
             self.raise_error(f"unsupported op '{name}': ptoc implements PTO's tile ops", max(start, 0))
         known = [op.name for op in (*self.ctx.loaded_ops, *DIALECTS["pto"]().operations)]
-        for near in difflib.get_close_matches(name, known, 1, cutoff=0.8):
+        for near in difflib.get_close_matches(name, known, 1, cutoff=0.8 if name.startswith("pto") else 0.95):
             self.raise_error(f"unknown op '{name}'; did you mean '{near}'?", max(start, 0))
         self.raise_error(f"unknown or unsupported op '{name}'", max(start, 0))
 
@@ -286,7 +267,7 @@ class _LocatingParser(MlirParser):
         return position < len(values) and isinstance(values[position].type, TensorType)
 
     def _position(self, offset: int) -> Location:
-        line = bisect_right(self._line_starts, offset)
+        line = bisect_right(self._line_starts, offset := max(offset, 0))
         return Location(self._name, line, offset - self._line_starts[line - 1] + 1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from ptoc.dialects.limits import MAX_CONSTANT_ELEMENTS, MAX_NESTING
+from ptoc.dialects.limits import MAX_NESTING
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.printing import to_text
 from support.tile_text import function
@@ -100,9 +100,9 @@ def test_a_splat_takes_no_memory_for_its_elements(literal):
     ptoc.compile(splat_sum(literal, 5000))(x, out)
     assert (out == -1.5).all()
     tracemalloc.start()
-    text = to_text(parse(splat_sum(literal, MAX_CONSTANT_ELEMENTS)))
+    text = to_text(parse(splat_sum(literal, 1 << 32)))
     ptoc.compile(text)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert f"dense<-2.500000e+00> : tensor<{MAX_CONSTANT_ELEMENTS}xf32>" in text
-    assert peak < MAX_CONSTANT_ELEMENTS // 4
+    assert f"dense<-2.500000e+00> : tensor<{1 << 32}xf32>" in text
+    assert peak < 16 << 20

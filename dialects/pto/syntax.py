@@ -37,8 +37,8 @@ def parse_indices(parser: Parser) -> list[SSAValue]:
 
 
 def parse_named_indices(parser: Parser, key: str) -> list[SSAValue]:
-    """`, key = [%i, %j]`"""
-    parser.parse_punctuation(",")
+    """`, key = [%i, %j]`. Older versions of PTOAS wrote no comma before `strides`."""
+    (parser.parse_optional_punctuation if key == "strides" else parser.parse_punctuation)(",")
     parser.parse_keyword(key)
     parser.parse_punctuation("=")
     return parse_indices(parser)

@@ -26,6 +26,7 @@ from ptoc.dialects.arith_extras import RemfOp
 from ptoc.dialects.building import Builder, Index, constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I64
+from ptoc.dialects.extras.linalg import IndexOp
 from ptoc.dialects.limits import MAX_INLINED_OPS
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto_tensor import Window, element_of, shape_of
@@ -114,7 +115,7 @@ class _Converter:
                 return b.insert(op.clone(dict(zip(op.operands, operands, strict=True)))).results
             case _ if op.dialect_name() in ("arith", "math") and len(op.results) == 1:
                 return [self._elementwise(op, operands)]
-            case linalg.IndexOp() if self._loops is not None and 0 <= op.dim.value.data < len(self._loops):
+            case IndexOp() if self._loops is not None and 0 <= op.dim.value.data < len(self._loops):
                 size = self._loops[op.dim.value.data]
                 positions = self._sized(pto_tensor.ArangeOp(I64, size), [size])
                 return [self._aligned(positions, (op.dim.value.data,), len(self._loops))]

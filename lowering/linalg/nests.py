@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.linalg_extras import MapOp
+from ptoc.dialects.extras.linalg import MapOp
 
 Axes = tuple[int | None, ...]
 """For each axis of an operand, the loop that runs along it, or None if only its first element is used."""
