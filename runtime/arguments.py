@@ -85,11 +85,6 @@ class Array(ABC):
     def assign(self, packed: Any) -> None:
         """Takes the values of a copy that `packed` made."""
 
-    def mark_written(self) -> None:
-        """Moves a torch tensor's version, by which autograd sees that a value which it saved has changed."""
-        if self.tensor is not None:
-            sys.modules["torch"].autograd.graph.increment_version(self.tensor)
-
     def overlaps(self, other: Array) -> bool:
         if self.device != other.device:
             return False
@@ -168,33 +163,33 @@ class DeviceArray(Array):
 
     def __init__(self, tensor: Any, element: ElementType) -> None:
         super().__init__(element, tensor.shape, tensor.stride(), writable=True)
-        self.tensor = tensor
+        self.tensor, self._data = tensor, tensor.detach()
 
     def geometry(self) -> NDArray[Any]:
         size = self.element.size
         interface = {
             "version": 3,
             "typestr": np.dtype(f"u{size}").str,
-            "data": (self.tensor.data_ptr() or size, True),
+            "data": (self._data.data_ptr() or size, True),
             "shape": self.shape,
             "strides": tuple(stride * size for stride in self.strides),
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface))
 
     def span(self) -> Any:
-        return self.tensor.as_strided((len(span_of(self.geometry())),), (1,))
+        return self._data.as_strided((len(span_of(self.geometry())),), (1,))
 
     def packed(self) -> DeviceArray:
-        return DeviceArray(self.tensor.new_empty(self.shape).copy_(self.tensor), self.element)
+        return DeviceArray(self._data.new_empty(self.shape).copy_(self._data), self.element)
 
     def compacted(self) -> DeviceArray:
-        return DeviceArray(_without_broadcast(self.tensor, self.strides).clone().expand(self.shape), self.element)
+        return DeviceArray(_without_broadcast(self._data, self.strides).clone().expand(self.shape), self.element)
 
     def duplicate(self) -> DeviceArray:
         return DeviceArray(self.span().clone().as_strided(self.shape, self.strides), self.element)
 
     def assign(self, packed: DeviceArray) -> None:
-        self.tensor.copy_(packed.tensor)
+        self._data.copy_(packed.tensor)
 
 
 def span_of(array: NDArray[Any]) -> NDArray[Any]:
@@ -287,10 +282,10 @@ def _from_torch(tensor: Any, name: str) -> Array:
         raise PtoError(f"argument '{name}' belongs to a transform such as torch.vmap; call the kernel outside it")
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise PtoError(f"argument '{name}' has a tangent, and a kernel records no gradient; pass it with .detach()")
-    if tensor.requires_grad and torch.is_grad_enabled():
+    if torch.jit.is_tracing() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None:
         raise PtoError(
-            f"argument '{name}' requires grad, and a kernel records no gradient; "
-            "pass it with .detach(), or call under torch.no_grad()"
+            f"argument '{name}' is being traced, as by torch.jit.trace or make_fx, and the graph would lack this call; "
+            "wrap the kernel in a torch.library.custom_op, or use torch.compile"
         )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise PtoError(f"argument '{name}' is a sparse or nested tensor; a kernel needs a dense one")
@@ -307,7 +302,7 @@ def _from_torch(tensor: Any, name: str) -> Array:
                 f"argument '{name}' is in a private format of the NPU, such as NZ, which its strides do not describe; "
                 f"pass torch_npu.npu_format_cast({name}, 2), which is in the plain format ND"
             )
-        return DeviceArray(tensor.detach(), element)
+        return DeviceArray(tensor, element)
     if tensor.device.type != HostArray.device:
         raise PtoError(f"argument '{name}' is on the device '{tensor.device}'; a kernel takes cpu and npu tensors")
     with torch._C.DisableTorchFunctionSubclass():  # a subclass might answer with a copy

@@ -130,22 +130,28 @@ class RememberedCall:
 
     def _argument_guards(self, scalars: Container[int]) -> Iterable[tables.GuardRow]:
         """What the tables of arrays leave out: other arguments, and the flags of torch that DLPack does not carry."""
-        arrays = set(self._positions.values())
+        arrays, torch = set(self._positions.values()), cast(Any, sys.modules.get("torch"))
+        if not all(isinstance(self._values[position], np.ndarray) for position in arrays):
+            if torch.autograd.forward_ad._current_level >= 0:
+                raise NotRepeatable  # the next tensor may have a tangent
+            yield self._guard(Read.ATTRIBUTE, torch.autograd.forward_ad, "_current_level", -1)
+            for tracer in torch._C._is_tracing, torch._C._len_torch_dispatch_stack:
+                if is_active := tracer():
+                    raise NotRepeatable
+                yield self._guard(Read.CALL, tracer, call, is_active)
         for position, value in enumerate(self._values):
             if position in scalars:
                 continue
             if position not in arrays:
                 yield self._guard(Read.SELF, None, None, _snapshot(value), position)
             elif not isinstance(value, np.ndarray):
-                torch = sys.modules["torch"]
                 yield self._guard(Read.CALL, None, torch.Tensor.is_neg, False, position)
-                if torch.autograd.forward_ad._current_level >= 0:
-                    raise NotRepeatable  # the next tensor may have a tangent
-                yield self._guard(Read.ATTRIBUTE, torch.autograd.forward_ad, "_current_level", -1)
-                if value.requires_grad:
-                    yield self._guard(Read.CALL, torch.is_grad_enabled, call, torch.is_grad_enabled())
-                else:
+                if not value.requires_grad:
                     yield self._guard(Read.ATTRIBUTE, None, "requires_grad", False, position)
+                elif torch.is_grad_enabled():
+                    raise NotRepeatable  # each call has to mark its outputs
+                else:
+                    yield self._guard(Read.CALL, torch.is_grad_enabled, call, False)
 
     def _guard(self, read: Read, holder: object, key: object, expected: object, position: int = -1) -> tables.GuardRow:
         held = self._keep(holder) if position < 0 else None

@@ -84,7 +84,6 @@ def test_scalars_come_in_many_forms(target):
         (0, np.zeros(32), "'x' has elements of float64"),
         (0, np.zeros(32, ml_dtypes.bfloat16), "'x' must have elements of f32, found bf16"),
         (0, np.ma.array(numbers()), "'x' is a masked array"),
-        (0, torch.ones(32, requires_grad=True), "'x' requires grad"),
         (0, torch.ones(32, device="meta"), "'x' is on the device 'meta'"),
         (1, read_only(numbers()), "'y' is read-only"),
         (1, torch.ones(1).expand(32), "'y' is written, but several of its elements share one address"),

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ptoc
 
@@ -50,6 +51,83 @@ def test_autograd_refuses_a_saved_value_that_a_kernel_overwrote():
         kernel(torch.ones(6), saved)
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             loss.backward()
+
+
+@on_host_targets
+@both_kinds
+@pytest.mark.parametrize("step", [1, 2], ids=["dense", "strided"])
+def test_a_backward_pass_through_an_output_is_an_error(make, target, step):
+    kernel, weight = make(target), torch.ones(6, requires_grad=True)
+    for requires_grad in False, True, True:
+        x, base = torch.ones(6, requires_grad=requires_grad), torch.zeros(6 * step)
+        kernel(x, base[::step])
+        assert base[::step].tolist() == [3] * 6
+        assert base.requires_grad == requires_grad
+    for backward in torch.Tensor.backward, lambda loss: torch.autograd.grad(loss, x, allow_unused=True):
+        with pytest.raises(ptoc.PtoError, match="reached 'out', which the kernel 'triple' wrote"):
+            backward((base[::step] * weight).sum())
+
+
+def test_overwriting_a_result_of_torch_ends_its_gradient():
+    weight = torch.ones(6, requires_grad=True)
+    jitted()(torch.ones(6), out := weight + 1)
+    with pytest.raises(ptoc.PtoError, match="backward pass"):
+        out.sum().backward()
+
+
+def test_one_tensor_as_both_arguments_ends_its_gradient():
+    jitted()(x := torch.ones(6, requires_grad=True) + 1, x)
+    with pytest.raises(ptoc.PtoError, match="backward pass"):
+        x.sum().backward()
+
+
+def test_repeated_calls_mark_an_output_once_for_each_source():
+    kernel, out = jitted(), torch.zeros(6)
+    first, second = (torch.ones(6, requires_grad=True) for _ in range(2))
+    kernel(first, out)
+    node = out.grad_fn
+    kernel(first, out)
+    assert out.grad_fn is node
+    kernel(second, out)
+    with pytest.raises(ptoc.PtoError, match="backward pass"):
+        torch.autograd.grad(out.sum(), second, allow_unused=True)
+
+
+def test_an_output_that_autograd_protects_is_not_written():
+    out = torch.zeros(2, 6)
+    with pytest.raises(ptoc.PtoError, match="lets nothing change it in place"):
+        jitted()(torch.ones(6, requires_grad=True), out.unbind()[0])
+    assert not out.any()
+
+
+def test_a_function_gives_a_kernel_its_gradient():
+    kernel = jitted()
+
+    def tripled(_context, x):
+        kernel(x.contiguous(), out := torch.empty(6))
+        return out
+
+    class Triple(torch.autograd.Function):
+        forward = backward = staticmethod(tripled)
+
+    Triple.apply(x := torch.ones(6, requires_grad=True)).sum().backward()
+    assert x.grad.tolist() == [3] * 6
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)], ids=["jit", "fx"])
+def test_a_tracer_is_refused_unless_it_sees_a_custom_op(trace):
+    kernel = jitted()
+
+    def model(x: torch.Tensor) -> torch.Tensor:
+        kernel(x, out := torch.empty_like(x))
+        return out
+
+    model(torch.ones(6))
+    with pytest.raises(ptoc.PtoError, match="being traced"):
+        trace(model, torch.ones(6))
+    operator = torch.library.custom_op("test_torch::triple", model, mutates_args=())
+    assert trace(lambda x: operator(x), torch.ones(6))(torch.full((6,), 2.0)).tolist() == [6] * 6
 
 
 @both_kinds

@@ -13,6 +13,7 @@ from ptoc.driver.aliasing import is_same_array
 from ptoc.driver.targets import Target
 from ptoc.errors import Location, PtoError
 from ptoc.runtime.arguments import Array, as_array, as_scalar
+from ptoc.runtime.autograd import mark_outputs
 from ptoc.runtime.memory import allocating
 
 
@@ -76,10 +77,11 @@ class Binding:
         with allocating(sum(count * element.size for count, element in workspaces), "the kernel's local tensors"):
             return flat + [np.empty(count, element.numpy) for count, element in workspaces]
 
-    def mark_written(self, parameters: Sequence[Parameter]) -> None:
-        for position, parameter in enumerate(parameters):
-            if parameter.written:
-                self.original(position).mark_written()
+    def mark_written(self, program: Program) -> None:
+        """Tells torch what the call does to its tensors."""
+        arrays = [(p, self.original(at)) for at, p in enumerate(program.parameters) if p.is_array]
+        tensors = {p.name: array.tensor for p, array in arrays if array.tensor is not None}
+        mark_outputs(program.name, tensors, [p.name for p, _ in arrays if p.written and p.name in tensors])
 
     def copy_back(self, parameters: Sequence[Parameter]) -> None:
         for position, original in self.originals.items():

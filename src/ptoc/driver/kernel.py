@@ -113,7 +113,7 @@ class Kernel(Repeating):
             count = self._block_count(blocks, flat)
             if self.check_divisors is not None:
                 self.check_divisors(binding, count)
-            binding.mark_written(program.parameters)  # first, since a run that fails may have written
+            binding.mark_written(program)  # first, since a run that fails may have written
             result = start(program.stages, flat, count)
         except PtoError as error:
             error.sources = {**self.sources, **error.sources}
