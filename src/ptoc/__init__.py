@@ -15,12 +15,16 @@ if TYPE_CHECKING:
     from ptoc.driver import compile as compile
     from ptoc.frontend import *  # noqa: F403
 
-_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files", "experimental")
+_PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files", "experimental", "pypto_impl")
+PYPTO_MODULES = ("config", "converter", "enum", "op", "operation", "operator", "pass_config")
+"""PyPTO's modules whose names are also those of its package. Each stands for this one."""
 
 
 def _resolve(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"ptoc.{name}")
+    if name in PYPTO_MODULES:
+        return import_module("ptoc")
     if name == "__version__":
         return import_module("importlib.metadata").version("ptoc")
     if name == "__all__":

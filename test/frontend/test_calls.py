@@ -213,8 +213,8 @@ def test_torch_tensors_are_not_copied_or_cut_from_their_graph():
     x, out = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3), torch.zeros(3, 2, dtype=torch.bfloat16)
     kernel(x, out.T)
     assert torch.equal(out, x.T * 2)
-    with refused("'x' requires grad", "detach", at="kernel("):
-        kernel(x.requires_grad_(), out.T)
+    with refused("'out' is written, but is a leaf", "no_grad", at="kernel("):
+        kernel(x, out.requires_grad_().T)
     with torch.no_grad():
         kernel(x, out.T)
 
@@ -245,7 +245,7 @@ def test_annotations_that_fit(annotation):
     ("annotation", "argument", "words"),
     [
         (Tensor([3, 4], DT_FP32), X, ["Tensor([3, 4], DT_FP32)", "[3, 5]"]),
-        (Tensor([DYNAMIC]), X, ["DYNAMIC", "[3, 5]"]),
+        (Tensor([DYNAMIC] * 3), X, ["DYNAMIC", "[3, 5]"]),
         (Tensor([1, 3, 5, ...]), X, ["[3, 5]"]),
         (Tensor([], ptoc.DT_FP16), X, ["DT_FP16", "DT_FP32"]),
         (Tensor([ptoc.dynamic("N")] * 2), X, ["N is already 3"]),

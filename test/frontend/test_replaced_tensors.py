@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.kernels import check, integers, refused
+from support.kernels import check, integers
 from support.numpy_twin import Cases, Rows
 from support.targets import TARGETS, on_every_target
 
@@ -92,14 +92,14 @@ def test_move_replaces_the_type_and_the_shape(target):
     check(target, function, (x * x * 0.25).T.astype("f"), x)
 
 
-def test_a_write_that_numpy_would_truncate_is_refused():
+def test_a_product_of_integers_takes_its_dequantised_value():
     def function(x, out):
         product = x * x
         product[:] = ptoc.cast(product, ptoc.DT_FP32) * 0.25
         out[:] = product
 
-    with refused("cannot write f32", "move", at="product[:]"):
-        ptoc.jit(function)(integers(8, dtype=np.int32), np.zeros(8, "f"))
+    x = integers(3, 4, dtype=np.int32)
+    check(TARGETS[1], function, (x * x / 4).astype("f"), x)
 
 
 def test_each_size_decides_whether_a_write_broadcasts():

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ptoc.frontend.kernels import JitKernel, from_torch, function, jit
+from ptoc.frontend.kernels import JitKernel, from_torch, function, jit, op_wrapper
 from ptoc.frontend.language import bits as _bits
 from ptoc.frontend.language import constants as _constants
 from ptoc.frontend.language import creation as _creation
+from ptoc.frontend.language import debugging as _debugging
 from ptoc.frontend.language import elementwise as _elementwise
 from ptoc.frontend.language import indexing as _indexing
 from ptoc.frontend.language import interleaving as _interleaving
@@ -23,6 +24,7 @@ from ptoc.frontend.language import subscripting as subscripting
 from ptoc.frontend.language.bits import *  # noqa: F403
 from ptoc.frontend.language.constants import *  # noqa: F403
 from ptoc.frontend.language.creation import *  # noqa: F403
+from ptoc.frontend.language.debugging import *  # noqa: F403
 from ptoc.frontend.language.elementwise import *  # noqa: F403
 from ptoc.frontend.language.indexing import *  # noqa: F403
 from ptoc.frontend.language.interleaving import *  # noqa: F403
@@ -32,12 +34,13 @@ from ptoc.frontend.language.missing import unknown_name as _unknown_name
 from ptoc.frontend.language.options import *  # noqa: F403
 from ptoc.frontend.language.ordering import *  # noqa: F403
 from ptoc.frontend.language.padding import *  # noqa: F403
+from ptoc.frontend.language.platform import platform
 from ptoc.frontend.language.products import *  # noqa: F403
 from ptoc.frontend.language.quantisation import *  # noqa: F403
 from ptoc.frontend.language.reductions import *  # noqa: F403
 from ptoc.frontend.language.scatters import *  # noqa: F403
 from ptoc.frontend.language.shapes import *  # noqa: F403
-from ptoc.frontend.language.symbolic import SymbolicScalar
+from ptoc.frontend.language.symbolic import SymbolicScalar, SymInt
 from ptoc.frontend.language.tensor import Tensor
 
 tensor = Tensor
@@ -45,18 +48,22 @@ dynamic = symbolic_scalar = SymbolicScalar
 
 __all__ = [
     "JitKernel",
+    "SymInt",
     "SymbolicScalar",
     "Tensor",
     "dynamic",
     "from_torch",
     "function",
     "jit",
+    "op_wrapper",
+    "platform",
     "symbolic_scalar",
     "tensor",
 ]
 __all__ += _bits.__all__
 __all__ += _constants.__all__
 __all__ += _creation.__all__
+__all__ += _debugging.__all__
 __all__ += _elementwise.__all__
 __all__ += _indexing.__all__
 __all__ += _interleaving.__all__

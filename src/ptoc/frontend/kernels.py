@@ -203,6 +203,11 @@ def function(func: Any = None, *_: object) -> Any:
     return function if func is None else func
 
 
+def op_wrapper(func: _Function) -> _Function:
+    """PyPTO's mark on a helper that calls `pypto_impl`. Here that takes tensors as they are."""
+    return func
+
+
 @builtin()
 def from_torch(tensor: Any, name: str = "", **hints: object) -> Any:
     """`tensor` itself: a kernel takes torch tensors as they are."""

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 import ptoc
 from ptoc.errors import PtoError
@@ -20,7 +20,7 @@ def run_script(path: str, arguments: Sequence[str]) -> int:
     argv, search_path = sys.argv, list(sys.path)
     sys.argv = [path, *arguments]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    modules = {"pypto": ptoc, "pypto.frontend": ptoc.frontend, "pypto.experimental": import_module("ptoc.experimental")}
+    modules = _pypto_modules()
     sys.modules.update(modules)
     try:
         runpy.run_path(path, run_name="__main__")
@@ -39,6 +39,13 @@ def run_script(path: str, arguments: Sequence[str]) -> int:
         for name in modules:
             del sys.modules[name]
     return SUCCESS
+
+
+def _pypto_modules() -> dict[str, ModuleType]:
+    own = {name: import_module(f"ptoc.{name}") for name in ("frontend", "experimental", "runtime", "pypto_impl")}
+    own |= dict.fromkeys(("experimental.gather", "experimental.operation"), own["experimental"])
+    own |= dict.fromkeys((*ptoc.PYPTO_MODULES, "platform", "symbolic_scalar", "tensor"), ptoc)
+    return {"pypto": ptoc} | {f"pypto.{name}": module for name, module in own.items()}
 
 
 def _from_script(frames: TracebackType | None, path: str) -> TracebackType | None:

@@ -13,7 +13,7 @@ from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.driver import Target
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.containers import items_of, rebuilt
-from ptoc.frontend.language.constants import DataType, StatusType
+from ptoc.frontend.language.constants import DataType, StatusType, TileOpFormat
 from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Declaration, Tensor
 from ptoc.frontend.tracing.positions import definition_location, error
@@ -46,6 +46,7 @@ class TensorArgument:
     given: object
     array: Array
     axes: tuple[Axis, ...]
+    format: TileOpFormat = TileOpFormat.TILEOP_ND
     may_be_compacted: bool = False
     """Its strides are left open, so that a copy which ends an overlap needs no room for the gaps."""
 
@@ -146,12 +147,15 @@ class Parameters:
             if isinstance(axis, str) and call.sizes.setdefault(axis, size) != size:
                 found = f"has shape {list(array.shape)}, and {axis} is already {call.sizes[axis]}"
                 raise self._broken(name, cast(Declaration, declaration), found)
-        call.tensors.append(TensorArgument(name, given, array, axes))
+        format = TileOpFormat.TILEOP_ND if declaration is None else declaration.format
+        call.tensors.append(TensorArgument(name, given, array, axes, format))
 
     def _axes(self, name: str, array: Array, declaration: Declaration) -> tuple[Axis, ...]:
         if declaration.element not in (None, array.element):
             raise self._broken(name, declaration, f"has elements of {array.element} ({DataType(array.element).name})")
         wanted, rank = list(declaration.axes or [...]), len(array.shape)
+        if not any(axis is ... for axis in wanted) and any(isinstance(axis, StatusType) for axis in wanted):
+            wanted.append(...)  # as in PyPTO, such an annotation sets only the least rank
         if gaps := [at for at, axis in enumerate(wanted) if axis is ...]:
             wanted[gaps[0] : gaps[0] + 1] = [StatusType.STATIC] * (rank - len(wanted) + 1)
         pairs = list(zip(wanted, array.shape, strict=False))

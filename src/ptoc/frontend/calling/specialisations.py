@@ -2,23 +2,26 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Sequence
+import time
+from collections.abc import Callable, Generator, Hashable
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Final, TypeVar
+from typing import ClassVar, Final, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.dialects.locations import location_of
 from ptoc.driver import Kernel, Target, build
-from ptoc.frontend.calling.parameters import Call, TensorType
+from ptoc.frontend.calling.parameters import Call
 from ptoc.frontend.calling.traces import Traced, trace_call
 from ptoc.frontend.control.runs import Run
 from ptoc.frontend.control.watching import hide
+from ptoc.frontend.language.options import NPUARCH, SETTINGS
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.places import Place
 from ptoc.frontend.state.snapshots import Changes, Snapshot, snapshot
-from ptoc.runtime.repeating import Guard
+from ptoc.runtime.repeating import ABSENT, Guard, Read
 
 _MOST_KEPT: Final = 256
 _MOST_VALUES: Final = 4096
@@ -38,7 +41,17 @@ def _renew_lock() -> None:
 os.register_at_fork(after_in_child=_renew_lock)
 
 
+@contextmanager
+def _timed() -> Generator[None]:
+    start = time.perf_counter()
+    yield
+    Specialisations.seconds += time.perf_counter() - start
+
+
 class Specialisations:
+    seconds: ClassVar[float] = 0.0
+    """How long all have taken to trace and to compile."""
+
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
         self._captured: Hashable = None
@@ -59,12 +72,14 @@ class Specialisations:
                 self._traces.clear()
             key = types, tuple(tensor.name for tensor in call.tensors), values.fingerprint
             is_known = captures.unknown is None and values.unknown is None
-            traced = next((each for each in self._traces.get(key, ()) if is_known and each.suits(call.sizes)), None)
+            traced = next(
+                (each for each in self._traces.get(key, ()) if is_known and each.suits(call.sizes, target)), None
+            )
             if traced is None:
                 before = snapshot(self._function) if is_known and self._ignored else captures
-                traced = self._run(call, types, Run())
+                traced = self._run(call, target, Run())
                 changes = before.changes() if is_known else Changes()
-                if not is_known or values.changes() or (changes and not self._ignores(changes, call, types)):
+                if not is_known or values.changes() or (changes and not self._ignores(changes, call, target)):
                     return traced, None
                 if changes.identities() != self._ignored.identities():
                     self._traces.clear()
@@ -72,30 +87,32 @@ class Specialisations:
                 captures = self._captures() if changes or before is not captures else captures
                 self._captured = captures.fingerprint
                 _recent(self._traces, key, list[Traced]).append(traced)
-        return traced, [*captures.guards, *values.guards]
+        npuarch = Guard(Read.ITEM, SETTINGS, NPUARCH, SETTINGS.get(NPUARCH, ABSENT))
+        return traced, [*captures.guards, *values.guards, *[npuarch] * (traced.npuarch is not None)]
 
     def _captures(self) -> Snapshot:
         return snapshot(self._function, limit=_MOST_VALUES, ignored=self._ignored.identities())
 
-    def _run(self, call: Call, types: Sequence[TensorType], run: Run) -> Traced:
+    @_timed()
+    def _run(self, call: Call, target: Target, run: Run) -> Traced:
         for place, value, stand_in in self._lost:
             if place.read() is value:
                 run.assign(place, stand_in)
         try:
-            return trace_call(self._function, call, types, run)
+            return trace_call(self._function, call, target, run)
         finally:
-            others = call.arguments([None] * len(types)).arguments.values()
+            others = call.arguments([None] * len(call.tensors)).arguments.values()
             lost = run.settle(snapshot(self._function, *others, limit=_MOST_VALUES), call.sizes)
             self._lost = [(place, place.read(), stand_in) for place, stand_in in lost]
 
-    def _ignores(self, changes: Changes, call: Call, types: Sequence[TensorType]) -> bool:
+    def _ignores(self, changes: Changes, call: Call, target: Target) -> bool:
         """Whether the kernel can be traced with no use of what tracing it has changed."""
         run, state = Run(is_repeat=True), snapshot(self._function)
         try:
             for place, _ in changes.places:
                 run.assign(place, Unusable(place.path, None, place.read()))
             hide(run, state, changes.objects, dict.fromkeys(changes.objects, ""), None)
-            trace_call(self._function, call, types, run)
+            trace_call(self._function, call, target, run)
         except Exception:
             return False
         finally:
@@ -110,7 +127,7 @@ class Specialisations:
             if target not in traced.kernels:
                 module = traced.module
                 key = target, _ModuleKey(module)
-                traced.kernels[target] = _recent(self._kernels, key, lambda: build(module, target))
+                traced.kernels[target] = _recent(self._kernels, key, lambda: _timed()(build)(module, target))
             return traced.kernels[target]
 
 

@@ -13,7 +13,7 @@ from typing import Any, cast
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
-from ptoc.driver import Kernel
+from ptoc.driver import Kernel, Target
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.bytecode import uses
 from ptoc.frontend.calling.parameters import Call, TensorType
@@ -22,6 +22,7 @@ from ptoc.frontend.control.carried import iterations_unannounced
 from ptoc.frontend.control.runs import Run
 from ptoc.frontend.language.loops import ITERATE
 from ptoc.frontend.language.options import options
+from ptoc.frontend.language.platform import npuarch_of
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.state.kinds import is_library
 from ptoc.frontend.tracing.assumptions import Assumption, Range
@@ -41,34 +42,43 @@ class Traced:
     """As in `Trace`."""
     writes: Mapping[int, Location | None]
     """Where each tensor argument that is written is first written."""
+    npuarch: str | None
+    """What `platform.npuarch` gave, if the code read it."""
     kernels: dict[object, Kernel] = field(default_factory=dict[object, Kernel])
     """By target."""
 
-    def suits(self, sizes: Mapping[str, int]) -> bool:
+    @staticmethod
+    def of(trace: Trace, module: ModuleOp, parameters: Sequence[Storage]) -> "Traced":
+        writes = {position: p.first_write for position, p in enumerate(parameters) if p.first_write is not None}
+        return Traced(module, trace.assumptions, writes, npuarch_of(trace.target) if trace.reads_npuarch else None)
+
+    def suits(self, sizes: Mapping[str, int], target: Target) -> bool:
+        if self.npuarch is not None and self.npuarch != npuarch_of(target):
+            return False
         return all(assumption.counterexample(sizes) is None for assumption in self.assumptions)
 
 
-def trace_call(function: Callable[..., object], call: Call, types: Sequence[TensorType], run: Run) -> Traced:
+def trace_call(function: Callable[..., object], call: Call, target: Target, run: Run) -> Traced:
     inner = inspect.unwrap(function)
-    trace = Trace(_identifier(inner.__name__) or "kernel", definition_location(inner.__code__))
+    trace = Trace(identifier(inner.__name__) or "kernel", definition_location(inner.__code__), target)
     with trace.activated(), options(), reporting_stack_overflow():
-        parameters = [
-            _parameter(trace, call, tensor.name, type) for tensor, type in zip(call.tensors, types, strict=True)
-        ]
-        arguments = call.arguments([Tensor.of(storage) for storage in parameters])
-        result = _run(function, arguments, run, trace)
+        parameters = [add_parameter(trace, each.name, each.type_on(target), call.sizes) for each in call.tensors]
+        tensors = list(map(Tensor.of, parameters))
+        for tensor, argument in zip(tensors, call.tensors, strict=True):
+            tensor.name, tensor.format = argument.name, argument.format
+        result = _run(function, call.arguments(tensors), run, trace)
         module = trace.finish()
-    writes = {position: p.first_write for position, p in enumerate(parameters) if p.first_write is not None}
+    traced = Traced.of(trace, module, parameters)
     unwritten = {p.parameter for p in parameters if p.first_write is None}
-    _check_rebinding(inner.__code__, unwritten, writes_nothing=not writes)
+    _check_rebinding(inner.__code__, unwritten, writes_nothing=not traced.writes)
     _check_result(inner.__code__, result, parameters)
     # A Python loop over an empty tensor has nothing to write.
-    if not writes and not any(0 in tensor.array.shape for tensor in call.tensors):
+    if not traced.writes and not any(0 in tensor.array.shape for tensor in call.tensors):
         raise PtoError(
             f"the kernel '{inner.__name__}' writes nothing; store its result in a parameter, as in `out[:] = ...`",
             definition_location(inner.__code__),
         )
-    return Traced(module, trace.assumptions, writes)
+    return traced
 
 
 def _run(function: Callable[..., object], arguments: inspect.BoundArguments, run: Run, trace: Trace) -> object:
@@ -107,14 +117,14 @@ def _location_of(fault: Exception) -> Location | None:
     return next((location_in(frame.f_code.co_filename, line, 0) for frame, line in reversed(found)), None)
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_").lstrip("0123456789")
 
 
-def _parameter(trace: Trace, call: Call, name: str, type: TensorType) -> Storage:
-    buffer = trace.add_parameter(_identifier(name), type.ir)
+def add_parameter(trace: Trace, name: str, type: TensorType, sizes: Mapping[str, int]) -> Storage:
+    buffer = trace.add_parameter(identifier(name), type.ir)
     shape = [
-        axis if isinstance(axis, int) else trace.add_size(axis, buffer, at, call.sizes[axis])
+        axis if isinstance(axis, int) else trace.add_size(axis, buffer, at, sizes[axis])
         for at, axis in enumerate(type.axes)
     ]
     return Storage.of_parameter(name, buffer, type.element, tuple(shape))

@@ -20,6 +20,7 @@ from ptoc.frontend.control.runs import current_run
 from ptoc.frontend.language import loops
 from ptoc.frontend.language.symbolic import (
     DeferredInteger,
+    KnownInteger,
     Symbolic,
     SymbolicFloat,
     SymbolicScalar,
@@ -170,7 +171,7 @@ def _samples(value: object) -> list[object]:
         return [1] if size is not None and not algebra.is_condition(size) else [1, True]
     if isinstance(value, SymbolicFloat):
         return [1.0] if value.function in ("div", "identity", "sqrt") else [1.0, 1, np.float32(1)]
-    return [value]
+    return [int(value) if isinstance(value, KnownInteger) else value]
 
 
 def _by_type(ask: Callable[[object], Any], value: object) -> Any:

@@ -294,7 +294,7 @@ def clip(input: Tensor, min: Operand | None = None, max: Operand | None = None) 
     return maximum(input, min) if max is None else apply(FUNCTIONS["clip"], input, min, max)
 
 
-@builtin()
+@builtin(y="other")
 def where(condition: Operand, input: Operand, other: Operand) -> Tensor:
     """input where the condition holds, else other. Two plain numbers give f32."""
     if not isinstance(input, Tensor) and not isinstance(other, Tensor):

@@ -9,7 +9,7 @@ from ptoc.dialects.elements.types import BOOL
 from ptoc.frontend.language.bits import reinterpreted
 from ptoc.frontend.language.calls import BUILTINS, builtin
 from ptoc.frontend.language.constants import DataType, element_type
-from ptoc.frontend.language.operands import as_value, is_element, storage_of, value_of
+from ptoc.frontend.language.operands import as_value, storage_of, value_of
 from ptoc.frontend.language.shapes import derived, valid_within
 from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
 from ptoc.frontend.language.tensor import Tensor
@@ -233,10 +233,10 @@ def setitem(tensor: Tensor, key: object, operand: object) -> None:
 
 
 def _is_replaced(storage: Storage, value: Value) -> bool:
-    """Whether `t[:] = value` gives `t` another type or shape, as in PyPTO. It does if that changes no value."""
+    """Whether `t[:] = value` gives `t` another type or shape, as in PyPTO."""
     if not storage.may_become(value):
         return False
-    return _cannot_broadcast(value, storage) or (value.element is BOOL and storage.element.is_float)
+    return value.element is not storage.element or _cannot_broadcast(value, storage)
 
 
 def _cannot_broadcast(value: Value, storage: Storage) -> bool:
@@ -249,17 +249,6 @@ def _cannot_broadcast(value: Value, storage: Storage) -> bool:
         all(holds(algebra.truth(own - other)) for own in {size, extent} for other in {1, *room})
         for size, extent, *room in axes
     )
-
-
-@builtin()
-def move(tensor: Tensor, other: object) -> None:
-    """`tensor[:] = other`, but any tensor that is no argument also takes the type of `other`."""
-    if isinstance(other, Tensor) and not is_element(other):
-        storage = tensor.prepare_for(other)
-        if other.storage.element is not storage.element and storage.may_become(value := other.storage.read()):
-            storage.become(value)
-            return
-    setitem(tensor, ..., other)
 
 
 def _note_write_back(operand: Tensor, storage: Storage, subscripts: Sequence[object]) -> None:
@@ -367,8 +356,8 @@ def view(
     input: Tensor,
     shape: Sequence[SymInt] | None = None,
     offsets: Sequence[SymInt] | None = None,
-    *,
     valid_shape: Sequence[SymInt] | None = None,
+    *,
     dtype: DataType | None = None,
 ) -> Tensor:
     """The tile of `shape` at `offsets`. Only what lies inside `input`, and inside `valid_shape`, holds data.

@@ -51,7 +51,7 @@ def is_element(operand: object) -> bool:
 
 def is_absent(operand: object) -> bool:
     """PyPTO takes an empty tensor for an optional one that is not given."""
-    return operand is None or (isinstance(operand, Tensor) and (operand.is_blank or 0 in operand.storage.shape))
+    return operand is None or (isinstance(operand, Tensor) and operand.is_empty())
 
 
 def as_element(number: object) -> Tensor:

@@ -4,15 +4,18 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from ptoc.frontend.tracing.positions import error
+
 __all__ = [
-    "get_codegen_options", "get_cube_tile_shapes", "get_debug_options", "get_host_options", "get_pass_options",
-    "get_runtime_options", "get_vec_tile_shapes", "get_verify_options", "options", "reset_options",
-    "set_codegen_options", "set_cube_tile_shapes", "set_debug_options", "set_host_options", "set_matrix_size",
-    "set_options", "set_pass_options", "set_print_options", "set_runtime_options", "set_semantic_label",
-    "set_vec_tile_shapes", "set_verify_options",
+    "get_codegen_options", "get_cube_tile_shapes", "get_debug_options", "get_global_config", "get_host_options",
+    "get_pass_options", "get_runtime_options", "get_vec_tile_shapes", "get_verify_options", "options", "reset_options",
+    "set_codegen_options", "set_cube_tile_shapes", "set_debug_options", "set_global_config", "set_host_options",
+    "set_matrix_size", "set_options", "set_pass_options", "set_print_options", "set_runtime_options",
+    "set_semantic_label", "set_vec_tile_shapes", "set_verify_options",
 ]  # fmt: skip
 
 RUN_MODE = "runtime_options.run_mode"
+NPUARCH = "platform.npuarch"
 
 SETTINGS: dict[str, Any] = {RUN_MODE: None}
 """Each option by its full name. The run mode is always there, since each call of a kernel looks it up."""
@@ -75,12 +78,24 @@ def get_vec_tile_shapes() -> list[Any]:
     return list(SETTINGS.get("vec_tile_shapes", ()))
 
 
-def set_cube_tile_shapes(m: object, k: object, n: object, *flags: object, **named_flags: object) -> None:
-    set_options(cube_tile_shapes=(m, k, n))
+def set_cube_tile_shapes(
+    m: object, k: object, n: object, enable_split_k: bool = False, *flags: object, **named_flags: object
+) -> None:
+    set_options(cube_tile_shapes=(m, k, n, enable_split_k))
 
 
-def get_cube_tile_shapes() -> list[Any]:
-    return list(SETTINGS.get("cube_tile_shapes", ()))
+def get_cube_tile_shapes() -> tuple[Any, ...]:
+    return tuple(SETTINGS.get("cube_tile_shapes", ()))
+
+
+def set_global_config(key: str, value: object) -> None:
+    SETTINGS[f"global.{key}"] = value
+
+
+def get_global_config(key: str) -> Any:
+    if f"global.{key}" not in SETTINGS:
+        raise error(f"the global config '{key}' has not been set, and ptoc has none of its own")
+    return SETTINGS[f"global.{key}"]
 
 
 def set_matrix_size(size: object) -> None:
@@ -91,5 +106,7 @@ def set_semantic_label(label: str) -> None:
     set_options(semantic_label=label)
 
 
-GETTERS = tuple(getter for name, getter in dict(globals()).items() if name.startswith("get_"))
-"""A kernel that calls one of these depends on the options."""
+def is_getter(function: object) -> bool:
+    """Whether a kernel that calls `function` depends on the options."""
+    is_ours = getattr(function, "__module__", None) in (__name__, f"{__package__}.debugging")
+    return is_ours and getattr(function, "__name__", "").startswith("get")

@@ -42,7 +42,7 @@ def clone(input: Tensor) -> Tensor:
 
 @builtin()
 def reshape(
-    input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequence[SymInt] | None = None, inplace: bool = False
+    input: Tensor, shape: Sequence[SymInt], valid_shape: Sequence[SymInt] | None = None, *, inplace: bool = False
 ) -> Tensor:
     """The same elements in row-major order. One size may be -1.
 

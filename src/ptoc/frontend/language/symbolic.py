@@ -29,6 +29,11 @@ from ptoc.frontend.tracing.trace import active_trace, current_trace
 _OnSizes: TypeAlias = Callable[[Size, Size], Size | None]
 """An operation in index arithmetic. It gives None where that would differ from Python."""
 
+METHODS: Final = (
+    *("as_variable", "concrete", "is_concrete", "is_expression", "is_immediate", "is_symbol", "max", "min", "simplify"),
+)
+"""Those of PyPTO's `SymbolicScalar`, which a constant and an integer element have too."""
+
 _LONGEST_TEXT: Final = 60
 _PYTHON: Final[Any] = operator
 """Python's own operators, whose stubs are only partly typed."""
@@ -194,7 +199,7 @@ def _operator(
         a, b = size_at_hand(left), size_at_hand(right)
         size = None if on_sizes is None or a is None or b is None else on_sizes(a, b)
         if size is not None and _cannot_overflow(size):
-            return scalar(size)
+            return as_result(size)
         is_whole = on_sizes is not None and is_integer(left) and is_integer(right)
         if is_whole and in_python is _PYTHON.pow:
             is_whole = b is not None and current_trace().holds(algebra.at_least(b, 0))
@@ -307,7 +312,9 @@ class Symbolic:
 class SymbolicScalar(Symbolic):
     """An integer or a condition. `SymbolicScalar("N")` in an annotation is a DYNAMIC axis with a name."""
 
-    def __init__(self, value: str | Size = 0) -> None:
+    def __init__(self, value: str | Size | SymbolicScalar = 0, known: int | None = None) -> None:
+        value = value.size if isinstance(value, SymbolicScalar) else value
+        value = known if isinstance(value, str) and known is not None else value
         self._size = algebra.variable(value) if isinstance(value, str) else value
         self.is_declared = isinstance(value, str)
         self.text, self.variables = str(self._size), algebra.variables_of(self._size)
@@ -366,10 +373,39 @@ class SymbolicScalar(Symbolic):
     def as_variable(self) -> None:
         """Does nothing: every symbolic value is computed once."""
 
+    def simplify(self) -> SymbolicScalar:
+        """Itself: every symbolic value is kept in its simplest form."""
+        return self
+
     def bit_length(self) -> SymbolicScalar:
         return DeferredInteger.of(int.bit_length, self)
 
     __floor__ = __ceil__ = __trunc__ = Symbolic.__pos__
+
+
+def _staying_known(name: str) -> Callable[..., Any]:
+    def apply(self: KnownInteger, *others: object) -> Any:
+        result = getattr(int, name)(self, *others)
+        return KnownInteger(result) if type(result) is int else result
+
+    return apply
+
+
+class KnownInteger(int):
+    """What symbolic arithmetic gives if the result is a constant: an `int` with the methods of a `SymbolicScalar`."""
+
+    __slots__ = ()
+
+    __add__ = __radd__ = _staying_known("__add__")
+    __mul__ = __rmul__ = _staying_known("__mul__")
+    __sub__, __rsub__, __neg__ = map(_staying_known, ("__sub__", "__rsub__", "__neg__"))
+    __floordiv__, __rfloordiv__ = map(_staying_known, ("__floordiv__", "__rfloordiv__"))
+    __mod__, __rmod__ = map(_staying_known, ("__mod__", "__rmod__"))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in METHODS:
+            raise AttributeError(f"'int' object has no attribute '{name}'")
+        return getattr(SymbolicScalar(int(self)), name)
 
 
 class LoopIndex(SymbolicScalar):
@@ -476,6 +512,11 @@ SymInt: TypeAlias = int | SymbolicScalar
 def scalar(size: Size) -> SymInt:
     """`size` as a kernel sees it."""
     return size if isinstance(size, int) else SymbolicScalar(size)
+
+
+def as_result(size: Size) -> SymInt:
+    """`scalar`, where PyPTO gives a `SymbolicScalar` even for a constant, and so kernels call its methods."""
+    return KnownInteger(size) if isinstance(size, int) else SymbolicScalar(size)
 
 
 def truth_value(condition: Size) -> SymInt:

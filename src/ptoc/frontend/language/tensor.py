@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from types import EllipsisType
 from typing import Any, NoReturn, TypeAlias
 
@@ -12,16 +14,33 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.frontend.containers import items_of
 from ptoc.frontend.language.calls import BUILTINS
-from ptoc.frontend.language.constants import CachePolicy, DataType, Element, StatusType, TileOpFormat, element_type
+from ptoc.frontend.language.constants import (
+    CachePolicy,
+    DataType,
+    Element,
+    StatusType,
+    TileOpFormat,
+    data_type,
+    element_type,
+)
 from ptoc.frontend.language.missing import unknown_name
-from ptoc.frontend.language.symbolic import Symbolic, SymbolicScalar, SymInt, as_shape, as_size, scalar
+from ptoc.frontend.language.symbolic import (
+    METHODS,
+    Symbolic,
+    SymbolicScalar,
+    SymInt,
+    as_result,
+    as_shape,
+    as_size,
+    scalar,
+)
 from ptoc.frontend.tracing import aliases, elements
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
 from ptoc.frontend.tracing.values import Box, Value
 
-_METHODS_OF_NUMBERS = ("min", "max", "as_variable", "is_concrete", "is_immediate", "is_symbol", "is_expression")
+_IDS = count()
 
 
 @dataclass(frozen=True)
@@ -29,11 +48,16 @@ class Declaration:
     """The arguments of `Tensor(...)`. No axes means any shape, and no element type any type."""
 
     axes: tuple[object, ...]
-    element: ElementType | None
+    dtype: DataType | None
+    format: TileOpFormat
+
+    @property
+    def element(self) -> ElementType | None:
+        return None if self.dtype is None else element_type(self.dtype)
 
     def __str__(self) -> str:
         axes = ("..." if axis is ... else axis.name if isinstance(axis, StatusType) else axis for axis in self.axes)
-        dtype = "" if self.element is None else f", {DataType(self.element).name}"
+        dtype = "" if self.dtype is None else f", {self.dtype.name}"
         return f"Tensor([{', '.join(map(str, axes))}]{dtype})"
 
 
@@ -93,21 +117,29 @@ class Tensor:
         dtype: DataType | None = None,
         name: str = "",
         format: TileOpFormat | None = None,
+        data_ptr: int | None = None,
+        device: object = None,
+        ori_shape: Sequence[int] | None = None,
     ) -> None:
         axes: object = (...,) if shape is ... else () if shape is None else shape
         if not isinstance(axes, list | tuple):
             raise error(f"a tensor's shape must be a list, as in Tensor([4, 8], DT_FP32), but got {shape!r}")
-        self.declaration = Declaration(tuple(axes), None if dtype is None else element_type(dtype))  # type: ignore
-        self.name, self.format = name, format or TileOpFormat.TILEOP_ND
+        if data_ptr is not None:
+            raise error("a tensor cannot be made from an address; pass the torch tensor, or from_torch of it")
+        self.name, self.format, self.id = name, format or TileOpFormat.TILEOP_ND, next(_IDS)
+        self.declaration = Declaration(tuple(axes), None if dtype is None else data_type(dtype), self.format)  # type: ignore
+        self._policies = frozenset[CachePolicy]()
         self._storage: Storage | None = None
         self._scope = None if (trace := active_trace()) is None else trace.scope
 
     def __class_getitem__(cls, key: object) -> Tensor:
         parts: tuple[Any, ...] = key if isinstance(key, tuple) else (key,)  # type: ignore
-        dtype = next((part for part in parts if isinstance(part, DataType)), None)
+        kinds = {"dtype": DataType, "name": str, "format": TileOpFormat}
+        given = {word: part for word, kind in kinds.items() for part in parts if isinstance(part, kind)}
+        named: list[Any] = [part for part in parts if isinstance(part, dict)]
         axes = [part for part in parts if not isinstance(part, DataType | TileOpFormat | str | dict)]
         listed = items_of(axes[0]) if len(axes) == 1 else None
-        return cls(axes if listed is None else listed, dtype)
+        return cls(**ChainMap(*named, given, {"shape": axes if listed is None else listed}))
 
     @staticmethod
     def of(contents: Storage | Value, *, is_array: bool = False) -> Tensor:
@@ -121,7 +153,7 @@ class Tensor:
     @property
     def is_blank(self) -> bool:
         """Whether it was declared with no shape or type, and has not been written."""
-        return self._storage is None and self.declaration.element is None and not self.declaration.axes
+        return self._storage is None and self.declaration.dtype is None and not self.declaration.axes
 
     @property
     def is_visible(self) -> bool:
@@ -178,17 +210,19 @@ class Tensor:
 
     @property
     def shape(self) -> list[Any]:
-        return _Shape(self.declaration.axes if self._is_annotation() else map(scalar, self.storage.sizes))
+        if self.is_blank or self._is_annotation():
+            return _Shape(self.declaration.axes)
+        return _Shape(map(scalar, self.storage.sizes))
 
     @property
     def valid_shape(self) -> list[SymInt]:
         """How much of `shape` holds data, which is less in a view at the edge of a tensor."""
-        return list(map(scalar, self.storage.valid))
+        return self.shape if self._is_annotation() else list(map(as_result, self.storage.valid))
 
     @property
     def dtype(self) -> DataType:
-        return DataType(
-            (self.declaration.element or ElementType.F32) if self._is_annotation() else self.storage.element
+        return (
+            (self.declaration.dtype or DataType.DT_FP32) if self._storage is None else DataType(self._storage.element)
         )
 
     @property
@@ -210,7 +244,7 @@ class Tensor:
     def __repr__(self) -> str:
         if self._storage is None:
             return str(self.declaration)
-        return str(Declaration(self._storage.shape, self._storage.element))
+        return str(Declaration(self._storage.shape, self.dtype, self.format))
 
     def __getitem__(self, key: object) -> Tensor:
         return _language("getitem")(self, key)
@@ -219,10 +253,26 @@ class Tensor:
         _language("setitem")(self, key, value)
 
     def move(self, other: Operand) -> None:
-        _language("move")(self, other)
+        self[...] = other
 
     def set_cache_policy(self, policy: CachePolicy, value: bool) -> None:
         """A hint that changes nothing here."""
+        self._policies = self._policies | {policy} if value else self._policies - {policy}
+
+    def get_cache_policy(self, policy: CachePolicy) -> bool:
+        return policy in self._policies
+
+    def is_empty(self) -> bool:
+        """Whether it has no shape yet, or is an empty array that stands for an absent argument."""
+        return self.is_blank or (not self._is_annotation() and 0 in self.storage.shape)
+
+    def where(self, *operands: Operand, **keywords: Operand) -> Tensor:
+        """`mask.where(a, b)` chooses by `mask`. `x.where(condition, y)` is `x` where that holds, as in torch."""
+        if self.dtype is DataType.DT_BOOL and "condition" not in keywords:
+            return _language("where")(self, *operands, **keywords)
+        return _language("where")(
+            *operands[:1], input=self, **dict(zip(["other"], operands[1:], strict=False)), **keywords
+        )
 
     def fill_(self, other: float) -> Tensor:
         self[...] = other
@@ -234,7 +284,7 @@ class Tensor:
     def __getattr__(self, name: str) -> Callable[..., Tensor]:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in _METHODS_OF_NUMBERS and self.is_scalar:
+        if name in METHODS and self.is_scalar:
             return getattr(SymbolicScalar(as_size(self, name)), name)
         return partial(_language(name), self)
 
@@ -256,7 +306,7 @@ class Tensor:
     __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
     __floor__, __ceil__, __trunc__ = _operator("floor"), _operator("ceil"), _operator("trunc")
     __round__ = _operator("round")
-    __pos__ = __copy__ = _operator("clone")
+    __pos__ = __copy__ = copy = _operator("clone")
     __hash__ = object.__hash__
 
     def __deepcopy__(self, memo: object) -> Tensor:

@@ -12,7 +12,9 @@ from typing import Final
 
 import numpy as np
 
-PLAIN: Final = frozenset({bool, int, float, complex, str, bytes, range, NoneType, EllipsisType})
+from ptoc.frontend.language.symbolic import KnownInteger
+
+PLAIN: Final = frozenset({bool, int, KnownInteger, float, complex, str, bytes, range, NoneType, EllipsisType})
 """Types whose values are the same if they print the same."""
 
 _LIBRARIES: Final = frozenset({"ptoc", "numpy", "torch", "torch_npu", "ml_dtypes", "xdsl", "llvmlite"})

@@ -231,7 +231,7 @@ class Snapshot:
             self._impure(path)
         elif isinstance(function, CACHED) or _has_attributes_of_its_own(function):
             self.unknown = self.unknown or path
-        elif any(function is getter for getter in options.GETTERS):
+        elif options.is_getter(function):
             self.guards.append(Guard(Read.CALL, options.SETTINGS, _items, _items(options.SETTINGS)))
             self._tokens.append(repr(options.SETTINGS))
 

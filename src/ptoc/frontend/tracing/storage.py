@@ -255,9 +255,8 @@ class Storage:
 
     def _note_write(self, value: Value, *, is_whole: bool = False) -> None:
         if value.element is not self.element:
-            other = ", or replace the tensor with `t.move(v)`" * (is_whole and self.may_become(value))
             problem = f"cannot write {value.element} to {self._name()} of {self.element}"
-            raise error(f"{problem}: convert the value with ptoc.cast{other}")
+            raise error(f"{problem}: convert the value with ptoc.cast")
         self.first_write = self.first_write or user_location()
         self._trace.record(aliases.Changed(self.owner, user_location(), is_whole=is_whole))
 

@@ -17,6 +17,7 @@ from xdsl.rewriter import Rewriter
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import to_attribute
 from ptoc.dialects.pto_tensor import AssertOp, CheckIndexOp, DimOp, Index, LoadOp, SliceOp, Window
+from ptoc.driver import Target
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size
@@ -44,7 +45,8 @@ def current_trace() -> Trace:
 class Trace:
     """Builds one tensor function. It knows this call's DYNAMIC sizes, and records whatever it assumes of them."""
 
-    def __init__(self, name: str, location: Location) -> None:
+    def __init__(self, name: str, location: Location, target: Target) -> None:
+        self.target, self.reads_npuarch = target, False
         self._function = func.FuncOp(name, ([], []))
         self._function.location = to_attribute(location)
         self.root = self.scope = Scope(None, self._function.body.block, location)
