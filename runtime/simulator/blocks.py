@@ -100,15 +100,14 @@ def _deadlock(cores: Sequence[CoreState]) -> HazardError:
             return 1 + stall.is_final
         return 3 * any(isinstance(each, Wait) for each in state.stalls())
 
-    def describe(state: CoreState, stall: FlagWait | Wait) -> tuple[str, Sequence[Note]]:
-        what, notes = stall.explain() if isinstance(stall, Wait) else (str(stall.flag), ())
-        return f"{f' on {state.name}' * bool(state.name)} waits for {what}", notes
+    def explain(stall: FlagWait | Wait) -> tuple[str, Sequence[Note]]:
+        return stall.explain() if isinstance(stall, Wait) else (str(stall.flag), ())
 
-    first, *others = sorted(((state, stall) for state in cores for stall in state.stalls()), key=blame)
-    (what, notes), op = describe(*first), first[1].op
+    (core, first), *others = sorted(((state, stall) for state in cores for stall in state.stalls()), key=blame)
     meanwhile = [
-        Note(f"meanwhile this{describe(state, stall)[0]}", location_of(stall.op))
+        Note(f"meanwhile {state.name or 'the core'} waits here for {explain(stall)[0]}", location_of(stall.op))
         for state, stall in [pair for pair in others if blame(pair) < 3][:_MOST_WAITS_LISTED]
     ]
-    never = ", which is never set" * isinstance(first[1], FlagWait)
-    return HazardError(f"deadlock: {op.name}{what}{never}", location_of(op), [*meanwhile, *notes])
+    (what, notes), where = explain(first), f" on {core.name}" * bool(core.name)
+    message = f"deadlock: {first.op.name}{where} waits for {what}{', which is never set' * isinstance(first, FlagWait)}"
+    return HazardError(message, location_of(first.op), [*meanwhile, *notes])

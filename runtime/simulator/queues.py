@@ -58,6 +58,8 @@ class RingEnd:
             if self._state.subblocks.index(self._state) >= self.ring.vector_cores:
                 found = f"only vector core 0 takes part in {self._name} on this chip, since it is not split"
                 raise self._hazard(op, f"deadlock: {op.name} runs on {self._state.name}, but {found}")
+            if isinstance(op, pto.PushOp | pto.PopOp):
+                self._last = op
             try:
                 return (yield from run(*operands))
             except EntryTooLarge as error:
@@ -144,7 +146,7 @@ class RingEnd:
     def _take(self, op: pto.QueueOp, half: int | None) -> Generator[None, None, Slot]:
         """Waits for the next slot, and returns it."""
         number, ring = self._taken, self.ring
-        self._last, self._taken = op, number + 1
+        self._taken += 1
         if half not in (None, 0, 1):
             raise error_at(op, f"{op.name}: expected an aiv_subblockid of 0 or 1, found {half}")
         if not self._is_producer:

@@ -35,3 +35,13 @@ def flag_pairs(module):
                 pairs.append(pair)
                 taken.update(pair)
     return pairs
+
+
+def flags_by_id(module):
+    """All the sets and waits of each flag of each function. Unlike `flag_pairs`, it follows flags into branches."""
+    groups = []
+    for function in module.ops:
+        ops = [op for op in function.walk() if isinstance(op, pto.FlagOp)]
+        used = dict.fromkeys(frozenset(ids(op)) for op in ops)
+        groups += [[op for op in ops if ids(op) <= flag] for flag in used if not any(flag < other for other in used)]
+    return groups
