@@ -1,15 +1,14 @@
 """The forms of the cube's copies that neither emitter has an instruction for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements.types import F32, U64
-from ptoc.dialects.pto import BLOCK_BYTES, BoxLayout, Layout, Space, TileType, tile_of
-from ptoc.dialects.pto.attributes import AccToVecMode
+from ptoc.dialects.pto import BLOCK_BYTES, BoxLayout, Layout, Space, Split, TileType, tile_of
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.cube_copies import element_of
 from ptoc.dialects.pto.hardware import BOX_ROWS, VECTOR_CORES
@@ -20,16 +19,26 @@ BIAS_BYTES: Final = 2 * BLOCK_BYTES
 """What a copy to `bias` reads a multiple of."""
 
 
-def is_unread(op: pto.CubeMoveOp) -> bool:
-    """Whether it fills a tile of its function's own, in a module in which nothing reads that memory."""
-    ops = (each for each in op.get_toplevel_object().walk() if isinstance(each, pto.PipeOp))
-    is_read = any(pto.space_of(value) is op.route[1] for each in ops for value in each.reads())
-    return isinstance(op.dst.owner, pto.AllocTileOp) and not is_read
+def unread_moves(module: Operation) -> set[Operation]:
+    """Those that fill a tile of their function's own, in a memory that nothing in `module` reads or passes on.
+
+    They have no effect, so one for which there is no instruction is left out and not refused.
+    """
+    if not (moves := [op for op in module.walk() if isinstance(op, pto.CubeMoveOp)]):
+        return set()
+    used = (value for op in module.walk() for value in _tiles_read(op))
+    spaces = {tile_of(value).space for value in used if isinstance(value.type, TileType)}
+    return {op for op in moves if _is_own(op.dst) and op.route[1] not in spaces}
 
 
-def is_unread_scaling(op: pto.CubeMoveOp) -> bool:
-    """Whether it fills a `scaling` tile with anything but words, to no effect."""
-    return tile_of(op.dst).space is Space.SCALING and tile_of(op.dst).element.size != U64.size and is_unread(op)
+def _tiles_read(op: Operation) -> Sequence[SSAValue]:
+    return op.reads() if isinstance(op, pto.PipeOp) else op.operands if op.dialect_name() == "func" else ()
+
+
+def _is_own(tile: SSAValue) -> bool:
+    return (
+        _is_own(made.source) if isinstance(made := tile.owner, pto.TileAliasOp) else isinstance(made, pto.TileHandleOp)
+    )
 
 
 def square_side(op: pto.CubeMoveOp) -> int:
@@ -71,11 +80,25 @@ def does_not_fit_squares(op: pto.CubeMoveOp, tile: pto.Tile) -> Exception:
     return cannot_emit(op, f"{what}; round that tile's shape up, and keep its valid shape")
 
 
+def lacks_quantisation(op: pto.CubeCopyOp) -> bool:
+    results = chip_of(pto.arch_of(op)).quantisations[element_of(op.source)]
+    return op.quantisation is not None and element_of(op.dst) not in results
+
+
+def has_unpublished_scales(op: pto.CubeCopyOp) -> bool:
+    """Whether its scaling tile holds anything but words. PTOAS passes such a copy on without checking its types."""
+    return (
+        (words := op.quantisation) is not None
+        and isinstance(words.type, TileType)
+        and tile_of(words).element.size != U64.size
+    )
+
+
 def check_copy_from_acc(op: pto.CubeCopyOp) -> None:
     chip, source, to = chip_of(pto.arch_of(op)), element_of(op.source), element_of(op.dst)
     if not tile_of(op.source).is_nz:
         raise cannot_emit(op, "an acc tile needs blayout=col_major and slayout=row_major")
-    if op.quantisation is not None and to not in chip.quantisations[source]:
+    if lacks_quantisation(op) and not has_unpublished_scales(op):
         raise cannot_emit(op, f"{chip.name} cannot quantise {source} to {to}")
     if not isinstance(op.dst.type, TileType):
         return
@@ -95,14 +118,9 @@ def columns_from_acc(dst: pto.Tile) -> int:
 
 def halving_rules(op: pto.CubeMoveOp) -> Iterator[tuple[int, int, str]]:
     """For a move to both vector cores: an axis, what its valid extent is a multiple of, and a sentence that says so."""
-    mode = None if op.acc_to_vec_mode is None else op.acc_to_vec_mode.data
-    if mode not in (AccToVecMode.SPLIT_ROWS, AccToVecMode.SPLIT_COLUMNS):
-        return
-    if op.has_relu or op.quantisation is not None or element_of(op.dst).size != element_of(op.source).size:
-        raise cannot_emit(op, "a copy to both vector cores cannot convert or apply relu")
-    if mode is AccToVecMode.SPLIT_ROWS:
+    if op.split is Split.ROWS:
         yield 0, VECTOR_CORES, "a split by rows needs an even number of valid rows"
-    else:
+    elif op.split is Split.COLUMNS:
         yield 1, VECTOR_CORES * BOX_ROWS, f"a split by columns needs a multiple of {VECTOR_CORES * BOX_ROWS} of them"
 
 

@@ -120,8 +120,8 @@ class Push(_Copy):
         """Each core's half goes to the start of the slot in its own memory."""
         op, split, size = self._op, self._op.split, self._element.size
         step = 1 if split.axis is None or split.is_odd else _SPLIT_COLUMNS if split.axis else 2
-        if split is not Split.NONE and (size != 4 or shape[split.axis or 0] % step):
-            needs = f"4-byte elements, and an even number of valid rows or a multiple of {_SPLIT_COLUMNS} valid columns"
+        if split is not Split.NONE and shape[split.axis or 0] % step:
+            needs = f"an even number of valid rows or a multiple of {_SPLIT_COLUMNS} valid columns"
             found = f"{shape[0]}x{shape[1]}x{self._element}"
             raise error_at(op, f"{op.name} cannot run on the chip: to split a tile it needs {needs}, found {found}")
         self._check_fit(((shape[0] - 1) * self._tile.cols + shape[1]) * size)

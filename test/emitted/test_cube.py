@@ -96,6 +96,11 @@ def ragged_insert(t):
 )
 def test_what_a_chip_would_get_wrong_is_refused_at_the_op(write, message, kind):
     write(t := Text(bytes="i8", halves="f16", brains="bf16"))
+    emit(parse(str(t)), kind, "a3")  # nothing reads the result yet, so the move is left out
+    factors = [
+        t.op("tmov", [t.tile("mat", (16, 16), "f16")], t.tile(each, (16, 16), "f16")) for each in ("left", "right")
+    ]
+    t.op("tmatmul.bias", [*factors, t.tile("bias", (1, 16), "f32")], t.tile("acc", (16, 16), "f32"))
     with pytest.raises(PtoError, match=rf":\d+:\d+: error: pto.{message}"):
         emit(parse(str(t)), kind, "a3")
 

@@ -4,5 +4,6 @@ from xdsl.passes import ModulePass
 
 from ptoc.lowering.ascend.cross_core.expand_queues import ExpandQueues
 from ptoc.lowering.ascend.cross_core.legalise_signals import LegaliseSignals
+from ptoc.lowering.ascend.cross_core.split_copies import SplitCopies
 
-PASSES: tuple[type[ModulePass], ...] = (LegaliseSignals, ExpandQueues)
+PASSES: tuple[type[ModulePass], ...] = (LegaliseSignals, ExpandQueues, SplitCopies)

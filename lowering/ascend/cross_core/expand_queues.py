@@ -27,6 +27,7 @@ from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, SIGNAL_IDS, VECTOR
 from ptoc.dialects.pto.rings import RingKey
 from ptoc.dialects.pto.types import round_up
 from ptoc.lowering.ascend.cross_core.counting import count_runs
+from ptoc.lowering.ascend.cross_core.split_copies import extract_halves
 from ptoc.lowering.ascend.functions import cannot_emit, tile_functions
 
 _RECEIVERS: Final = {None: AccToVecMode.CORE_0, 0: AccToVecMode.SPLIT_ROWS, 1: AccToVecMode.SPLIT_COLUMNS}
@@ -226,17 +227,24 @@ class _Step:
 
     def _pushed_element(self, op: pto.PushOp) -> ElementType:
         epilogue = self._ring.declaration.acc_push_epilogue
-        return (None if epilogue is None else epilogue.data.element) or tile_of(op.pushed).element
+        return (None if epilogue is None else epilogue.element) or tile_of(op.pushed).element
 
     def _write_vector_cores(self, op: pto.PushOp) -> None:
-        b, source, axis, element = self._b, tile_of(op.pushed), op.split.axis, self._pushed_element(op)
-        if op.split.is_odd:
-            raise cannot_emit(op, "this chip's copy to the vector cores makes equal halves; use split = 1 or 2")
-        shape, valid = [*source.shape], [*b.valid_shape(op.pushed)]
+        b, axis, shape = self._b, op.split.axis, [*tile_of(op.pushed).shape]
         if axis is not None:
-            shape[axis], valid[axis] = shape[axis] // VECTOR_CORES, b.div(valid[axis], VECTOR_CORES)
-        slot = self._local_slot(Tile(element, shape[0], shape[1], *map(constant_of, valid)), valid)
-        self._copy(pto.TMovOp, [op.pushed], slot, accToVecMode=AccToVecModeAttr(_RECEIVERS[axis]))
+            shape[axis] //= VECTOR_CORES
+
+        def slot(valid: Sequence[Index]) -> SSAValue:
+            return self._local_slot(Tile(self._pushed_element(op), *shape, *map(constant_of, valid)), valid)
+
+        if op.split.is_odd:
+            return extract_halves(b, op, op.split, [op.pushed, 0, 0], slot, self._epilogue)
+        valid = [b.div(n, VECTOR_CORES) if at == axis else n for at, n in enumerate(b.valid_shape(op.pushed))]
+        self._copy(pto.TMovOp, [op.pushed], slot(valid), accToVecMode=AccToVecModeAttr(_RECEIVERS[axis]))
+
+    @property
+    def _epilogue(self) -> dict[str, Attribute]:
+        return {"reluPreMode": ReluModeAttr(ReluMode.NORMAL)} if self._ring.has_relu and self._op.IS_PRODUCER else {}
 
     def _write_cube_core(self, op: pto.PushOp) -> None:
         b, source = self._b, tile_of(op.pushed)
@@ -250,8 +258,6 @@ class _Step:
         self._copy(pto.TInsertOp, [op.pushed, *map(b.index, origin)], slot)
 
     def _copy(self, kind: type[pto.TileOp], ins: Sequence[SSAValue], dst: SSAValue, **attributes: Attribute) -> None:
-        if self._ring.has_relu and self._op.IS_PRODUCER:
-            attributes["reluPreMode"] = ReluModeAttr(ReluMode.NORMAL)
-        copy = self._b.insert(kind.form_for([*ins, dst])(ins, dst, attributes))
+        copy = self._b.insert(kind.form_for([*ins, dst])(ins, dst, attributes | self._epilogue))
         if (reason := why_not_native(copy, pto.arch_of(copy))) is not None:
             raise cannot_emit(self._op, reason)

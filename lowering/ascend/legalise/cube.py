@@ -16,7 +16,7 @@ from ptoc.dialects.pto.chips.cube import lacks_word, lasting_faults, longest_str
 from ptoc.dialects.pto.cube_copies import CubeMovOp, element_of
 from ptoc.dialects.pto.handles import Numbers
 from ptoc.dialects.pto.hardware import BOX_ROWS
-from ptoc.lowering.ascend.cube_forms import is_unread
+from ptoc.lowering.ascend.cube_forms import unread_moves
 from ptoc.lowering.ascend.legalise.site import Site
 
 
@@ -32,7 +32,11 @@ def has_short_stride(op: pto.CubeTransferOp) -> bool:
 
 
 def expand_cube_op(op: pto.CubeOp, site: Site) -> None:
-    if isinstance(op, pto.CubeMoveOp) and op.route == (Space.ACC, Space.VEC) and is_unread(op):
+    if (
+        isinstance(op, pto.CubeMoveOp)
+        and op.route == (Space.ACC, Space.VEC)
+        and op in unread_moves(op.get_toplevel_object())
+    ):
         return  # so it does not matter that the chip lacks the route
     if (fault := next(lasting_faults(op, site.chip), None)) is not None or not isinstance(op, pto.CubeCopyOp):
         raise error_at(op, f"{op.name} cannot run on the chip: {fault}")

@@ -190,15 +190,18 @@ class CubePrinter(CppPrinter):
         return f"{name}_FP", [self._tile(words).type], [self._tile(words)]
 
     def print_cube_move(self, op: pto.CubeMoveOp) -> None:
-        if cube_forms.is_unread_scaling(op):
-            return
         source, dst = self._tile(op.source), self._tile(op.dst)
         stored = [self._stored_shape(value, op) for value in (op.source, op.dst)]
         name = op.name.removeprefix("pto.").upper()
         offsets: Sequence[Number] = [*map(self.code, op.offsets)]
-        if (
-            not offsets and stored[0] != stored[1] and op.route != (Space.ACC, Space.VEC)
-        ):  # TMOV wants one shape, and a subview has its parent's pitch
+        if op.route == (Space.ACC, Space.VEC) and not offsets:
+            if not tile_of(op.dst).is_boxed and not self._suits_tmov(op):
+                name, offsets, dst = (
+                    "TEXTRACT",
+                    [0, 0],
+                    self._handle_like(op.dst, dst.type, self._valid_shape(op.source)),
+                )
+        elif not offsets and stored[0] != stored[1]:  # TMOV wants one shape, and a subview has its parent's pitch
             name, offsets = "TEXTRACT" if op.fills_dst else "TINSERT", [0, 0]
         if op.fills_dst:
             self._check_move_from_mat(op, stored)
@@ -213,6 +216,12 @@ class CubePrinter(CppPrinter):
         if op.acc_to_vec_mode is not None:
             name, modes = name.removesuffix("_FP"), [f"AccToVecMode::{_camel(op.acc_to_vec_mode.data)}", *modes]
         self._add_call(name, [dst.type, source.type, *types, *modes] if modes else [], dst, source, *words, *offsets)
+
+    def _suits_tmov(self, op: pto.CubeMoveOp) -> bool:
+        """On the way to `vec`, TMOV takes every accumulator for compact, and does not round its rows up to blocks."""
+        source, width = tile_of(op.source), cube_forms.columns_from_acc(tile_of(op.dst))
+        is_dense = source.compact == 1 or (source.valid_rows or 0) > self._pitch_of(op.source, op) - BOX_ROWS
+        return is_dense and source.valid_cols is not None and source.valid_cols % width == 0
 
     def _stored_shape(self, value: SSAValue, user: Operation) -> tuple[int, int]:
         tile, pitch = tile_of(value), self._pitch_of(value, user)
@@ -255,7 +264,9 @@ class CubePrinter(CppPrinter):
             self._require(op, rows, pitch, "an insert copies every row of the accumulator, valid or not")
             width = cube_forms.columns_from_acc(tile_of(op.dst))
             self._require(op, _remainder(columns, width), 0, cube_forms.INSERTS_WHOLE_BOXES.format(width))
-        elif source.compact == 1 and pitch > BOX_ROWS:
+        elif name == "TEXTRACT" and op.route[1] is Space.VEC and tile_of(op.dst).is_boxed:
+            raise cannot_emit(op, "in PTO-ISA an extract from acc to vec needs a row-major tile")
+        elif source.compact == 1 and pitch > BOX_ROWS and (op.route[1] is Space.MAT or tile_of(op.dst).is_boxed):
             short = pitch - BOX_ROWS
             is_short = int(rows <= short) if isinstance(rows, int) else infix(rows, "<=", spelt(short))
             self._require(op, is_short, 0, "a move ignores that an accumulator is compact")

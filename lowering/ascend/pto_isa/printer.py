@@ -1,7 +1,7 @@
 """The printer of tile handles, instructions and flags."""
 
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import singledispatchmethod
 from typing import ClassVar, Final
 
@@ -23,10 +23,12 @@ from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
 from ptoc.dialects.pto.hardware import core_of
+from ptoc.errors import PtoError
 from ptoc.lowering.ascend import cross_core
 from ptoc.lowering.ascend.computed_addresses import highest_address
 from ptoc.lowering.ascend.cpp import Code, call, cast, infix, integer, member
 from ptoc.lowering.ascend.cpp.code import conditional, prefix, scalar_type, type_name
+from ptoc.lowering.ascend.cube_forms import unread_moves
 from ptoc.lowering.ascend.functions import cores_in_block
 from ptoc.lowering.ascend.pto_isa import builds, helpers, views
 from ptoc.lowering.ascend.pto_isa.cube import CubePrinter, Number, cube_tile_type
@@ -87,6 +89,7 @@ class IsaPrinter(CubePrinter):
         self._views: dict[SSAValue, CppView] = {}
         self._numbers = Numbers[Code](views.add, views.multiply, self.code, addresses_bytes=True)
         self._called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
+        self._unread = unread_moves(module)
         self._has_stores = writes_global_memory(module)
         self._has_several_builds = len(builds.needed_by(module)) > 1
         self._counters: Code | None = None
@@ -382,7 +385,8 @@ class IsaPrinter(CubePrinter):
 
     @print_op.register
     def _print_cube_move(self, op: pto.CubeMoveOp) -> None:
-        self.print_cube_move(op)
+        with suppress(*[PtoError] * (op in self._unread)):
+            self.print_cube_move(op)
 
     @print_op.register
     def _print_fill(self, op: pto.MatFillOp) -> None:
@@ -482,7 +486,7 @@ class IsaPrinter(CubePrinter):
         name = self.names.claim(f"{value.name_hint or 'tile'}_view")
         self.text.add(f"{type} {call(name, *valid)};")
         self.text.add(f"{call('TASSIGN', name, self._address(value))};")
-        return Code(name)
+        return Code(name, type)
 
     @print_op.register
     def _print_set_value(self, op: pto.TSetValOp) -> None:

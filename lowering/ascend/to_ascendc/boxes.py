@@ -16,7 +16,7 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.elements.types import F32, U64
 from ptoc.dialects.pto import BLOCK_BYTES, Pipe, Space, tile_of
 from ptoc.dialects.pto.hardware import BOX_ROWS, MAX_COPY_ROWS
-from ptoc.lowering.ascend.cube_forms import BIAS_BYTES, check_move_from_mat, is_unread_scaling
+from ptoc.lowering.ascend.cube_forms import BIAS_BYTES, check_move_from_mat
 from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
@@ -35,8 +35,6 @@ class _Axis(NamedTuple):
 
 
 def lower_move_from_mat(b: CoreBuilder, handles: Handles, op: pto.CubeMoveOp) -> None:
-    if is_unread_scaling(op):
-        return
     check_move_from_mat(op, handles.buffers[op.source].pitch)
     dst, start = tile_of(op.dst), handles.element_at(op.source, *op.offsets)
     if dst.is_boxed:

@@ -1,6 +1,7 @@
 """The pass that replaces each scheduled op by Ascend C calls."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import singledispatchmethod
 
@@ -23,6 +24,8 @@ from ptoc.dialects.pto.analysis.flow import ports
 from ptoc.dialects.pto.analysis.ranges import SUBBLOCK_INDICES, Ranges
 from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.handles import ViewRef, is_handle
+from ptoc.errors import PtoError
+from ptoc.lowering.ascend.cube_forms import unread_moves
 from ptoc.lowering.ascend.functions import check_emittable, cores_in_block
 from ptoc.lowering.ascend.ownership import device_functions
 from ptoc.lowering.ascend.schedule.carrying import recreated
@@ -48,10 +51,12 @@ class ConvertToAscendC(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = [each for each in device_functions(op) if KERNEL not in each.attributes]
         called = {each.callee.string_value() for each in op.walk() if isinstance(each, func.CallOp)}
-        flow = TileFlow(op)
+        flow, unread = TileFlow(op), unread_moves(op)
         kernels = {each for each in functions if is_launchable(each) and each.sym_name.data not in called}
         # Each looks at the other half of its kernel, which has to be tile IR still.
-        lowerings = [FunctionLowering(each, flow, each in kernels) for each in functions if not each.is_declaration]
+        lowerings = [
+            FunctionLowering(each, flow, unread, each in kernels) for each in functions if not each.is_declaration
+        ]
         for lowering in lowerings:
             lowering.run()
         for function in functions:
@@ -76,8 +81,8 @@ def _signature(function: func.FuncOp, flow: TileFlow) -> FunctionType:
 class FunctionLowering:
     """Lowers in program order. Replaced ops stay until the end, since later ones still ask about their operands."""
 
-    def __init__(self, function: func.FuncOp, flow: TileFlow, is_kernel: bool) -> None:
-        self._function, self._flow, self._is_kernel = function, flow, is_kernel
+    def __init__(self, function: func.FuncOp, flow: TileFlow, unread: set[Operation], is_kernel: bool) -> None:
+        self._function, self._flow, self._unread, self._is_kernel = function, flow, unread, is_kernel
         self._arch, self._entry = arch_of(function), function.body.blocks[0]
         self._ops = list(function.body.walk())
         self._is_closed = is_kernel and not any(isinstance(op, func.CallOp) for op in self._ops)
@@ -218,7 +223,8 @@ class FunctionLowering:
 
     @lower_op.register
     def _cube_move(self, op: pto.CubeMoveOp) -> None:
-        cube.lower_cube_move(self._b, self._handles, op)
+        with suppress(*[PtoError] * (op in self._unread)):
+            cube.lower_cube_move(self._b, self._handles, op)
 
     @lower_op.register
     def _fill(self, op: pto.MatFillOp) -> None:

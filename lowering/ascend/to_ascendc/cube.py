@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import cube
+from ptoc.dialects.ascendc.control import TrapOp
 from ptoc.dialects.ascendc.copies import LoadOp, StoreOp
 from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE
 from ptoc.dialects.ascendc.types import element_of
@@ -26,6 +27,7 @@ from ptoc.lowering.ascend.cube_forms import (
     check_transfer,
     columns_from_acc,
     halving_rules,
+    lacks_quantisation,
 )
 from ptoc.lowering.ascend.functions import cannot_emit
 from ptoc.lowering.ascend.to_ascendc.boxes import lower_move_from_mat, lower_move_from_vec
@@ -212,6 +214,9 @@ def _from_acc(
     first_column: Index,
 ) -> None:
     """`dst_stride` counts elements."""
+    if lacks_quantisation(op):  # so its scales have no published meaning, and there is no call to pass them to
+        b.insert(TrapOp())
+        return
     (dst, source), words, target = tensors, op.quantisation, op.route[1]
     is_local = target is not Space.GM
     boxed = is_local and tile_of(op.dst).is_boxed

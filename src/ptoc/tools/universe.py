@@ -38,7 +38,13 @@ PASS_NAMES: dict[str, tuple[str, ...]] = {
         "pto-plan-memory",
         "pto-insert-sync",
     ),
-    "ascendc": ("pto-legalise-signals", "pto-expand-queues", "pto-convert-to-ascendc", "pto-tidy-ascendc"),
+    "ascendc": (
+        "pto-legalise-signals",
+        "pto-expand-queues",
+        "pto-split-copies",
+        "pto-convert-to-ascendc",
+        "pto-tidy-ascendc",
+    ),
 }
 """The passes of each stage, in order. They are listed here so that naming them imports none."""
 
