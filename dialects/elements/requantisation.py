@@ -8,7 +8,7 @@ from ptoc.dialects.elements.expr import Constant, Expr
 from ptoc.dialects.elements.primitives import bitcast, convert, maximum, minimum, ne, where
 from ptoc.dialects.elements.types import F16, F32, I32, I64, ElementType
 
-_SCALE_MASK = -1 << 13
+SCALE_MASK = -1 << 13
 """Of an f32, in the low half of a quantisation word."""
 _OFFSET_BITS, _OFFSET_SHIFT, _SIGNED_SHIFT = 9, 37, 46
 
@@ -32,7 +32,7 @@ def from_accumulator(total: Expr, to: ElementType, word: Expr | None, *, relu: b
         if not needs_word(total.type, to):
             return Cast(to)(total)
         word = Constant(quantisation_word(1.0, signed=to.is_signed), I64)
-    scaled = Cast(F32)(total) * bitcast(convert(word, I32) & _SCALE_MASK, F32)
+    scaled = Cast(F32)(total) * bitcast(convert(word, I32) & SCALE_MASK, F32)
     if to is F16:
         return where(abs(scaled) < math.inf, Cast(to, saturate=True)(scaled), Cast(to)(scaled))
     if to.is_float:

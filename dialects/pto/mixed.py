@@ -9,9 +9,14 @@ from xdsl.dialects.func import FuncOp
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.hardware import stated_kind
+from ptoc.dialects.pto.program import programs_of
 
 MIXED_KERNEL: Final = "pto.mixed_kernel"
 """On each half of a mixed kernel: the kernel's name."""
+GROUP_STAGE: Final = "pto.group_stage"
+"""On a generated function that has work for both kinds of core, and runs in order until scheduling splits it."""
+ON_VECTOR_CORES: Final = "pto.on_vector_cores"
+"""On each loop of such a function that holds vector work: iteration v is for vector core v."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,14 @@ class MixedKernel:
 def kernel_name(function: FuncOp) -> str | None:
     """Of the mixed kernel that `function` is a half of."""
     return name.data if isinstance(name := function.attributes.get(MIXED_KERNEL), StringAttr) else None
+
+
+def cube_stages(module: ModuleOp) -> set[str]:
+    """The stages of programs in which a block needs a cube core. A chip has fewer of those, and launches no more."""
+    stages = {stage for program in programs_of(module).values() for stage in program.stages}
+    functions = (op for op in module.walk() if isinstance(op, FuncOp))
+    on_cube = (each for each in functions if GROUP_STAGE in each.attributes or stated_kind(each) is KernelKind.CUBE)
+    return stages & {kernel_name(function) or function.sym_name.data for function in on_cube}
 
 
 def mixed_kernel_of(function: FuncOp) -> MixedKernel | None:

@@ -8,6 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ptoc.dialects.pto import PORTABLE
+from ptoc.dialects.pto.mixed import GROUP_STAGE
+from ptoc.lowering.calls import functions_in
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class FormGroups(ModulePass):
     """Only a chip needs two halves for a function that is written as one sequence of steps."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if PORTABLE not in op.attributes:  # generated code is in that form already
+        if PORTABLE not in op.attributes:
             from ptoc.lowering.mixed.kernels import form_kernels
 
             form_kernels(op, for_chip=self.machine == "ascend")
+        elif self.machine == "ascend":
+            for function in [function for function in functions_in(op) if GROUP_STAGE in function.attributes]:
+                from ptoc.lowering.mixed.stages import split_stage
+
+                split_stage(function)

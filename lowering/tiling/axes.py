@@ -31,18 +31,8 @@ class Orientation:
 
 
 def orient(kernel: Kernel, machine: Machine) -> Orientation:
-    axes = (*kernel.outer, *kernel.inner)
-    written = [_strides(write.access.address, axes) for write in kernel.writes]
-    # Where elements are moved one by one, the ramp of their offsets stands for the access.
-    accesses = [each for each, write in zip(written, kernel.writes, strict=True) if not write.access.moves_elements]
-    addresses = dict.fromkeys(read.access.address for read in kernel.reads if not read.access.moves_elements)
-    accesses += [_strides(address, axes) for address in addresses]
-    ramps = [_strides(node.index, axes) for node in kernel.nodes if isinstance(node, Ramp)]
-    outer = _merged(kernel.outer, accesses + ramps)
-    if all(written[0].get(axis, ZERO).constant is not None for axis in outer):
-        outer = dict(sorted(outer.items(), key=lambda item: -abs(written[0].get(item[0], ZERO).constant or 0)))
-
-    inner = Axes(kernel.inner)
+    accesses = _accesses(kernel)
+    outer, inner = _merged_outer(kernel, accesses), Axes(kernel.inner)
     lengths = {Axes([axis]): extent.high for axis, extent in outer.items()}
     if inner:
         lengths[inner] = max(axis.extent.high for axis in inner)
@@ -54,11 +44,31 @@ def orient(kernel: Kernel, machine: Machine) -> Orientation:
     if not machine.is_chip or any(access.is_serial for access in runs):
         steps = {group: each for group, each in steps.items() if group.isdisjoint(jumping)}
     columns = inner if kernel.sorts else columns  # whatever that costs, since only rows can be sorted
-    candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(_ascends, steps[g])))]
+    candidates = [g for g in reversed(steps) if g != columns and (not machine.is_chip or all(map(ascends, steps[g])))]
     crossed = any(step != ONE for step in steps.get(columns, ()))
     rows = max(candidates, key=lambda g: (g == inner, crossed and ONE in steps[g], lengths[g]), default=Axes())
     collides = any(step.constant and step.constant % _COLLIDING_STRIDE == 0 for step in steps.get(columns, ()))
     return Orientation(outer, rows, columns, crossed and ONE in steps.get(rows, ()), collides)
+
+
+def merged_axes(kernel: Kernel) -> dict[Axis, Index]:
+    """As `Orientation.outer`."""
+    return _merged_outer(kernel, _accesses(kernel))
+
+
+def _accesses(kernel: Kernel) -> list[_Strides]:
+    """Where elements are moved one by one, the ramp of their offsets stands for the access."""
+    written = [write.access.address for write in kernel.writes if not write.access.moves_elements]
+    read = dict.fromkeys(read.access.address for read in kernel.reads if not read.access.moves_elements)
+    return [_strides(address, (*kernel.outer, *kernel.inner)) for address in (*written, *read)]
+
+
+def _merged_outer(kernel: Kernel, accesses: list[_Strides]) -> dict[Axis, Index]:
+    ramps = [_strides(node.index, kernel.outer) for node in kernel.nodes if isinstance(node, Ramp)]
+    outer, written = _merged(kernel.outer, accesses + ramps), _strides(kernel.writes[0].access.address, kernel.outer)
+    if any(written.get(axis, ZERO).constant is None for axis in outer):
+        return outer
+    return dict(sorted(outer.items(), key=lambda item: -abs(written.get(item[0], ZERO).constant or 0)))
 
 
 def _strides(address: Index, axes: Sequence[Axis]) -> _Strides:
@@ -99,6 +109,6 @@ def _has_inner(steps: dict[Axes, list[Index]]) -> bool:
     return any(axis.serial < 0 for group in steps for axis in group)
 
 
-def _ascends(stride: Index) -> bool:
+def ascends(stride: Index) -> bool:
     """The runtime gives a chip no array with a negative stride, so the factors of a dynamic one tell its sign."""
     return all(0 < factor < LONGEST_ROW_STRIDE for factor in stride.terms.values())

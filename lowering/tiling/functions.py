@@ -8,7 +8,7 @@ from typing import Final, cast
 
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import IndexType, UnitAttr
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
@@ -18,7 +18,8 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import Arch
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.hardware import MAX_BLOCKS
+from ptoc.dialects.pto.hardware import MAX_BLOCKS, VECTOR_CORES
+from ptoc.dialects.pto.mixed import GROUP_STAGE, ON_VECTOR_CORES
 from ptoc.dialects.pto.program import Program, Workspace, dynamic_axes
 from ptoc.lowering.tiling.indices import ONE, ZERO, Index, Symbol, greatest, least, product
 from ptoc.lowering.tiling.kernels import Kernel, kernels_of
@@ -54,7 +55,7 @@ class _Allocation:
 def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
     """The names of further stages avoid those that are `taken`."""
     checks = size_checks(source)
-    kernels = [with_spills(kernel, machine) for kernel in kernels_of(source, machine)]
+    kernels = [_planned(kernel, machine) for kernel in kernels_of(source, machine)]
     stages = stages_of(kernels, machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
@@ -64,7 +65,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
         for buffer in task.footprint.buffers:
             if buffer.parameter is None and buffer not in workspaces:
                 position = len(source.parameters) + len(_dynamic_names(source)) + len(workspaces)
-                copies = _copies(task) if buffer.scope.loops or buffer.is_scratch else ONE
+                copies = _copies(task, machine) if buffer.scope.loops or buffer.is_scratch else ONE
                 workspaces[buffer] = _Allocation(position, _elements(buffer, source), copies)
 
     name = source.function.sym_name.data
@@ -91,6 +92,18 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     )
 
 
+def _planned(kernel: Kernel, machine: Machine) -> Kernel:
+    if machine.chip is None or not kernel.products:
+        return with_spills(kernel, machine)
+    from ptoc.lowering.tiling.cube.plans import for_cube
+
+    return for_cube(kernel, machine.chip)
+
+
+def _needs_cube(tasks: Sequence[Task], machine: Machine) -> bool:
+    return machine.is_chip and any(task.has_products for task in tasks)
+
+
 def _elements(buffer: GlobalBuffer, source: Source) -> Index:
     bounds = [bound for extent in buffer.shape if (bound := ceiling(extent)) is not None]
     if len(bounds) < len(buffer.shape):
@@ -99,8 +112,21 @@ def _elements(buffer: GlobalBuffer, source: Source) -> Index:
     return product(bounds)
 
 
-def _copies(task: Task) -> Index:
-    return least(greatest(task.blocks, 1), _MOST_COPIES)
+def _copies(task: Task, machine: Machine) -> Index:
+    return least(greatest(task.blocks, 1), _MOST_COPIES // (VECTOR_CORES if _needs_cube([task], machine) else 1))
+
+
+def _has_locals(task: Task) -> bool:
+    """Whether each block needs its own copy of some buffers for it."""
+    if isinstance(work := task.work, Kernel):
+        return bool(work.scratch)
+    return any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
+
+
+def _vector_cores_for(task: Task) -> int:
+    """How many of a group's vector cores take it over as a whole. Within a loop, the group has one copy of locals."""
+    is_shared = not task.is_solo and not (task.scope.loops and _has_locals(task))
+    return 0 if task.has_products else VECTOR_CORES if is_shared else int(isinstance(task.work, Kernel))
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -138,16 +164,23 @@ class _StageBuilder:
         end.location = source.function.location
         self._builder = TileBuilder(InsertPoint.before(end), source.function.location)
         self._scalars = ScalarEmitter(source, self._builder, self._block.args, self._base_of)
+        self._is_for_group = False
+        """Whether a block is a group here, so that work has to be put on one kind of its cores."""
 
     def build(self, name: str, tasks: Sequence[Task]) -> func.FuncOp:
         function = func.FuncOp(name, (self._block.arg_types, ()), Region(self._block))
         function.attributes[pto.ENTRY] = UnitAttr()
         function.location = self._source.function.location
+        self._is_for_group = _needs_cube(tasks, self._machine)
         if tasks:
             block = self._query(pto.GetBlockIdxOp(), "block")
             self._scalars.bind(_BLOCK, block)
             blocks = 2 if all(task.is_solo for task in tasks) else self._query(pto.GetBlockNumOp(), "blocks")
             self._emit_all(tasks, Team(block, named(self._builder.add(block, 1), "next_block"), blocks))
+        if self._is_for_group and any(ON_VECTOR_CORES in op.attributes for op in function.walk()):
+            function.attributes[GROUP_STAGE] = UnitAttr()
+        elif self._is_for_group:
+            function.attributes[pto.KernelKindAttr.name] = pto.KernelKindAttr(pto.KernelKind.CUBE)
         return function
 
     def _query(self, op: pto.CoreQueryOp, name: str) -> SSAValue:
@@ -180,21 +213,55 @@ class _StageBuilder:
                         self._emit(task, Team() if is_solo else team)
 
     def _emit(self, task: Task, team: Team) -> None:
-        b, work = self._builder, task.work
-        if isinstance(work, Kernel):
-            with b.at(work.writes[0].store.op.location), self._equipped(task, team, bool(work.spills)) as team:
-                self._emit_kernel(work, team, layouts_of(work, self._machine))
+        work, has_locals = task.work, _has_locals(task)
+        op = work.writes[0].store.op if isinstance(work, Kernel) else work.scope.op
+        cores = _vector_cores_for(task) if self._is_for_group else 0
+        with self._builder.at(op.location), self._on_vector_cores(cores, team) as team:
+            if cores == VECTOR_CORES and not task.scope.loops:
+                self._scalars.bind(_BLOCK, team.start)
+            with self._equipped(task, team, has_locals) as team:
+                if isinstance(work, Loop):
+                    self._emit_loop(work, team, has_locals)
+                elif self._is_for_group:
+                    self._emit_on_cube(work, team)
+                else:
+                    self._emit_kernel(work, team, layouts_of(work, self._machine))
+
+    @contextmanager
+    def _on_vector_cores(self, cores: int, team: Team) -> Generator[Team]:
+        """For work that so many vector cores of each group in `team` share. With none, it stays with the groups."""
+        if not cores:
+            yield team
             return
-        has_locals = any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
-        with b.at(work.scope.op.location), self._equipped(task, team, has_locals) as team:
-            self._emit_loop(work, team, has_locals)
+        b, self._is_for_group = self._builder, False
+        with self._scalars.when(True), b.loop(0, cores) as core:
+            cast(Operation, b.point.block.parent_op()).attributes[ON_VECTOR_CORES] = UnitAttr()
+            if cores > 1:
+                parts = b.sub(team.stop, team.start)
+                start = named(b.add(b.mul(team.start, cores), b.mul(named(core, "core"), parts)), "from_part")
+                team = Team(start, named(b.add(start, parts), "to_part"), b.mul(team.size, cores))
+            yield team
+        self._is_for_group = True
+
+    def _emit_on_cube(self, kernel: Kernel, team: Team) -> None:
+        from ptoc.lowering.tiling.cube.loops import emit_cube_kernel
+
+        def emit_epilogue(epilogue: Kernel) -> None:
+            layouts = layouts_of(epilogue, replace(self._machine, blocks=VECTOR_CORES))
+            cores = VECTOR_CORES if any(layout.looped for _, layout in layouts) else 1
+            with self._on_vector_cores(cores, Team()) as pair:
+                self._emit_kernel(epilogue, pair, layouts)
+
+        emit_cube_kernel(kernel, team, self._scalars, self._base_of, emit_epilogue)
 
     @contextmanager
     def _equipped(self, task: Task, team: Team, has_copies: bool) -> Generator[Team]:
         """The blocks that work on `task`. If it has buffers with a copy for each block, only those that have one."""
         is_at_work: bool | SSAValue = True
         if has_copies and not task.scope.loops and not task.is_solo:
-            team = replace(team, size=self._builder.minimum(team.size, self._scalars.index(_copies(task))))
+            team = replace(
+                team, size=self._builder.minimum(team.size, self._scalars.index(_copies(task, self._machine)))
+            )
             is_at_work = self._builder.compare("slt", team.start, team.size)
         with self._scalars.when(is_at_work):
             yield team

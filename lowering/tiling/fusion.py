@@ -15,7 +15,7 @@ from typing import Final, TypeVar, cast
 
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.pto_tensor import FullOp, element_of, shape_of
+from ptoc.dialects.pto_tensor import CastOp, FullOp, element_of, shape_of
 from ptoc.lowering.tiling import indexing
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.graph import INNER, Axes, Graph, Ranked, TileNode, carried_type, ordered
@@ -141,9 +141,9 @@ class _Fusion:
         return writes
 
     def workspace(self, value: SSAValue) -> GlobalBuffer:
-        return GlobalBuffer.dense(
-            carried_type(element_of(value)), self.source.shapes[value], self.source.places[value].scope
-        )
+        """A bf16 stays in the f32 that carries it, unless a cast has just rounded it."""
+        element = element_of(value) if isinstance(value.owner, CastOp) else carried_type(element_of(value))
+        return GlobalBuffer.dense(element, self.source.shapes[value], self.source.places[value].scope)
 
     def commit(self, cuts: dict[SSAValue, GlobalBuffer]) -> None:
         self.cuts.update(cuts)

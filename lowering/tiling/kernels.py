@@ -78,6 +78,15 @@ class Kernel:
         return [part.access for part in (*self.writes, *self.reads)]
 
     @property
+    def scratch(self) -> list[GlobalBuffer]:
+        return [buffer for spill in self.spills.values() for buffer in spill.buffers]
+
+    @property
+    def tile_counts(self) -> dict[Axis, Index] | None:
+        """How many tiles it has along each axis, if their size is settled before the stages are."""
+        return None
+
+    @property
     def scatters(self) -> bool:
         """Then it has no other write, and goes along its inner axis in order."""
         return bool(self.writes[0].located_by)
@@ -129,6 +138,10 @@ def kernels_of(source: Source, machine: Machine) -> list[Kernel]:
             value for read in _overwritten_reads(kernels) for value in _to_copy(read, snapshots)
         )
         costly = (*_sorted_again(kernels), *_unfused_products(kernels, source))
+        if machine.is_chip and any(kernel.products for kernel in kernels):
+            from ptoc.lowering.tiling.cube.frames import values_to_cut
+
+            costly += tuple(value for kernel in kernels for value in values_to_cut(kernel, source, snapshots))
         overwritten |= dict.fromkeys(value for value in costly if value not in snapshots)
         if not overwritten:
             return [Kernel(writes) for kernel in kernels if (writes := tuple(filter(_changes_memory, kernel.writes)))]

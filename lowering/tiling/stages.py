@@ -39,8 +39,8 @@ class Footprint:
         for uses, parts in ((footprint.reads, kernel.reads), (footprint.writes, kernel.writes)):
             for part in parts:
                 uses.setdefault(part.access.buffer, []).append((part.access, kernel.scope))
-        for buffer in (buffer for spill in kernel.spills.values() for buffer in spill.buffers):
-            footprint.writes[buffer] = [(GlobalAccess(buffer, (ZERO,)), kernel.scope)]
+        for buffer in kernel.scratch:
+            footprint.writes[buffer] = [(GlobalAccess(buffer, (ZERO,) * len(buffer.shape)), kernel.scope)]
         return footprint
 
     @staticmethod
@@ -102,6 +102,11 @@ class Task:
         """It runs on the first block of those that reach it."""
         return self.blocks.high <= 1
 
+    @property
+    def has_products(self) -> bool:
+        work = self.work
+        return bool(work.products) if isinstance(work, Kernel) else any(task.has_products for task in work.body)
+
 
 def stages_of(kernels: Sequence[Kernel], grain: int) -> list[list[Task]]:
     """`grain` is the fewest elements that are worth a block."""
@@ -155,7 +160,9 @@ def _kernel_task(kernel: Kernel, grain: int) -> Task:
         elements += sum(sizes, (points * _at_most(node.axis.extent)).ceil_div(_TERMS_PER_ELEMENT))
     footprint = Footprint.of(kernel)
     footprint.add(Footprint.of_items(kernel.scope, kernel.position))
-    return Task(kernel, kernel.scope, footprint, elements, least(points, elements.ceil_div(grain)))
+    counts = kernel.tile_counts
+    blocks = least(points, elements.ceil_div(grain)) if counts is None else product(map(_at_most, counts.values()))
+    return Task(kernel, kernel.scope, footprint, elements, blocks)
 
 
 def _loop_task(scope: Scope, body: list[Task], grain: int) -> Task:
@@ -167,7 +174,7 @@ def _loop_task(scope: Scope, body: list[Task], grain: int) -> Task:
     is_independent = counter.extent.high <= 1 or not footprint.conflicts(
         footprint, outside, lambda a, b: may_meet_later(a[0], b[0], counter), _MOST_TESTS_IN_LOOP
     )
-    has_locals = any(buffer.scope.loops[-1:] == [scope] for buffer in footprint.buffers)
+    has_locals = any(buffer.scope.loops[-1:] == [scope] and not buffer.is_scratch for buffer in footprint.buffers)
     shares_body = not has_locals and not all(task.is_solo for task in body) and len(_phases(body)) == 1
     trips = _at_most(counter.extent)
     elements = trips * sum((task.elements for task in body), ZERO)

@@ -11,6 +11,7 @@ from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.pto import PORTABLE, arch_of
 from ptoc.dialects.pto.program import Program, add_programs
+from ptoc.lowering.tiling.cube.factors import round_factors
 from ptoc.lowering.tiling.functions import tile_function
 from ptoc.lowering.tiling.long_reductions import split_long_reductions
 from ptoc.lowering.tiling.machines import Machine
@@ -38,6 +39,8 @@ class TileTensors(ModulePass):
         for function in functions:
             machine = Machine.ascend(arch_of(function)) if self.machine == "ascend" else _HOSTS[self.machine]
             split_long_reductions(function, machine)
+            if machine.is_chip:
+                round_factors(function)
             source = read_function(function, for_chip=machine.is_chip)
             stages, program = tile_function(source, machine, taken)
             Rewriter.replace_op(function, stages)

@@ -1,7 +1,7 @@
 """The executor of the `npu` target."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import ExitStack
 from typing import Any
 
@@ -22,9 +22,11 @@ from ptoc.runtime.npu.staging import Staging
 class NpuExecutor:
     """Runs a library that bisheng built. A call waits for the kernel, and so reports its own faults."""
 
-    def __init__(self, code: bytes, launchers: Mapping[str, Launcher], program: Program, kind: KernelKind) -> None:
+    def __init__(
+        self, code: bytes, launchers: Mapping[str, Launcher], program: Program, kind: KernelKind, cube_stages: Set[str]
+    ) -> None:
         """By default, each core of that `kind` gets one block."""
-        self._program, self._kind = program, kind
+        self._program, self._kind, self._cube_stages = program, kind, cube_stages
         library = session().load(code)
         self._functions: dict[str, Any] = {}
         for name, launcher in launchers.items():
@@ -50,18 +52,21 @@ class NpuExecutor:
                     values = [
                         staging.address(at) if at in on_host else self._value(at, v) for at, v in enumerate(arguments)
                     ]
-                    self._launch(device, stream, functions, [blocks, stream, *values])
+                    self._launch(device, stream, functions, blocks, values)
                     staging.download(at for at, parameter in enumerate(parameters) if parameter.written)
             except AclError as error:
                 raise _first_cause(error) from None
 
-    def _launch(self, device: Device, stream: int | None, functions: Sequence[str], values: Sequence[Any]) -> None:
+    def _launch(
+        self, device: Device, stream: int | None, functions: Sequence[str], blocks: int, values: Sequence[Any]
+    ) -> None:
         api, name = device.api, self._program.name
         try:
             for function in functions:
+                most = device.core_count(KernelKind.CUBE) if function in self._cube_stages else blocks
                 # A launcher returns nothing: the runtime keeps its status for the thread.
                 api.forget_last_error()
-                self._functions[function](*values)
+                self._functions[function](min(blocks, most), stream, *values)
                 api.call("aclrtGetLastError", acl.ACL_RT_THREAD_LEVEL, doing=f"cannot launch @{name} on {device}")
         finally:  # whatever did start must end before its memory is freed
             api.call("aclrtSynchronizeStream", stream, doing=f"@{name} failed on {device}")

@@ -12,6 +12,7 @@ from xdsl.ir import BlockArgument
 from ptoc.dialects.pto import PtrType, core_of, mixed_kernels
 from ptoc.dialects.pto.handles import ViewRef
 from ptoc.dialects.pto.hardware import VECTOR_CORES
+from ptoc.dialects.pto.mixed import cube_stages
 from ptoc.runtime.simulator.blocks import Blocks
 from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory, GlobalView
 from ptoc.runtime.simulator.movement import scalar_of
@@ -28,6 +29,7 @@ class Simulator:
         """What each core of a block runs."""
         for name, kernel in mixed_kernels(module).items():
             self._kernels[name] = [kernel.cube, *[kernel.vector] * VECTOR_CORES]
+        self._cube_stages = cube_stages(module)
         self._blocks: dict[str, Blocks] = {}
         self._memory, self._lock = GlobalMemory(), threading.Lock()
 
@@ -54,7 +56,8 @@ class Simulator:
     def _launch(self, name: str, values: Sequence[Any], count: int | None) -> list[list[Log]]:
         if name not in self._blocks:
             self._blocks[name] = Blocks(self._module, self._kernels[name], self._memory, self._strict)
-        return self._blocks[name].run(values, count or self._blocks[name].most_resident)
+        most = self._blocks[name].most_resident
+        return self._blocks[name].run(values, min(count or most, most) if name in self._cube_stages else count or most)
 
 
 def _bound(parameter: BlockArgument, argument: Any) -> Any:

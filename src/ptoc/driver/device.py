@@ -5,6 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ptoc.dialects.ascendc.launcher import launcher_of
 from ptoc.dialects.pto import KernelKind, set_arch, stated_kind
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.mixed import cube_stages
 from ptoc.driver.cache import remembered
 from ptoc.driver.entries import functions_of, interface_of
 from ptoc.driver.kernel import Kernel
@@ -28,7 +29,9 @@ def build_for_device(module: ModuleOp, target: Target, entry: str) -> Kernel:
     lower(module, Stage.TILES, machine="ascend")
     interface, functions = interface_of(module, entry), functions_of(module)
     launchers = {stage: launcher_of(functions[stage]) for stage in interface.program.stages}
+    on_cube = cube_stages(module)
     source = emit(module, "ascendc")
-    kind = stated_kind(functions[interface.program.stages[0]]) or KernelKind.VECTOR  # which scheduling may infer
+    stated = None if on_cube else stated_kind(functions[interface.program.stages[0]])  # which scheduling may infer
+    kind = stated or KernelKind.VECTOR
     code = remembered(["npu", toolkit.key, source], lambda: toolkit.compile(source, device.arch))
-    return Kernel(interface, target, NpuExecutor(code, launchers, interface.program, kind))
+    return Kernel(interface, target, NpuExecutor(code, launchers, interface.program, kind, on_cube))
