@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from ptoc.dialects.building import constant_of
-from ptoc.dialects.locations import error_at, location_of
+from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.arch import arch_of
 from ptoc.dialects.pto.attributes import ReluMode
 from ptoc.dialects.pto.handles import B, N, Numbers, ViewAxis, ViewRef, with_rank
@@ -21,7 +21,6 @@ from ptoc.dialects.pto.queue_entries import QueueOp
 from ptoc.dialects.pto.queues import Direction, InitializePipeOp, Split
 from ptoc.dialects.pto.signals import SignalMode
 from ptoc.dialects.pto.views import view_of
-from ptoc.errors import Note
 
 RingKey: TypeAlias = tuple[int, Direction]
 """The id of a queue, and one of its directions."""
@@ -165,6 +164,5 @@ class _Queues:
         for op in function.walk():
             if isinstance(op, QueueOp) and op.split is not Split.NONE:
                 self.split.add(op.queue)
-            elif isinstance(op, InitializePipeOp) and (first := self.declarations.setdefault(op.queue, op)) is not op:
-                note = Note("the first is here", location_of(first))
-                raise error_at(op, f"{op.name}: this function already has a queue with id = {op.queue}", note)
+            elif isinstance(op, InitializePipeOp):
+                self.declarations[op.queue] = op

@@ -126,10 +126,14 @@ class FunctionConverter:
         *ops, terminator = block.ops
         for op in ops:
             b.location = op.location
+            self._before(op)
             self.convert_op(op)
         self._end_run()
         b.location = location
         return terminator.operands
+
+    def _before(self, op: Operation) -> None:
+        """For a subclass to add checks."""
 
     def _end_run(self) -> None:
         b, run = self.builder, self._run

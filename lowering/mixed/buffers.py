@@ -57,6 +57,43 @@ def reserve_shared_tiles(kernel: pto.MixedKernel) -> None:
         b.insert(ReserveBufferOp(f"shared_{start}_{size}", size, space, start))
 
 
+def take_slots_by_pointer(kernel: pto.MixedKernel) -> None:
+    """A queue of tiles may name its slots by a view, of which only the start counts."""
+    ops = [op for half in kernel.functions for op in half.walk()]
+    of_tiles = {op.queue for op in ops if isinstance(op, pto.CopyingQueueOp) and not op.is_slot}
+    for op in ops:
+        if isinstance(op, pto.InitializePipeOp) and op.gm_slot_tensor is not None and op.queue in of_tiles:
+            if any(isinstance(step, pto.QueueOp) and step.queue == op.queue and step.is_slot for step in ops):
+                raise error_at(op, f"{op.name}: queue {op.queue} cannot pass both tiles and views")
+            if not isinstance(view := op.gm_slot_tensor.owner, pto.MakeTensorViewOp):
+                raise error_at(op, f"{op.name}: for tiles, a gm_slot_tensor has to come from pto.make_tensor_view")
+            new = type(op).build(operands=[view.source, None, op.c2v_consumer_buf, op.v2c_consumer_buf])
+            keys = {key: value for key, value in op.properties.items() if key not in new.properties}
+            Builder.before(op).insert(new.with_keys(keys))
+            Rewriter.erase_op(op)
+
+
+def place_open_rings(kernel: pto.MixedKernel) -> None:
+    """Chooses where a ring's slots are if a caller would say so at run time, and no tile's address could tell."""
+    rings = {half: pto.rings_of(half) for half in kernel.functions}
+    for key in dict.fromkeys(key for each in rings.values() for key in each):
+        ends = {half: each[key] for half, each in rings.items() if key in each}
+        if all(ring.has_slot_entries or ring.base is not None for ring in ends.values()):
+            continue
+        owner = kernel.cube if key[1].consumer is pto.KernelKind.CUBE else kernel.vector
+        ring = ends.get(owner) or next(iter(ends.values()))
+        if (base := ring.base) is None:
+            space, size = ring.direction.space, ring.local_slots * ring.slot_size
+            if any(op.addr is not None and tile_of(op.result).space is space for op in allocations(owner.walk())):
+                continue
+            base = _lowest_gap([owner], space, size, ring.declaration)
+            b = Builder(InsertPoint.at_start(owner.body.block), ring.declaration.location)
+            b.insert(ReserveBufferOp(f"slots_{ring.ready_flag}", size, space, base))
+        for op in (each.declaration for each in ends.values()):
+            position = -1 - (key[1] is pto.Direction.C2V and op.v2c_consumer_buf is not None)
+            op.operands[len(op.operands) + position] = Builder.before(op).constant(base, i32)
+
+
 def _peer_of(op: pto.BufferOp) -> str:
     return op.peer if isinstance(op, pto.ImportReservedBufferOp) else ""
 

@@ -1,5 +1,6 @@
 """Raises PTOAS's lowered queues to the ops that people write."""
 
+from math import prod
 from typing import Final, cast
 
 from xdsl.dialects.builtin import i32
@@ -56,10 +57,26 @@ def _raise_declaration(op: LoweredInitializeOp, queue: int, kind: KernelKind) ->
     buffers = [value for value in op.addresses if value.type == i32]
     operands = {f"{str(each.name).lower()}_consumer_buf": at for each, at in zip(op.directions, buffers, strict=False)}
     if op.THROUGH_GM:
-        slots = op.addresses[0]
+        slots = op.addresses[0] if buffers else _as_view(op, queue, kind)
         operands["gm_slot_buffer" if isinstance(slots.type, pto.PtrType) else "gm_slot_tensor"] = slots
     new = _DECLARATIONS[kind](op.directions, op.slot_size, queue=queue, **operands)  # pyright: ignore[reportArgumentType]
     verify(Builder.before(op).insert(new.with_keys(op.properties)))
+
+
+def _as_view(op: LoweredInitializeOp, queue: int, kind: KernelKind) -> SSAValue:
+    """The slots of a queue of views. If it is given a pointer, each holds a whole entry with no gaps."""
+    slots, b = op.addresses[0], Builder.before(op)
+    ops = (inner for each in _ops_after(op) for inner in each.walk())
+    steps = (each for each in ops if isinstance(each, pto.QueueOp) and each.kind is kind and each.is_slot)
+    step = next((each for each in steps if each.queue == queue), None)
+    if step is None or step.entry is None or not isinstance(slots.type, pto.PtrType):
+        return slots
+    shape = [size for size in pto.view_of(step.entry).shape if size is not None]
+    if len(shape) != len(pto.view_of(step.entry).shape):
+        raise error_at(op, f"{op.name} needs a view of its slots, since the shape of its entries is dynamic")
+    whole = [*shape[:-1], shape[-1] * (2 if step.own_split.axis == 1 else 1)]
+    strides = [prod(whole[axis + 1 :]) for axis in range(len(shape))]
+    return b.insert(pto.MakeTensorViewOp(slots, [*map(b.index, shape)], [*map(b.index, strides)])).result
 
 
 def _raise_step(op: LoweredQueueOp, queue: int, directions: Direction, kind: KernelKind) -> None:

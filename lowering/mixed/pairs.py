@@ -13,7 +13,9 @@ from ptoc.dialects.building import Builder, constant_of
 from ptoc.dialects.locations import error_at, location_of
 from ptoc.dialects.pto import SIGNAL_IDS, MixedKernel, Ring, SignalMode
 from ptoc.dialects.pto.hardware import memory_of
+from ptoc.dialects.pto.rules.queues import check_queues
 from ptoc.errors import Note
+from ptoc.lowering.mixed.buffers import place_open_rings, take_slots_by_pointer
 
 _SUBBLOCK_PARAMETER: Final = "__pypto_spmd_subblock_idx"
 
@@ -37,7 +39,10 @@ def join(kernel: MixedKernel) -> None:
 
 def complete(kernel: MixedKernel) -> None:
     """Checks that the halves agree on their rings, and gives each block slots of its own in global memory."""
+    check_queues(kernel.functions)
     _settle_signal_modes(kernel)
+    take_slots_by_pointer(kernel)
+    place_open_rings(kernel)
     of_cube, of_vector = map(pto.rings_of, kernel.functions)
     for ring in (*of_cube.values(), *of_vector.values()):
         _check_slots(ring)
@@ -94,7 +99,8 @@ def _check_slots(ring: Ring) -> None:
         return
     memory = memory_of(op, ring.direction.space)
     if ring.base is None:
-        raise error_at(op, f"{op.name}: a consumer's buffer has to be a constant or come from pto.reserve_buffer")
+        wanted = "has to be a constant or come from pto.reserve_buffer"
+        raise error_at(op, f"{op.name}: beside tiles with addresses, a consumer's buffer {wanted}")
     if ring.base < 0 or ring.base % memory.alignment or ring.slot_size % memory.alignment:
         raise error_at(op, f"{op.name}: a buffer's address and slot_size have to be multiples of {memory.alignment}")
 

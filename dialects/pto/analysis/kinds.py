@@ -43,6 +43,8 @@ def needed_kind(op: Operation) -> KernelKind | None:
             return next(iter(tile_owners(op.operands)), KernelKind.VECTOR if op.writes() else None)
         case FlagOp():
             return _only_kind_with(op.source, op.target)
+        case SignalOp(mode=SignalMode.VECTOR_PAIR):
+            return KernelKind.VECTOR
         case DrainOp() | SignalOp():
             return _only_kind_with(op.pipe)
         case SyncAllOp() if len(op.kinds) == 1:

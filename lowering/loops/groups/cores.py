@@ -14,7 +14,8 @@ from ptoc.dialects.pto.types import round_up
 from ptoc.errors import Note
 from ptoc.lowering.loops.functions import FunctionConverter
 from ptoc.lowering.loops.groups.counters import CORES, CUBE_CORE, PER_CORE, Counters
-from ptoc.lowering.loops.groups.frames import FrameStorage
+from ptoc.lowering.loops.groups.entries import EntryChecks, packing_cells
+from ptoc.lowering.loops.groups.frames import CELL_BYTES, FrameStorage
 from ptoc.lowering.loops.groups.resuming import make_resumable
 from ptoc.lowering.loops.groups.rings import RingLoops
 from ptoc.lowering.loops.groups.signals import Group, SignalLoops
@@ -35,7 +36,7 @@ class CoreConverter(FunctionConverter):
     """After the block's index and count, the function takes the memory of all groups that run together, how many they
     are, which of them is its own, its core in that group, and where the frame of each core of the group starts.
 
-    A frame begins with the slots that a chip has in global memory, if it is the cube's, and then the shared memory.
+    The cube's frame begins with what the rings keep for the whole group. Then comes each core's shared memory.
     """
 
     STORAGE = FrameStorage
@@ -78,14 +79,17 @@ class CoreConverter(FunctionConverter):
         cells = storage.view(0, 0, IndexType(), counter_count(self._group))
         own = Counters(b, cells, group, CUBE_CORE if is_cube else core)
         self._signals = SignalLoops(self._group, self._kind, own, blocks, self._checker, self._values)
-        memories, staging = self._share(frames) if self._group.is_mixed else ([], {})
-        self._rings = RingLoops(self._signals, self._grids, self._cube, self._values, memories, staging)
+        memories, staging, packings = self._share(frames) if self._group.is_mixed else ([], {}, {})
+        self._entries = EntryChecks(own, self._checker, storage, packings)
+        self._rings = RingLoops(self._signals, self._entries, self._grids, self._cube, self._values, memories, staging)
 
-    def _share(self, frames: Sequence[SSAValue]) -> tuple[list[Buffer], dict[int, Buffer]]:
-        """The shared memory of each core, and the staging slots of each ring."""
-        storage, staging, start = self._storage, dict[int, Buffer](), 0
+    def _share(self, frames: Sequence[SSAValue]) -> tuple[list[Buffer], dict[int, Buffer], dict[int, SSAValue]]:
+        """The shared memory of each core, and for each ring its staging slots and the cells for their packings."""
+        storage, staging, packings, start = self._storage, dict[int, Buffer](), dict[int, SSAValue](), 0
         rings = {r.ready_flag: r for half in self._group.functions.values() for r in pto.rings_of(half).values()}
         for flag, ring in rings.items():
+            packings[flag] = storage.view(frames[CUBE_CORE], start, IndexType(), packing_cells(ring))
+            start += round_up(packing_cells(ring) * CELL_BYTES, ALIGNMENT)
             if ring.is_released_by_pop:
                 staging[flag] = Buffer(size := ring.slots * ring.slot_size, "slots")
                 storage.place(staging[flag], frames[CUBE_CORE], start)
@@ -101,7 +105,11 @@ class CoreConverter(FunctionConverter):
         storage.place(own, storage.frame, storage.reserve(size))
         self._tiles.borrow(Space.VEC if is_cube else Space.MAT, memories[1 if is_cube else CUBE_CORE])
         self._cube.vector_memories = memories[1:]
-        return memories, staging
+        return memories, staging, packings
+
+    def _before(self, op: Operation) -> None:
+        if isinstance(op, pto.PipeOp) and not isinstance(op, pto.FreeOp):
+            self._entries.require_held(op)
 
     def _subblock_answer(self, op: pto.SubblockQueryOp) -> Index:
         if not self._group.is_mixed or self._kind is KernelKind.CUBE:
