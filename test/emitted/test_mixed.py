@@ -47,7 +47,7 @@ def test_no_credit_is_missing_or_left_over(arch):
 
 
 @on_both_archs
-@pytest.mark.parametrize("name", ["to-vectors-rows", "to-cube-columns", "syncall"])
+@pytest.mark.parametrize("name", ["to-vectors-rows", "to-cube-rows", "syncall"])
 def test_every_signal_is_needed(arch, name):
     program = CASES[name].make(arch)
     source = emit(parse(program.text), "ascendc", arch)

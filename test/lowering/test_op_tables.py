@@ -12,7 +12,7 @@ from ptoc.dialects.pto.rules.element_types import accepted_types
 from ptoc.dialects.pto.rules.ptoas import check_op
 from ptoc.lowering.ascend.legalise.legalise import legalise_op
 from ptoc.lowering.ascend.pto_isa.fitting import Fitting
-from ptoc.lowering.ascend.pto_isa.printer import IsaPrinter
+from ptoc.lowering.ascend.pto_isa.printer import print_op
 from ptoc.lowering.ascend.to_ascendc.convert import FunctionLowering
 from ptoc.lowering.loops.functions import FunctionConverter
 from ptoc.runtime.simulator.instructions import model_of
@@ -41,7 +41,7 @@ TABLES = {
     "simulator": (model_of, INSTRUCTIONS),
     "Ascend C": (vars(FunctionLowering)["lower_op"].dispatcher, SCHEDULED),
     "PTO-ISA fitting": (vars(Fitting)["fit"].dispatcher, INSTRUCTIONS & of_kind(pto.TileOp)),
-    "PTO-ISA printer": (vars(IsaPrinter)["print_op"].dispatcher, SCHEDULED - {pto.TScatterOp}),  # fitted as a loop
+    "PTO-ISA printer": (print_op, SCHEDULED - {pto.TScatterOp}),  # fitted as a loop
 }
 
 

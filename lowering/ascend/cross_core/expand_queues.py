@@ -209,7 +209,9 @@ class _Step:
         if not isinstance(slots.base.type, PtrType):  # a parameter, or a view that control flow chose
             queries = pto.GetTensorViewDimOp, pto.GetTensorViewStrideOp
             dimensions = map(b.index, range(len(view_of(ring.gm).shape)))
-            axes = (ViewAxis(*(b.insert(query(ring.gm, at)).result for query in queries)) for at in dimensions)
+            axes = (
+                ViewAxis[SSAValue](*(b.insert(query(ring.gm, at)).result for query in queries)) for at in dimensions
+            )
             slots = ViewRef[SSAValue, SSAValue](ring.gm, 0, tuple(axes))
         base, offset, axes = ring.slot_view(self._numbers, self._op, slots, self._position(ring.slots), self._core())
         sizes, strides = ([*map(b.index, numbers)] for numbers in zip(*axes, strict=True))
@@ -235,7 +237,8 @@ class _Step:
             shape[axis] //= VECTOR_CORES
 
         def slot(valid: Sequence[Index]) -> SSAValue:
-            return self._local_slot(Tile(self._pushed_element(op), *shape, *map(constant_of, valid)), valid)
+            rows, columns = map(constant_of, valid)
+            return self._local_slot(Tile(self._pushed_element(op), shape[0], shape[1], rows, columns), valid)
 
         if op.split.is_odd:
             return extract_halves(b, op, op.split, [op.pushed, 0, 0], slot, self._epilogue)

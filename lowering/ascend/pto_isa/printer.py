@@ -1,40 +1,28 @@
-"""The printer of tile handles, instructions and flags."""
+"""Prints a PTO-ISA file: its heading, its kernels, and each op by its entry in a table."""
 
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager, suppress
-from functools import singledispatchmethod
+from contextlib import contextmanager
+from functools import singledispatch
 from typing import ClassVar, Final
 
 from xdsl.context import Context
 from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Operation
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.launcher import is_launchable
-from ptoc.dialects.building import Index, constant_of
-from ptoc.dialects.elements import ElementType, Function, primitives
-from ptoc.dialects.elements.types import I64, U8
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, Access, Pipe, PtrType, TileType, ViewType, arch_of, tile_of, view_of
-from ptoc.dialects.pto.analysis.flow import Holder, Port
+from ptoc.dialects.pto import PtrType, arch_of
 from ptoc.dialects.pto.attributes import KernelKind
-from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.handles import Numbers, ViewRef, line_stride
-from ptoc.dialects.pto.hardware import core_of
-from ptoc.errors import PtoError
 from ptoc.lowering.ascend import cross_core
-from ptoc.lowering.ascend.computed_addresses import highest_address
-from ptoc.lowering.ascend.cpp import Code, call, cast, infix, integer, member
-from ptoc.lowering.ascend.cpp.code import conditional, prefix, scalar_type, type_name
-from ptoc.lowering.ascend.cube_forms import unread_moves
-from ptoc.lowering.ascend.functions import cores_in_block
-from ptoc.lowering.ascend.pto_isa import builds, helpers, views
-from ptoc.lowering.ascend.pto_isa.cube import CubePrinter, Number, cube_tile_type
+from ptoc.lowering.ascend.cpp import Code, call
+from ptoc.lowering.ascend.cpp.code import prefix
+from ptoc.lowering.ascend.pto_isa import builds, control, cube, handles, helpers, vector
 from ptoc.lowering.ascend.pto_isa.fitting import KNOWN_RANGES, FitToIsa
-from ptoc.lowering.ascend.pto_isa.views import CppView, spelt
-from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
+from ptoc.lowering.ascend.pto_isa.handles import HandlePrinter
+from ptoc.lowering.ascend.pto_isa.views import spelt
 from ptoc.lowering.calling_rules import calling_rules
 
 _PREAMBLE: Final = """\
@@ -47,13 +35,6 @@ _PREAMBLE: Final = """\
 #include <pto/common/pto_tile.hpp>
 
 using namespace pto;"""
-
-_ALGORITHMS: Final[dict[Function, str]] = {
-    primitives.Div(): "DivAlgorithm",
-    primitives.Exp(): "ExpAlgorithm",
-    primitives.Log(): "LogAlgorithm",
-    primitives.Sqrt(): "SqrtAlgorithm",
-}
 
 
 def emit(module: ModuleOp) -> str:
@@ -69,10 +50,7 @@ def emit(module: ModuleOp) -> str:
     return "\n\n".join(filter(None, [*heading, *paragraphs])) + "\n"
 
 
-class IsaPrinter(CubePrinter):
-    """A tile is a `Tile` whose static width is its pitch. One whose valid shape changes after it is passed on is held
-    by a pointer, so that every holder sees the change."""
-
+class IsaPrinter(HandlePrinter):
     DEVICE: ClassVar = "AICORE inline"
     RESERVED: ClassVar = (
         *("pto", "set_flag", "wait_flag", "pipe_barrier", "set_mask_norm", "set_vector_mask"),
@@ -82,15 +60,8 @@ class IsaPrinter(CubePrinter):
     KNOWN_RANGES: ClassVar = KNOWN_RANGES
 
     def __init__(self, module: ModuleOp) -> None:
-        super().__init__()
-        self.aliases: dict[str, str] = {}
-        self.helpers: set[str] = set()
-        self._flow = TileFlow(module)
-        self._views: dict[SSAValue, CppView] = {}
-        self._numbers = Numbers[Code](views.add, views.multiply, self.code, addresses_bytes=True)
+        super().__init__(module)
         self._called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
-        self._unread = unread_moves(module)
-        self._has_stores = writes_global_memory(module)
         self._has_several_builds = len(builds.needed_by(module)) > 1
         self._counters: Code | None = None
         """The parameter of the kernel at hand that says where the counters of its signals are."""
@@ -139,409 +110,66 @@ class IsaPrinter(CubePrinter):
         if conditions and not builds.is_scalar(function):
             paragraphs[-1] = f"#if {' && '.join(conditions)}\n{paragraphs[-1]}\n#endif"
 
-    def print_block(self, block: Block, yielded: Sequence[Code] = ()) -> None:
-        if isinstance(function := block.parent_op(), func.FuncOp):
-            # A tile that is held by pointers has to outlive the block that makes it.
-            for op in function.walk():
-                if isinstance(op, pto.TileHandleOp) and self._flow.is_mutable(op.result):
-                    name, type = self.names.claim(op.result.name_hint or "tile"), self.type_of(op.result)
-                    self.text.add(f"{type.removesuffix('*')} {name}(0, 0);")
-                    self.bind(op.result, Code(f"&{name}", type))
-        super().print_block(block, yielded)
-
-    # Types
-
-    def handle_type(self, type: Attribute) -> str | None:
-        if isinstance(type, ViewType):
-            self.helpers.add(views.STRUCT)
-            return f"View<{type_name(type.element)}, {len(type.shape)}>"
-        return f"__gm__ {type_name(type.element)}*" if isinstance(type, PtrType) else None
-
-    def type_of(self, value: SSAValue) -> str:
-        if not isinstance(value.type, TileType):
-            return super().type_of(value)
-        owner = value.op if isinstance(value, OpResult) else value.owner.parent_op()
-        assert owner is not None
-        return self._holder_type(value, value.type, owner)
-
-    def port_type(self, function: func.FuncOp, position: int, type: Attribute, *, is_result: bool) -> str:
-        if not isinstance(type, TileType):
-            return super().port_type(function, position, type, is_result=is_result)
-        return self._holder_type(Port(function.sym_name.data, position, is_result, type), type, function)
-
-    def _holder_type(self, holder: Holder, type: TileType, user: Operation) -> str:
-        return self._tile_type(type.data, self._pitch(holder, type.data, user)) + "*" * self._flow.is_mutable(holder)
-
-    def _pitch(self, holder: Holder, tile: pto.Tile, user: Operation) -> int:
-        lines, length = tile.shape if tile.is_row_major else tile.shape[::-1]
-        if (pitch := length if lines == 1 and not tile.is_boxed else self._flow.pitch(holder)) is None:
-            raise error_at(
-                user,
-                "tiles with different row pitches meet here, such as a subview and a whole tile, but in PTO-ISA the"
-                " pitch is part of a tile's type; --emit ascendc has no such limit",
-            )
-        return pitch
-
-    def _pitch_of(self, value: SSAValue, user: Operation) -> int:
-        return self._pitch(value, tile_of(value), user)
-
-    def _tile_type(self, tile: pto.Tile, pitch: int) -> str:
-        if not tile.is_plain_vector:
-            name, self.aliases[name] = cube_tile_type(tile, pitch)
-            return name
-        lines = tile.rows if tile.is_row_major else tile.cols
-        if pitch != _whole_blocks(pitch, tile.element):  # One line, or lines that only the scalar pipe can reach.
-            lines, pitch = 1, _whole_blocks(lines * pitch, tile.element)
-        (rows, cols), layout = ((lines, pitch), "Row") if tile.is_row_major else ((pitch, lines), "Col")
-        name = f"Tile{'' if tile.is_row_major else 'Col'}{tile.element.name}_{rows}x{cols}"
-        parameters = f"{type_name(tile.element)}, {rows}, {cols}, BLayout::{layout}Major, DYNAMIC, DYNAMIC"
-        self.aliases[name] = f"Tile<TileType::Vec, {parameters}>"
-        return name
-
-    # Handles
-
-    def define(self, value: SSAValue, code: Code) -> None:
-        if isinstance(value.type, TileType | ViewType):
-            self.declare(value, code)
-        else:
-            super().define(value, code)
-
-    def declare(self, value: SSAValue, code: Code, default: str = "v") -> None:
-        if isinstance(value.type, TileType):  # Instructions take no constant tiles.
-            name = self.name(value, "tile")
-            self.text.add(f"{name.type} {name} = {code};")
-        else:
-            super().declare(value, code, default)
-
-    def code(self, value: SSAValue) -> Code:
-        if value not in self._views:
-            return super().code(value)
-        assert isinstance(value, OpResult)
-        view = self._views[value]
-        return views.as_struct(spelt(view.offset), view.dimensions(value.type, value.op), self.type_of(value))
-
-    def _view(self, value: SSAValue) -> CppView:
-        if not isinstance(value.type, ViewType):
-            return ViewRef(None, self.code(value))
-        return self._views.get(value) or views.held_in(self.code(value), value.type)
-
-    def _tile(self, value: SSAValue) -> Code:
-        code = self.code(value)
-        if not self._flow.is_mutable(value):
-            return code
-        return Code(code.text[1:] if code.text.startswith("&") else f"(*{code})", code.type.removesuffix("*"))
-
-    def _address(self, value: SSAValue) -> Code:
-        return call("uint64_t", member(self._tile(value), ".data()"))
-
-    def _make_tile(self, op: pto.TileHandleOp, start: Code, pitch: int = 0) -> None:
-        value, address = op.result, spelt(op.derive(self._numbers, start, pitch).start)
-        valid = [*map(self._extent, op.valid_shape)]
-        if self._flow.is_mutable(value):
-            self.text.add(f"{call(member(self._tile(value), '.SetValidShape'), *valid)};")
-        else:
-            name = self.name(value, "tile")
-            self.text.add(f"{name.type} {call(name.text, *valid)};")
-        self.text.add(f"{call('TASSIGN', self._tile(value), address)};")
-
-    def _extent(self, value: Index) -> Code:
-        """The library's extents are unsigned, and a negative one means empty."""
-        code = spelt(self._numbers.of(value))
-        return code if self.ranges.of(value).low >= 0 else self.scalars.routine("MaxOf", code, 0, type="int64_t")
-
-    def _valid_shape(self, value: SSAValue) -> list[Code]:
-        return [call(member(self._tile(value), f".GetValid{axis}")) for axis in ("Row", "Col")]
-
-    def _query(self, op: pto.ViewQueryOp) -> Code:
-        choices = [*map(spelt, op.choices(self._view(op.view)))]
-        if (known := constant_of(op.dimension)) is not None and known in range(len(choices)):
-            return choices[known]
-        answer = choices.pop()
-        for position, choice in enumerate(choices):
-            answer = conditional(infix(self.code(op.dimension), "==", integer(position)), choice, answer, "int64_t")
-        return cast(answer, "int64_t")
-
-    # Statements
-
     def print_statement(self, op: Operation) -> bool:
         match op:
             case pto.PtoOp():
-                self.print_op(op)
+                print_op(op, self)
             case cf.AssertOp():
-                self._trap_if(prefix("!", self.code(op.arg), "bool"))
+                self.trap_if(prefix("!", self.code(op.arg), "bool"))
             case UnrealizedConversionCastOp(inputs=[source], outputs=[result]) if isinstance(result.type, PtrType):
                 type = self.type_of(result)
-                self.define(result, call(f"reinterpret_cast<{type}>", spelt(self._view(source).offset), type=type))
+                self.define(result, call(f"reinterpret_cast<{type}>", spelt(self.view(source).offset), type=type))
             case _:
                 return False
         return True
-
-    @singledispatchmethod
-    def print_op(self, op: pto.PtoOp) -> None:
-        raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
-
-    @print_op.register
-    def _print_alloc(self, op: pto.AllocTileOp) -> None:
-        if op.addr is None:
-            raise error_at(op, "this tile has no address; --schedule plans one")
-        if (highest := highest_address(op)) is not None:
-            self._trap_if(infix(cast(self.code(op.addr), "uint64_t"), ">", integer(highest)))
-        self._make_tile(op, self.code(op.addr))
-
-    def _trap_if(self, condition: Code) -> None:
-        self.helpers.add(helpers.TRAP)
-        with self.braces(f"if ({condition})"):
-            self.text.add("Trap();")
-
-    @print_op.register
-    def _print_alias(self, op: pto.TileAliasOp) -> None:
-        parent = tile_of(op.source)
-        self._make_tile(op, self._address(op.source), self._pitch(op.source, parent, op) * parent.element.size)
-
-    @print_op.register
-    def _print_set_valid_shape(self, op: pto.SetValidShapeOp) -> None:
-        extents = map(self._extent, op.valid_shape)
-        self.text.add(f"{call(member(self._tile(op.tile), '.SetValidShape'), *extents)};")
-
-    @print_op.register
-    def _print_get_valid_shape(self, op: pto.GetValidShapeOp) -> None:
-        for result, extent in zip(op.results, self._valid_shape(op.tile), strict=True):
-            if self.is_used(result):
-                self.declare(result, extent)
-
-    @print_op.register
-    def _print_view(self, op: pto.ViewOp) -> None:
-        result, view = op.results[0], op.derive(self._numbers, self._view(op.source))
-        if isinstance(result.type, ViewType):
-            self._views[result] = view
-        else:
-            self.define(result, spelt(view.offset))
-
-    @print_op.register
-    def _print_view_query(self, op: pto.ViewQueryOp) -> None:
-        self.define(op.result, self._query(op))
-
-    @print_op.register
-    def _print_block_query(self, op: pto.GetBlockIdxOp | pto.GetBlockNumOp) -> None:
-        self.define(op.result, cast(call(op.name.removeprefix("pto.")), "int64_t"))
-
-    @print_op.register
-    def _print_subblock_index(self, op: pto.GetSubblockIdxOp) -> None:
-        self.define(op.result, integer(0) if cores_in_block(op) == 1 else cast(call("get_subblockid"), "int64_t"))
-
-    @print_op.register
-    def _print_subblock_count(self, op: pto.GetSubblockNumOp) -> None:
-        self.bind(op.result, integer(cores_in_block(op)))
-
-    @print_op.register
-    def _print_reservation(self, op: pto.ReserveBufferOp) -> None:
-        """Only the planner had to know of it."""
-
-    @print_op.register
-    def _print_signal(self, op: pto.SignalOp) -> None:
-        flag = spelt(self._numbers.of(op.flag))
-        if op.mode is pto.SignalMode.ONE_VECTOR:
-            statement = call("set_intra_block" if op.IS_SET else "wait_intra_block", op.pipe, flag)
-        elif op.IS_SET:
-            statement = call("ffts_cross_core_sync", op.pipe, call("getFFTSMsg", int(op.mode), flag))
-        else:
-            statement = call("wait_flag_dev", *[op.pipe] * core_of(op).waits_by_pipe, flag)
-        self.text.add(f"{statement};")
-
-    @print_op.register
-    def _print_section(self, op: pto.SectionVectorOp) -> None:
-        self.print_block(op.body.block)
-
-    @print_op.register
-    def _print_transfer(self, op: pto.TransferOp) -> None:
-        tile, view, code = tile_of(op.tile), self._view(op.window), self._tile(op.tile)
-        stride = line_stride(view.axes, tile, views.unless_one)
-        name = self._plane(op.window, type_name(tile.element), self._valid_shape(op.tile), stride, tile.is_row_major)
-        if op.combination in (primitives.Maximum(), primitives.Minimum()):
-            self.helpers.add(helpers.STORE_EXTREME)
-            self.text.add(f"StoreExtreme<{str(op.combination == primitives.Maximum()).lower()}>({name}, {code});")
-        elif not op.IS_LOAD:
-            atomic = f"<{code.type}, {name.type}, AtomicType::AtomicAdd>" * op.is_atomic
-            self.text.add(f"TSTORE{atomic}({name}, {code});")
-        else:
-            self.text.add(f"TLOAD({code}, {name});")
-
-    def _plane(self, window: SSAValue, element: str, shape: Sequence[Number], stride: Number, by_rows: bool) -> Code:
-        self.helpers.add(helpers.ROWS if by_rows else helpers.COLUMNS)
-        type, data = f"Global{'Rows' if by_rows else 'Columns'}<{element}>", self._view(window).offset
-        if type_name(view_of(window).element) != element:
-            data = call(f"reinterpret_cast<__gm__ {element}*>", data)
-        name = self.names.claim(window.name_hint or "window")
-        self.text.add(f"{type} {name}({data}, {{{', '.join(map(str, shape))}}}, {{{stride}}});")
-        return Code(name, type)
-
-    @print_op.register
-    def _print_matmul(self, op: pto.MatmulOp) -> None:
-        self.print_matmul(op)
-
-    @print_op.register
-    def _print_cube_transfer(self, op: pto.CubeTransferOp) -> None:
-        self.print_cube_transfer(op)
-
-    @print_op.register
-    def _print_cube_move(self, op: pto.CubeMoveOp) -> None:
-        with suppress(*[PtoError] * (op in self._unread)):
-            self.print_cube_move(op)
-
-    @print_op.register
-    def _print_fill(self, op: pto.MatFillOp) -> None:
-        self.print_fill(op)
-
-    @print_op.register
-    def _print_mat_gather(self, op: pto.MatGatherOp) -> None:
-        if self._has_stores:  # the schedule orders only MTE2, and the scalar pipe takes part
-            self.helpers |= {helpers.FENCE, helpers.INVALIDATE}
-            self.text.add("Fence();")
-            self.text.add("InvalidateCache(nullptr, true);")
-        self.print_mat_gather(op)
-
-    @print_op.register
-    def _print_elementwise(self, op: pto.ElementwiseOp) -> None:
-        """Each takes the destination and then the operands in their order."""
-        name = _instruction_name(op)
-        # By default A5 flushes subnormals to zero in these.
-        if op.function in _ALGORITHMS and (op.is_high_precision or chip_of(arch_of(op)).flushes_subnormals):
-            name += f"<{_ALGORITHMS[op.function]}::HIGH_PRECISION>"
-        roles = [Access.MASK if op.writes_mask else Access.ELEMENT, *op.form]
-        arguments: list[Code | str] = [self._operand(op, *each) for each in zip((op.dst, *op.ins), roles, strict=True)]
-        if isinstance(op, pto.CompareOp):
-            arguments.append(f"CmpMode::{op.mode.upper()}")
-        elif isinstance(op, pto.TCvtOp):
-            arguments.append(f"RoundMode::CAST_{op.function.mode}")
-            arguments.append(f"SaturationMode::{'ON' if op.function.saturate else 'OFF'}")
-        self.text.add(f"{call(name, *arguments)};")
-
-    def _operand(self, op: pto.ElementwiseOp, value: SSAValue, role: Access) -> Code:
-        if role is Access.SCALAR:
-            return self.scalars.converted(value, op.element)
-        tile = tile_of(value)
-        if role is not Access.MASK or tile.element is U8:
-            return self._tile(value)
-        return self._retyped(value, tile.replace(element=U8), self._pitch(value, tile, op) * tile.element.size)
-
-    @print_op.register
-    def _print_reduction(self, op: pto.ReductionOp) -> None:
-        """The library wants the types of the source and the result to agree along the axis that stays."""
-        dst, source = tile_of(op.dst), tile_of(op.source)
-        pitch = _whole_blocks(self._pitch(op.source, source, op), source.element)
-        if op.axis == 0:
-            operands = [self._retyped(op.dst, dst.replace(rows=1), pitch), self._tile(op.source)]
-        else:
-            rows = dst.rows if dst.is_row_major else _whole_blocks(dst.rows, dst.element)
-            resized = self._retyped(op.source, source.replace(rows=rows), pitch)
-            operands = [self._tile(op.dst), resized, self._tile(op.ins[1])]
-        self.text.add(f"{call(_instruction_name(op), *operands)};")
-
-    @print_op.register
-    def _print_arg_reduction(self, op: pto.ArgReductionOp) -> None:
-        dst, source = tile_of(op.dst), tile_of(op.source)
-        rows, pitch = _whole_blocks(dst.rows, dst.element), self._pitch(op.source, source, op)
-        resized = self._retyped(op.source, source.replace(rows=rows), _whole_blocks(pitch, source.element))
-        self.text.add(f"{call(_instruction_name(op), self._tile(op.dst), resized, self._tile(op.ins[1]))};")
-
-    @print_op.register
-    def _print_sort(self, op: pto.TSort32Op) -> None:
-        self.text.add(f"{call('TSORT32', *map(self._tile, (op.dst, *op.sources)))};")
-
-    @print_op.register
-    def _print_merge(self, op: pto.TMrgSortOp) -> None:
-        dst, *sources = map(self._tile, (op.dst, *op.scores))
-        if op.length is not None:
-            self.text.add(f"{call('TMRGSORT', dst, *sources, self.code(op.length))};")
-            return
-        counts, scratch = self.names.claim("counts"), self._tile(op.ins[-1])
-        types = ", ".join(tile.type for tile in (dst, scratch, *sources))
-        self.text.add(f"MrgSortExecutedNumList {counts};")
-        self.text.add(f"{call(f'TMRGSORT<{types}, false>', dst, counts, scratch, *sources)};")
-
-    @print_op.register
-    def _print_plain(self, op: pto.TGatherOp | pto.TTransOp) -> None:
-        self.text.add(f"{call(_instruction_name(op), *map(self._tile, (op.dst, *op.ins)))};")
-
-    @print_op.register
-    def _print_count(self, op: pto.TCiOp) -> None:
-        dst, element = self._tile(op.dst), tile_of(op.dst).element
-        name = f"TCI<{dst.type}, {type_name(element)}, {int(op.step < 0)}>"
-        self.text.add(f"{call(name, dst, self.scalars.converted(op.ins[0], element))};")
-
-    @print_op.register
-    def _print_gather_pattern(self, op: pto.TGatherPatternOp) -> None:
-        dst, source = self._tile(op.dst), self._tile(op.ins[0])
-        self.text.add(f"{call(f'TGATHER<{dst.type}, {source.type}, MaskPattern::{op.pattern}>', dst, source)};")
-
-    def _retyped(self, value: SSAValue, tile: pto.Tile, pitch: int) -> Code:
-        """A handle of another static type to the same valid bytes."""
-        if (type := self._tile_type(tile, pitch)) == self._tile(value).type:
-            return self._tile(value)
-        rows, cols = self._valid_shape(value)
-        factor = tile_of(value).element.size // tile.element.size
-        return self._handle_like(value, type, (rows, cols if factor == 1 else infix(cols, "*", integer(factor))))
-
-    def _handle_like(self, value: SSAValue, type: str, valid: Sequence[Number]) -> Code:
-        name = self.names.claim(f"{value.name_hint or 'tile'}_view")
-        self.text.add(f"{type} {call(name, *valid)};")
-        self.text.add(f"{call('TASSIGN', name, self._address(value))};")
-        return Code(name, type)
-
-    @print_op.register
-    def _print_set_value(self, op: pto.TSetValOp) -> None:
-        value = self.scalars.converted(op.value, tile_of(op.memory).element)
-        self.text.add(f"{call(member(self._tile(op.memory), '.SetValue'), self.code(op.offset), value)};")
-
-    @print_op.register
-    def _print_get_value(self, op: pto.TGetValOp) -> None:
-        read = call(member(self._tile(op.memory), ".GetValue"), self.code(op.offset))
-        self._declare_element(op.result, read, tile_of(op.memory).element)
-
-    @print_op.register
-    def _print_load_scalar(self, op: pto.LoadScalarOp) -> None:
-        read = Code(member(self.code(op.memory), f"[{self.code(op.offset)}]"))
-        if self._has_stores:
-            self.helpers.add(helpers.LOAD_FRESH)
-            read = call("LoadFresh", f"&{read}")
-        self._declare_element(op.result, read, pto.pointer_of(op.memory).element)
-
-    def _declare_element(self, result: SSAValue, read: Code, element: ElementType) -> None:
-        self.declare(result, cast(Code(read.text, type_name(element)), type_name(scalar_type(result.type) or I64)))
-
-    @print_op.register
-    def _print_invalidate_cache(self, op: pto.CacheInvalidOp) -> None:
-        self.helpers.add(helpers.INVALIDATE)
-        arguments = ("nullptr", "true") if op.start is None else (spelt(self._view(op.start).offset), "false")
-        self.text.add(f"{call('InvalidateCache', *arguments)};")
-
-    @print_op.register
-    def _print_fence(self, op: pto.FenceOp) -> None:
-        self.helpers.add(helpers.FENCE)
-        self.text.add("Fence();")
-
-    @print_op.register
-    def _print_sync(self, op: pto.FlagOp | pto.DrainOp) -> None:
-        pipes = (op.source, op.target) if isinstance(op, pto.FlagOp) else (op.pipe,)
-        for pipe in pipes:
-            if pipe not in (*core_of(op).pipes, Pipe.ALL):
-                raise error_at(op, f"a {pto.stated_kind(op) or KernelKind.VECTOR} core has no {pipe}")
-        if isinstance(op, pto.FlagOp) and pipes in core_of(op).events:
-            event = f"EVENT_ID{op.event}" if isinstance(op.event, int) else call("event_t", self.code(op.event))
-            self.text.add(f"{call('set_flag' if op.IS_SET else 'wait_flag', *pipes, event)};")
-        elif not (isinstance(op, pto.FlagOp) and op.IS_SET):
-            pipe = pipes[0] if len({*pipes}) == 1 else Pipe.ALL
-            if pipe not in core_of(op).in_order:
-                self.text.add(f"pipe_barrier({pipe});")
 
 
 def _has_signals(function: func.FuncOp) -> bool:
     return any(isinstance(op, pto.SignalOp) for op in function.walk())
 
 
-def _instruction_name(op: pto.TileOp) -> str:
-    return op.name.removeprefix("pto.").upper()
+@singledispatch
+def print_op(op: pto.PtoOp, p: HandlePrinter) -> None:
+    raise error_at(op, f"{op.name} has no counterpart in PTO-ISA")
 
 
-def _whole_blocks(elements: int, element: ElementType) -> int:
-    return elements + -elements % (BLOCK_BYTES // element.size)
+@print_op.register
+def print_reservation(op: pto.ReserveBufferOp, p: HandlePrinter) -> None:
+    """Only the planner had to know of it."""
+
+
+@print_op.register
+def print_section(op: pto.SectionVectorOp, p: HandlePrinter) -> None:
+    p.print_block(op.body.block)
+
+
+print_op.register(pto.AllocTileOp, handles.print_alloc)
+print_op.register(pto.TileAliasOp, handles.print_alias)
+print_op.register(pto.SetValidShapeOp, handles.print_set_valid_shape)
+print_op.register(pto.GetValidShapeOp, handles.print_get_valid_shape)
+print_op.register(pto.ViewOp, handles.print_view)
+print_op.register(pto.ViewQueryOp, handles.print_view_query)
+print_op.register(pto.TransferOp, vector.print_transfer)
+print_op.register(pto.ElementwiseOp, vector.print_elementwise)
+print_op.register(pto.ReductionOp, vector.print_reduction)
+print_op.register(pto.ArgReductionOp, vector.print_arg_reduction)
+print_op.register(pto.TSort32Op, vector.print_sort)
+print_op.register(pto.TMrgSortOp, vector.print_merge)
+print_op.register(pto.TGatherOp | pto.TTransOp, vector.print_plain)
+print_op.register(pto.TCiOp, vector.print_count)
+print_op.register(pto.TGatherPatternOp, vector.print_gather_pattern)
+print_op.register(pto.MatmulOp, cube.print_matmul)
+print_op.register(pto.CubeTransferOp, cube.print_cube_transfer)
+print_op.register(pto.CubeMoveOp, cube.print_cube_move)
+print_op.register(pto.MatFillOp, cube.print_fill)
+print_op.register(pto.MatGatherOp, cube.print_mat_gather)
+print_op.register(pto.GetBlockIdxOp | pto.GetBlockNumOp, control.print_block_query)
+print_op.register(pto.GetSubblockIdxOp, control.print_subblock_index)
+print_op.register(pto.GetSubblockNumOp, control.print_subblock_count)
+print_op.register(pto.TSetValOp, control.print_set_value)
+print_op.register(pto.TGetValOp, control.print_get_value)
+print_op.register(pto.LoadScalarOp, control.print_load_scalar)
+print_op.register(pto.CacheInvalidOp, control.print_invalidate_cache)
+print_op.register(pto.FenceOp, control.print_fence)
+print_op.register(pto.FlagOp | pto.DrainOp, control.print_sync)
+print_op.register(pto.SignalOp, control.print_signal)
