@@ -33,6 +33,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/cpu.py
 	$(BIN)/python benchmarks/indexing.py
 	$(BIN)/python benchmarks/swiglu.py
+	$(BIN)/python benchmarks/matmul.py
 	$(BIN)/python benchmarks/tile_matmul.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/cliffs.py

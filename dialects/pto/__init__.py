@@ -36,6 +36,7 @@ from ptoc.dialects.pto import (
     tile_scalar,
     tile_tile,
     tiles,
+    vector_product,
     views,
 )
 from ptoc.dialects.pto.apply import TApplyOp
@@ -339,6 +340,7 @@ from ptoc.dialects.pto.types import (
     space_of,
     tile_of,
 )
+from ptoc.dialects.pto.vector_product import TProductOp
 from ptoc.dialects.pto.views import (
     AddPtrOp,
     GetTensorViewDimOp,
@@ -387,6 +389,7 @@ PTO = Dialect(
         tile_scalar,
         tile_tile,
         tiles,
+        vector_product,
         views,
         kind=Operation,
     ),

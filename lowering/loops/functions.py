@@ -331,6 +331,18 @@ class FunctionConverter:
         with self.builder.when(self._checker.is_sound):
             self._sorts.sort(op, shape, source, first, (values, positions))
 
+    @convert_op.register
+    def _product(self, op: pto.TProductOp) -> None:
+        from ptoc.lowering.loops.products import ProductLoops, is_contiguous
+
+        factors: list[tuple[StridedAccess, Shape]] = []
+        for tile in op.ins:
+            origin = self._origin(tile, shape := self._reader.valid_shape(tile, op), op)
+            factors.append((origin if is_contiguous(origin) else self._values.tile(tile).access.over(shape), shape))
+        sums = self._values.tile(op.dst).access, self._reader.valid_shape(op.dst, op)
+        self._end_run_before(op, *factors, *[sums] * (op.accumulates is not None))
+        ProductLoops(self.builder, self._checker, self.memory).write(op, factors, sums)
+
     def _origin(self, tile: SSAValue, shape: Shape, op: pto.TileOp) -> StridedAccess:
         """Where `op` can read `tile`: in the caller's array if it was just loaded from there, which saves the copy."""
         access = self._values.tile(tile).access.over(shape)

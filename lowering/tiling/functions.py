@@ -224,6 +224,8 @@ class _StageBuilder:
                     self._emit_loop(work, team, has_locals)
                 elif self._is_for_group:
                     self._emit_on_cube(work, team)
+                elif work.products:
+                    self._emit_products(work, team)
                 else:
                     self._emit_kernel(work, team, layouts_of(work, self._machine))
 
@@ -242,6 +244,11 @@ class _StageBuilder:
                 team = Team(start, named(b.add(start, parts), "to_part"), b.mul(team.size, cores))
             yield team
         self._is_for_group = True
+
+    def _emit_products(self, kernel: Kernel, team: Team) -> None:
+        from ptoc.lowering.tiling.product_loops import ProductLoops
+
+        ProductLoops(kernel, self._machine, self._scalars, self._base_of).emit(team)
 
     def _emit_on_cube(self, kernel: Kernel, team: Team) -> None:
         from ptoc.lowering.tiling.cube.loops import emit_cube_kernel

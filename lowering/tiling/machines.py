@@ -43,7 +43,7 @@ class Machine:
 
     def multiplies(self, element: ElementType, m: Index, k: Index, n: Index) -> bool:
         """Whether it does better with a matrix product of these sizes than with a sum of elementwise products."""
-        return self.is_chip
+        return True
 
     @property
     def is_chip(self) -> bool:

@@ -1,5 +1,7 @@
 """Hand-written loops on the cpu target, for the host and for the baseline of its architecture."""
 
+import ctypes
+import mmap
 from collections.abc import Callable
 from functools import cache
 
@@ -67,6 +69,16 @@ def mapped(body: str, inputs: tuple[str, ...], result: str, machine: Machine, *a
     out = np.empty(len(arrays[0]), DTYPES[result])
     kernel(map_text(body, inputs, result), machine)(*arrays, out, len(out))
     return out
+
+
+def before_a_guard_page(values: np.ndarray) -> np.ndarray:
+    """A copy of a flat array. Touching the memory that follows it stops the process."""
+    room = values.nbytes + -values.nbytes % mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, room + mmap.PAGESIZE), np.uint8)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + room), mmap.PAGESIZE, 0) == 0
+    copy = pages[room - values.nbytes : room].view(values.dtype)
+    copy[:] = values
+    return copy
 
 
 def assert_same(actual: np.ndarray, expected: np.ndarray) -> None:

@@ -53,10 +53,10 @@ def replaced(shape, axis, *sizes):
 
 
 class RandomProgram:
-    """`module` holds the function `main`, and `arrays` its arguments."""
+    """`module` holds the function `main`, and `arrays` its arguments. With `products`, it favours matrix products."""
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, products=False):
+        self.random, self._has_products = random.Random(seed), products
         self.arrays = []
         self._block = Block([end := func.ReturnOp()])
         self.function = func.FuncOp("main", ((), ()), Region(self._block))
@@ -208,6 +208,7 @@ class RandomProgram:
             views = [self._slice, self._transpose, self._reshape, self._reshape, self._concat, self._broadcast]
             numbers = [*[self._arithmetic] * 5, self._select, *[self._reduce] * 2, *[self._normalise] * 2, self._cast]
             makers = [self._load, *views, *([self._compare] * 6 if element is BOOL else numbers)]
+            makers += [self._product] * 12 * (self._has_products and element is not BOOL and len(shape) > 1)
         value = self.random.choice(makers)(element, shape, depth - 1)
         if t.shape_of(value) != tuple(n if isinstance(n, int) else DYNAMIC_INDEX for n in indices(shape)):
             value = self._insert(t.SliceOp(value, t.Window.whole(indices(shape))))
@@ -302,6 +303,19 @@ class RandomProgram:
         if not shape:
             return value
         return self._apply("sub", value, self._reduced(value, self.random.randrange(len(shape)), True))
+
+    def _product(self, element, shape, depth):
+        *batch, rows, columns = shape
+        size = Size.of(self._extent(4 * MOST_ELEMENTS // max(count([*batch, rows]), count([*batch, columns]))))
+        size = self.random.choice(
+            [size, size, rows, columns] if count(shape) * max(rows.most, columns.most) < 1e6 else [size]
+        )
+        own = [self.random.choice([(n, n), (n, n), (n, ONE), (ONE, n)]) for n in batch]
+        given = self.random.choice([F32, F32, F16]) if element.is_float else I8
+        left = self._value(given, (*(n for n, _ in own), rows, size), depth)
+        right = self._value(given, (*(n for _, n in own), size, columns), depth)
+        sums = self._insert(t.MatmulOp(left, right))
+        return sums if t.element_of(sums) is element else self._apply(Cast(element), sums)
 
     def _broadcast(self, element, shape, depth):
         return self._insert(t.BroadcastOp(self._stretchable(element, shape, depth, 1), indices(shape)))

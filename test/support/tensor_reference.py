@@ -83,6 +83,8 @@ def _result(op, operands, values):
             return _cast(operands[0], element_of(op.result).numpy)
         case "reduce":
             return _reduce(FUNCTIONS[op.function.name], operands[0], op.axis, op.keepdim is not None)
+        case "matmul":
+            return _product(op, *operands)
         case _ if name in INDEX_FUNCTIONS:
             return INDEX_FUNCTIONS[name](*operands)
         case _:
@@ -107,6 +109,21 @@ def _reduce(function, x, axis, keepdims):
         raise UndefinedError
     start = {np.add: 0, np.maximum: -np.inf, np.minimum: np.inf}[function]
     return np.asarray(function.reduce(wide, axis, keepdims=keepdims, initial=start)).astype(x.dtype)
+
+
+def _product(op, left, right):
+    """Along the depth and the batches, the least extent counts."""
+    depth, batches = min(left.shape[-1], right.shape[-2]), {}
+    rigid = [[axis for axis in range(-len(shape_of(v)), -2) if shape_of(v)[axis] != 1] for v in op.operands]
+    for axes, x in zip(rigid, (left, right), strict=True):
+        batches |= {axis: min(x.shape[axis], batches.get(axis, x.shape[axis])) for axis in axes}
+    a, b = (
+        x[_corner(batches[axis] if axis in axes else 1 for axis in range(-x.ndim, -2))].astype(np.float64)
+        for axes, x in zip(rigid, (left[..., :depth], right[..., :depth, :]), strict=True)
+    )
+    if left.dtype.kind == "f" and not (np.abs(a) @ np.abs(b) < 2**24).all():
+        raise UndefinedError
+    return (a @ b).astype(element_of(op.result).numpy)
 
 
 def _met(operands, arrays, limit=()):

@@ -88,7 +88,9 @@ def _verifier_suffices(
 
 
 @check_op.register
-def _apply(op: pto.TApplyOp | pto.TCheckIndicesOp | pto.ScanOp | pto.TRowSortOp, arch: Arch, level: int | None) -> None:
+def _apply(
+    op: pto.TApplyOp | pto.TCheckIndicesOp | pto.ScanOp | pto.TRowSortOp | pto.TProductOp, arch: Arch, level: int | None
+) -> None:
     """It is ptoc's own, and scheduling replaces it whatever its types and layouts."""
 
 

@@ -8,7 +8,7 @@ from xdsl.dialects import func, memref, scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, failed_index_symbol
+from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, PRODUCT_ATTRIBUTE, failed_index_symbol
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Program, programs_of
 from ptoc.llvm_text import I1, I8, PTR, VOID, Function, Module, Type, Value, symbol
@@ -55,6 +55,7 @@ class _FunctionEmitter(BlockEmitter):
         super().__init__(code, features, {})
         self.callees, self._polling = callees, polling
         self.scratch_bytes = 0
+        self._packed_bytes = 0
         self._may_read_undefined = True
         """Tiling writes what it reads. A hand-written kernel need not, and must not see what an earlier one left."""
         self._planner = PrefetchPlanner()
@@ -72,6 +73,7 @@ class _FunctionEmitter(BlockEmitter):
         outputs = [each for each in block.args if each.index not in small and _is_only_written(each)]
         streams = [self._allow_streaming(parameter, streamed_bytes) for parameter in outputs]
         results = self.emit_block(block)
+        self._reserve(self._packed_bytes)
         if streams:
             with code.when(code.any_of(streams)):
                 code.statement("fence seq_cst")  # streaming stores are not ordered with other stores
@@ -106,6 +108,8 @@ class _FunctionEmitter(BlockEmitter):
 
     def emit_other(self, op: Operation) -> None:
         match op:
+            case scf.ParallelOp() if PRODUCT_ATTRIBUTE in op.attributes:
+                self._emit_product(op)
             case scf.ParallelOp():
                 self._emit_nest(op)
             case memref.AllocaOp() | memref.AllocOp():
@@ -120,6 +124,12 @@ class _FunctionEmitter(BlockEmitter):
     def after_iteration(self, loop: Operation) -> None:
         if self._polling is not None and self._hints is None:
             self._polling.after_iteration(loop)
+
+    def _emit_product(self, op: scf.ParallelOp) -> None:
+        from ptoc.lowering.loops.llvm.products import emit_product
+
+        # What a product packs is dead when it ends, so all share the memory that follows the function's buffers.
+        self._packed_bytes = max(self._packed_bytes, emit_product(op, self, self._reserve(0)))
 
     def _emit_nest(self, op: scf.ParallelOp) -> None:
         """Widens the last axis that has more than one iteration."""

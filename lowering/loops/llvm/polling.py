@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterable
+from typing import cast
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, IntegerType
 from xdsl.ir import Operation, SSAValue
 
+from ptoc.dialects.checks import PRODUCT_ATTRIBUTE
 from ptoc.llvm_text import I32, I64, Function
 
 _WORK_BETWEEN_POLLS = 1 << 22
 """In ops on one element: about a millisecond."""
 _ASSUMED_ELEMENTS = 1024
 """Of a parallel loop whose bounds are not constants."""
+_TERMS_PER_OP = 16
+"""Of a matrix product."""
 
 
 class Polling:
@@ -45,6 +49,8 @@ def _work_inside(op: Operation) -> int:
 def _work(op: Operation) -> int:
     if isinstance(op, scf.ForOp | scf.WhileOp):
         return 1  # it counts its own
+    if isinstance(most := op.attributes.get(PRODUCT_ATTRIBUTE), DenseArrayBase):
+        return int(math.prod(cast("DenseArrayBase[IntegerType]", most).get_values())) // _TERMS_PER_OP
     if isinstance(op, scf.ParallelOp):
         return max(_ASSUMED_ELEMENTS, math.prod(_constants(op.upperBound))) * sum(1 for _ in op.body.walk())
     return 1 + _work_inside(op)

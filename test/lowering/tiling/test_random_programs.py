@@ -1,5 +1,6 @@
 """Tiling keeps the values of random tensor functions, on any number of blocks."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,13 @@ import pytest
 
 import ptoc
 from ptoc.dialects.pto import KernelKind, Memory, Space
-from ptoc.lowering.tiling import long_reductions
+from ptoc.dialects.pto_tensor import MatmulOp
+from ptoc.lowering.tiling import long_reductions, product_layout
 from ptoc.lowering.tiling.machines import Machine
+from support.ops.case import IS_EXHAUSTIVE
 from support.random_tensor_programs import RandomProgram
 from support.targets import TARGETS
-from support.tensor_reference import evaluate
+from support.tensor_reference import UndefinedError, evaluate
 
 
 def shrink_machines(monkeypatch):
@@ -42,3 +45,27 @@ def test_values(seed, monkeypatch):
         ptoc.compile(program.module, target.name, target.arch)(*program.arrays, blocks=seed % 3 * 2 or None)
         for got, want in zip(program.arrays, reference.arrays, strict=True):
             np.testing.assert_array_equal(got, want, err_msg=str(target))
+
+
+@pytest.mark.parametrize("seed", range(400 if IS_EXHAUSTIVE else 30))
+def test_values_with_products(seed, monkeypatch):
+    if seed % 3:
+        shrink_machines(monkeypatch)
+        for name, size in {"_DEPTH": 8, "_MOST_ROWS": 12, "_WIDEST": 32}.items():
+            monkeypatch.setattr(product_layout, name, size)
+    reference, program = next(pair for pair in _pairs_of_programs(seed) if _has_exact_products(pair[0]))
+    ptoc.compile(program.module, "cpu" if seed % 4 else "interp")(*program.arrays, blocks=seed % 5 * 2 or None)
+    for got, want in zip(program.arrays, reference.arrays, strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
+def _pairs_of_programs(seed):
+    return ([RandomProgram(1000 * seed + attempt, products=True) for _ in range(2)] for attempt in range(1000))
+
+
+def _has_exact_products(program):
+    """Leaves the results in the program's arrays."""
+    with suppress(UndefinedError):
+        evaluate(program.function, program.arrays)
+        return any(isinstance(op, MatmulOp) for op in program.function.walk())
+    return False

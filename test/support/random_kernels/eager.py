@@ -80,6 +80,11 @@ def sum(x, dim, keepdim=False):
     return Tensor(x.array.sum(dim, x.array.dtype, keepdims=keepdim))
 
 
+def matmul(a, b):
+    Tensor(np.abs(a.array) @ np.abs(b.array))  # no partial sum is inexact
+    return Tensor(a.array @ b.array)
+
+
 def amax(x, dim, keepdim=False):
     return Tensor(x.array.max(dim, keepdims=keepdim))
 

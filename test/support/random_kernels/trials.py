@@ -12,7 +12,7 @@ import numpy as np
 
 import ptoc
 from support.kernels import integers
-from support.random_kernels import eager, elements, layouts, lookups, orders, statements  # noqa: F401  (they add kinds)
+from support.random_kernels import eager, elements, layouts, lookups, orders, products, statements  # noqa: F401
 from support.random_kernels.writer import Writer
 
 

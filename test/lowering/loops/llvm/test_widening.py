@@ -1,14 +1,12 @@
 """Parallel loops of every length, alignment and kind of access give what a scalar loop gives."""
 
-import ctypes
-import mmap
 
 import numpy as np
 import pytest
 
 from ptoc.dialects.parsing import parse
 from ptoc.lowering.loops import llvm
-from support.native import DTYPES, HOST, entry, kernel, map_text, on_host_and_baseline, parallel
+from support.native import DTYPES, HOST, before_a_guard_page, entry, kernel, map_text, on_host_and_baseline, parallel
 
 LENGTHS = [*range(42), 63, 64, 65, 511, 512, 513, 1000]
 TYPES = pytest.mark.parametrize("type", ["i8", "i16", "i32", "i64"])
@@ -59,9 +57,7 @@ def test_constant_length(strides, count):
 @on_host_and_baseline
 @TYPES
 def test_nothing_is_read_past_the_end(type, machine):
-    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + mmap.PAGESIZE), mmap.PAGESIZE, 0) == 0
-    readable = pages[: mmap.PAGESIZE].view(DTYPES[type])
+    readable = before_a_guard_page(np.zeros(42, DTYPES[type]))
     for count in range(1, 42):
         out = np.zeros(count, readable.dtype)
         kernel(strided_copy(type, 1, 1), machine)(readable[-count:], out, 0, 0, count)

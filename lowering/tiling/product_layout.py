@@ -1,0 +1,154 @@
+"""How a kernel with matrix products is cut into tiles for a CPU.
+
+A tile of sums lies along an axis of each factor, and all other axes are batches. Tiles are tall, because the right
+factor is packed again for each, and they are as wide as the second cache allows.
+"""
+
+from dataclasses import dataclass
+from itertools import permutations
+from math import inf, prod
+from typing import Final
+
+from ptoc.dialects.elements import Cast
+from ptoc.dialects.elements.primitives import Convert
+from ptoc.dialects.elements.types import F32, I8
+from ptoc.dialects.pto.types import round_up
+from ptoc.dialects.pto.vector_product import PRODUCT_COLUMNS
+from ptoc.lowering.tiling.axes import orient
+from ptoc.lowering.tiling.bounds import upper_bound
+from ptoc.lowering.tiling.graph import Axes, Map, Product, Read, TileNode, ordered
+from ptoc.lowering.tiling.indices import ONE, Axis, Index
+from ptoc.lowering.tiling.kernels import Kernel
+from ptoc.lowering.tiling.layout import Layout
+from ptoc.lowering.tiling.machines import Machine
+
+ROW_UNIT: Final = 6
+"""A CPU holds the sums of so many rows in its registers."""
+_DEPTH: Final = 1024
+_DEPTH_UNIT: Final = 64
+_MOST_ROWS: Final = 43 * ROW_UNIT
+_SUMS: Final = 1 << 16
+"""The elements of a tile of sums."""
+_WIDEST: Final = 2048
+_COMPUTED_COLUMNS: Final = 2 * PRODUCT_COLUMNS
+"""Of a right factor that has to be computed into a tile, which should not leave the cache before it is packed."""
+_FEW: Final = 4
+"""A product with so few lines on one side reads the other factor in place."""
+
+
+@dataclass(frozen=True)
+class FactorLayout:
+    node: TileNode
+    layout: Layout
+    along_depth: bool
+    """Whether the depth goes along the tile's columns."""
+
+
+@dataclass(frozen=True)
+class ProductLayout:
+    sums: Layout
+    rows: Axis | None
+    columns: Axis | None
+    factors: dict[Product, tuple[FactorLayout, FactorLayout]]
+    """The one along the rows comes first."""
+
+    @property
+    def batches(self) -> list[Axis]:
+        return [axis for axis in self.sums.outer if axis not in (self.rows, self.columns)]
+
+
+def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
+    extents = orient(kernel, machine).outer
+    bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
+    rows, columns = _sides(kernel, bounds)
+    pairs = {product: _factors(product, rows, columns) for product in kernel.products}
+    steps = dict.fromkeys(extents, 1)
+    if rows is not None:
+        steps[rows] = _even_step(bounds[rows], _MOST_ROWS, ROW_UNIT)
+    if columns is not None:
+        is_computed = any(not _is_in_place(right, columns, product.axis) for product, (_, right) in pairs.items())
+        height = 1 if rows is None else steps[rows]
+        widest = _COMPUTED_COLUMNS if is_computed else min(1 << (_SUMS // height * 3 // 2).bit_length() - 1, _WIDEST)
+        is_narrow = 2 * bounds[columns] <= PRODUCT_COLUMNS
+        steps[columns] = (
+            PRODUCT_COLUMNS // 2 if is_narrow else round_up(int(min(bounds[columns], widest)), PRODUCT_COLUMNS)
+        )
+
+    def layout(down: Axis | None, across: Axis | None, steps: dict[Axis, int]) -> Layout:
+        looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
+        return Layout(tuple(extents), (), _only(down), _only(across), extents, steps, looped)
+
+    def factor(node: TileNode, line: Axis | None, depth: Axis, prefers_depth: bool) -> FactorLayout:
+        most = _DEPTH * (2 if node.type is I8 else 1)
+        bound = upper_bound(depth.extent)
+        own = steps | {
+            depth: max(int(bound), 2) if 4 * bound <= 5 * most else _even_step(bound, most, min(most, _DEPTH_UNIT))
+        }
+        if prefers_depth or line not in node.axes or not _lies_along(node, line, depth):
+            return FactorLayout(node, layout(line, depth, own), along_depth=True)
+        return FactorLayout(node, layout(depth, line, own), along_depth=False)
+
+    has_few_rows = rows is None or bounds[rows] <= _FEW
+    factors = {
+        product: (factor(left, rows, product.axis, has_few_rows), factor(right, columns, product.axis, False))
+        for product, (left, right) in pairs.items()
+    }
+    return ProductLayout(layout(rows, columns, steps), rows, columns, factors)
+
+
+def _only(axis: Axis | None) -> Axes:
+    return Axes() if axis is None else Axes([axis])
+
+
+def _sides(kernel: Kernel, bounds: dict[Axis, float]) -> tuple[Axis | None, Axis | None]:
+    """The rows and the columns: the longest two axes such that no factor has both, and no two factors share one."""
+    written = kernel.writes[0].access.address
+
+    def suits(sides: tuple[Axis | None, Axis | None]) -> bool:
+        holders = [[[axis in x.axes for x in product.operands] for axis in sides] for product in kernel.products]
+        return not any(all(each) for pair in holders for each in (*pair, *zip(*pair, strict=True)))
+
+    def fitness(sides: tuple[Axis | None, Axis | None]) -> tuple[float, ...]:
+        used = [axis for axis in sides if any(axis in product.axes for product in kernel.products)]
+        height, width = (1 if axis is None else bounds[axis] for axis in sides)
+        is_contiguous = sides[1] is not None and written.coefficient(sides[1]) == ONE
+        area = prod(min(bounds[axis], _MOST_ROWS) for axis in used if axis is not None)
+        return sides[1] in used, area, not (width <= _FEW < height / _FEW), is_contiguous, width
+
+    axes = [axis for axis in bounds if bounds[axis] > 1]
+    return max(filter(suits, permutations([*axes, None, None], 2)), key=fitness)
+
+
+def _factors(product: Product, rows: Axis | None, columns: Axis | None) -> tuple[TileNode, TileNode]:
+    left, right = map(_unwidened, product.operands)
+    return (right, left) if columns in left.axes or rows in right.axes else (left, right)
+
+
+def _unwidened(node: TileNode) -> TileNode:
+    """A product widens halves as it reads them."""
+    is_widening = isinstance(node, Map) and isinstance(node.function, Cast | Convert) and node.type is F32
+    return node.operands[0] if is_widening and node.operands[0].type.is_half else node
+
+
+def _is_in_place(node: TileNode, line: Axis, depth: Axis) -> bool:
+    return isinstance(node, Read) and ONE in map(node.access.address.coefficient, (line, depth))
+
+
+def _lies_along(node: TileNode, line: Axis | None, depth: Axis) -> bool:
+    """Whether the elements that `node` reads lie closer together along its lines than along the depth."""
+    addresses = [x.access.address for x in ordered([node]) if isinstance(x, Read) and {line, depth} <= x.axes]
+    if line is None or not addresses:
+        return False
+    across, along = (sum(_magnitude(address.coefficient(axis)) for address in addresses) for axis in (line, depth))
+    return across < along
+
+
+def _magnitude(stride: Index) -> float:
+    return inf if stride.constant is None else abs(stride.constant)
+
+
+def _even_step(extent: float, most: int, unit: int) -> int:
+    """A multiple of `unit`, up to `most`, that cuts `extent` into nearly equal parts."""
+    if extent <= most or extent == inf:
+        return int(min(extent, most))
+    return round_up(-(-int(extent) // -(-int(extent) // most)), unit)
