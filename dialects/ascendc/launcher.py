@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -9,10 +10,12 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
+from ptoc.dialects.ascendc.control import CrossCoreFlagOp
 from ptoc.dialects.ascendc.types import PointerType
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.mixed import kernel_name
+from ptoc.dialects.pto.signals import SignalMode
 from ptoc.dialects.pto.types import PtrType
 
 KERNEL: Final = "ascendc.kernel"
@@ -41,6 +44,12 @@ def is_launchable(function: FuncOp) -> bool:
 def launch_name(function: FuncOp) -> str:
     """What a program's stages call the kernel that runs `function`."""
     return kernel_name(function) or function.sym_name.data
+
+
+def joins_blocks(functions: Iterable[FuncOp]) -> bool:
+    """Whether the blocks of the kernel that runs these lowered functions wait for each other."""
+    flags = (op for function in functions for op in function.walk() if isinstance(op, CrossCoreFlagOp))
+    return any(op.mode.value.data == SignalMode.ALL_OF_KIND for op in flags)
 
 
 def launcher_of(function: FuncOp) -> Launcher:

@@ -1,9 +1,9 @@
 """The executor of the `npu` target."""
 
 import sys
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,30 +19,56 @@ from ptoc.runtime.npu.device import Device, session
 from ptoc.runtime.npu.staging import Staging
 
 
+class Launch(NamedTuple):
+    """How one stage of a program is started."""
+
+    launcher: Launcher
+    kind: KernelKind
+    """The kind of core of which each block takes one. A mixed kernel's blocks take a cube core."""
+    joins_blocks: bool
+    """Whether its blocks wait for each other, and so all have to run at once."""
+    takes_any_count: bool
+    """Whether it gives the same values with fewer blocks than were asked for."""
+
+
 class NpuExecutor:
     """Runs a library that bisheng built. A call waits for the kernel, and so reports its own faults."""
 
-    def __init__(
-        self, code: bytes, launchers: Mapping[str, Launcher], program: Program, kind: KernelKind, cube_stages: Set[str]
-    ) -> None:
-        """By default, each core of that `kind` gets one block."""
-        self._program, self._kind, self._cube_stages = program, kind, cube_stages
+    def __init__(self, code: bytes, launches: Mapping[str, Launch], program: Program) -> None:
+        self._program, self._launches = program, launches
         library = session().load(code)
         self._functions: dict[str, Any] = {}
-        for name, launcher in launchers.items():
+        for name, (launcher, *_) in launches.items():
             if not hasattr(library, launcher.symbol):
                 raise PtoError(f"the library that bisheng built has no {launcher.symbol}")
             function = self._functions[name] = library[launcher.symbol]
             function.restype, function.argtypes = None, launcher.argtypes
 
     def suitable_blocks(self, arguments: Sequence[Any], at_most: int) -> int:
-        return min(at_most, _device_of(arguments).core_count(self._kind))
+        return min(at_most, self._default_blocks(_device_of(arguments)))
+
+    def _default_blocks(self, device: Device) -> int:
+        """One for each core. Stages that take any count are cut down to their own kind's."""
+        launches = self._launches.values()
+        return min(device.core_count(KernelKind.VECTOR if each.takes_any_count else each.kind) for each in launches)
+
+    def _blocks_of(self, function: str, device: Device, blocks: int) -> int:
+        launch = self._launches[function]
+        if not (launch.joins_blocks or launch.takes_any_count) or blocks <= (cores := device.core_count(launch.kind)):
+            return blocks
+        if launch.takes_any_count:
+            return cores
+        raise PtoError(
+            f"the blocks of @{function} wait for each other, so they all have to run at once, "
+            f"but {blocks} blocks outnumber the {cores} {launch.kind} cores of NPU {device.index}"
+        )
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int | None) -> None:
         device, parameters = _device_of(arguments), self._program.parameters
         stream = _torch_stream(device) if any(map(_is_on_device, arguments)) else device.stream
         on_host: dict[int, NDArray[Any]] = {at: v for at, v in enumerate(arguments) if isinstance(v, np.ndarray)}
-        blocks = blocks or device.core_count(self._kind)
+        blocks = blocks or self._default_blocks(device)
+        counts = [(function, self._blocks_of(function, device, blocks)) for function in functions]
         with device.in_use():
             try:
                 with ExitStack() as cleanup:
@@ -52,21 +78,20 @@ class NpuExecutor:
                     values = [
                         staging.address(at) if at in on_host else self._value(at, v) for at, v in enumerate(arguments)
                     ]
-                    self._launch(device, stream, functions, blocks, values)
+                    self._launch(device, stream, counts, values)
                     staging.download(at for at, parameter in enumerate(parameters) if parameter.written)
             except AclError as error:
                 raise _first_cause(error) from None
 
     def _launch(
-        self, device: Device, stream: int | None, functions: Sequence[str], blocks: int, values: Sequence[Any]
+        self, device: Device, stream: int | None, counts: Sequence[tuple[str, int]], values: Sequence[Any]
     ) -> None:
         api, name = device.api, self._program.name
         try:
-            for function in functions:
-                most = device.core_count(KernelKind.CUBE) if function in self._cube_stages else blocks
+            for function, blocks in counts:
                 # A launcher returns nothing: the runtime keeps its status for the thread.
                 api.forget_last_error()
-                self._functions[function](min(blocks, most), stream, *values)
+                self._functions[function](blocks, stream, *values)
                 api.call("aclrtGetLastError", acl.ACL_RT_THREAD_LEVEL, doing=f"cannot launch @{name} on {device}")
         finally:  # whatever did start must end before its memory is freed
             api.call("aclrtSynchronizeStream", stream, doing=f"@{name} failed on {device}")

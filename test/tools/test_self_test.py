@@ -9,8 +9,10 @@ from ptoc.tools import self_test as tool
 from ptoc.tools.run import main
 from ptoc.tools.self_test_cases import CASES, SMALL_SHAPES
 from ptoc.tools.self_test_cube import CUBE_CASES
+from ptoc.tools.self_test_mixed import MIXED_CASES
 from ptoc.tools.self_test_sorts import SORT_CASES
 from ptoc.tools.self_test_tiles import TILE_CASES
+from support.ops.case import IS_EXHAUSTIVE
 
 BY_NAME = {case.name: replace(case, types=case.types[:1]) for case in CASES}
 
@@ -36,6 +38,18 @@ def test_products_pass_on_the_device(npu, capsys):
     cases = [replace(case, types=case.types[:1]) for case in CUBE_CASES[2::3]]
     assert tool.self_test("npu", None, cases) == 0
     assert npu.count("launch") == len(cases)
+
+
+@pytest.mark.parametrize("npu", ["a3", "a5"], indirect=True)
+def test_mixed_kernels_pass_on_the_device(npu, capsys):
+    cases = MIXED_CASES if IS_EXHAUSTIVE else MIXED_CASES[::2]
+    assert tool.self_test("npu", None, cases) == 0
+    assert npu.count("launch") == len(cases)
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+def test_mixed_kernels_have_no_hazards_on_the_simulator(arch, capsys):
+    assert tool.self_test("sim", arch, MIXED_CASES) == 0
 
 
 def test_the_report_names_the_device_and_has_a_table(npu, small, capsys):

@@ -15,6 +15,7 @@ from ptoc.errors import PtoError
 from ptoc.tools.reporting import FAULT, SUCCESS
 from ptoc.tools.self_test_cases import CASES, SHAPES, SMALL_SHAPES, Case
 from ptoc.tools.self_test_cube import CUBE_CASES
+from ptoc.tools.self_test_mixed import MIXED_CASES
 from ptoc.tools.self_test_sorts import SORT_CASES
 from ptoc.tools.self_test_tiles import TILE_CASES
 
@@ -27,7 +28,7 @@ class _Outcome(NamedTuple):
 
 
 def self_test(
-    target: str, arch: str | None, cases: Sequence[Case] = (*CASES, *TILE_CASES, *SORT_CASES, *CUBE_CASES)
+    target: str, arch: str | None, cases: Sequence[Case] = (*CASES, *TILE_CASES, *SORT_CASES, *CUBE_CASES, *MIXED_CASES)
 ) -> int:
     """The report is Markdown, on standard output."""
     chosen = Target.named(target, arch)

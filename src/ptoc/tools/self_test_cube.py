@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 
 import ptoc.driver
 from ptoc.dialects import pto
+from ptoc.dialects.building import Index
 from ptoc.dialects.elements.requantisation import quantisation_word
 from ptoc.dialects.elements.types import BF16, F16, F32, I8, I32, SUM_TYPES, ElementType
 from ptoc.dialects.pto import BoxLayout, Layout, Space
@@ -18,10 +19,10 @@ from ptoc.dialects.pto.attributes import AtomicType, AtomicTypeAttr, ReluMode, R
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.tools.self_test_cases import Case
 
-_SIDE: Final = 64
+SIDE: Final = 64
 """Of every tile."""
 _K, _N = 75, 45
-_NZ, _ZN = (Layout.COL_MAJOR, BoxLayout.ROW_MAJOR), (Layout.ROW_MAJOR, BoxLayout.COL_MAJOR)
+NZ, ZN = (Layout.COL_MAJOR, BoxLayout.ROW_MAJOR), (Layout.ROW_MAJOR, BoxLayout.COL_MAJOR)
 _FLOATS: Final = (F32, F16, BF16)
 
 
@@ -47,9 +48,9 @@ class CubeCase(Case):
         module, types = ModuleOp([]), {"x": element, "y": element, "out": self.to or element}
         b = TileBuilder.kernel(module, "kernel", **{name: pto.PtrType(type) for name, type in types.items()})
         x, y, out = b.parameters
-        total = _tile(b, Space.ACC, SUM_TYPES[element], (self.m, _N), _NZ)
-        for first in range(0, _K, _SIDE):
-            depth = min(_K - first, _SIDE)
+        total = boxed_tile(b, Space.ACC, SUM_TYPES[element], (self.m, _N), NZ)
+        for first in range(0, _K, SIDE):
+            depth = min(_K - first, SIDE)
             left = self._factor(b, Space.LEFT, x, (self.m, _K), (0, first), (self.m, depth))
             right = self._factor(b, Space.RIGHT, y, (_K, _N), (first, 0), (depth, _N))
             b.compute(*((pto.TMatmulAccOp, [total, left, right]) if first else (pto.TMatmulOp, [left, right])), total)
@@ -58,7 +59,7 @@ class CubeCase(Case):
             "atomicType": AtomicTypeAttr(AtomicType.ADD) if self.is_atomic else None,
         }
         words = [] if self.scale is None else [b.constant(quantisation_word(self.scale, -3, signed=True), i64)]
-        window = _window(b, b.view(out, (self.m, _N)), (0, 0), (self.m, _N))
+        window = window_of(b, b.view(out, (self.m, _N)), (0, 0), (self.m, _N))
         b.compute(pto.TStoreOp, [total, *words], window, {key: mode for key, mode in modes.items() if mode is not None})
         return ptoc.driver.compile(module, target, arch)
 
@@ -72,22 +73,22 @@ class CubeCase(Case):
         valid: tuple[int, int],
     ) -> SSAValue:
         element = pto.pointer_of(pointer).element
-        window = _window(b, b.view(pointer, shape, (1, shape[0]) if self.is_transposed else None), origin, valid)
+        window = window_of(b, b.view(pointer, shape, (1, shape[0]) if self.is_transposed else None), origin, valid)
         panel = b.compute(
-            pto.TLoadOp, [window], _tile(b, Space.MAT, element, valid, _ZN if self.is_transposed else _NZ)
+            pto.TLoadOp, [window], boxed_tile(b, Space.MAT, element, valid, ZN if self.is_transposed else NZ)
         )
-        return b.compute(pto.TMovOp, [panel], _tile(b, space, element, valid, _NZ if space is Space.LEFT else _ZN))
+        return b.compute(pto.TMovOp, [panel], boxed_tile(b, space, element, valid, NZ if space is Space.LEFT else ZN))
 
 
-def _tile(
+def boxed_tile(
     b: TileBuilder, space: Space, element: ElementType, valid: tuple[int, int], layouts: tuple[Layout, BoxLayout]
 ) -> SSAValue:
     fractal, compact = 1024 if space is Space.ACC else 512, int(space is not Space.MAT)
-    tile = pto.Tile(element, _SIDE, _SIDE, *valid, *layouts, fractal, compact=compact, space=space)
+    tile = pto.Tile(element, SIDE, SIDE, *valid, *layouts, fractal, compact=compact, space=space)
     return b.insert(pto.AllocTileOp(tile.type)).result
 
 
-def _window(b: TileBuilder, view: SSAValue, origin: tuple[int, int], sizes: tuple[int, int]) -> SSAValue:
+def window_of(b: TileBuilder, view: SSAValue, origin: tuple[Index, Index], sizes: tuple[int, int]) -> SSAValue:
     return b.insert(pto.PartitionViewOp(view, [*map(b.index, origin)], [*map(b.index, sizes)])).result
 
 

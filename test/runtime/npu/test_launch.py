@@ -11,8 +11,9 @@ import pytest
 import torch
 
 import ptoc
+from support import mixed_programs
 from support.cann.kernels import ADD, ones_and_zeros
-from support.cube_programs import stored
+from support.cube_programs import exact, numbers, stored
 from support.tile_text import function
 
 LESS_THE_MAXIMUM = """
@@ -189,3 +190,33 @@ def test_a_cube_kernel_is_launched_on_the_cube_cores(npu):
     kernel(*(arguments := program.arguments()), blocks=program.blocks)
     program.check(arguments)
     assert kernel.executor.suitable_blocks(arguments, 100) == 3  # and 6 vector cores
+
+
+@pytest.mark.parametrize(("npu", "arch", "style"), [("a3", "a3", "pair"), ("a5", "a5", "sections")], indirect=["npu"])
+def test_a_mixed_kernel_is_one_launch_whose_blocks_are_groups(npu, arch, style):
+    program = mixed_programs.to_vectors(arch, 1, style=style, blocks=4)
+    kernel = ptoc.compile(program.text, "npu", entry="kernel")
+    kernel(*(arguments := program.arguments()), blocks=program.blocks)
+    program.check(arguments)
+    assert (npu.count("launch"), kernel.executor.suitable_blocks(arguments, 100)) == (1, 3)
+
+
+def test_blocks_that_wait_for_each_other_may_not_outnumber_the_groups(npu):
+    program = mixed_programs.across_blocks("a3", blocks=3)
+    kernel = ptoc.compile(program.text, "npu")
+    with pytest.raises(ptoc.PtoError, match="4 blocks outnumber the 3 cube cores"):
+        kernel(*program.arguments(), blocks=4)
+    assert npu.count("launch") == npu.count("aclrtMalloc") == 0
+    kernel(*(arguments := program.arguments()), blocks=3)
+    program.check(arguments)
+
+
+def test_a_generated_mixed_stage_gets_its_workspace_and_no_more_blocks_than_groups(npu):
+    @ptoc.jit
+    def layer(a, b, out):
+        out[:] = ptoc.abs(ptoc.matmul(a, b, ptoc.DT_FP32)) + 1
+
+    a, b, out = numbers("f16", 900, 32), numbers("f16", 32, 300), np.zeros((900, 300), np.float32)
+    assert "__mix__(1, 2)" in layer.emit(a, b, out, to="ascendc")
+    layer.on("npu")(a, b, out)
+    np.testing.assert_array_equal(out, abs(exact(a, b)) + 1)
