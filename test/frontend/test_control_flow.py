@@ -224,7 +224,7 @@ def test_python_code_in_both_arms_runs_once(capsys):
         print(count)
 
     check(CPU, kernel, X, X)
-    assert capsys.readouterr().out == "then Tensor([7, 10], DT_FP32) 1\nelse i#1\n7\n"
+    assert capsys.readouterr().out == "then Tensor([7, 10], DT_FP32) 1\nelse i\n7\n"
     assert arms == 7
 
 
@@ -336,9 +336,13 @@ def test_a_kernel_without_source_text_takes_loops_min_and_max():
     check(CPU, without_source(text), X + np.maximum(ROWS // 3 * 3, 1), X)
 
 
-@pytest.mark.parametrize("body", ["if i == 0: out[i] = x[i]", "row = row + x[i]; out[i] = row"])
-def test_what_needs_source_text_says_so(body):
-    kernel = without_source(f"def kernel(x, out):\n row = x[0]\n for i in ptoc.loop(7):\n  {body}")
+def test_a_kernel_without_source_text_carries_variables():
+    text = "def kernel(x, out):\n row = x[0]\n for i in ptoc.loop(7):\n  row = row + x[i]; out[i] = row"
+    check(CPU, without_source(text), X[0] + X.cumsum(0), X)
+
+
+def test_what_needs_source_text_says_so():
+    kernel = without_source("def kernel(x, out):\n for i in ptoc.loop(7):\n  if i == 0: out[i] = x[i]")
     with pytest.raises(ptoc.PtoError, match="source text"):
         check(CPU, kernel, X, X)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.kernels import check, integers
+from support.kernels import check, integers, refused
 from support.numpy_twin import Cases, Rows
 from support.targets import TARGETS, on_every_target
 
@@ -111,3 +111,18 @@ def test_each_size_decides_whether_a_write_broadcasts():
 
     for length, total in ((7, 7), (1, 4), (4, 4), (2, 2)):
         check(TARGETS[1], function, np.array([total], "f"), np.ones(length, "f"))
+
+
+def test_in_pyptos_code_a_whole_write_replaces_a_part(monkeypatch):
+    def function(first, x, out):
+        state = first[1]
+        for i in ptoc.loop(3):
+            state[:] = state + x[i]
+            out[i] = state
+
+    first, x = integers(2, 4), integers(3, 4)
+    with refused("writes to a copy of 'first'", at="state[:]"):
+        ptoc.jit(function)(first, x, x.copy())
+    monkeypatch.setitem(globals(), "pypto", ptoc)
+    check(TARGETS[1], function, first[1] + x.cumsum(0), first, x)
+    assert (first == integers(2, 4)).all()

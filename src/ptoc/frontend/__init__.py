@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ptoc.frontend.kernels import JitKernel, from_torch, function, jit, op_wrapper
+from ptoc.frontend.conversion import from_torch
+from ptoc.frontend.kernels import JitKernel, jit, op_wrapper
 from ptoc.frontend.language import bits as _bits
 from ptoc.frontend.language import constants as _constants
 from ptoc.frontend.language import creation as _creation
@@ -42,6 +43,7 @@ from ptoc.frontend.language.scatters import *  # noqa: F403
 from ptoc.frontend.language.shapes import *  # noqa: F403
 from ptoc.frontend.language.symbolic import SymbolicScalar, SymInt
 from ptoc.frontend.language.tensor import Tensor
+from ptoc.frontend.recording import function
 
 tensor = Tensor
 dynamic = symbolic_scalar = SymbolicScalar

@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
 
 from ptoc import driver
 from ptoc.dialects.limits import reporting_stack_overflow
-from ptoc.driver import Target, choose_target
+from ptoc.driver import Target
 from ptoc.driver.loading import load_likely_target
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.calling import emitting
 from ptoc.frontend.calling.parameters import Call, Parameters
 from ptoc.frontend.calling.specialisations import Specialisations
+from ptoc.frontend.calling.targets import target_of
 from ptoc.frontend.calling.traces import Traced
 from ptoc.frontend.control import converted
 from ptoc.frontend.control.source import read_source
-from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.constants import RunMode
 from ptoc.frontend.language.options import RUN_MODE, SETTINGS
 from ptoc.frontend.tracing.positions import error, located_here, user_frame, user_location
 from ptoc.frontend.tracing.trace import active_trace
@@ -139,11 +138,8 @@ class JitKernel(Repeating):
         return _Prepared(call, traced, specialisations.kernel(traced, target) if traced.writes else None, guards)
 
     def _target(self, call: Call) -> Target:
-        mode = (self._definition.runtime_options or {}).get("run_mode", SETTINGS[RUN_MODE])
-        name = mode.upper() if isinstance(mode, str) else next((each.name for each in RunMode if each == mode), mode)
-        if name is not None and name not in RunMode.__members__:
-            raise error(f"run_mode must be RunMode.NPU or RunMode.SIM, but is {mode!r}")
-        return choose_target(self._pinned, self._definition.declared, name, (each.array for each in call.tensors))
+        definition, arrays = self._definition, (each.array for each in call.tensors)
+        return target_of(self._pinned, definition.declared, definition.runtime_options, arrays)
 
     def _run_mode_guards(self) -> list[Guard]:
         if self._pinned is not None:
@@ -192,23 +188,6 @@ def jit(func: Callable[..., object] | None = None, **keywords: Any) -> Any:
     )
 
 
-@overload
-def function(func: _Function) -> _Function: ...
-@overload
-def function(func: None = None) -> Callable[[_Function], _Function]: ...
-def function(func: Any = None, *_: object) -> Any:
-    """PyPTO's mark on a helper. Here any function can be one."""
-    if func is not None and not callable(func):
-        raise error("`with function(...)` is unsupported in ptoc: decorate the kernel with @ptoc.jit and call it")
-    return function if func is None else func
-
-
 def op_wrapper(func: _Function) -> _Function:
     """PyPTO's mark on a helper that calls `pypto_impl`. Here that takes tensors as they are."""
     return func
-
-
-@builtin()
-def from_torch(tensor: Any, name: str = "", **hints: object) -> Any:
-    """`tensor` itself: a kernel takes torch tensors as they are."""
-    return tensor

@@ -13,7 +13,8 @@ from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.driver import Target
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.containers import items_of, rebuilt
-from ptoc.frontend.language.constants import DataType, StatusType, TileOpFormat
+from ptoc.frontend.conversion import as_bytes
+from ptoc.frontend.language.constants import DataType, StatusType, TileOpFormat, element_type
 from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Declaration, Tensor
 from ptoc.frontend.tracing.positions import definition_location, error
@@ -136,6 +137,9 @@ class Parameters:
         return call
 
     def _add(self, call: Call, name: str, given: object, declaration: Declaration | None) -> None:
+        converted = given if isinstance(given, Tensor) else None
+        if converted is not None:
+            given = as_bytes(converted.source, name, element_type(converted.dtype), converted.source.shape)
         try:
             array = as_array(given, name)
         except PtoError as fault:
@@ -143,6 +147,10 @@ class Parameters:
         if len(array.shape) > MAX_RANK:
             raise error(f"argument '{name}' has {len(array.shape)} axes, and a tensor has at most {MAX_RANK}")
         axes = array.shape if declaration is None else self._axes(name, array, declaration)
+        if converted is not None:
+            own = [size if isinstance(size, int) else StatusType.DYNAMIC for size in converted.shape]
+            axes = tuple(a if isinstance(a, str) else b for a, b in zip(axes, axes_named(name, own), strict=True))
+            declaration = declaration or converted.declaration
         for axis, size in zip(axes, array.shape, strict=True):
             if isinstance(axis, str) and call.sizes.setdefault(axis, size) != size:
                 found = f"has shape {list(array.shape)}, and {axis} is already {call.sizes[axis]}"
@@ -161,14 +169,20 @@ class Parameters:
         pairs = list(zip(wanted, array.shape, strict=False))
         if len(wanted) != rank or any(isinstance(axis, int) and axis not in (-1, size) for axis, size in pairs):
             raise self._broken(name, declaration, f"has shape {list(array.shape)}")
-        return tuple(
-            _axis_name(axis) or (f"{name}.shape[{at}]" if axis in (StatusType.DYNAMIC, -1) else size)
-            for at, (axis, size) in enumerate(pairs)
-        )
+        named = zip(axes_named(name, wanted), array.shape, strict=True)
+        return tuple(axis if isinstance(axis, str) else size for axis, size in named)
 
     def _broken(self, name: str, declaration: Declaration, found: str) -> PtoError:
         note = Note(f"'{name}' is declared here", definition_location(self._code))
         return error(f"argument '{name}' of {self.name} is annotated {declaration}, but {found}", note)
+
+
+def axes_named(name: str, axes: Sequence[object]) -> list[Any]:
+    """The declared `axes` of the tensor `name`, with a name in place of each that is dynamic."""
+    return [
+        _axis_name(axis) or (f"{name}.shape[{at}]" if axis in (StatusType.DYNAMIC, -1) else axis)
+        for at, axis in enumerate(axes)
+    ]
 
 
 def _axis_name(axis: object) -> str | None:
@@ -177,7 +191,7 @@ def _axis_name(axis: object) -> str | None:
 
 def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> Any:
     """`value` with each array in it changed. A container that holds none is not copied."""
-    if is_array(value):
+    if is_array(value) or (isinstance(value, Tensor) and value.source is not None):
         return change(path, value)
     is_mapping = isinstance(cast(object, value), dict)
     if not is_mapping and items_of(value) is None:

@@ -5,9 +5,10 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
@@ -66,7 +67,9 @@ def trace_call(function: Callable[..., object], call: Call, target: Target, run:
         tensors = list(map(Tensor.of, parameters))
         for tensor, argument in zip(tensors, call.tensors, strict=True):
             tensor.name, tensor.format = argument.name, argument.format
-        result = _run(function, call.arguments(tensors), run, trace)
+        arguments = call.arguments(tensors)
+        with running(trace, run, sys._getframe()):  # pyright: ignore[reportPrivateUsage]
+            result = converted(function)(*arguments.args, **arguments.kwargs)
         module = trace.finish()
     traced = Traced.of(trace, module, parameters)
     unwritten = {p.parameter for p in parameters if p.first_write is None}
@@ -81,14 +84,15 @@ def trace_call(function: Callable[..., object], call: Call, target: Target, run:
     return traced
 
 
-def _run(function: Callable[..., object], arguments: inspect.BoundArguments, run: Run, trace: Trace) -> object:
+@contextmanager
+def running(trace: Trace, run: Run, base: FrameType | None) -> Generator[None]:
+    """Surrounds the user's code, whose frames are those above `base`."""
     token = ITERATE.set(iterations_unannounced)
     try:
-        with run.activated(sys._getframe()):  # pyright: ignore[reportPrivateUsage]
-            result = converted(function)(*arguments.args, **arguments.kwargs)
+        with run.activated(base):
+            yield
         if run.refusal is not None:
             raise run.refusal
-        return result
     except (PtoError, RecursionError):
         raise
     except Exception as fault:

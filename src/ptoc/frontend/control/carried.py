@@ -8,21 +8,23 @@ trace in which nothing unforeseen changes holds for every iteration.
 import inspect
 import math
 from collections.abc import Generator, Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Final
 
 from ptoc.errors import PtoError
-from ptoc.frontend.bytecode import is_starting_for_statement
+from ptoc.frontend.bytecode import is_starting_for_statement, next_for_statement
 from ptoc.frontend.containers import paired
 from ptoc.frontend.control.carriers import Carrier, Copied, Lost, Number, Pass, Plan, Rotating, Temporary
+from ptoc.frontend.control.paths import Paths
 from ptoc.frontend.control.recurrences import Recurrence
 from ptoc.frontend.control.runs import current_run, is_rewritten
-from ptoc.frontend.control.watching import Region, Watch, is_dead
+from ptoc.frontend.control.watching import Region, Watch, is_dead, is_same
 from ptoc.frontend.language.loops import Loop, Span
 from ptoc.frontend.language.symbolic import is_number
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import IS_REPEAT
 from ptoc.frontend.state.kinds import kind_of
-from ptoc.frontend.state.places import Cell, Place
+from ptoc.frontend.state.places import Place
 from ptoc.frontend.state.snapshots import Changes
 from ptoc.frontend.tracing import algebra, merging
 from ptoc.frontend.tracing.assumptions import Range
@@ -43,12 +45,16 @@ def iterations(loop: Loop, assigned: Sequence[Place], *, yields: bool) -> Iterat
             break
         if frame not in run.iterated:
             raise _not_a_for_statement()
-    return (item for span in loop.spans for item in _items(span, assigned))
+    frame = run.frames()[0]
+    statement = next_for_statement(frame)
+    may_fork = "cond" in statement.names and not is_rewritten(frame.f_code) and current_trace().scope.loops == 0
+    spans = (replace(span, name=statement.variable or span.name) for span in loop.spans)
+    return (item for span in spans for item in _items(span, assigned, may_fork=may_fork))
 
 
-def _items(span: Span, assigned: Sequence[Place]) -> Iterator[Any]:
+def _items(span: Span, assigned: Sequence[Place], *, may_fork: bool) -> Iterator[Any]:
     """A loop of one step is plain code, so that what its body makes can be used after it."""
-    return iter([span.item(None)]) if span.trips == 1 else _Tracer(span, assigned).passes()
+    return iter([span.item(None)]) if span.trips == 1 and not may_fork else _Tracer(span, assigned).passes()
 
 
 def iterations_unannounced(loop: Loop) -> Iterator[Any]:
@@ -74,6 +80,7 @@ class _Tracer:
         self._carriers: dict[Hashable, tuple[Place, Carrier]] = {}
         self._hidden: dict[int, tuple[object, str]] = {}
         self._checkpoint = Checkpoint(self._trace)
+        self._has_forks = False
         # A number that keeps its first value in every iteration might be out of range in the later ones.
         self._is_probe = any(is_number(value := place.read()) and not is_dead(value) for place in assigned)
         if IS_REPEAT.get():
@@ -141,7 +148,32 @@ class _Tracer:
         return None
 
     def _phase(self, current: Pass, *, is_rehearsal: bool) -> Generator[Any, None, bool]:
-        """Runs the body. Whether each change that it made was foreseen."""
+        """Runs the body, once for each path through it. Whether each change that it made was foreseen."""
+        paths, is_foreseen, ends = Paths(are_expected=self._has_forks), True, list[dict[Hashable, Any]]()
+        for _ in paths:
+            path = Pass(current.loop, current.phase)
+            is_foreseen = (yield from self._body(path)) and (self._has_forks or not paths.has_forks)
+            is_foreseen = is_foreseen and (bool(ends) or self._plan.numbers.end_phase(path.loop, path.numbers))
+            if not is_foreseen:
+                paths.stop()
+            elif not is_rehearsal:
+                merging.carry(path.tensors)
+            ends.append({identity: place.read() for identity, (place, _) in self._carriers.items()})
+        self._has_forks |= paths.has_forks
+        return is_foreseen and (len(ends) == 1 or self._reconcile(ends, current))
+
+    def _reconcile(self, ends: Sequence[dict[Hashable, Any]], current: Pass) -> bool:
+        """Gives up each value, other than a tensor, that depends on the path. Whether that was foreseen."""
+        is_foreseen = True
+        for identity, (place, carrier) in self._carriers.items():
+            first, *others = (end.get(identity, carrier.before) for end in ends)
+            if not isinstance(carrier, Copied) and not all(is_same(first, other) for other in others):
+                reason = f"'{place.path}' depends on a cond in the loop; move its use into the arms"
+                self._carriers[identity] = place, (new := carrier.leave(self._region.unusable(reason, first), current))
+                is_foreseen &= new is carrier
+        return is_foreseen
+
+    def _body(self, current: Pass) -> Generator[Any, None, bool]:
         trace, scope, leaves = self._trace, self._trace.scope, self._leaves()
         for place, carrier in self._carriers.values():
             self._run.assign(place, carrier.enter(current))
@@ -156,11 +188,7 @@ class _Tracer:
         self._add_carriers(changes, watch)
         self._hidden |= changes.objects
         is_new = any(type(leaf) is not Temporary and leaf not in leaves for leaf in self._leaves())
-        if is_new or changes.objects or not self._plan.numbers.end_phase(current.loop, current.numbers):
-            return False
-        if not is_rehearsal:
-            merging.carry(current.tensors)
-        return True
+        return not is_new and not changes.objects
 
     def _add_carriers(self, changes: Changes, watch: Watch) -> None:
         plan = self._plan
@@ -176,7 +204,7 @@ class _Tracer:
             if any(x.storage.parameter is not None or watch.references_to(x) > 1 for x in cycle):
                 plan.cycles[cycle[0]] = cycle
         for place, old, new in found:
-            is_observable = old is ABSENT and not isinstance(place, Cell)  # by hasattr
+            is_observable = old is ABSENT and not place.is_variable  # by hasattr
             carrier = Lost(plan, place.path, old, new) if is_observable else plan.carrier(place.path, old, new)
             self._carriers[place.identity] = place, carrier
 

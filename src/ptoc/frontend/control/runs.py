@@ -11,7 +11,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, Final
 
 from ptoc.errors import PtoError
-from ptoc.frontend.bytecode import is_printing
+from ptoc.frontend.bytecode import is_printing, variables_in, with_block
 from ptoc.frontend.containers import rebuilt
 from ptoc.frontend.language.symbolic import Symbolic
 from ptoc.frontend.language.tensor import Tensor
@@ -57,9 +57,10 @@ class Run:
         self.assigned: dict[Hashable, tuple[Place, Any]] = {}
         """The places that ptoc has written to, each with what it held at first."""
         self._base: FrameType | None = None
+        self._blocks: dict[FrameType, frozenset[int] | None] = {}
 
     @contextmanager
-    def activated(self, base: FrameType) -> Generator[None]:
+    def activated(self, base: FrameType | None) -> Generator[None]:
         """The user's code runs in the frames above `base`."""
         self._base = base
         tokens = _ACTIVE.set(self), IS_REPEAT.set(self._is_repeat), ON_SPELLING.set(self._note_spelling)
@@ -86,7 +87,23 @@ class Run:
 
     def snapshot(self) -> Snapshot:
         """All that the running functions can reach."""
-        return snapshot(*(root for frame in self.frames() for root in roots_of(frame)))
+        return snapshot(*(root for frame in self.frames() for root in self._roots_of(frame)))
+
+    def keep_to_block(self, frame: FrameType) -> None:
+        """Of the code of `frame`, only the `with` block that it is entering belongs to the kernel."""
+        self._blocks[frame] = with_block(frame)
+
+    def code_of(self, frame: FrameType) -> Code:
+        return Code(frame.f_code, getattr(frame.f_globals, "names", frame.f_globals), self._blocks.get(frame))
+
+    def _roots_of(self, frame: FrameType) -> list[object]:
+        code = self.code_of(frame)
+        if VARIABLES in frame.f_code.co_varnames:
+            return [code, *cells_of(frame.f_locals[VARIABLES])]
+        # A comprehension's free variables are those of the rewritten function around it.
+        inherited = frame.f_code.co_freevars if is_rewritten(frame.f_code) else ()
+        names = (name for name in variables_in(frame.f_code, code.offsets) if name not in inherited)
+        return [*(Local(frame, name, name) for name in names), code]
 
     def settle(self, state: Snapshot, sizes: dict[str, int]) -> list[tuple[Place, Unusable]]:
         """Puts plain values back in the places of `state`. Gives those whose value is not what Python's would be."""
@@ -96,7 +113,7 @@ class Run:
             value = place.read()
             if (plain := _plain(value, sizes, unusable)) is NO_VALUE:
                 plain = self.assigned.get(identity, (place, value))[1]
-            if plain is not value and place.is_writable:
+            if plain is not value:
                 place.write(plain)
             lost += [(place, each) for each in unusable[:1] if not each.is_foreign]
         return lost
@@ -122,16 +139,6 @@ def is_rewritten(code: CodeType) -> bool:
 def cells_of(closure: Any) -> list[Cell]:
     pairs = zip(closure.__code__.co_freevars, closure.__closure__ or (), strict=True)
     return [Cell(cell, "cell_contents", name) for name, cell in pairs]
-
-
-def roots_of(frame: FrameType) -> list[object]:
-    code, variables = frame.f_code, frame.f_locals
-    roots: list[object] = [Code(code, getattr(frame.f_globals, "names", frame.f_globals))]
-    if VARIABLES in code.co_varnames:
-        return [*roots, *cells_of(variables[VARIABLES])]
-    # A comprehension's free variables are those of the rewritten function around it.
-    inherited = code.co_freevars if is_rewritten(code) else ()
-    return [*roots, *(Local(frame, name, name) for name in variables if name.isidentifier() and name not in inherited)]
 
 
 def _plain(value: Any, sizes: dict[str, int], unusable: list[Unusable]) -> Any:

@@ -14,8 +14,8 @@ from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
 from ptoc.frontend.state import snapshots
 from ptoc.frontend.state.kinds import is_authored
-from ptoc.frontend.state.places import Cell, Place
-from ptoc.frontend.state.snapshots import Changes, Code, Snapshot, snapshot
+from ptoc.frontend.state.places import Place
+from ptoc.frontend.state.snapshots import Changes, Snapshot, snapshot
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.runtime.launches import ABSENT
 
@@ -65,8 +65,8 @@ class Watch:
         """A rewritten function reports its calls. Any other might make one that gives a new result each time."""
         if self.state.impure is None:
             return
-        frames = [frame for frame in current_run().frames() if not is_rewritten(frame.f_code)]
-        codes = [Code(frame.f_code, getattr(frame.f_globals, "names", frame.f_globals)) for frame in frames]
+        run = current_run()
+        codes = [run.code_of(frame) for frame in run.frames() if not is_rewritten(frame.f_code)]
         check_pure(snapshot(*self.state.implicit, *codes), self._region.location)
 
     def end(self) -> Changes:
@@ -74,17 +74,10 @@ class Watch:
         # A change that a region inside this one has hidden is still one change.
         changes.places = [(x, old) for x, old in changes.places if not _is_unchanged(old, x.read(), changes.objects)]
         for place, old in changes.places:
-            if old is ABSENT and not isinstance(place, Cell) and self.state.lists_attributes:
+            if old is ABSENT and not place.is_variable and self.state.lists_attributes:
                 raise PtoError(
                     f"'{place.path}' is first set in {self._region.name}; set it before", self._region.location
                 )
-            if not place.is_writable and not is_dead(old):
-                raise PtoError(
-                    f"ptoc cannot follow the change to '{place.path}' here {NEEDS_SOURCE}; "
-                    f"update a tensor in place, as in `{place.path}[:] = ...`",
-                    self._region.location,
-                )
-        changes.places = [(place, old) for place, old in changes.places if place.is_writable]
         used = {id(each.shown) for each in self._stand_ins if each.is_touched}
         for place, old, new, causes in self._lent:
             if place.read() is new and used.isdisjoint(causes):
@@ -159,8 +152,6 @@ def hide(
         old, involved = place.read(), set[int]()
         if (new := replaced(old, involved)) is old or id(place.holder) in objects:
             continue
-        if not place.is_writable:
-            raise PtoError(f"ptoc cannot follow how '{place.path}' changes here {NEEDS_SOURCE}", location)
         run.assign(place, new)
         changed.append((place, old, new, involved))
     if foreign is not None:

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any, Final
 
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymInt, as_number, as_size, scalar
+from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymbolicScalar, SymInt, as_number, as_size, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
@@ -137,10 +137,19 @@ def is_loop_end(index: SymInt) -> SymInt:
     return scalar(_index(index, "is_loop_end").is_last)
 
 
+class _Condition(SymbolicScalar):
+    def __bool__(self) -> bool:
+        trace, condition = current_trace(), algebra.truth(self.size)
+        if trace.scope not in trace.forks or any(map(trace.facts.proves, (condition, algebra.negation(condition)))):
+            return super().__bool__()
+        return trace.forks[trace.scope](condition)
+
+
 @builtin(scalar="condition")
 def cond(condition: SymInt, file: str | None = None, lineno: int | None = None) -> SymInt:
-    """`if cond(c):` means `if c:`."""
-    return condition
+    """`if cond(c):` means `if c:`. In a loop it also works in code that ptoc cannot rewrite."""
+    number = as_number(condition)
+    return _Condition(number) if isinstance(number, SymbolicScalar) else condition
 
 
 @builtin()

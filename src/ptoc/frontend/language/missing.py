@@ -12,12 +12,13 @@ _UNSUPPORTED = {
     "it is a step of a sort, so write sort, argsort or topk": "sort32 mrgsort",
     "it works on 8-bit or 4-bit floats, which no kernel computes in": "quant_mx scaled_mm",
     "pass random numbers in as a tensor": "uniform normal",
-    "kernels run on one device": "distributed nop shmem_load shmem_store",
+    "kernels run on one device": "distributed shmem_load shmem_store",
     _INTERNAL: (
         "verify dump reset set_build_static begin_function end_function get_current_function get_last_function "
         "Function SatStatus ConfigScope CubeTile ConvTile get_current_scope get_options_tree ir pil base from_base "
         "logical_tensor set_logical_tensor from_logical_tensor LogLevel InternalError get_log_level set_log_level "
-        "log_debug log_info log_warn log_error log_fatal log_event check internal_check raise_error"
+        "log_debug log_info log_warn log_error log_fatal log_event check internal_check raise_error "
+        "value_error internal_error nop to_tensor cost_model error logging functions"
     ),
 }
 

@@ -344,6 +344,7 @@ class SymbolicScalar(Symbolic):
                 "`if`, `and`, `or`, `not`, `min` and `max` on a loop index work in functions whose source text "
                 "Python kept, which it does for files and notebooks but not for exec(), standard input or some prompts"
             ),
+            Note("anywhere else, such as in `with function(...)`, write `if ptoc.cond(...)` in the body of a loop"),
             Note("`while`, `assert`, and an `if` that holds break, raise or yield cannot depend on a loop index"),
         )
 

@@ -110,6 +110,8 @@ class Tensor:
     """Where it was read from, if a subscript gave it."""
     update: tuple[Tensor, aliases.Changed] | None = None
     """The left operand and the statement, if an augmented assignment gave it."""
+    source: Any = None
+    """The array, if `from_torch` gave it."""
 
     def __init__(
         self,
@@ -172,6 +174,9 @@ class Tensor:
 
     def _declare(self, axes: Sequence[object], element: ElementType) -> None:
         trace = current_trace()
+        if self._scope is None and self.source is None and trace.borrowed is not None:
+            self._scope = trace.root
+            trace.borrowed.append(self)
         if self._scope is None or not trace.scope.is_within(self._scope):
             raise error("this tensor was declared outside the kernel or in a loop that has ended, and holds no data")
         if len(axes) > MAX_RANK:
@@ -179,6 +184,10 @@ class Tensor:
         with trace.inside(self._scope):
             shape = as_shape(axes, "the shape of a local tensor")
             self._storage = Storage(element, shape, shape)
+
+    def stand_for(self, storage: Storage | None) -> None:
+        """Makes a declaration the parameter of a recorded function, or with None a declaration again."""
+        self._storage, self._scope = storage, None
 
     def prepare_for(self, value: object) -> Storage:
         """Its storage, about to take `value`. A tensor that was declared with no shape takes that of `value`."""
@@ -196,7 +205,7 @@ class Tensor:
     @property
     def is_scalar(self) -> bool:
         """Whether it is one integer or bool, and so can be an index, a bound or a condition."""
-        return not self.is_blank and not self._is_annotation() and elements.is_scalar(self.storage)
+        return not self.is_blank and not self.is_declaration and elements.is_scalar(self.storage)
 
     def symbolic(self) -> Tensor | SymInt:
         """Its element as a symbolic number, if it `is_scalar`."""
@@ -205,19 +214,21 @@ class Tensor:
         current_trace().has_data_indices = True
         return scalar(elements.size_of(self.storage))
 
-    def _is_annotation(self) -> bool:
+    @property
+    def is_declaration(self) -> bool:
+        """Whether it was made outside any kernel, as an annotation is."""
         return self._storage is None and self._scope is None
 
     @property
     def shape(self) -> list[Any]:
-        if self.is_blank or self._is_annotation():
+        if self.is_blank or self.is_declaration:
             return _Shape(self.declaration.axes)
         return _Shape(map(scalar, self.storage.sizes))
 
     @property
     def valid_shape(self) -> list[SymInt]:
         """How much of `shape` holds data, which is less in a view at the edge of a tensor."""
-        return self.shape if self._is_annotation() else list(map(as_result, self.storage.valid))
+        return self.shape if self.is_declaration else list(map(as_result, self.storage.valid))
 
     @property
     def dtype(self) -> DataType:
@@ -264,7 +275,7 @@ class Tensor:
 
     def is_empty(self) -> bool:
         """Whether it has no shape yet, or is an empty array that stands for an absent argument."""
-        return self.is_blank or (not self._is_annotation() and 0 in self.storage.shape)
+        return self.is_blank or (not self.is_declaration and 0 in self.storage.shape)
 
     def where(self, *operands: Operand, **keywords: Operand) -> Tensor:
         """`mask.where(a, b)` chooses by `mask`. `x.where(condition, y)` is `x` where that holds, as in torch."""
@@ -273,6 +284,11 @@ class Tensor:
         return _language("where")(
             *operands[:1], input=self, **dict(zip(["other"], operands[1:], strict=False)), **keywords
         )
+
+    def copy(self, name: str = "") -> Tensor:
+        result = Tensor(self.shape, self.dtype) if self.is_declaration else +self
+        result.name, result.format = name or self.name, self.format
+        return result
 
     def fill_(self, other: float) -> Tensor:
         self[...] = other
@@ -306,7 +322,7 @@ class Tensor:
     __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
     __floor__, __ceil__, __trunc__ = _operator("floor"), _operator("ceil"), _operator("trunc")
     __round__ = _operator("round")
-    __pos__ = __copy__ = copy = _operator("clone")
+    __pos__ = __copy__ = _operator("clone")
     __hash__ = object.__hash__
 
     def __deepcopy__(self, memo: object) -> Tensor:

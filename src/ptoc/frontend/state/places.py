@@ -1,13 +1,20 @@
 """The places where Python keeps a value: variables, items and attributes."""
 
+import ctypes
+import sys
 from collections.abc import Hashable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from inspect import CO_OPTIMIZED
 from types import CellType, FrameType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final
 
+from ptoc.frontend.language.unusable import Unusable
 from ptoc.runtime.launches import ABSENT
+
+_UNSET: Final = Unusable("this variable has not been assigned on this path through the loop", None)
+"""Only a function itself can delete its variables."""
 
 
 @dataclass(eq=False, slots=True)
@@ -17,7 +24,8 @@ class Place:
     holder: Any
     key: Any
     path: str
-    is_writable: ClassVar[bool] = True
+    is_variable: ClassVar[bool] = False
+    """Whether reading it while it is empty can only be an error. An attribute can be asked for with `hasattr`."""
 
     @property
     def identity(self) -> Hashable:
@@ -56,6 +64,7 @@ class Cell(Place):
     """A variable of a function."""
 
     holder: CellType
+    is_variable = True
 
     def read(self) -> Any:
         with suppress(ValueError):
@@ -70,13 +79,23 @@ class Cell(Place):
 
 
 class Local(Place):
-    """A variable of a function that could not be rewritten, which only that function can assign."""
+    """A variable of running code that could not be rewritten. It is assigned as a debugger would."""
 
     holder: FrameType
-    is_writable = False
+    is_variable = True
+
+    @property
+    def identity(self) -> Hashable:
+        is_global = not self.holder.f_code.co_flags & CO_OPTIMIZED and self.holder.f_locals is self.holder.f_globals
+        return id(self.holder.f_globals if is_global else self.holder), self.key
 
     def read(self) -> Any:
-        return self.holder.f_locals.get(self.key, ABSENT)
+        return ABSENT if (value := self.holder.f_locals.get(self.key, ABSENT)) is _UNSET else value
+
+    def write(self, value: object) -> None:
+        self.holder.f_locals[self.key] = _UNSET if value is ABSENT else value
+        if sys.version_info < (3, 13):
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self.holder), ctypes.c_int(0))
 
 
 class Setting(Place):

@@ -70,6 +70,8 @@ class Code(NamedTuple):
 
     code: CodeType
     names: dict[str, Any]
+    offsets: frozenset[int] | None = None
+    """Those of the instructions that count, if not all do."""
 
 
 @dataclass
@@ -120,7 +122,7 @@ class Snapshot:
         self._pending: deque[tuple[object, str]] = deque()
         for root in roots:
             if type(root) is Code:
-                self._code(root.code, root.names, {})
+                self._code(root, {})
             elif issubclass(type(root), Place):
                 self._hold(cast(Place, root))
             else:
@@ -365,11 +367,12 @@ class Snapshot:
         else:
             self._namespaces.append((vars(function), path, set()))
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        self._code(function.__code__, function.__globals__, cells)
+        self._code(Code(function.__code__, function.__globals__), cells)
 
-    def _code(self, code: CodeType, names: dict[str, Any], cells: Mapping[str, object]) -> None:
+    def _code(self, running: Code, cells: Mapping[str, object]) -> None:
+        code, names, offsets = running
         self._names |= attribute_names(code)
-        for reference in references(code):
+        for reference in references(code, offsets):
             if reference.kind == "import":
                 self._pending.append((self._guard(Read.ITEM, sys.modules, reference.name), reference.name))
             elif reference.kind == "global":

@@ -6,6 +6,7 @@ A `Size` is a plain `int` whenever its value is known. A condition is a size tha
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
@@ -51,7 +52,7 @@ class Atom:
     ) -> None:
         self.kind, self.operands, self.datum = kind, operands, datum
         self.data: frozenset[Datum] = frozenset([datum] if datum else []).union(*map(data_of, operands))
-        self.text = name or kind.value.format(*(f"({x})" if _is_sum(x) else x for x in operands))
+        self.text = name or kind.value.format(*(f"({_text(x)})" if _is_sum(x) else _text(x) for x in operands))
         self.depth: float = max([depth, *map(depth_of, operands)])
         """How many loops deep its innermost index is; 0 if it depends on argument sizes only.
 
@@ -88,7 +89,8 @@ class Polynomial:
         return hash(self.text)
 
     def __repr__(self) -> str:
-        return self.text
+        """As the user would write it: without the numbers that keep variables of one name apart."""
+        return re.sub(r"#\d+", "", self.text)
 
     def __add__(self, other: Size) -> Size:
         return total([*self.terms.items(), *terms_of(other).items()])
@@ -115,6 +117,10 @@ Size: TypeAlias = int | Polynomial
 def _term_text(monomial: Monomial, factor: int) -> str:
     product = "*".join(atom.text for atom in monomial)
     return {1: product, -1: f"-{product}"}.get(factor, f"{factor}*{product}") if product else str(factor)
+
+
+def _text(size: Size) -> str:
+    return size.text if isinstance(size, Polynomial) else str(size)
 
 
 def _is_sum(size: Size) -> bool:
@@ -227,13 +233,13 @@ def remainder(a: Size, b: Size) -> Size:
 def minimum(a: Size, b: Size) -> Size:
     if isinstance(gap := b - a, int):
         return a if gap >= 0 else b
-    return _apply(Kind.MINIMUM, *sorted((a, b), key=str))
+    return _apply(Kind.MINIMUM, *sorted((a, b), key=_text))
 
 
 def maximum(a: Size, b: Size) -> Size:
     if isinstance(gap := b - a, int):
         return b if gap >= 0 else a
-    return _apply(Kind.MAXIMUM, *sorted((a, b), key=str))
+    return _apply(Kind.MAXIMUM, *sorted((a, b), key=_text))
 
 
 def select(condition: Size, a: Size, b: Size) -> Size:

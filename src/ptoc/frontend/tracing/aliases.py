@@ -49,6 +49,8 @@ class Changed:
     operator: str = ""
     is_whole: bool = False
     """A write of all of it, after which it makes no difference what it missed."""
+    is_replacement: bool = False
+    """A whole write in PyPTO's own code, whose author expects a part to stop being one."""
     is_of_part: bool = False
     """Whether the replay found that `tensor` may be a view."""
     is_written_back: bool = False
@@ -177,6 +179,7 @@ class _Replay:
 
     def _change(self, change: Changed, state: _State) -> None:
         binding = self._seen_now(change.tensor, state)
+        binding = replace(binding, bases=frozenset[_Array]()) if change.is_replacement else binding
         change.is_of_part |= bool(binding.bases)
         for array in binding.arrays if change.is_written_back else binding.arrays | binding.bases:
             if array.parameter is not None and (change.result is not None or array.owner is not change.tensor):

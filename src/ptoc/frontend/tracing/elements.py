@@ -14,7 +14,7 @@ from ptoc.errors import PtoError
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.storage import Storage
-from ptoc.frontend.tracing.trace import current_trace
+from ptoc.frontend.tracing.trace import ElementRead, current_trace
 from ptoc.frontend.tracing.values import Shape
 
 _LONGEST_TEXT: Final = 400
@@ -43,7 +43,9 @@ def element_at(table: Storage, position: Shape, element: Storage) -> Size:
     known, writes, loops = trace.elements.get(key, (0, None, None))
     if (writes, loops) != (trace.writes, trace.scope.loops) or not trace.scope.sees(known):
         name = f"{table.parameter or 'element'}{'[...]' * bool(position)}"
-        known = trace.add_data(name, trace.emit(ItemOp(value.ssa)).result, value.element)
+        item = trace.emit(ItemOp(value.ssa))
+        known = trace.add_data(name, item.result, value.element)
+        trace.reads |= dict.fromkeys(algebra.variables_of(known), ElementRead(table, position, item))
         trace.elements[key] = known, trace.writes, trace.scope.loops
     return known
 

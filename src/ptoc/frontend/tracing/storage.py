@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -14,7 +15,7 @@ from ptoc.errors import Location, Note, PtoError
 from ptoc.frontend.tracing import aliases
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.buffers import LocalBuffer
-from ptoc.frontend.tracing.positions import error, user_location
+from ptoc.frontend.tracing.positions import error, user_frame, user_location
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.subscripts import Scatter, in_ir
 from ptoc.frontend.tracing.trace import current_trace
@@ -210,9 +211,10 @@ class Storage:
             if self.valid != self.shape:
                 filled = tuple(map(trace.facts.minimum, filled, valid))
                 value = value.spread(fit[1]).cropped(filled) if filled != fit[1] else value
-        self._note_write(value, is_whole=filled == valid and self.owner is self)
+        is_own = self.owner is self
+        self._note_write(value, is_whole=is_own and filled == valid, is_replacement=is_own and _is_pypto_code())
         self._is_narrowed |= self.takes_valid_shape
-        if self.parameter is None and self.owner is self and trace.scope is self.scope and filled == valid:
+        if self.parameter is None and is_own and trace.scope is self.scope and filled == valid:
             self._replace(value.spread(filled))
         else:
             self.store(value, Box.whole(filled))
@@ -253,12 +255,13 @@ class Storage:
         self._note_write(value)
         self.store(value, box)
 
-    def _note_write(self, value: Value, *, is_whole: bool = False) -> None:
+    def _note_write(self, value: Value, *, is_whole: bool = False, is_replacement: bool = False) -> None:
         if value.element is not self.element:
             problem = f"cannot write {value.element} to {self._name()} of {self.element}"
             raise error(f"{problem}: convert the value with ptoc.cast")
         self.first_write = self.first_write or user_location()
-        self._trace.record(aliases.Changed(self.owner, user_location(), is_whole=is_whole))
+        change = aliases.Changed(self.owner, user_location(), is_whole=is_whole, is_replacement=is_replacement)
+        self._trace.record(change)
 
     def store(self, value: Value, box: Box) -> None:
         """Puts `value` in memory. Unlike `write`, it is no statement of the kernel's, so nothing refuses it."""
@@ -311,3 +314,9 @@ class Storage:
         for read in self._loop_reads:
             if read.is_whole:
                 Rewriter.replace_op(read.op, [], [read.op.source])
+
+
+def _is_pypto_code() -> bool:
+    """Whether the user's code knows this package as `pypto`, by `import ptoc as pypto` or under `pto-run`."""
+    names = {} if (frame := user_frame()) is None else frame.f_globals
+    return sys.modules["ptoc"] in (sys.modules.get("pypto"), names.get("pypto"))

@@ -7,12 +7,12 @@ from collections.abc import Callable, Generator, Hashable, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import to_attribute
@@ -27,6 +27,9 @@ from ptoc.frontend.tracing.cleanup import remove_unused
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Indices, Scope
 
+if TYPE_CHECKING:
+    from ptoc.frontend.tracing.storage import Storage
+
 OpT = TypeVar("OpT", bound=Operation)
 
 _ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -40,6 +43,12 @@ def current_trace() -> Trace:
     if (trace := _ACTIVE.get()) is None:
         raise error("this works only inside a kernel: call it from a function that is decorated with @ptoc.jit")
     return trace
+
+
+class ElementRead(NamedTuple):
+    table: Storage
+    position: tuple[Size, ...]
+    op: Operation
 
 
 class Trace:
@@ -64,6 +73,12 @@ class Trace:
         """By place, the variable for its last read, with the counts of `writes` and of loops at that point."""
         self.has_data_indices = False
         """Whether the kernel's code has used a tensor as a number."""
+        self.reads: dict[str, ElementRead] = {}
+        """Where each variable that stands for an element comes from."""
+        self.forks: dict[Scope, Callable[[Size], bool]] = {}
+        """For the body of a loop, what gives Python one outcome of a `cond` now, and the other in a later run."""
+        self.borrowed: list[Any] | None = None
+        """In a recorded function, the tensors that were declared before it and serve as local ones."""
         self._data: dict[str, Scope] = {}
         self._events: defaultdict[Scope, list[aliases.Event]] = defaultdict(list)
         self._indices = Indices()
@@ -109,7 +124,7 @@ class Trace:
     def restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
 
-    def add_parameter(self, name: str, type: MemRefType) -> SSAValue:
+    def add_parameter(self, name: str, type: MemRefType | IndexType) -> SSAValue:
         parameter = self.root.block.insert_arg(type, len(self.root.block.args))
         if parameter.is_valid_name(name):
             parameter.name_hint = name
@@ -122,6 +137,12 @@ class Trace:
             self.sizes[name] = value
             self._dimensions[variable] = self.emit(DimOp(parameter, axis)).result
             self._indices.bind(variable, self._dimensions[variable])
+        return variable
+
+    def add_size_parameter(self, name: str, value: int) -> Size:
+        """The variable for a size that the caller passes as a number."""
+        self.sizes[name] = value
+        self._indices.bind(variable := algebra.variable(name), self.add_parameter(name, IndexType()))
         return variable
 
     def add_data(self, name: str, index: SSAValue, element: ElementType) -> Size:
@@ -284,6 +305,11 @@ class Trace:
             self.emit(scf.YieldOp(), scope)
         self.emit(scf.IfOp(self.condition(condition), [], Region(then.block), Region(otherwise.block)))
         self.record(aliases.Branch([self._events.pop(scope, []) for scope in (then, otherwise)]))
+
+    def absorb(self, scope: Scope) -> None:
+        """Moves the code of a `branch` to the current scope."""
+        Rewriter.inline_block(scope.block, InsertPoint.at_end(self.scope.block))
+        self._events[self.scope] += self._events.pop(scope, [])
 
     @contextmanager
     def only_if(self, condition: Size) -> Generator[None]:
