@@ -13,7 +13,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, Arch, arch_of, is_marked_entry
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.expectations import mismatch
-from ptoc.dialects.pto.rules import cube, memory, ordering, quantisation, rearranging, tables
+from ptoc.dialects.pto.rules import cube, memory, ordering, quantisation, queues, rearranging, tables
 from ptoc.dialects.pto.rules.element_types import check_element_type
 from ptoc.dialects.pto.rules.operands import check_elementwise, check_reduction
 from ptoc.dialects.pto.rules.scratch import check_scratch
@@ -77,9 +77,6 @@ def _verifier_suffices(
     | pto.CoreQueryOp
     | pto.SectionOp
     | pto.LoweredOp
-    | pto.BufferOp
-    | pto.InitializePipeOp
-    | pto.QueueOp
     | pto.CrossCoreOp,
     arch: Arch,
     level: int | None,
@@ -110,6 +107,10 @@ def _reduction(op: pto.ReductionOp, arch: Arch, level: int | None) -> None:
 
 check_op.register(pto.MatmulOp, cube.check_matmul)
 check_op.register(pto.CubeMoveOp, cube.check_move)
+check_op.register(pto.InitializePipeOp, queues.check_declaration)
+check_op.register(pto.QueueOp, queues.check_step)
+check_op.register(pto.ReserveBufferOp, queues.check_reservation)
+check_op.register(pto.ImportReservedBufferOp, queues.check_import)
 check_op.register(pto.TLoadOp, memory.check_load)
 check_op.register(pto.TStoreOp, memory.check_store)
 check_op.register(pto.TExtractOp, memory.check_extract)
