@@ -15,6 +15,11 @@ _CGROUP_LIMITS: Final = {"": "sys/fs/cgroup/{}/memory.max", "memory": "sys/fs/cg
 """By controller: version 2, then version 1."""
 
 
+def aligned(size: int) -> int:
+    """`size` bytes, rounded up to whole cache lines."""
+    return -(-size // 64) * 64
+
+
 @contextmanager
 def allocating(size: int, purpose: str) -> Generator[None]:
     """Goes around the allocation of `size` bytes."""

@@ -65,7 +65,8 @@ class Binding:
 
     def flat_arguments(self, interface: Interface) -> list[Any]:
         """What each stage of the kernel is launched with. Sizes that disagree are refused."""
-        program, flat = interface.program, [v.span() if isinstance(v, Array) else v for v in self.values]
+        program = interface.program
+        flat = [each.span() if p.is_array else each for p, each in zip(program.parameters, self.values, strict=True)]
         for parameter, array in zip(program.parameters, self.values, strict=True):
             if parameter.is_array and interface.takes_tensors:
                 flat += (array.shape[axis] for axis in dynamic_axes(parameter.shape))
