@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Final
 
+from ptoc.dialects.elements.primitives import Add
 from ptoc.dialects.elements.types import BOOL
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType
@@ -93,7 +94,7 @@ def getitem_at_indices(tensor: Tensor, parts: Sequence[object]) -> Tensor:
 
 
 @builtin()
-def setitem_at_indices(tensor: Tensor, parts: Sequence[object], operand: Operand) -> None:
+def setitem_at_indices(tensor: Tensor, parts: Sequence[object], operand: Operand, *, adds: bool = False) -> None:
     if (pair := _axis_and_index(parts)) is not None:
         scatter_(tensor, *pair, operand)
         return
@@ -101,4 +102,4 @@ def setitem_at_indices(tensor: Tensor, parts: Sequence[object], operand: Operand
         raise error("cannot write through None in a subscript; reshape the value instead")
     tensor.storage.widen()
     selection = _selection(tensor, parts)
-    put(selection.part, selection.indices, selection.place, operand, None, _NAME)
+    put(selection.part, selection.indices, selection.place, operand, Add() if adds else None, _NAME)

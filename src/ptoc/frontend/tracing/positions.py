@@ -4,6 +4,7 @@ import linecache
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from ptoc.errors import Location, Note, PtoError
 
 _PASSED_OVER = ("ptoc.", "contextlib.", "functools.", "importlib.", "torch._dynamo.")
+_STANDING_AT: ContextVar[Location | None] = ContextVar("standing_at", default=None)
 
 
 def user_frame() -> FrameType | None:
@@ -23,10 +25,20 @@ def user_frame() -> FrameType | None:
 
 def user_location() -> Location | None:
     """The start of the expression that the user's code is evaluating."""
-    if (frame := user_frame()) is None:
-        return None
+    if (given := _STANDING_AT.get()) is not None or (frame := user_frame()) is None:
+        return given
     line, _, offset, _ = _positions(Identity(frame.f_code))[frame.f_lasti // 2]
     return location_in(frame.f_code.co_filename, line or frame.f_lineno, offset or 0)
+
+
+@contextmanager
+def standing_at(location: Location) -> Generator[None]:
+    """Gives the user's position while a recording of the user's code is traced, which is on no stack."""
+    token = _STANDING_AT.set(location)
+    try:
+        yield
+    finally:
+        _STANDING_AT.reset(token)
 
 
 def definition_location(code: CodeType) -> Location:
