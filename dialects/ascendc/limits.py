@@ -6,10 +6,15 @@ from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.building import constant_of
+from ptoc.dialects.pto.hardware import BLOCK_BYTES
 
 MAX_STRIDE: Final = 255
 MAX_WIDE_STRIDE: Final = 65535
 MAX_COPY_ROW_BYTES: Final = (1 << 21) - 1
+BROADCAST_ROWS: Final = 16
+"""Rows are broadcast in multiples of this, so that each batch starts on a block of a 16-bit column."""
+MOST_GAP_BYTES: Final = 15 * BROADCAST_ROWS * BLOCK_BYTES
+"""Calls have no use for more memory between the tiles: one repeats at most 255 times, once for each row."""
 
 
 def check_range(what: str, value: SSAValue | int, low: int, high: int) -> None:

@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType, IntegerType
+from xdsl.dialects.builtin import IndexType, IntegerType, UnitAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, opt_attr_def
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.ascendc.limits import MAX_WIDE_STRIDE, check_range
@@ -14,7 +14,8 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import BF16, F16, F32, I16, I32, U16, U32
 from ptoc.dialects.pto.arch import Arch, arch_of
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.dialects.pto.hardware import MAX_REPEATS
+from ptoc.dialects.pto.chips.rearranging import TRANSPOSED_ROWS
+from ptoc.dialects.pto.hardware import BLOCK_BYTES, MAX_REPEATS
 
 _WORDS = frozenset({I16, U16, I32, U32, F16, F32})
 
@@ -113,7 +114,10 @@ class GatherMaskOp(RearrangingOp):
 
 @irdl_op_definition
 class TransposeOp(RearrangingOp):
-    """Transposes `times` blocks of each of 16 rows. The pitches count elements."""
+    """Transposes `times` blocks of each of 16 rows, or if it `goes_down` one block of each of `16 * times` rows.
+
+    The pitches count elements.
+    """
 
     name = "ascendc.transpose"
     CALL: ClassVar = "TransDataTo5HD"
@@ -124,10 +128,16 @@ class TransposeOp(RearrangingOp):
     dst_pitch = operand_def(IndexType)
     source_pitch = operand_def(IndexType)
     times = operand_def(IndexType)
+    goes_down = opt_attr_def(UnitAttr)
     assembly_format = (
         "$dst `,` $source `pitches` `(` $dst_pitch `,` $source_pitch `)` `repeat` `(` $times `)` attr-dict"
         " `:` type($dst) `,` type($source)"
     )
+
+    @staticmethod
+    def had_better_go_down(rows: int, row_bytes: int) -> bool:
+        """Whether that takes fewer calls for a source of this size."""
+        return row_bytes // BLOCK_BYTES < rows // TRANSPOSED_ROWS
 
     def verify_(self) -> None:
         super().verify_()

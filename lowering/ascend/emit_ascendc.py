@@ -39,8 +39,8 @@ _POSITIONS: Final = {
     Space.SCALING: "C2PIPE2GM",
 }
 _TRANSPOSE: Final = """\
-// Transposes `repeats` blocks of each of 16 rows.
-template <typename T>
+// Transposes a block of each of 16 rows, `repeats` times: along those rows, or else down to the next 16.
+template <bool goesDown = false, typename T>
 __aicore__ inline void TransposeRows(
     const LocalTensor<T>& dst, const LocalTensor<T>& src, uint16_t dstPitch, uint32_t srcPitch, uint8_t repeats) {
     constexpr uint32_t lanes = 32 / sizeof(T), blocksPerRow = 16 / lanes;
@@ -50,7 +50,9 @@ __aicore__ inline void TransposeRows(
         srcList[i] = src[i * srcPitch];
     }
     const uint16_t moves = repeats > 1;  // A single repeat would start one stride in.
-    TransDataTo5HD<T>(dstList, srcList, TransDataTo5HDParams(false, false, repeats, moves * dstPitch, moves));
+    const uint16_t dstStride = goesDown ? blocksPerRow : dstPitch, srcStride = goesDown ? blocksPerRow * srcPitch : 1;
+    const TransDataTo5HDParams params(false, false, repeats, moves * dstStride, moves * srcStride);
+    TransDataTo5HD<T>(dstList, srcList, params);
 }"""
 
 
@@ -152,7 +154,7 @@ class _AscendCPrinter(CppPrinter):
                 return call(op.CALL, code(op.dst), code(op.source), pattern, "true", code(op.count), shape, kept)
             case rearranging.TransposeOp():
                 self.routines.add(_TRANSPOSE)
-                return call("TransposeRows", *map(code, op.operands))
+                return call("TransposeRows" if op.goes_down is None else "TransposeRows<true>", *map(code, op.operands))
             case control.InvalidateWholeCacheOp():
                 which = "uint8_t, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_OUT"
                 return call(f"DataCacheCleanAndInvalid<{which}>", "GlobalTensor<uint8_t>()")
@@ -171,6 +173,8 @@ class _AscendCPrinter(CppPrinter):
             case tensors.InvalidateCacheOp():
                 which = f"{type_name(element_of(op.tensor))}, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT"
                 return call(f"DataCacheCleanAndInvalid<{which}>", code(op.tensor))
+            case tensors.BypassL2Op():
+                return call(member(code(op.tensor), ".SetL2CacheHint"), "CacheMode::CACHE_MODE_DISABLE")
             case tensors.AssignOp():
                 return f"{self._variable(op.variable)} = {code(op.value)}"
             case _:

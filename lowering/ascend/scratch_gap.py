@@ -5,7 +5,6 @@ It is a gap between a function's tiles, within the budget. Scheduling leaves roo
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Final
 
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.dialects.func import FuncOp
@@ -13,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ptoc.dialects import pto
+from ptoc.dialects.ascendc.limits import BROADCAST_ROWS, MOST_GAP_BYTES
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
 from ptoc.dialects.pto.analysis.places import ENDS_BY
@@ -23,11 +23,6 @@ from ptoc.dialects.pto.types import in_blocks
 from ptoc.lowering.ascend.functions import allocations
 from ptoc.lowering.ascend.shared_bytes import reserved_in
 
-BROADCAST_ROWS: Final = 16
-"""Rows are broadcast in multiples of this, so that each batch starts on a block of a 16-bit column."""
-_MOST_BYTES: Final = 15 * BROADCAST_ROWS * BLOCK_BYTES
-"""More is of no use: one call repeats at most 255 times, once for each row."""
-
 
 def reserved_bytes(ops: Iterable[Operation]) -> int:
     """A size of scratch gap that is enough for all of `ops`, before or after they are legalised. It may be 0."""
@@ -37,7 +32,7 @@ def reserved_bytes(ops: Iterable[Operation]) -> int:
 def _reserved_for(op: Operation) -> int:
     if isinstance(op, pto.RowReductionOp):
         # One partial result for each repeat of a row of f32, and a repeat for each round of reducing those.
-        return min(in_blocks(tile_of(op.source).cols * 16 // REPEAT_BYTES) + 3 * REPEAT_BYTES, _MOST_BYTES)
+        return min(in_blocks(tile_of(op.source).cols * 16 // REPEAT_BYTES) + 3 * REPEAT_BYTES, MOST_GAP_BYTES)
     if isinstance(op, pto.ElementwiseOp) and any(access is Access.PER_ROW for _, access in op.inputs()):
         return BROADCAST_ROWS * BLOCK_BYTES
     return 0
@@ -64,7 +59,7 @@ class ScratchGap:
             # The tiles of other functions start at the bottom, so this takes no more than it needs, from the top.
             needed = reserved_bytes(self._ops)
             return next((gap[-needed:] for gap in reversed(gaps) if len(gap) >= needed), max(gaps, key=len))
-        return max(reversed(gaps), key=lambda gap: min(len(gap), _MOST_BYTES))[:_MOST_BYTES]
+        return max(reversed(gaps), key=lambda gap: min(len(gap), MOST_GAP_BYTES))[:MOST_GAP_BYTES]
 
     def holds(self, size: int, op: Operation | None) -> int:
         """How many times `size` bytes fit. Raises at `op` if they do not fit once."""

@@ -2,28 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import rearranging, vector
 from ptoc.dialects.ascendc.choice import ON_TENSORS, WHOLE_REDUCE, call_for
+from ptoc.dialects.ascendc.limits import BROADCAST_ROWS, MOST_GAP_BYTES
 from ptoc.dialects.ascendc.vector_op import VectorOp
 from ptoc.dialects.building import constant_of
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import I32
-from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, arch_of, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Arch, Space, arch_of, tile_of
+from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.banks import Stream
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.chips.rearranging import TRANSPOSED_ROWS
 from ptoc.dialects.pto.hardware import MAX_REPEATS, REPEAT_BYTES
-from ptoc.dialects.pto.types import round_up
+from ptoc.dialects.pto.types import in_blocks, round_up
 from ptoc.runtime.simulator.tile_memory import Region
 
-BROADCAST_ROWS = 16
+_GAPS: WeakKeyDictionary[Operation, range] = WeakKeyDictionary()
 
 
 def _gap(op: Operation) -> range:
-    return range(15 * BROADCAST_ROWS * BLOCK_BYTES)
+    """Where calls keep intermediate results: the largest gap between the tiles of the function."""
+    while not isinstance(op, FuncOp) and (parent := op.parent_op()) is not None:
+        op = parent
+    if op not in _GAPS:
+        budget, start, gaps = chip_of(arch_of(op)).vector_core.memories[Space.VEC].budget, 0, list[range]()
+        tiles = ((x.addr, tile_of(x.result)) for x in op.walk() if isinstance(x, pto.AllocTileOp))
+        placed = ((range_of(at), tile.bytes) for at, tile in tiles if at is not None and tile.space is Space.VEC)
+        for low, high in [*sorted((at.low, at.high + size) for at, size in placed), (budget, budget)]:
+            gaps.append(range(start, min(low, budget))[:MOST_GAP_BYTES])
+            start = max(start, in_blocks(high))
+        _GAPS[op] = max(reversed(gaps), key=len)
+    return _GAPS[op]
 
 
 class Call(NamedTuple):
@@ -241,5 +257,7 @@ def of_gather_pattern(op: pto.TileOp, source: Region) -> Iterator[Call]:
 
 def of_transpose(op: pto.TileOp, source: Region) -> Iterator[Call]:
     tile = tile_of(op.ins[0])
-    blocks = tile.cols * tile.element.size // BLOCK_BYTES
-    yield Call(rearranging.TransposeOp.CALL, tile.element, blocks, -(-source.rows // TRANSPOSED_ROWS))
+    kind, row_bytes = rearranging.TransposeOp, tile.cols * tile.element.size
+    along, down = row_bytes // BLOCK_BYTES, -(-source.rows // TRANSPOSED_ROWS)
+    repeats, times = (down, along) if kind.had_better_go_down(tile.rows, row_bytes) else (along, down)
+    yield Call(kind.CALL, tile.element, repeats, times)

@@ -13,10 +13,14 @@ from ptoc.dialects.pto import PtrType, core_of, mixed_kernels
 from ptoc.dialects.pto.handles import ViewRef
 from ptoc.dialects.pto.hardware import VECTOR_CORES
 from ptoc.dialects.pto.mixed import cube_stages
+from ptoc.dialects.pto.program import evaluate
+from ptoc.dialects.pto.streaming import Bypass
 from ptoc.runtime.simulator.blocks import Blocks
+from ptoc.runtime.simulator.costs import rates_of
 from ptoc.runtime.simulator.global_memory import GlobalArray, GlobalMemory, GlobalView
 from ptoc.runtime.simulator.movement import scalar_of
 from ptoc.runtime.simulator.profile import Profile
+from ptoc.runtime.simulator.shared_memory import SharedMemory
 from ptoc.runtime.simulator.timing import Log
 
 
@@ -50,14 +54,21 @@ class Simulator:
         memory, arrays = self._memory, [cast(GlobalView, value).base for value in values if isinstance(value, ViewRef)]
         with self._lock, memory.holding(arrays):
             launches = [self._launch(name, values, blocks) for name in functions]
-            buffers = [range(array.address, array.address + array.data.nbytes) for array in arrays]
-            return partial(Profile.of, entry, launches, buffers, memory.bytes_loaded, memory.bytes_stored)
+            bypass = Bypass.of(entry)
+            streamed = [values[position].base for position in bypass.pointers if evaluate(bypass.when, values) > 0]
+            shared = partial(SharedMemory, rates_of(entry), [*map(_addresses, arrays)], [*map(_addresses, streamed)])
+            loaded, stored = memory.bytes_loaded, memory.bytes_stored
+            return lambda: Profile.of(entry, launches, shared(), loaded, stored)
 
     def _launch(self, name: str, values: Sequence[Any], count: int | None) -> list[list[Log]]:
         if name not in self._blocks:
             self._blocks[name] = Blocks(self._module, self._kernels[name], self._memory, self._strict)
         most = self._blocks[name].most_resident
         return self._blocks[name].run(values, min(count or most, most) if name in self._cube_stages else count or most)
+
+
+def _addresses(array: GlobalArray) -> range:
+    return range(array.address, array.address + array.data.nbytes)
 
 
 def _bound(parameter: BlockArgument, argument: Any) -> Any:

@@ -32,6 +32,8 @@ class Profile:
     arch: Arch
     blocks: int
     cycles: int
+    launch_microseconds: float
+    """What it takes to start and end the launches, which `cycles` leaves out."""
     pipe_cycles: dict[str, int]
     """How long each pipe was busy, by its short name, such as MTE2. In a group, the most on any of its cores."""
     lane_cycles: dict[str, int]
@@ -45,15 +47,16 @@ class Profile:
 
     @staticmethod
     def of(
-        entry: FuncOp, launches: Sequence[Sequence[Sequence[Log]]], buffers: Sequence[range], loaded: int, stored: int
+        entry: FuncOp, launches: Sequence[Sequence[Sequence[Log]]], memory: SharedMemory, loaded: int, stored: int
     ) -> "Profile":
         """A launch has, for each block, the log of each of its cores."""
         rates = rates_of(entry)
-        memory, spans, elapsed = SharedMemory(rates, buffers), list[Span](), 0.0
+        spans, elapsed, starting = list[Span](), 0.0, 0.0
         lanes: dict[tuple[str, Pipe], float] = {}
         for blocks in launches:
             names = _GROUP_NAMES if len(blocks[0]) > 1 else [""]
             cores = time_launch(list(chain(*blocks)), memory, elapsed)
+            starting += rates.of_launch(len(cores) / len(names) / cores[0].core.count)
             slowest = max(range(len(cores)), key=lambda index: cores[index].end)
             group = list(zip(names, cores[slowest - slowest % len(names) :], strict=False))
             lanes |= {(name, pipe): 0 for name, timeline in group for pipe in timeline.core.pipes}
@@ -70,6 +73,7 @@ class Profile:
             arch=arch_of(entry),
             blocks=len(launches[0]),
             cycles=math.ceil(elapsed - _ROUNDING),
+            launch_microseconds=starting,
             pipe_cycles={pipe.name: alone.get(pipe, 0) + cycles for pipe, cycles in in_groups.items()},
             lane_cycles={_lane_name(*lane): cycles for lane, cycles in busy.items()},
             bytes_loaded=loaded,
@@ -81,13 +85,13 @@ class Profile:
 
     @property
     def microseconds(self) -> float:
-        return 1e6 * self.cycles / chip_of(self.arch).rates.clock_hz
+        return self.launch_microseconds + 1e6 * self.cycles / chip_of(self.arch).rates.clock_hz
 
     @property
     def times_bound(self) -> float:
-        """How many times as long as its bound the kernel takes. It is 1 if neither takes any time."""
+        """How many times as long as its bound the kernel takes. It is infinite for a kernel with no work."""
         least = self.bound.microseconds
-        return self.microseconds / least if least else math.inf if self.cycles else 1
+        return self.microseconds / least if least else math.inf
 
     @property
     def bounding_pipe(self) -> str:
@@ -130,7 +134,7 @@ class Profile:
         return busy / (self.cycles or 1)
 
     def _headline(self) -> str:
-        time = f"{self.cycles:,} modelled cycles, {self.microseconds:,.2f} us"
+        time = f"{self.cycles:,} modelled cycles, {self.microseconds:,.2f} us with the launch"
         distance = f", {self.times_bound:,.2f} times its {self.bound.kind} bound" if self.bound.microseconds else ""
         return f"{self.kernel} on {self.arch}: {time}{distance}"
 

@@ -21,7 +21,6 @@ class Traffic(NamedTuple):
 
     footprint: Footprint
     is_store: bool = False
-    bypasses_l2: bool = False
 
 
 class _Buffer:
@@ -60,7 +59,9 @@ class SharedMemory:
     and the store is charged for that, except that results stay in the room that loads leave by bypassing L2.
     """
 
-    def __init__(self, rates: Rates, buffers: Iterable[range]) -> None:
+    def __init__(self, rates: Rates, buffers: Iterable[range], streamed: Sequence[range]) -> None:
+        """Loads from the addresses that are `streamed` bypass L2."""
+        self._streamed = streamed
         self._rates, self._capacity = rates, rates.l2_bytes // BLOCK_BYTES
         spans = _merged(buffers)
         self._starts, self._buffers = [span.start for span in spans], [*map(_Buffer, spans)]
@@ -90,8 +91,9 @@ class SharedMemory:
                 slow = self._written_back(times, state[index])
                 last_use[index], state[index] = self._now, _WRITTEN | _NOT_READ_SINCE
             else:
-                slow = self._fetched(times, part.bypasses_l2)
-                last_use[index] = np.maximum(times, _UNCACHED) if part.bypasses_l2 else self._now
+                bypasses_l2 = any(part.footprint.low in addresses for addresses in self._streamed)
+                slow = self._fetched(times, bypasses_l2)
+                last_use[index] = np.maximum(times, _UNCACHED) if bypasses_l2 else self._now
                 state[index] &= _WRITTEN
                 latency = self._rates.hbm_latency if slow else latency
             self._l2_free_at = max(self._l2_free_at, start) + times.size * self._l2_cycles

@@ -18,6 +18,8 @@ ZERO_ULP: Final = "PRECISION_0ULP_FTZ_FALSE"
 """The modes in which a call is a software routine that keeps subnormals."""
 
 _GIB = 1 << 30
+_LAUNCH_MICROSECONDS = 0.4, 6.5
+"""On no core and on all: how much longer a task of DK's add takes on A2 than its cores work."""
 
 
 class CallRate(NamedTuple):
@@ -52,6 +54,10 @@ class Rates:
     """What long copies reach. This, the peak and the next are bytes a second for all cores together."""
     l2_rate: float
     l2_bytes: int
+
+    def of_launch(self, share: float) -> float:
+        """The microseconds outside the cores, for a launch on this share of them."""
+        return _LAUNCH_MICROSECONDS[0] + share * (_LAUNCH_MICROSECONDS[1] - _LAUNCH_MICROSECONDS[0])
 
     def of_call(self, name: str, element: ElementType, mode: str | None = None) -> CallRate:
         precise = None if mode is None else self.calls.get((name, element, mode))

@@ -24,6 +24,7 @@ from ptoc.dialects.pto.analysis.flow import ports
 from ptoc.dialects.pto.analysis.ranges import SUBBLOCK_INDICES, Ranges
 from ptoc.dialects.pto.base import writes_global_memory
 from ptoc.dialects.pto.handles import ViewRef, is_handle
+from ptoc.dialects.pto.streaming import Bypass
 from ptoc.errors import PtoError
 from ptoc.lowering.ascend.cube_forms import unread_moves
 from ptoc.lowering.ascend.functions import check_emittable, cores_in_block
@@ -39,6 +40,7 @@ from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
 from ptoc.lowering.ascend.to_ascendc.mat_gather import lower_mat_gather
 from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_merge, lower_sort
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
+from ptoc.lowering.ascend.to_ascendc.streaming import lower_bypass
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
 
 
@@ -126,13 +128,15 @@ class FunctionLowering:
         is_cube = pto.stated_kind(self._function) is pto.KernelKind.CUBE  # whose f32 sums obey the switch too
         if is_cube or not self._is_closed or any(_is_half(value.type) for value in values):
             b.insert(control.DisableSaturationOp())
-        for argument in self._entry.args:
+        bypass, parameters = Bypass.of(self._function), self._entry.args
+        for argument in parameters:
             if isinstance(argument.type, PtrType):
                 pointer = self._entry.insert_arg(PointerType.of(argument.type.element), argument.index)
                 tensor = b.insert(GlobalTensorOp(pointer)).result
                 pointer.name_hint, tensor.name_hint = argument.name_hint, f"{argument.name_hint or 'arg'}_gm"
                 self._handles.views[argument] = ViewRef(tensor)
                 self._replaced_arguments.append(argument)
+        lower_bypass(b, bypass, parameters, self._handles.views)
 
     def _lower(self, op: Operation) -> None:
         b = self._b

@@ -8,12 +8,12 @@ from xdsl.ir import SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
 from ptoc.dialects.ascendc.choice import call_for
+from ptoc.dialects.ascendc.limits import BROADCAST_ROWS
 from ptoc.dialects.building import Index
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.elements.types import F16, F32, U8
 from ptoc.dialects.pto import Access, tile_of
 from ptoc.dialects.pto.hardware import BLOCK_BYTES
-from ptoc.lowering.ascend.scratch_gap import BROADCAST_ROWS
 from ptoc.lowering.ascend.to_ascendc.builder import CoreBuilder, Size
 from ptoc.lowering.ascend.to_ascendc.handles import Handles
 from ptoc.lowering.ascend.to_ascendc.sweep import Call, Rows, sweep

@@ -1,7 +1,7 @@
 """The calls for the instructions that count, gather, scatter and transpose."""
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, UnitAttr
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import rearranging, vector
@@ -78,9 +78,15 @@ def lower_scatter(b: CoreBuilder, handles: Handles, op: pto.TScatterOp) -> None:
 
 def lower_transpose(b: CoreBuilder, handles: Handles, op: pto.TTransOp) -> None:
     source, dst, tile = handles.grid(op.ins[0]), handles.grid(op.dst), tile_of(op.ins[0])
-    numbers = dst.pitch, source.pitch, tile.cols * tile.element.size // BLOCK_BYTES
-    with b.chunks("row", source.rows, TRANSPOSED_ROWS) as (row, _):
-        b.insert(rearranging.TransposeOp(_rows(dst).at(b, 0, row), _rows(source).at(b, row, 0), *map(b.index, numbers)))
+    goes_down = rearranging.TransposeOp.had_better_go_down(tile.rows, tile.cols * tile.element.size)
+    lanes = BLOCK_BYTES // tile.element.size
+    times = tile.rows // TRANSPOSED_ROWS if goes_down else tile.cols // lanes
+    chunks = b.chunks("column", source.cols, lanes) if goes_down else b.chunks("row", source.rows, TRANSPOSED_ROWS)
+    with chunks as (start, _):
+        row, column = (0, start) if goes_down else (start, 0)
+        tensors = _rows(dst).at(b, column, row), _rows(source).at(b, row, column)
+        call = b.insert(rearranging.TransposeOp(*tensors, *map(b.index, (dst.pitch, source.pitch, times))))
+        call.goes_down = UnitAttr() if goes_down else None
 
 
 def _rows(grid: ValidRegion) -> Rows:

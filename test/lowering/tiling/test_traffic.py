@@ -67,7 +67,8 @@ def profile(function, shapes, arch="a3", dtype=np.float32):
 def test_all_cores_together_come_near_the_bound(function, shapes):
     result = profile(function, shapes)
     assert result.blocks == 48
-    assert 1 <= result.times_bound <= (2.4 if function is ROW_BY_ROW else 1.75)
+    working = result.microseconds - result.launch_microseconds
+    assert 1 <= working / result.bound.microseconds <= (2.4 if function is ROW_BY_ROW else 1.75)
 
 
 @pytest.mark.parametrize("arch", ["a3", "a5"])

@@ -37,7 +37,7 @@ def test_one_tile_takes_the_sum_of_the_published_costs():
     assert found.cycles == math.ceil(load + EXP + store)
     assert found.pipe_cycles == {"MTE2": math.ceil(load), "V": EXP, "MTE3": math.ceil(store), "S": 0}
     assert (found.bytes_loaded, found.bytes_stored, found.bounding_pipe) == (BYTES, BYTES, "MTE2")
-    assert found.microseconds == pytest.approx(found.cycles / 1850)
+    assert found.microseconds == pytest.approx(found.cycles / 1850 + 0.5, abs=0.05)  # with the launch of one core
     assert "modelled cycles" in str(found)
 
 
