@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ptoc.dialects import pto
-from ptoc.dialects.elements import Apply, Cast, Constant, ElementType, Expr, Operand, ordered
+from ptoc.dialects.elements import Apply, Constant, ElementType, Expr, Operand, ordered
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.types import BOOL, I16, I32, U16
@@ -19,7 +19,7 @@ from ptoc.lowering.ascend.legalise.instructions import copy, instruction, on_wor
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
 from ptoc.lowering.ascend.legalise.selection import ON_WORDS, Selection, Spread
 from ptoc.lowering.ascend.legalise.site import Site
-from ptoc.lowering.ascend.legalise.steps import Step, steps_of, stored
+from ptoc.lowering.ascend.legalise.steps import Step, steps_of, stored, works_in_place
 from ptoc.lowering.ascend.legalise.views import Indices, Shape, TileSlice, padded
 from ptoc.lowering.scalars import emit_expression
 
@@ -37,7 +37,7 @@ class Emission:
         """`overlap` is the worst between the destination and an operand."""
         root, dst, steps = self._selection.root, self._dst, steps_of(self._selection)
         is_direct = bool(steps) and self._can_write_dst(steps[-1], overlap)
-        if is_direct and overlap is Overlap.NONE and self._works_in_place(steps[-1]) and dst.element is not BOOL:
+        if is_direct and overlap is Overlap.NONE and works_in_place(steps[-1]) and dst.element is not BOOL:
             self._free.append(dst)
         uses = Counter(stored(x) for step in steps for x in step.inputs)
         for step in steps:
@@ -66,13 +66,7 @@ class Emission:
         if self._mask_width(step) > self._dst.shape[1]:
             return False
         reads_operand = any(isinstance(stored(x), Operand) and not self._is_scalar(x) for x in step.inputs)
-        return overlap is Overlap.NONE or not reads_operand or (overlap is Overlap.SAME and self._works_in_place(step))
-
-    def _works_in_place(self, step: Step) -> bool:
-        function = step.node.function
-        if step.body is not None:
-            return step.node.type is not BOOL
-        return not (isinstance(function, Cast | Spread) or function.is_predicate)
+        return overlap is Overlap.NONE or not reads_operand or (overlap is Overlap.SAME and works_in_place(step))
 
     def _granule(self, step: Step) -> int:
         """The unit in which the step writes a row."""
@@ -92,7 +86,7 @@ class Emission:
     def _result_view(self, step: Step, dying: Sequence[Expr]) -> TileSlice:
         node, site = step.node, self._site
         extent, granule = self._selection.extent(node), self._granule(step)
-        if self._works_in_place(step):
+        if works_in_place(step):
             for source in dying:
                 view = self._views[source]
                 is_alike = source.type.bits == node.type.bits and self._selection.extent(source) is extent

@@ -1,6 +1,6 @@
 """The pass that leaves only instructions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, singledispatch
 from typing import cast
@@ -26,8 +26,9 @@ from ptoc.lowering.ascend.legalise.arg_reductions import expand_arg_reduction
 from ptoc.lowering.ascend.legalise.carried_views import expand_carried_views
 from ptoc.lowering.ascend.legalise.cube import expand_cube_op, expand_push, has_short_stride
 from ptoc.lowering.ascend.legalise.elementwise import expand_elementwise, expand_extract, expand_fill_pad
+from ptoc.lowering.ascend.legalise.folding import RADICES
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
-from ptoc.lowering.ascend.legalise.reductions import expand_reduction
+from ptoc.lowering.ascend.legalise.reductions import expand_reduction, fold_reduction
 from ptoc.lowering.ascend.legalise.scratch_budget import ScratchBudget
 from ptoc.lowering.ascend.legalise.site import Site, TileFacts
 from ptoc.lowering.ascend.legalise.sorts import expand_sort
@@ -158,10 +159,12 @@ class _FunctionLegaliser:
         return [ScratchBudget(self._lifetimes, generous=generous) for generous in (True, False)]
 
     def _legalise(self, op: pto.PipeOp) -> None:
+        if isinstance(op, pto.ReductionOp) and self._is_left_to_compiler(op) and self._fold(op):
+            return
         if self._is_instruction(op):
             if not isinstance(op, pto.TileOp) or not lacks_scratch(op, self._chip):
                 return
-            section, scratch = self._attempt(op, None, keeps=True)
+            section, scratch = self._attempt(op, None, partial(_keep, op))
             if not _has_entry(op) or self._budget(op).holds(op, scratch):
                 return self._replace(op, section)
             Rewriter.erase_op(section, safe_erase=False)
@@ -178,6 +181,24 @@ class _FunctionLegaliser:
                 limit = max(int(limit * min(max(budget.free_bytes(op) / sum(scratch), 1 / 64), 3 / 4)), BLOCK_BYTES)
             section, scratch = self._attempt(op, limit)
         self._replace(op, section)
+
+    def _is_left_to_compiler(self, op: pto.ReductionOp) -> bool:
+        """Whoever gives addresses or flags has chosen the instructions too."""
+        tiles = (allocation_of(place.root) for place in self._handles.places.of(op.source))
+        return all(tile is not None and tile.addr is None for tile in tiles) and not self._has_own_flags(scope_of(op))
+
+    def _fold(self, op: pto.ReductionOp) -> bool:
+        """Replaces `op` by a faster sequence, if there is one whose scratch fits."""
+        for radix in RADICES:
+            build = partial(fold_reduction, op, radix=radix, is_instruction=self._is_instruction(op))
+            section, scratch = self._attempt(op, None, build)
+            if scratch and self._budget(op).holds(op, scratch):
+                self._replace(op, section)
+                return True
+            Rewriter.erase_op(section, safe_erase=False)
+            if not scratch:
+                break
+        return False
 
     def _budget(self, op: Operation) -> ScratchBudget:
         generous, tight = self._budgets
@@ -228,18 +249,15 @@ class _FunctionLegaliser:
     def _site(self, limit: int | None) -> Site:
         return Site(self._builder, self._chip, self._handles, limit)
 
-    def _attempt(self, op: pto.PipeOp, limit: int | None, *, keeps: bool = False) -> tuple[Operation, list[int]]:
+    def _attempt(
+        self, op: pto.PipeOp, limit: int | None, build: Callable[[Site], None] | None = None
+    ) -> tuple[Operation, list[int]]:
         """Builds the replacement in a section before `op`. Gives that, and the sizes of its scratch tiles."""
         builder, site = self._builder, self._site(limit)
         builder.point, builder.location = InsertPoint.before(op), op.location
         section = builder.insert(pto.SectionVectorOp(Region(Block())))
         builder.point = InsertPoint.at_end(section.body.block)
-        if keeps and isinstance(op, pto.TileOp):
-            kept = op.clone()
-            kept.location = op.location
-            give_scratch(site, builder.insert(kept))
-        else:
-            legalise_op(op, site)
+        (build or partial(legalise_op, op))(site)
         return section, site.scratch_sizes
 
     def _replace(self, op: pto.PipeOp, section: Operation) -> None:
@@ -250,6 +268,12 @@ class _FunctionLegaliser:
             Rewriter.inline_block(block, InsertPoint.before(section))
             Rewriter.erase_op(section)
         Rewriter.erase_op(op)
+
+
+def _keep(op: pto.TileOp, site: Site) -> None:
+    kept = op.clone()
+    kept.location = op.location
+    give_scratch(site, site.builder.insert(kept))
 
 
 def _mark_bounds_to_check(function: func.FuncOp) -> None:

@@ -12,6 +12,7 @@ from ptoc.dialects.pto.analysis.places import Overlap
 from ptoc.dialects.pto.hardware import REPEAT_BYTES
 from ptoc.lowering.ascend.legalise.elementwise import fill
 from ptoc.lowering.ascend.legalise.evaluation import evaluate
+from ptoc.lowering.ascend.legalise.folding import folded
 from ptoc.lowering.ascend.legalise.instructions import give_scratch
 from ptoc.lowering.ascend.legalise.scalar_loops import loop_over
 from ptoc.lowering.ascend.legalise.site import Site
@@ -20,7 +21,21 @@ from ptoc.lowering.ascend.legalise.views import TileSlice, padded
 
 
 def expand_reduction(op: pto.ReductionOp, site: Site) -> None:
-    source, dst, axis = site.view(op.source), site.view(op.dst), op.axis
+    _reduce(op, site, site.view(op.source))
+
+
+def fold_reduction(op: pto.ReductionOp, site: Site, *, radix: int, is_instruction: bool) -> None:
+    """Builds nothing if folding would not pay."""
+    if (source := folded(op, site, radix)) is None:
+        return
+    if is_instruction:
+        give_scratch(site, site.builder.insert(pto.reduction(op.function, op.axis, site.handle(source), op.dst)))
+    else:
+        _reduce(op, site, source)
+
+
+def _reduce(op: pto.ReductionOp, site: Site, source: TileSlice) -> None:
+    dst, axis = site.view(op.dst), op.axis
     if not source.is_row_major:
         source, dst, axis = source.transposed, dst.transposed, 1 - axis
     if dst.is_empty or source.valid[1 - axis] == 0:

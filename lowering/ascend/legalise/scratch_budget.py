@@ -7,17 +7,19 @@ from xdsl.ir import Operation
 
 from ptoc.lowering.ascend.lifetimes import Allocation, Interval, Lifetimes
 from ptoc.lowering.ascend.packing import Piece, lowest_gap
+from ptoc.lowering.ascend.pipelining import enclosing_loop
 
 
 class ScratchBudget:
     """The gaps between a function's tiles, for ops that are asked about in order.
 
-    A `generous` budget is the free memory after double buffering, with no reuse for tiles that are copied.
+    A `generous` budget is the free memory after double buffering, with no reuse for tiles that a loop copies.
     """
 
     def __init__(self, lifetimes: Lifetimes, *, generous: bool) -> None:
         def piece(buffer: Allocation) -> Piece:
-            live: Interval = lifetimes.stall_free_range(buffer) if generous else buffer.live
+            is_repeated = buffer.address is not None or enclosing_loop(buffer.tiles[0]) is not None
+            live: Interval = lifetimes.stall_free_range(buffer) if generous and is_repeated else buffer.live
             is_doubled = generous and buffer.address is None and lifetimes.gains_from_double_buffering(buffer)
             return Piece(buffer.size * (2 if is_doubled else 1), live, buffer.address)
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import cast
 
-from ptoc.dialects.elements import Apply, Constant, Expr, Operand, ordered
+from ptoc.dialects.elements import Apply, Cast, Constant, Expr, Operand, ordered
 from ptoc.dialects.elements.primitives import Bitcast
+from ptoc.dialects.elements.types import BOOL
 from ptoc.dialects.pto import Access
 from ptoc.lowering.ascend.legalise.selection import Selection, Spread
 
@@ -23,6 +24,14 @@ def stored(x: Expr) -> Expr:
     while isinstance(x, Apply) and isinstance(x.function, Bitcast):
         x = x.operands[0]
     return x
+
+
+def works_in_place(step: Step) -> bool:
+    """Whether its result may take the tile of a source of the same size."""
+    function = step.node.function
+    if step.body is not None:
+        return step.node.type is not BOOL
+    return not (isinstance(function, Cast | Spread) or function.is_predicate)
 
 
 def steps_of(selection: Selection) -> list[Step]:

@@ -130,7 +130,7 @@ def _saturated(x: Expr, to: ElementType, mode: RoundMode, chip: Chip) -> Expr | 
         return Cast(to, mode, saturate=True)(convert(x, F32))
     if to.bits > 16:
         return None
-    whole = Cast(I32, mode, saturate=True)(x)
+    whole = Cast(I16 if to.bits == 8 else I32, mode, saturate=True)(x)
     return _fitting(minimum(maximum(whole, 0), to.highest) if to is U16 else whole, to, chip)
 
 
