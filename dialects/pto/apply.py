@@ -63,7 +63,7 @@ class TApplyOp(ElementwiseOp):
             if not isinstance(value.type, TileType):
                 return Access.SCALAR
             rows, cols = value.type.data.valid
-            return _SPREAD[is_tall and rows == 1, is_wide and cols == 1]
+            return Access.broadcasting(is_tall and rows == 1, is_wide and cols == 1)
 
         return tuple(access(position, value) for position, value in enumerate(self.ins))
 
@@ -93,11 +93,3 @@ class TApplyOp(ElementwiseOp):
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.function_name.data}")
         super().print(printer)
-
-
-_SPREAD = {
-    (False, False): Access.ELEMENT,
-    (True, False): Access.PER_COLUMN,
-    (False, True): Access.PER_ROW,
-    (True, True): Access.SINGLE,
-}

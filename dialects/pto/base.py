@@ -83,6 +83,13 @@ class Access(Enum):
     MASK = "bit j % 8 of byte j / 8 of row i"
     SCRATCH = "nothing"
 
+    @staticmethod
+    def broadcasting(down: bool, along: bool) -> "Access":
+        """Of a tile whose one row may serve all the way down, and whose one column all along each row."""
+        if down:
+            return Access.SINGLE if along else Access.PER_COLUMN
+        return Access.PER_ROW if along else Access.ELEMENT
+
 
 class TileOp(PipeOp):
     """An op of the form `ins(…) outs(…)`. The roles of its operands give its effects."""

@@ -1,17 +1,24 @@
 """Picks the size of a kernel's tiles."""
 
-from dataclasses import dataclass, replace
-from math import inf, prod
-from typing import Final
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import inf, isqrt, prod
+from typing import TYPE_CHECKING, Final
 
 from ptoc.lowering.tiling.axes import Orientation, orient
 from ptoc.lowering.tiling.bounds import is_positive, upper_bound
-from ptoc.lowering.tiling.capacity import LANES, Capacity, capacity_of
+from ptoc.lowering.tiling.capacity import LANES, Capacity
 from ptoc.lowering.tiling.graph import ArgReduce, Axes, Ramp
 from ptoc.lowering.tiling.indices import Axis, Index
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.long_sorts import Spill
 from ptoc.lowering.tiling.machines import Machine
+
+if TYPE_CHECKING:  # a CPU's kernels do without these modules
+    from ptoc.lowering.tiling.demands import Demands
+    from ptoc.lowering.tiling.rearranged import Copied, Rearrangement
 
 _FEW_ROWS: Final = 8
 _TILES_IN_FLIGHT: Final = 16
@@ -20,6 +27,10 @@ _ROW_LENGTHS: Final = (128, 1024)
 _LONGEST_RAMP: Final = 1024
 """Its first tile is filled element by element."""
 _LONGEST_CACHED_ROW: Final = 1 << 16
+_STREAMED_ELEMENTS: Final = 1 << 16
+_CACHED_ELEMENTS: Final = 1 << 13
+_SQUARE: Final = 16
+"""Rows are transposed so many at a time."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,9 @@ class Layout:
     """How many elements a tile takes along each axis."""
     looped: Axes
     """The axes that may be longer than their step."""
+    rearranged: Mapping[Copied, Rearrangement] = field(default_factory=dict["Copied", "Rearrangement"])
+    column_unit: int = 1
+    """Each tile's pitch is a multiple of this, as well as of the kernel's own."""
 
 
 def layouts_of(kernel: Kernel, machine: Machine) -> list[tuple[float, Layout]]:
@@ -42,15 +56,15 @@ def layouts_of(kernel: Kernel, machine: Machine) -> list[tuple[float, Layout]]:
 
     A chip's tiles have static sizes, so rows of unknown length get one layout for each order of magnitude.
     """
-    orientation = orient(kernel, machine)
-    general = _layout(kernel, orientation, machine, inf)
+    sizer = _sizer(kernel, machine)
+    general, orientation = _layout(sizer, inf), sizer.orientation
     if not machine.is_chip or len(kernel.inner) != 1 or orientation.columns != Axes(kernel.inner) or kernel.sorts:
         return [(inf, general)]
     (axis,) = kernel.inner
     if axis not in general.looped or axis.extent.constant is not None or not orientation.rows:
         return [(inf, general)]
     widths = [width for width in _ROW_LENGTHS if 2 * width <= general.steps[axis]]
-    return [*((width, _layout(kernel, orientation, machine, width)) for width in widths), (inf, general)]
+    return [*((width, _layout(sizer, width)) for width in widths), (inf, general)]
 
 
 def with_spills(kernel: Kernel, machine: Machine) -> Kernel:
@@ -65,7 +79,21 @@ def with_spills(kernel: Kernel, machine: Machine) -> Kernel:
     return replace(kernel, spills=spills)
 
 
-def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_inner: float) -> Layout:
+def _sizer(kernel: Kernel, machine: Machine) -> _Sizer:
+    orientation = orient(kernel, machine)
+    if machine.chip is None:
+        # Elementwise tiles become one loop and take no memory. Those that a reduction reads twice should stay in cache.
+        return _Sizer(kernel, orientation, Capacity(_CACHED_ELEMENTS if kernel.inner else _STREAMED_ELEMENTS), machine)
+    from ptoc.lowering.tiling.demands import Demands
+    from ptoc.lowering.tiling.rearranged import rearranging
+
+    orientation, rearranged = (orientation, {}) if orientation.columns else rearranging(kernel, orientation)
+    demands = Demands(kernel, orientation, rearranged, machine.chip)
+    return _Sizer(kernel, orientation, demands.capacity(machine.sorted), machine, demands)
+
+
+def _layout(sizer: _Sizer, longest_inner: float) -> Layout:
+    kernel, orientation, machine = sizer.kernel, sizer.orientation, sizer.machine
     extents = orientation.outer | {axis: axis.extent for axis in kernel.inner}
     bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
     bounds |= {axis: min(bounds[axis], longest_inner) for axis in kernel.inner}
@@ -75,15 +103,18 @@ def _layout(kernel: Kernel, orientation: Orientation, machine: Machine, longest_
         longest = max((bounds[axis] for axis in group), default=1)
         return longest if group.isdisjoint(ramped) else min(longest, _LONGEST_RAMP)
 
-    sizer = _Sizer(kernel, orientation, capacity_of(kernel, orientation, machine), machine)
     height, width = sizer.tile(limit(orientation.rows), limit(orientation.columns), _elements(bounds, kernel))
     steps = dict.fromkeys(extents, 1)
-    steps |= {axis: _even_step(bounds[axis], height, 1) for axis in orientation.rows}
+    steps |= {axis: _even_step(bounds[axis], height, sizer.row_unit) for axis in orientation.rows}
     steps |= {axis: _even_step(bounds[axis], width, LANES) for axis in orientation.columns}
     if machine.is_chip and not kernel.inner and len(extents) == 1:
         steps |= {axis: _fair_step(bounds[axis], width, machine.blocks) for axis in orientation.columns}
+    if not ramped:
+        steps |= sizer.paced(bounds, steps)
     looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
-    return Layout(tuple(orientation.outer), kernel.inner, orientation.rows, orientation.columns, extents, steps, looped)
+    sides, rearranged = (orientation.rows, orientation.columns), sizer.demands.rearranged if sizer.demands else {}
+    unit = sizer.capacity.column_unit
+    return Layout(tuple(orientation.outer), kernel.inner, *sides, extents, steps, looped, rearranged, unit)
 
 
 def _elements(bounds: dict[Axis, float], kernel: Kernel) -> float:
@@ -98,6 +129,30 @@ class _Sizer:
     orientation: Orientation
     capacity: Capacity
     machine: Machine
+    demands: Demands | None = None
+
+    @property
+    def row_unit(self) -> int:
+        return _SQUARE if self.demands is not None and self.demands.transposes else 1
+
+    def paced(self, bounds: dict[Axis, float], steps: dict[Axis, int]) -> dict[Axis, int]:
+        """A better step along the rows, or the only axis, of a chip's kernel whose sizes are all known."""
+        kernel, rows, columns = self.kernel, self.orientation.rows, self.orientation.columns
+        is_swept = any(bounds[axis] > steps[axis] for axis in kernel.inner)
+        is_known = all(axis.extent.constant is not None for axis in (*kernel.outer, *kernel.inner))
+        if self.demands is None or is_swept or not is_known or kernel.sorts or kernel.scope.loops:
+            return {}
+        if not (side := rows or columns) or not side.isdisjoint(kernel.inner):
+            return {}
+        (axis,) = side
+        capacity = self.demands.capacity(self.machine.sorted, resident=True)
+        width = max((steps[each] for each in columns), default=1) if rows else None
+        most, unit = (capacity.widest(1), LANES) if width is None else (capacity.tallest(width), self.row_unit)
+        extent, fewest = int(bounds[axis]), min(self.machine.grain // (width or 1), steps[axis])
+        if not (choices := range(min(most, extent) // unit * unit, max(fewest, 1) - 1, -unit)) or steps[axis] == extent:
+            return {}
+        others = prod(-(-int(bounds[other]) // steps[other]) for other in steps if other != axis)
+        return {axis: self.demands.pace().best_step(extent, choices, width, others, self.machine.blocks)}
 
     def tile(self, rows: float, columns: float, points: float) -> tuple[int, int]:
         """The height and width of a tile, for axes this long in a kernel with this many independent points."""
@@ -106,7 +161,14 @@ class _Sizer:
             return self._sorting(rows, columns, share)
         if inner and self.orientation.columns == inner:
             return self._along_rows(rows, columns, share)
-        if self.orientation.crosses:
+        if self.row_unit > 1 and rows > 1:
+            # Runs in memory are long for every operand if tiles are about square.
+            side = max(isqrt(int(self.capacity.room / self.capacity.per_element)) // _SQUARE, 1) * _SQUARE
+            columns = min(columns, max(self.capacity.widest(int(min(rows, side))), LANES))
+            rows = min(rows, self.capacity.tallest(int(columns)))
+            if not inner:
+                return int(rows), int(columns)
+        elif self.orientation.crosses:
             columns = min(columns, self.machine.colliding if self.orientation.collides else self.machine.crossed)
         if inner and self.orientation.rows == inner:
             return self._along_columns(rows, columns, share)
@@ -123,15 +185,17 @@ class _Sizer:
         capacity = self.capacity
         if not self.machine.is_chip and columns == inf:
             return int(min(rows, _FEW_ROWS)), capacity.widest(1)
-        tight = capacity_of(self.kernel, self.orientation, self.machine, tight=True)
-        # One pass over memory is worth more than double buffering, if there would otherwise be several.
-        longest = max(capacity.widest(1), tight.widest(1) if self.kernel.sweeps > 1 else 0)
-        fits = columns <= (longest if self.machine.is_chip else _LONGEST_CACHED_ROW)
+        fewest, fits = int(min(rows, self.row_unit)), columns <= _LONGEST_CACHED_ROW
+        if self.demands is not None:
+            resident, tight = (self.demands.capacity(0, resident=True, tight=each) for each in (False, True))
+            # One pass over memory is worth more than double buffering, if there would otherwise be several.
+            fits = columns <= max(resident.widest(fewest), tight.widest(fewest) if self.kernel.sweeps > 1 else 0)
+            capacity = resident if fits else capacity
         # A search goes over each tile again that improves on the extreme, so short tiles waste less.
         searches = not self.machine.is_chip and any(isinstance(node, ArgReduce) for node in self.kernel.nodes)
-        width = int(columns) if fits else self.machine.reduced if searches else capacity.widest(1)
+        width = int(columns) if fits else self.machine.reduced if searches else capacity.widest(fewest)
         tallest = capacity.tallest(width) if self.machine.is_chip else max(self.machine.reduced // width, 1)
-        return int(min(rows, tallest, max(share, self.machine.grain / columns, 1))), width
+        return int(min(rows, tallest, max(share, self.machine.grain / columns, fewest))), width
 
     def _along_columns(self, rows: float, columns: float, share: float) -> tuple[int, int]:
         """A reduction of each column: the whole column if that leaves the tile wide enough."""

@@ -9,13 +9,15 @@ from typing import Final, TypeVar
 
 from ptoc.dialects import building
 from ptoc.lowering.tiling.bounds import is_positive
+from ptoc.lowering.tiling.geometry import Cursor
 from ptoc.lowering.tiling.graph import INNER, Axes, Reduce, Scalar, Sort, TileNode
 from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
 from ptoc.lowering.tiling.names import named
 from ptoc.lowering.tiling.scalars import ScalarEmitter
-from ptoc.lowering.tiling.tiles import Cursor, Tiles
+from ptoc.lowering.tiling.softmax import softmax_pairs
+from ptoc.lowering.tiling.tiles import Tiles
 
 _TILE_COUNTER: Final = 1 << 32
 _NEGLIGIBLE: Final = 0.02
@@ -134,14 +136,9 @@ class TileLoops:
         # Each generation of reductions sweeps the inner axis, working out its operands anew. Stores come last.
         per_point = _grouped((node.phase, node) for node in kernel.nodes if _inner_axis(node.axes) is None)
         for _, nodes in sorted(per_point.items()):
-            for axis, reductions in _grouped((node.axis, node) for node in nodes if isinstance(node, Reduce)).items():
-                totals = {reduction: tiles.start_reduction(reduction, cursor) for reduction in reductions}
-                terms = [reduction.operands[0] for reduction in reductions]
-                with self._sweep(axis, terms, cursor) as here:
-                    tiles.compute(terms, here)
-                    for reduction, total in totals.items():
-                        tiles.continue_reduction(reduction, total, here)
-                cursor.values.update(totals.items())
+            pending = (node for node in nodes if isinstance(node, Reduce) and node not in cursor.values)
+            for axis, reductions in _grouped((node.axis, node) for node in pending).items():
+                self._reduce(axis, reductions, cursor)
             for sort in (node for node in nodes if isinstance(node, Sort)):
                 with self._sweep(sort.axis, sort.operands, cursor) as here:
                     tiles.spill_run(sort, here)
@@ -151,6 +148,23 @@ class TileLoops:
             needed = [node for write in writes for node in (write.value, *write.located_by)]
             with self._sweep(axis, needed, cursor) as here:
                 tiles.store(writes, here)
+
+    def _reduce(self, axis: Axis, reductions: Sequence[Reduce], cursor: Cursor) -> None:
+        """Makes `reductions` known by one sweep. A chip, which has no cache for the row, adds a softmax's sum."""
+        tiles, found = self._tiles, softmax_pairs(self._kernel.nodes) if self._hoists else {}
+        pairs = [found[reduction] for reduction in reductions if reduction in found]
+        totals = {node: tiles.start_reduction(node, cursor) for node in (*reductions, *(pair.sum for pair in pairs))}
+        terms = [reduction.operands[0] for reduction in reductions]
+        with self._sweep(axis, terms, cursor) as here:
+            tiles.compute(terms, here)
+            for reduction in reductions:
+                if reduction not in found:
+                    tiles.continue_reduction(reduction, totals[reduction], here)
+            for pair in pairs:
+                tiles.continue_softmax(pair, totals[pair.maximum], totals[pair.sum], here)
+        cursor.values.update(totals.items())
+        for pair in pairs:
+            tiles.finish_softmax(pair, cursor)
 
     @contextmanager
     def _sweep(self, axis: Axis | None, roots: Sequence[TileNode], cursor: Cursor) -> Generator[Cursor]:

@@ -1,7 +1,7 @@
 """Emits the tile ops for the nodes of one tile of a kernel."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Final, cast
 
 from xdsl.dialects import arith
@@ -11,12 +11,13 @@ from xdsl.ir import Attribute, SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Add, Eq, Maximum, Minimum, Mul, Where
+from ptoc.dialects.elements.primitives import Add, Eq, Exp, Maximum, Minimum, Mul, Sub, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, I32, U8
 from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.fusion import Write
+from ptoc.lowering.tiling.geometry import Cursor, Geometry
 from ptoc.lowering.tiling.graph import (
     ArgReduce,
     Axes,
@@ -37,43 +38,17 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, least
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.layout import Layout
 from ptoc.lowering.tiling.long_sorts import LongSort
-from ptoc.lowering.tiling.names import named, tile_names
+from ptoc.lowering.tiling.names import tile_names
 from ptoc.lowering.tiling.scalars import ScalarEmitter
+from ptoc.lowering.tiling.softmax import SoftmaxPair
 from ptoc.lowering.tiling.source import GlobalBuffer
 
 _MOST_LOADS_AHEAD: Final = 32
 
-_BROADCASTS: Final = {
-    (False, False): pto.Access.ELEMENT,
-    (True, False): pto.Access.PER_COLUMN,
-    (False, True): pto.Access.PER_ROW,
-    (True, True): pto.Access.SINGLE,
-}
 _SEARCHES: Final[dict[Function, tuple[type[pto.ArgReductionOp], ...]]] = {
     Maximum(): (pto.TColArgMaxOp, pto.TRowArgMaxOp),
     Minimum(): (pto.TColArgMinOp, pto.TRowArgMinOp),
 }
-
-
-@dataclass(frozen=True)
-class Cursor:
-    """The tile that is being worked on, along the axes whose loops are open, and the nodes that are known there."""
-
-    starts: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
-    lengths: dict[Axis, Index] = field(default_factory=dict[Axis, Index])
-    values: dict[TileNode, SSAValue] = field(default_factory=dict[TileNode, SSAValue])
-    carries: dict[Scan, SSAValue] = field(default_factory=dict[Scan, SSAValue])
-    """In a sweep, what each scan has come to before this tile."""
-
-    def along(self, axis: Axis, start: Index, length: Index) -> "Cursor":
-        return replace(self, starts=self.starts | {axis: start}, lengths=self.lengths | {axis: length})
-
-    def nested(self) -> "Cursor":
-        """For the inside of a region, whose values do not outlive it."""
-        return replace(self, values=dict(self.values))
-
-    def at_start(self, index: Index) -> Index:
-        return index.replace({axis: self.starts.get(axis, ZERO) for axis in index.axes})
 
 
 class Tiles:
@@ -90,7 +65,13 @@ class Tiles:
         self._spills = kernel.spills
         self._companions: dict[TileNode, SSAValue] = {}
         """The positions of a sort in one tile, and the extremes so far of a search that sweeps."""
-        self._unit = kernel.column_unit
+        geometry = Geometry(scalars, layout, max(kernel.column_unit, layout.column_unit), base_of)
+        self._sides, self._allocate, self._window = geometry.sides, geometry.allocate, geometry.window
+        self._rearranging = None
+        if layout.rearranged:
+            from ptoc.lowering.tiling.rearranged_copies import RearrangedCopies
+
+            self._rearranging = RearrangedCopies(scalars.builder, geometry, layout.rearranged)
         self._names = tile_names(kernel, lambda buffer: base_of(buffer)[0].name_hint)
         self._counts: dict[tuple[Axis, ElementType], SSAValue] = {}
         self._ramps = [node for node in kernel.nodes if isinstance(node, Ramp)]
@@ -120,6 +101,9 @@ class Tiles:
 
     def store(self, writes: Sequence[Write], cursor: Cursor) -> None:
         self.compute((node for write in writes for node in (write.value, *write.located_by)), cursor)
+        if self._rearranging is not None:
+            self._rearranging.store([write for write in writes if write in self._layout.rearranged], cursor)
+            writes = [write for write in writes if write not in self._layout.rearranged]
         tiles = [self._storable(write, cursor) for write in writes]
         for write, tile in zip(writes, tiles, strict=True):
             with self._builder.at(write.store.op.location):
@@ -138,6 +122,8 @@ class Tiles:
             copy.store_runs(self._sides(axes)[0], self._windows(access, axes, cursor), attributes)
 
     def _load(self, node: Read, cursor: Cursor) -> SSAValue:
+        if self._rearranging is not None and node in self._layout.rearranged:
+            return self._rearranging.load(node, cursor)
         access, axes = node.access, node.axes
         tile = self._allocate(node.type, axes, cursor, row_major=self._is_scattered(access, axes))
         if not node.operands:
@@ -183,6 +169,31 @@ class Tiles:
                 self._continue_search(reduction, total, cursor)
             else:
                 self._apply(reduction.function, [total, self._reduction(reduction, cursor)], total)
+
+    def continue_softmax(self, pair: SoftmaxPair, largest: SSAValue, total: SSAValue, cursor: Cursor) -> None:
+        """The sum so far is of terms less the largest so far, so it shrinks when that grows."""
+        maximum, sum = pair
+
+        def apply(function: Function, *values: SSAValue) -> SSAValue:
+            return self._apply(function, values, self._allocate(maximum.type, maximum.axes, cursor))
+
+        with self._builder.at(sum.op.location):
+            grown = apply(Maximum(), largest, self._reduction(maximum, cursor))
+            # While every term is -inf, subtracting their largest would make the sum a NaN for good.
+            shift = apply(Maximum(), grown, self._builder.constant(maximum.type.lowest, maximum.type.signless))
+            kept = apply(Mul(), total, apply(Exp(), apply(Sub(), largest, shift)))
+            self._apply(Identity(), [grown], largest)
+            cursor = cursor.nested()
+            cursor.values[maximum] = shift
+            self.compute(sum.operands, cursor)
+            self._apply(Add(), [kept, self._reduction(sum, cursor)], total)
+
+    def finish_softmax(self, pair: SoftmaxPair, cursor: Cursor) -> None:
+        """If the largest term is still -inf, the sum is a NaN after all."""
+        largest, total = (cursor.values[node] for node in pair)
+        with self._builder.at(pair.sum.op.location):
+            flaw = self._apply(Sub(), [largest, largest], self._allocate(pair.sum.type, pair.sum.axes, cursor))
+            self._apply(Add(), [total, flaw], total)
 
     def _continue_search(self, node: ArgReduce, found: SSAValue, cursor: Cursor) -> None:
         """A line takes its position from this tile if that changes its extreme, which nothing does to a NaN."""
@@ -290,7 +301,7 @@ class Tiles:
         if isinstance(operand, Scalar):
             return pto.Access.SCALAR
         rows, columns = self._sides(operand.axes)
-        return _BROADCASTS[rows != sides[0], columns != sides[1]]
+        return pto.Access.broadcasting(rows != sides[0], columns != sides[1])
 
     def _apply(self, function: Function, values: Sequence[SSAValue], result: SSAValue) -> SSAValue:
         """For operands that are scalars, or tiles of the result's shape."""
@@ -401,45 +412,3 @@ class Tiles:
         if rows is None or access.moves_elements:
             return False
         return rows in access.data_axes or (self._for_chip and access.address.coefficient(rows) != ONE)
-
-    def _window(self, access: GlobalAccess, axes: Axes, cursor: Cursor) -> SSAValue:
-        b, value = self._builder, self._scalars.value
-        pointer, origin = self._base_of(access.buffer)
-        if (offset := origin + cursor.at_start(access.address)) != ZERO:
-            named(self._scalars.index(offset), "offset")
-            pointer = b.insert(pto.AddPtrOp(pointer, value(offset))).result
-        rows, columns = self._sides(axes)
-        sizes = [value(ONE if side is None else cursor.lengths[side]) for side in (rows, columns)]
-        column_stride = ONE if columns is None else access.address.coefficient(columns)
-        width = 1 if columns is None else self._layout.steps[columns]
-        row_stride = Index.of(width) if rows is None else access.address.coefficient(rows)
-        view = b.insert(pto.MakeTensorViewOp(pointer, sizes, [value(row_stride), value(column_stride)])).result
-        return b.insert(pto.PartitionViewOp(view, [b.index(0)] * 2, sizes)).result
-
-    def _sides(self, axes: Axes) -> tuple[Axis | None, Axis | None]:
-        """The axes along the rows and the columns of a node's tile; None where it has just one."""
-        layout = self._layout
-        rows, columns = (next(iter(axes & role), None) for role in (layout.rows, layout.columns))
-        return (
-            rows if rows is not None and layout.steps[rows] > 1 else None,
-            columns if columns is not None and layout.steps[columns] > 1 else None,
-        )
-
-    def _allocate(self, type: ElementType, axes: Axes, cursor: Cursor, *, row_major: bool = False) -> SSAValue:
-        sides = self._sides(axes)
-        rows, columns = (1 if side is None else self._layout.steps[side] for side in sides)
-        valid = [ONE if side is None else cursor.lengths[side] for side in sides]
-        layout, unit = pto.Layout.ROW_MAJOR, self._unit
-        if type is BOOL:
-            type, columns, valid[1], unit = U8, -(-columns // 8), valid[1].ceil_div(8), pto.BLOCK_BYTES
-        elif columns == 1:
-            unit = pto.BLOCK_BYTES // type.size
-            if rows > 1 and self._layout.columns and not row_major:
-                layout, rows, unit = pto.Layout.COL_MAJOR, _rounded_up(rows, self._unit), 1
-        tile = pto.Tile(type, rows, _rounded_up(columns, unit), valid[0].constant, valid[1].constant, layout)
-        dynamic = [self._scalars.value(extent) if extent.constant is None else None for extent in valid]
-        return self._builder.insert(pto.AllocTileOp(tile.type, *dynamic)).result
-
-
-def _rounded_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
