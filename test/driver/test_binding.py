@@ -180,3 +180,23 @@ def test_new_scalars_need_no_python_and_are_still_checked(monkeypatch):
     for k, n in (2.0, 256), (2.0, -129), (2.0, (1 << 64) + 1), (2.0, 1.0), ("2", 1), (None, 1):
         with pytest.raises(ArgumentError):
             kernel(x, y, k, n)
+
+
+@on_cpu_and_interp
+def test_printed_loops_refuse_one_array_twice(target):
+    """The load of each step would have to see the store of the step before."""
+    text = function(
+        "%x: !pto.ptr<f32>, %y: !pto.ptr<f32>",
+        """%t = pto.alloc_tile : !T<1x8xf32>
+        scf.for %i = %c8 to %c32 step %c8 {
+          %before = arith.subi %i, %c8 : index
+          load %t, %x at %before
+          store %t, %y at %i
+        }""",
+    )
+    x, loops = numbers(), ptoc.compile(str(lower(parse(text), "loops")), target)
+    loops(x, numbers())
+    with pytest.raises(ArgumentError, match="'y' and 'x' are one array"):
+        loops(x, x)
+    compiled(text, target)(x, x)
+    assert x.tolist() == list(range(8)) * 4

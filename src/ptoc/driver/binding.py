@@ -172,8 +172,8 @@ def _separate(program: Program, binding: Binding, written: int, other: int) -> N
     given = [binding.original(position) for position in (written, other)]
     if (written, other) in program.ordered and program.parameters[other].read and is_same_array(*given):
         raise ArgumentError(
-            "arguments '{}' and '{}' are one array, but this IR was tiled for two, and reads one after it writes the "
-            "other; pass separate arrays, or compile the tensor function itself".format(*names)
+            "arguments '{}' and '{}' are one array, but this IR was lowered for two, and may read one after it writes "
+            "the other; pass separate arrays, or compile the function that it was lowered from".format(*names)
         )
     if written in binding.originals or other in binding.originals or not program.parameters[other].read:
         return

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -23,10 +24,20 @@ def build(source: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
     with reporting_stack_overflow():
         module, entry = _prepared(source, target, entry)
         # Tiling and fusion have already relied on distinct parameters, so what they wrote cannot be merged.
-        if stage_of(module) in (None, Stage.ASCENDC) or entry in programs_of(module):
+        if entry in programs_of(module):
             return _build_checked(module, target, entry)
+        if stage_of(module) in (None, Stage.ASCENDC):
+            return _for_distinct_arrays(_build_checked(module, target, entry))
         build_merged = partial(_build_merged, source, target, entry)
         return replace(_build_checked(module, target, entry), build_merged=build_merged)
+
+
+def _for_distinct_arrays(kernel: Kernel) -> Kernel:
+    """Nothing records the order of its reads and writes, so any read may follow any write."""
+    pairs = frozenset(permutations(range(len(kernel.parameters)), 2))
+    return replace(
+        kernel, interface=replace(kernel.interface, program=replace(kernel.interface.program, ordered=pairs))
+    )
 
 
 def _prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[ModuleOp, str]:
