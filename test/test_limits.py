@@ -9,6 +9,7 @@ import ptoc
 from ptoc.dialects.limits import MAX_NESTING
 from ptoc.dialects.parsing import parse
 from ptoc.dialects.printing import to_text
+from ptoc.lowering.pipelines import lower
 from support.tile_text import function
 
 on_host_targets = pytest.mark.parametrize("target", ["cpu", "interp", "sim"])
@@ -106,3 +107,11 @@ def test_a_splat_takes_no_memory_for_its_elements(literal):
     tracemalloc.stop()
     assert f"dense<-2.500000e+00> : tensor<{1 << 32}xf32>" in text
     assert peak < 16 << 20
+
+
+def test_a_long_chain_of_ops_is_cut_into_loops_of_bounded_length():
+    x, text = np.zeros(8, np.float32), call_tree(9)
+    loops = to_text(lower(parse(text), "loops"))
+    assert loops.count("scf.parallel") == 2
+    ptoc.compile(loops, "interp")(x, 1)
+    assert x.tolist() == [512] * 8

@@ -2,7 +2,7 @@
 
 Stores and reductions keep their order, and neighbours of one shape share a nest unless one iteration would depend on
 another. Every other value moves into the nests that use it. It stays where it is, with a buffer of its own, only if
-moving it would repeat real work or would carry a load past a store to the same memory.
+moving it would repeat real work, carry a load past a store to the same memory, or make a nest very long.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ _REPEATABLE_COST = 6
 _COSTLY: tuple[type[Function], ...] = (p.Div, p.Sqrt, p.Exp, p.Log, p.Sin, p.Cos, p.Pow, p.Fmod, p.Gcd)
 _ACCESSES_PER_SPACE = 64
 """A nest that has this many is closed to further stores, which keeps the search for conflicts linear."""
+_MEMBERS_PER_NEST = 256
+"""A nest that has this many takes no more real work: LLVM's time grows with the square of a loop body's length."""
 
 
 class _Touch(NamedTuple):
@@ -43,6 +45,10 @@ class Nest:
     members: list[tuple[Node, Axes]] = field(default_factory=list[tuple[Node, Axes]])
     kept: dict[Node, Nest] = field(default_factory=dict[Node, "Nest"])
     """The members that go to a buffer, each with the last nest that reads it."""
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.members) >= _MEMBERS_PER_NEST
 
 
 def plan_nests(nodes: Sequence[Node], fuse: bool) -> list[Nest]:
@@ -89,7 +95,7 @@ class _Planner:
             return False
         nest, axes = users[0]
         is_evaluated_once = len(users) == 1 and all(axis is None or axis in axes for axis in nest.shape.axes)
-        return is_evaluated_once or self._costs[node] <= _REPEATABLE_COST
+        return (is_evaluated_once and not nest.is_full) or self._costs[node] <= _REPEATABLE_COST
 
     def _can_load_in(self, load: Load, nest: Nest, axes: Axes) -> bool:
         span = self._spans[load]
@@ -101,7 +107,7 @@ class _Planner:
 
     def _can_join(self, node: Node, users: Sequence[tuple[Nest, Axes]]) -> bool:
         """Whether `node` can open the earliest nest so far."""
-        if not self._nests or not self._fuse or (nest := self._nests[-1]).shape != node.shape:
+        if not self._nests or not self._fuse or (nest := self._nests[-1]).shape != node.shape or nest.is_full:
             return False
         if any(user is nest and (isinstance(node, ReduceNode) or axes != node.shape.axes) for user, axes in users):
             return False
