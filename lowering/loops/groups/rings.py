@@ -18,7 +18,7 @@ from ptoc.lowering.loops.grids import Grid, GridLoops, Pair
 from ptoc.lowering.loops.groups.counters import CUBE_CORE, Counter
 from ptoc.lowering.loops.groups.entries import EntryChecks, Packing
 from ptoc.lowering.loops.groups.signals import SignalLoops
-from ptoc.lowering.loops.memory import Buffer
+from ptoc.lowering.loops.memory import Buffer, Extent, Shape, StridedAccess
 from ptoc.lowering.loops.values import Values
 from ptoc.lowering.scalars import emit_expression
 
@@ -177,8 +177,18 @@ class RingLoops:
         axes = [ViewAxis[SSAValue](0, b.maximum(pitch, 0))], [ViewAxis[SSAValue](0, 1)]
         grid = Grid(self._staging[ring.ready_flag], element, b.add(first, start), axes)
         self._require_in_slot(op, ring, grid, first, shape)
+        self._require_global_slot(op, ring, grid, shape)
         has_lines = b.either(b.compare("sgt", shape[0], 1), op.own_split.axis == 0)
         return grid, Packing(element.size, b.select(has_lines, pitch, 0))
+
+    def _require_global_slot(self, op: Operation, ring: Ring, staged: Grid, shape: Pair) -> None:
+        """The array that a chip would pass the entry through has to be long enough."""
+        assert ring.gm is not None
+        b, slots, element = self._b, self._values.view(ring.gm), pto.pointer_of(ring.gm).element
+        last = staged.position(b, [b.sub(count, 1) for count in shape])
+        byte = b.add(b.mul(last, staged.element.size), ring.gm_offset + staged.element.size - 1)
+        end = StridedAccess(slots.base, element, b.add(slots.offset, b.div(byte, element.size)), (0, 0))
+        self._checker.require_inside(end, Shape(*(Extent.of(b.minimum(count, 1), 1) for count in shape)), op)
 
     def _require_in_slot(self, op: Operation, ring: Ring, grid: Grid, slot_start: Index, shape: Pair) -> None:
         b = self._b

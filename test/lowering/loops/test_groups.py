@@ -111,6 +111,14 @@ def test_blocks_that_wait_for_one_another_have_to_fit_on_the_chip():
         run(across_blocks("a3", blocks=100), "interp", "a3")
 
 
+def test_each_block_needs_slots_of_its_own():
+    program = to_vectors("a3", 1, steps=2, blocks=2)
+    a, b, slots = program.inputs
+    error, ops = fault_of(program._replace(inputs=[a, b, slots[:-1]]), "a3")
+    assert "outside the array passed for" in error.message
+    assert ops == ["tpush_to_aiv"]
+
+
 _FREE_FIRST = r"(pto.tadd.*)\n(.*tfree.*)", r"\2\n\1"
 _POP_TWICE = r"(%e\d+) (= pto.tpop.*)", r"\1 \2\n%second \2"
 _SMALL_SLOTS = r"slot_size = (8192|4096)", "slot_size = 2048"
