@@ -1,6 +1,7 @@
 """Binds the operands of a matrix product, and reports a tile that the instruction would misread."""
 
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
@@ -16,8 +17,11 @@ from ptoc.runtime.simulator import costs
 from ptoc.runtime.simulator.boxes import Rectangle, as_stored, packed_pitch, whole_boxes
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
-from ptoc.runtime.simulator.tile_memory import Region, TileMemory
+from ptoc.runtime.simulator.tile_memory import Array, Region, TileMemory
 from ptoc.runtime.simulator.vector import nothing
+
+_MOST_TERMS: Final = 1 << 18
+"""NumPy's BLAS starts threads for more, and on a busy machine waits far longer for them than the product takes."""
 
 
 def multiply(op: pto.MatmulOp, memory: TileMemory, operands: Sequence[Region]) -> Work:
@@ -48,7 +52,7 @@ def multiply(op: pto.MatmulOp, memory: TileMemory, operands: Sequence[Region]) -
         for value in op.ins:
             check_packing(op, memory, value, regions[value])
         (a, undefined_a), (b, undefined_b) = left.read(), right.read()
-        total = (a.astype(wide) @ b.astype(wide)).astype(element.numpy)
+        total = _product(a.astype(wide), b.astype(wide)).astype(element.numpy)
         undefined = np.logical_or.outer(undefined_a.any(1), undefined_b.any(0))
         if start is not None:
             first, undefined_first = start.read()
@@ -62,6 +66,11 @@ def multiply(op: pto.MatmulOp, memory: TileMemory, operands: Sequence[Region]) -
     written = MemoryAccess(op, AccessKind.CHAINED if is_chained else AccessKind.WRITE, boxes.footprint)
     reads = (MemoryAccess(op, AccessKind.READ, each.footprint) for each in (left, right, bias) if each is not None)
     return Work(op, perform, costs.of_product(op, m, k, n), *reads, written)
+
+
+def _product(a: Array, b: Array) -> Array:
+    rows = max(_MOST_TERMS // b.size, 1)
+    return np.concatenate([a[top : top + rows] @ b for top in range(0, len(a), rows)])
 
 
 def _check_operand(op: pto.MatmulOp, value: SSAValue, region: Region, shape: tuple[int, int], names: str) -> None:

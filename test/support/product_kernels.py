@@ -151,7 +151,7 @@ def dequantised(a, b, out):
     out[:] = ptoc.matmul(a, b, ptoc.DT_FP16, extend_params={"scale": 1 / 128})
 
 
-@case("m", lambda a, b: np.where(abs(a @ b) < 64, a @ b * 1024, a @ b * 1e99), F16, of(I8, (9, 300), (300, 20)))
+@case("m", lambda a, b: np.where(abs(a @ b) < 64, a @ b * 1024, np.copysign(np.inf, a @ b)), F16, of(I8, (9, 300), (300, 20)))
 def overflowing(a, b, out):
     out[:] = ptoc.matmul(a, b, ptoc.DT_FP16, extend_params={"scale": 1024.0})
 
@@ -197,7 +197,7 @@ def loop_over_rows(a: ptoc.Tensor([ptoc.DYNAMIC, ...]), b, out: ptoc.Tensor([pto
 @case("m", np.matmul, F32, *(of(F32, (70, k), (k, 80)) for k in (100, 7)))
 def loop_over_depth(a: ptoc.Tensor([70, ptoc.DYNAMIC]), b: ptoc.Tensor([ptoc.DYNAMIC, 80]), out):
     for k in ptoc.loop(0, len(b), 32):
-        part = a[:, k : k + 32] @ b[k : k + 32]
+        part = ptoc.view(a, [70, 32], [0, k]) @ ptoc.view(b, [32, 80], [k, 0])
         if k == 0:
             out[:] = part
         else:
