@@ -68,7 +68,7 @@ def _share_parameters(cube: FuncOp, vector: FuncOp) -> None:
     matches: dict[BlockArgument, BlockArgument] = dict(zip(own, cube.args, strict=False))
     if any(a.type != b.type for a, b in matches.items()):
         named = {(argument.name_hint, argument.type): argument for argument in cube.args if argument.name_hint}
-        matches = {each: named.pop(key) for each in own if (key := (each.name_hint, each.type)) in named}
+        matches = {each: named.pop(key) for each in own if (key := (each.name_hint or "", each.type)) in named}
 
     def append(function: FuncOp, like: BlockArgument) -> BlockArgument:
         argument = function.body.block.insert_arg(like.type, len(function.args))

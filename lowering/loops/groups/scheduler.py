@@ -47,9 +47,12 @@ def scheduler(group: Group, cores: Mapping[KernelKind, tuple[func.FuncOp, int]],
             b.compare("sle", blocks, group.resident_blocks), lambda: run(0, blocks), lambda: [len(messages)]
         )
 
+    def run_if_sound(block: SSAValue, status: Index) -> list[Index]:
+        return b.branch(b.compare("eq", status, 0), lambda: run(block, 1), lambda: [status])
+
     def run_in_order() -> list[Index]:
         """So that plain additions are atomic, and sums are repeatable."""
-        return b.fold(0, blocks, [0], lambda at, s: b.branch(b.compare("eq", s, 0), lambda: run(at, 1), lambda: [s]))
+        return b.fold(0, blocks, [0], run_if_sound)
 
     if group.resident_blocks > 1 or has_atomics(group.ops):
         run_all = run_together if group.resident_blocks > 1 else run_in_order

@@ -12,7 +12,7 @@ from ptoc.lowering.pipelines import Stage, lower
 from ptoc.tools.run import main as pto_run
 from support.mixed_programs import CASES, across_blocks, raw_signals, slot_views, to_cube, to_vectors
 from support.ops.case import IS_EXHAUSTIVE
-from support.tile_text import on_cpu_and_interp
+from support.tile_text import function, on_cpu_and_interp
 
 
 def runs():
@@ -62,6 +62,48 @@ def test_a_view_may_name_the_slots_of_tiles():
     view = "%all = pto.make_tensor_view %slots, shape = [%c32], strides = [%c1] : !pto.tensor_view<?xf32>"
     declaration = rf"{view}\n\1(gm_slot_tensor = %all : !pto.tensor_view<?xf32>"
     run(edited(to_vectors("a3", 1, steps=3), r"(pto.ai.*)\(gm_slot_buffer [^,]*", declaration), "sim", "a3")
+
+
+@on_cpu_and_interp
+def test_a_while_loop_keeps_what_it_carries_while_its_core_waits(target):
+    loop = r"""scf.while (%at = \1) : (index) -> index {
+      %more = arith.cmpi slt, %at, \2 : index
+      scf.condition(%more) %at : index
+    } do {
+    ^body(%row: index):\3
+      %next = arith.addi %row, %c32 : index
+      scf.yield %next : index
+    }
+    return"""
+    program = to_vectors("a5", 1, slots=1, blocks=7)
+    run(
+        edited(program, r"(?s)scf.for %row = (\S+) to (\S+) step %c32 \{(.*?)\}\s*return", f"%end = {loop}"),
+        target,
+        "a5",
+    )
+
+
+def test_the_blocks_of_a_group_add_atomically():
+    program = to_cube("a3", 1, steps=1, blocks=6)
+    program = edited(program, r"(pto.tstore.*)", r"\1 {atomicType = #pto<atomic_type atomic_add>}")
+    program = edited(program, r"offsets = \[%row, %c0\]", "offsets = [%c0, %c0]")
+    expected = program.before.copy()
+    expected[:32] += program.expected.reshape(6, 32, 32).sum(0)
+    run(program._replace(expected=expected), "cpu", "a3")
+
+
+def test_a_kernel_of_vector_cores_alone_waits_for_all_blocks():
+    body = """%id = pto.get_block_idx
+    %block = arith.index_cast %id : i64 to index
+    %own = arith.muli %block, %c8 : index
+    %mirrored = arith.subi %c32, %own : index
+    %t = pto.alloc_tile : !T<1x8xf32>
+    load %t, %x at %own
+    pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<aiv_only>
+    store %t, %x at %mirrored"""
+    x = np.arange(40, dtype=np.float32)
+    ptoc.compile(function("%x: !pto.ptr<f32>", body))(x, blocks=5)
+    np.testing.assert_array_equal(x.reshape(5, 8), np.arange(40).reshape(5, 8)[::-1])
 
 
 def test_the_loops_print_and_run_again():
