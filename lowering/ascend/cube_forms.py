@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
@@ -25,6 +26,8 @@ def unread_moves(module: Operation) -> set[Operation]:
     They have no effect, so one for which there is no instruction is left out and not refused.
     """
     if not (moves := [op for op in module.walk() if isinstance(op, pto.CubeMoveOp)]):
+        return set()
+    if any(isinstance(op, FuncOp) and op.is_declaration for op in module.walk()):
         return set()
     used = (value for op in module.walk() for value in _tiles_read(op))
     spaces = {tile_of(value).space for value in used if isinstance(value.type, TileType)}

@@ -11,6 +11,7 @@ from interop import vendor_headers
 import ptoc
 from ptoc.embedding import emit, parse
 from support.host_model.build import rewrite_launches
+from support.mixed_programs import CASES
 
 # The vendor's own host code uses all of these, half and bfloat16_t included, with no header that defines them.
 BUILT_IN = """
@@ -82,6 +83,12 @@ def test_device_functions_that_take_tiles_and_views():
       return
     }"""
     assert not host_pass_errors(emit(parse(text), "pto-isa"))
+
+
+@pytest.mark.parametrize("arch", ["a3", "a5"])
+@pytest.mark.parametrize("name", ["attention", "syncall-vectors"])
+def test_kernels_that_signal(name, arch):
+    assert not host_pass_errors(emit(parse(CASES[name].make(arch).text), "pto-isa", arch))
 
 
 def test_the_tile_types_need_their_own_header():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import singledispatchmethod
+from functools import cached_property, singledispatchmethod
 from typing import Final
 
 from xdsl.context import Context
@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ptoc.dialects import pto
 from ptoc.dialects.building import Index
 from ptoc.dialects.pto import KernelKind, Pipe, SignalMode, arch_of, mixed_kernel_of, stated_kind
+from ptoc.dialects.pto.analysis.ranges import range_of
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.hardware import SIGNAL_IDS, VECTOR_CORES, has_direct_rings
 from ptoc.lowering.ascend.functions import cannot_emit, cores_in_block, tile_functions
@@ -24,8 +25,8 @@ _PIPES: Final = {
     KernelKind.VECTOR: (Pipe.MTE3, Pipe.V, Pipe.MTE2),
 }
 """Those that can signal in every mode, on every chip. The first stands in for any other."""
-_ALL_CUBES, _TO_CUBE, _FROM_CUBE, _ALL_VECTORS = range(11, 15)
-"""The flags that the vendor keeps for `syncall`."""
+_SYNCALL_IDS: Final = range(11, 15)
+"""The flags that the vendor's library takes for it, and that kernels therefore seldom use."""
 _WITHIN_KIND: Final = (SignalMode.ALL_OF_KIND, SignalMode.VECTOR_PAIR)
 
 
@@ -63,6 +64,7 @@ class _Signals:
         self._function, self._kind = function, stated_kind(function) or KernelKind.VECTOR
         self._is_direct = has_direct_rings(arch_of(function))
         self._b = TileBuilder(InsertPoint.at_start(function.body.blocks[0]))
+        self._ops = [*own, *peers]
         self._arriving = {
             (op.flag % SIGNAL_IDS if isinstance(op.flag, int) else None, op.mode)
             for ops in (own, peers)
@@ -121,18 +123,35 @@ class _Signals:
             return
         if op.used_cores is not None:
             self._expect_every_core(op, self._b.as_index(op.used_cores))
+        if len(self._spare_ids) < len(_SYNCALL_IDS):
+            raise cannot_emit(op, f"it needs {len(_SYNCALL_IDS)} flags that no queue or signal of the kernel uses")
+        all_cubes, to_cube, from_cube, all_vectors, *_ = self._spare_ids
         self._b.insert(pto.BarrierOp(Pipe.ALL))
         is_cube = self._kind is KernelKind.CUBE
         if len(op.kinds) > 1 and not is_cube:
-            self._set(Pipe.S, _TO_CUBE, SignalMode.GROUP)
-            self._wait(Pipe.S, _FROM_CUBE, SignalMode.GROUP)
+            self._set(Pipe.S, to_cube, SignalMode.GROUP)
+            self._wait(Pipe.S, from_cube, SignalMode.GROUP)
             return
         if len(op.kinds) > 1:
-            self._wait(Pipe.S, _TO_CUBE, SignalMode.GROUP)
+            self._wait(Pipe.S, to_cube, SignalMode.GROUP)
         for step in self._set, self._wait:
-            step(Pipe.S, _ALL_CUBES if is_cube else _ALL_VECTORS, SignalMode.ALL_OF_KIND)
+            step(Pipe.S, all_cubes if is_cube else all_vectors, SignalMode.ALL_OF_KIND)
         if len(op.kinds) > 1:
-            self._set(Pipe.S, _FROM_CUBE, SignalMode.GROUP)
+            self._set(Pipe.S, from_cube, SignalMode.GROUP)
+
+    @cached_property
+    def _spare_ids(self) -> list[int]:
+        """The same for both halves. An id that could be anything is taken to keep off the vendor's, as it has to."""
+        kernel = mixed_kernel_of(self._function)
+        rings = (
+            ring for half in (kernel.functions if kernel else [self._function]) for ring in pto.rings_of(half).values()
+        )
+        used = {flag for ring in rings for flag in (ring.ready_flag, ring.free_flag)}
+        for span in (range_of(op.flag) for op in self._ops if isinstance(op, pto.SignalOp)):
+            is_known = span.low >= 0 and span.high < SIGNAL_IDS * VECTOR_CORES
+            flags = range(span.low, span.high + 1) if is_known else set(range(SIGNAL_IDS)) - set(_SYNCALL_IDS)
+            used.update(flag % SIGNAL_IDS for flag in flags)
+        return [flag for flag in dict.fromkeys([*_SYNCALL_IDS, *range(SIGNAL_IDS)]) if flag not in used]
 
     def _expect_every_core(self, op: pto.SyncAllOp, stated: Index) -> None:
         b = self._b

@@ -26,7 +26,6 @@
 #include <pto/npu/a2a3/TRowReduceIdxOps.hpp>
 #include <pto/npu/a2a3/TTrans.hpp>
 
-inline int64_t get_block_idx() { return block_index; }
 enum { EVENT_ID1 = 1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 // The scalar pipe reads and writes tiles through plain pointers, so their addresses have to be the host's.

@@ -14,7 +14,7 @@ template <typename... Rest> void printf(const char* format, const char* message,
 
 #include <pto/pto-inst.hpp>
 
-inline int64_t block_index, block_count;
+inline int64_t block_count;
 inline std::string fault;
 inline int64_t get_block_num() { return block_count; }
 extern "C" const char* isa_host_fault() { return fault.c_str(); }
@@ -31,22 +31,32 @@ extern "C" __bf16 __truncdfbf2(double value) { return __truncsfbf2(float(value))
 #else
 #include "simulator_mends.h"
 #endif
+#include "group_host.h"
 
 namespace host_model {
+// The shape is the blocks, the cube and vector cores of each, and whether they signal.
 template <typename Kernel> void Launch(const int64_t (&shape)[4], const Kernel& kernel) {
-    const int64_t blocks = shape[0];
     fault.clear();
-    block_count = blocks;
-    try {
-        for (block_index = 0; block_index < blocks; ++block_index) {
+    block_count = shape[0];
+    const auto start = [] {
 #ifdef __CPU_SIM
-            pto::NPU_MEMORY_INIT(pto::NPUArch::ISA_HOST_ARCH);
-            pto::cpu_sim::set_execution_context(block_index, 0);
+        pto::NPU_MEMORY_INIT(pto::NPUArch::ISA_HOST_ARCH);
+        isa_host::core->vec = pto::NPUMemoryModel::Instance().GetUBBase();
+        isa_host::core->mat = pto::NPUMemoryModel::Instance().GetL1Base();
 #endif
-            kernel();
-        }
-    } catch (const std::exception& error) {
-        fault = error.what();
-    }
+    };
+    isa_host::RunTogether(shape[0], shape[1], shape[2], start, kernel);
 }
 }  // namespace host_model
+
+#ifdef __CPU_SIM
+// The simulator gives each thread all memories. In a group, mat is the cube's, and the cube's vec is vector core 0's.
+template <typename Tile> void AssignInGroup(Tile& tile, uint64_t address) {
+    using namespace isa_host;
+    const bool is_foreign = Tile::Loc == (core->is_cube ? pto::TileType::Vec : pto::TileType::Mat);
+    if (!is_foreign || int64_t(cores.size()) == block_count) return pto::TASSIGN(tile, address);
+    const uint64_t base = address < (1 << 20) ? uint64_t(core->is_cube ? Peer(0).vec : Peer(0).mat) : 0;
+    tile.data() = reinterpret_cast<typename Tile::DType*>(base + address);
+}
+#define TASSIGN AssignInGroup
+#endif
