@@ -346,12 +346,15 @@ _EVALUATE: Mapping[Kind, Callable[[Sequence[Any]], Any]] = {
 }
 
 
-def evaluate(size: Size, values: Mapping[str, Any]) -> Any:
-    """The value of `size`, given an integer or an array of them for each variable."""
+def evaluate(size: Size, values: Mapping[str, Any], known: dict[Atom, Any] | None = None) -> Any:
+    """The value of `size`, given an integer or an array of them for each variable. It adds to the `known` atoms."""
+    known = {} if known is None else known
 
     def value_of(atom: Atom) -> Any:
         if atom.kind is Kind.VARIABLE:
             return values[atom.text]
-        return _EVALUATE[atom.kind]([evaluate(operand, values) for operand in atom.operands])
+        if atom not in known:
+            known[atom] = _EVALUATE[atom.kind]([evaluate(operand, values, known) for operand in atom.operands])
+        return known[atom]
 
     return sum(math.prod(map(value_of, monomial), start=factor) for monomial, factor in terms_of(size).items())

@@ -8,9 +8,12 @@ from functools import reduce
 
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Atom, Kind, Size
+from ptoc.frontend.tracing.samples import samples_within
 
 _STEPS = 400
 """How many substitutions one question may take. Giving up costs a run-time `min`, never a wrong answer."""
+_SHORT = 40
+"""The length of a formula that is sooner searched than sampled."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +111,14 @@ class _Search:
         self._steps = _STEPS
 
     def is_not_negative(self, size: Size) -> bool:
+        if self._is_refuted(size):
+            return False
         floor = self.floor(size, lambda _: True)
         return isinstance(floor, int) and floor >= 0
+
+    def _is_refuted(self, size: Size) -> bool:
+        is_long = not isinstance(size, int) and len(size.text) > _SHORT
+        return is_long and samples_within(*self._facts.ranges.items()).have_negative(size)
 
     def floor(self, size: Size, is_unwanted: Callable[[Atom], bool]) -> Size | None:
         unwanted = [atom for atom in algebra.atoms_of(size) if is_unwanted(atom)]
