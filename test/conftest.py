@@ -5,6 +5,7 @@ import shutil
 import tempfile
 
 from support.cann.fixtures import cann_root, npu  # noqa: F401
+from support.flags import slow_waits  # noqa: F401
 
 for setting in ("PTOC_TARGET", "PTOC_ARCH", "PTOC_NUM_THREADS"):
     os.environ.pop(setting, None)

@@ -1,9 +1,25 @@
-"""Finds the flags of a scheduled module, for tests that delete them."""
+"""Finds the flags of a scheduled module, for tests that delete them, and holds them to a stricter rule."""
 
 from collections import defaultdict
 
+import pytest
+
 from ptoc.dialects import pto
 from ptoc.dialects.pto.analysis.ranges import range_of
+from ptoc.runtime.simulator.core import CoreState, Work
+from ptoc.runtime.simulator.timing import Cost
+
+
+@pytest.fixture
+def slow_waits(monkeypatch):
+    """The simulator lets an idle pipe take a flag at once. The compiler may not count on that, so here it does not."""
+    wait_flag = CoreState.wait_flag
+
+    def after_other_work(state, op, flag):
+        state.run(flag.target, Work(op, lambda: None, Cost(0)))
+        wait_flag(state, op, flag)
+
+    monkeypatch.setattr(CoreState, "wait_flag", after_other_work)
 
 
 def ids(op):

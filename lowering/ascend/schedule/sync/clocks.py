@@ -1,12 +1,13 @@
 """What each pipe knows to have finished, followed through a sequence of steps at compile time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xdsl.ir import Block
 
 from ptoc.dialects.pto import Core, Pipe
-from ptoc.lowering.ascend.schedule.sync.steps import Flag, MemoryAccess, Plan, SyncStep
+from ptoc.lowering.ascend.schedule.sync.steps import Event, Flag, MemoryAccess, Plan, SyncStep
 
 Knowledge = Mapping[Pipe, Mapping[Pipe, int]]
 """`known[a][b]` is the last position up to which `a` knows the work of `b` to be done. Steps have positions from 1,
@@ -46,6 +47,8 @@ class Clocks:
             self.known = {**self.known, pipe: {**self.known[pipe], pipe: done}}
 
     def pass_step(self, step: SyncStep | None = None) -> None:
+        for source, target in () if step is None else step.joins:
+            self.wait(source, target, self.position - 1)
         self.after.append(self.known)
         for pipe in self._core.in_order:
             self.drain(pipe)
@@ -68,8 +71,8 @@ class History:
         self._blocks = blocks
         self._latest: dict[tuple[Pipe, bool], dict[tuple[MemoryAccess, int], int]] = {}
 
-    def record(self, step: SyncStep, iteration: int, position: int) -> None:
-        for access in step.accesses:
+    def record(self, accesses: Iterable[MemoryAccess], iteration: int, position: int) -> None:
+        for access in accesses:
             latest = self._latest.setdefault((access.pipe, access.writes), {})
             latest.pop((access, iteration), None)
             latest[access, iteration] = position
@@ -105,12 +108,21 @@ def waits_of(plan: Plan) -> dict[int, list[Flag]]:
 
 
 def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
-    """The accesses of a planned block, and how its flags order them, for the plan of the enclosing block.
+    """The accesses of a planned block and of its flags, and how they are ordered, for the plan of the enclosing block.
 
     A loop-carried flag is also set before the loop and waited for after it, unless the loop runs on.
     """
     clocks, waits = Clocks(core), waits_of(plan)
-    started: list[tuple[MemoryAccess, int]] = []
+    started, sets = list[tuple[MemoryAccess, int]](), defaultdict[int, list[Event]](list)
+    for flag in (flag for flag in plan.flags if not (flag.distance or plan.runs_on)):
+        sets[flag.after] += flag.events
+        started += [(event.wait(core), flag.before + 1) for event in flag.events]
+
+    def start(access: MemoryAccess) -> None:
+        sources = (access.pipe, *access.follows)
+        follows = {pipe for pipe in core.pipes if any(clocks.known[x][pipe] >= 0 for x in sources)}
+        started.append((replace(access, follows=access.follows | follows), clocks.position))
+
     for index, step in enumerate(plan.steps):
         for flag in waits.get(index, ()):
             if not (flag.distance and plan.runs_on):
@@ -118,10 +130,10 @@ def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
         for pipe in plan.barriers.get(index, ()):
             clocks.drain(pipe)
         for access in step.accesses:
-            sources = (access.pipe, *access.follows)
-            follows = {pipe for pipe in core.pipes if any(clocks.known[x][pipe] >= 0 for x in sources)}
-            started.append((replace(access, follows=access.follows | follows), clocks.position))
+            start(access)
         clocks.pass_step(step)
+        for event in sets.get(index, ()):
+            start(event.set(core))
     for flag in plan.flags:
         if flag.distance and not plan.runs_on:
             clocks.wait(flag.source, flag.target, flag.after + 1)
@@ -137,4 +149,8 @@ def summarise(plan: Plan, core: Core) -> list[MemoryAccess]:
         )
         other = merged.get(key, access)
         merged[key] = replace(key, follows=access.follows & other.follows, seen_by=access.seen_by & other.seen_by)
-    return list(merged.values())
+    if plan.runs_on:
+        return list(merged.values())
+    outside = [x for x in plan.flags if x.distance] + [x for inner in plan.running_on() for x in inner.flags]
+    events = [event for flag in outside for event in flag.events]
+    return [*merged.values(), *(event.set(core) for event in events), *(event.wait(core) for event in events)]

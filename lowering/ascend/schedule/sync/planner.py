@@ -18,9 +18,9 @@ from ptoc.lowering.ascend.pipelining import Pipelining, is_opaque_call, trip_cou
 from ptoc.lowering.ascend.schedule.slots import is_counted_across
 from ptoc.lowering.ascend.schedule.sync.clocks import summarise
 from ptoc.lowering.ascend.schedule.sync.global_elements import Aliases, global_elements
-from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_pipelined
+from ptoc.lowering.ascend.schedule.sync.ordering import Rules, order_once, order_pipelined, order_repeated
 from ptoc.lowering.ascend.schedule.sync.signals import Signals
-from ptoc.lowering.ascend.schedule.sync.steps import Branch, Event, MemoryAccess, Plan, SyncStep
+from ptoc.lowering.ascend.schedule.sync.steps import Branch, MemoryAccess, Plan, SyncStep, edge
 from ptoc.lowering.ascend.sections import INLINED
 
 
@@ -33,30 +33,39 @@ class Planner:
         self._steps: dict[Operation, SyncStep | None] = {}
 
     def once(self, block: Block) -> Plan:
-        steps = self._sequence(block)
-        if steps and steps[-1].is_fenced:
-            steps.append(_edge(_end_of(block)))
-        return order_once(block, steps, self._rules)
+        return order_once(block, self._with_last_fence(block), self._rules)
 
     def expansion(self, block: Block, home: Pipe) -> Plan:
         """For ops that have to start after the earlier work of `home`, and to end before its later work."""
-        entry = _edge(InsertPoint.at_start(block), MemoryAccess(home, True, None))
-        exit = _edge(_end_of(block), MemoryAccess(home, True, None, follows=frozenset([home])))
+        entry = edge(InsertPoint.at_start(block), MemoryAccess(home, True, None))
+        exit = edge(_end_of(block), MemoryAccess(home, True, None, follows=frozenset([home])))
         return order_once(block, [entry, *self._sequence(block), exit], self._rules, first_waiter=home)
 
+    def _with_last_fence(self, block: Block) -> list[SyncStep]:
+        steps = self._sequence(block)
+        return [*steps, edge(_end_of(block))] if steps and steps[-1].is_fenced else steps
+
+    def _repeated(self, block: Block) -> Plan:
+        plan = order_repeated(block, self._with_last_fence(block), self._rules, _end_of(block))
+        return plan or self._with_final_barrier(block)
+
     def _with_final_barrier(self, block: Block) -> Plan:
-        """For a block that may run again. It ends with a barrier on all pipes, unless they have finished by then."""
-        plan = self.once(block)
-        step = self._summary(_end_of(block), _end_of(block), [plan])
-        if any(step.events.values()) or any(len(x.seen_by) < len(self._rules.core.pipes) for x in step.accesses):
+        """For a block that anything may follow. It ends with a barrier on all pipes, unless they have finished."""
+        plan, core = self.once(block), self._rules.core
+        if any(not access.seen_by.issuperset(core.pipes) for access in summarise(plan, core)):
             plan.barriers[len(plan.steps)] = [Pipe.ALL]
-            plan.steps.append(_edge(_end_of(block)))
+            plan.steps.append(edge(_end_of(block)))
         return plan
+
+    def _while(self, blocks: list[Block]) -> list[Plan]:
+        """Usually only one of its two blocks has work, and then follows itself."""
+        takes_turns = all(self._sequence(block) for block in blocks)
+        return [(self._with_final_barrier if takes_turns else self._repeated)(block) for block in blocks]
 
     def _loop(self, loop: scf.ForOp) -> Plan:
         if trip_count(loop) in (0, 1):
             return self.once(loop.body.block)
-        return self._nested(loop) or self._pipelined([loop], self._rules) or self._with_final_barrier(loop.body.block)
+        return self._nested(loop) or self._pipelined([loop], self._rules) or self._repeated(loop.body.block)
 
     def _nested(self, loop: scf.ForOp) -> Plan | None:
         """Pipelines a perfect nest as one loop, if the inner loop's flags are enough for that."""
@@ -80,7 +89,7 @@ class Planner:
             return None
         if (plan := order_pipelined([each.body.block for each in nest], steps, rules)) is None:
             return None
-        for inner in _running_on(plan):
+        for inner in plan.running_on():
             inner.outermost = plan.outermost
         return replace(plan, branches=branches)
 
@@ -146,23 +155,16 @@ class Planner:
         if isinstance(op, scf.ForOp):
             plans = [self._loop(op)]
         else:
-            plans = [
-                (self._with_final_barrier if isinstance(op, scf.WhileOp) else self.once)(block) for block in blocks
-            ]
+            plans = self._while(blocks) if isinstance(op, scf.WhileOp) else [self.once(block) for block in blocks]
         return self._summary(start, end, plans) if any(plan.steps for plan in plans) else None
 
     def _summary(self, start: InsertPoint, end: InsertPoint, plans: list[Plan]) -> SyncStep:
         step = SyncStep(start, end, inner=plans)
         for plan in plans:
             step.accesses += summarise(plan, self._rules.core)
-            barriers = [index for index, pipes in plan.barriers.items() if Pipe.ALL in pipes]
-            barriers += [index + 1 for index, inner in enumerate(plan.steps) if inner.drains is Pipe.ALL]
-            last_barrier = max(barriers, default=-1)
-            uses = [(Event(x.source, x.target, id), x.before >= last_barrier) for x in plan.flags for id in x.ids]
-            for index, inner in enumerate(plan.steps):
-                uses += [(event, is_pending and index >= last_barrier) for event, is_pending in inner.events.items()]
-            for event, is_pending in uses:
-                step.events[event] = step.events.get(event, False) or is_pending
+            step.events |= plan.events
+            if not plan.runs_on:
+                step.joins |= {(flag.source, flag.target) for flag in plan.flags if flag.distance}
         return step
 
     def _accesses(self, op: pto.PipeOp) -> Iterator[MemoryAccess]:
@@ -182,12 +184,6 @@ def _keeps_turns(loop: scf.ForOp, plan: Plan) -> bool:
     return is_counted_across(loop) or all(len(flag.ids) == 1 for flag in plan.flags)
 
 
-def _running_on(plan: Plan) -> Iterator[Plan]:
-    for inner in (inner for step in plan.steps for inner in step.inner if inner.runs_on):
-        yield inner
-        yield from _running_on(inner)
-
-
 def _is_large(op: pto.MatmulOp) -> bool:
     """Whether the hardware certainly orders it with other such products."""
     m, _, n = op.sizes(_least_valid(op.left), _least_valid(op.right))
@@ -201,10 +197,6 @@ def _least_valid(tile: SSAValue) -> tuple[int, int]:
     )
     rows, columns = (0 if extent is None else max(range_of(extent).low, 0) for extent in valid)
     return rows, columns
-
-
-def _edge(point: InsertPoint, *accesses: MemoryAccess) -> SyncStep:
-    return SyncStep(point, point, list(accesses))
 
 
 def _end_of(block: Block) -> InsertPoint:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint
 
-from ptoc.dialects.pto import Pipe
+from ptoc.dialects.pto import Core, Pipe
 from ptoc.lowering.ascend.schedule.sync.global_elements import GlobalElements
 from ptoc.lowering.ascend.schedule.sync.tile_bytes import TileBytes
 
@@ -18,9 +18,19 @@ Pipes = frozenset[Pipe]
 
 
 class Event(NamedTuple):
+    """One bit, whose next set has to follow its last wait. So a set counts as a write of it, and a wait as a read."""
+
     source: Pipe
     target: Pipe
     id: int
+
+    def set(self, core: Core) -> MemoryAccess:
+        """It waits for its own pipe, and nothing has to wait for it."""
+        return MemoryAccess(self.source, True, self, follows=frozenset([self.source]), seen_by=frozenset(core.pipes))
+
+    def wait(self, core: Core) -> MemoryAccess:
+        """It has to wait for nothing but its set, and its own pipe waits for it."""
+        return MemoryAccess(self.target, False, self, follows=frozenset(core.pipes), seen_by=frozenset([self.target]))
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class MemoryAccess:
 
     pipe: Pipe
     writes: bool
-    memory: TileBytes | GlobalElements | None
+    memory: TileBytes | GlobalElements | Event | None
     """None stands for all memory."""
     follows: Pipes = frozenset()
     """The pipes whose work from before the step has finished when this starts."""
@@ -53,7 +63,7 @@ class MemoryAccess:
             return not is_ordered and ours.may_overlap(theirs, blocks[-1].parent_op(), distance)
         if isinstance(ours, GlobalElements) and isinstance(theirs, GlobalElements):
             return any(ours.may_overlap(theirs, block, distance) for block in (blocks if distance else blocks[-1:]))
-        return ours is None or theirs is None
+        return ours is None or theirs is None or (isinstance(ours, Event) and ours == theirs)
 
 
 @dataclass
@@ -64,8 +74,10 @@ class SyncStep:
     end: InsertPoint
     accesses: list[MemoryAccess] = field(default_factory=list[MemoryAccess])
     inner: list[Plan] = field(default_factory=list["Plan"])
-    events: dict[Event, bool] = field(default_factory=dict[Event, bool])
-    """The ids in use inside, and for each whether a wait may still be pending at the end."""
+    events: set[Event] = field(default_factory=set[Event])
+    """The ids in use inside."""
+    joins: set[tuple[Pipe, Pipe]] = field(default_factory=set[tuple[Pipe, Pipe]])
+    """Sources and targets: on any path through the step, the target waits for the source's work from before it."""
     drains: Pipe | None = None
     """The pipe of a barrier that is there already."""
     is_fenced: bool = False
@@ -83,6 +95,10 @@ class Flag:
     distance: int = 0
     ids: range = range(0)
     """One id, or one for even iterations and one for odd ones."""
+
+    @property
+    def events(self) -> list[Event]:
+        return [Event(self.source, self.target, id) for id in self.ids]
 
 
 class Branch(NamedTuple):
@@ -107,3 +123,18 @@ class Plan:
     """Of a pipelined nest. Loop-carried flags are set before this loop, and waited for after it."""
     runs_on: bool = False
     """It is for a loop within a pipelined one, whose `outermost` it shares."""
+
+    @property
+    def events(self) -> set[Event]:
+        return {event for user in (*self.flags, *self.steps) for event in user.events}
+
+    def running_on(self) -> Iterator[Plan]:
+        """Those of the loops within it that run on."""
+        for inner in (inner for step in self.steps for inner in step.inner if inner.runs_on):
+            yield inner
+            yield from inner.running_on()
+
+
+def edge(point: InsertPoint, *accesses: MemoryAccess) -> SyncStep:
+    """A step with no op."""
+    return SyncStep(point, point, list(accesses))

@@ -42,7 +42,7 @@ class _Writer:
     def _prepare(self, loop: scf.ForOp, outermost: Operation) -> None:
         """A flag that a later iteration waits for is set before the first, and its last sets are waited for after."""
         build, flags = self._builder, self._plan.flags
-        carried = [(flag.source, flag.target, id) for flag in flags if flag.distance for id in flag.ids]
+        carried = [event for flag in flags if flag.distance for event in flag.events]
         self._insert(InsertPoint.before(outermost), outermost, [pto.SetFlagOp(*event) for event in carried])
         self._insert(InsertPoint.after(outermost), outermost, [pto.WaitFlagOp(*event) for event in carried])
         for first in sorted({flag.ids[0] for flag in flags if len(flag.ids) > 1}):
@@ -52,8 +52,10 @@ class _Writer:
                 self._slotted_ids[first] = build.index(build.add(slot, first))
 
     def _before(self, index: int) -> list[Operation]:
-        waits = [self._flag(flag, is_set=False) for flag in self._waits.get(index, ())]
-        return [*waits, *map(pto.BarrierOp, self._plan.barriers.get(index, ()))]
+        return [*self._waiting(index), *map(pto.BarrierOp, self._plan.barriers.get(index, ()))]
+
+    def _waiting(self, index: int) -> list[Operation]:
+        return [self._flag(flag, is_set=False) for flag in self._waits.get(index, ())]
 
     def _after(self, index: int) -> list[Operation]:
         return [self._flag(flag, is_set=True) for flag in self._sets[index]]
@@ -66,7 +68,9 @@ class _Writer:
 
     def _mirror(self, branch: Branch) -> None:
         """The side that is not taken still has to set and wait, as if the `then` side ran first and the other next."""
-        ops = [op for index in branch.steps for op in (*self._before(index), *self._after(index))]
+        barriers = dict.fromkeys(pipe for index in branch.steps for pipe in self._plan.barriers.get(index, ()))
+        ops = [op for index in branch.steps for op in (*self._waiting(index), *self._after(index))]
+        ops += map(pto.BarrierOp, barriers)
         if not ops:
             return
         other = branch.op.false_region if branch.is_then else branch.op.true_region

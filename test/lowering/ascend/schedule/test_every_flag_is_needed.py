@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from xdsl.rewriter import Rewriter
 
@@ -15,11 +16,17 @@ KERNELS = ("gelu", "swiglu", "softmax", "layer_norm", "rms_norm", "rope", "adam"
 
 
 @on_both_archs
+@pytest.mark.usefixtures("slow_waits")
 @pytest.mark.parametrize("name", KERNELS)
 def test_deleting_a_flag_is_a_race(name, arch):
     example = runpy.run_path(str(EXAMPLES / f"{name}.py"))
-    module, entry = scheduled(example[name].emit(*example["inputs"](), to="tensor"), arch)
-    simulated(module, entry, arch)(*example["inputs"](), blocks=1)
+
+    def inputs():
+        """The rotation has a nest of loops, and needs enough tokens for the outer one to repeat."""
+        return [np.concatenate([x] * 5) if name == "rope" else x for x in example["inputs"]()]
+
+    module, entry = scheduled(example[name].emit(*inputs(), to="tensor"), arch)
+    simulated(module, entry, arch)(*inputs(), blocks=1)
     count = len(flag_pairs(module))
     assert count >= 4
     for index in range(count):
@@ -27,4 +34,4 @@ def test_deleting_a_flag_is_a_race(name, arch):
         for op in flag_pairs(mutant)[index]:
             Rewriter.erase_op(op)
         with pytest.raises(ptoc.HazardError, match=r"race on bytes|may be set twice"):
-            simulated(mutant, entry, arch)(*example["inputs"](), blocks=1)
+            simulated(mutant, entry, arch)(*inputs(), blocks=1)

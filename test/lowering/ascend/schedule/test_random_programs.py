@@ -11,6 +11,7 @@ BATCH = 6
 TRIP_COUNTS = (0, 0), (1, 2), (2, 1), (3, 0), (4, 3), (5, 4)
 
 
+@pytest.mark.usefixtures("slow_waits")
 @pytest.mark.parametrize("first", range(0, 48, BATCH))
 def test_random_programs(first):
     texts = [looping_program(seed) for seed in range(first, first + BATCH)]
