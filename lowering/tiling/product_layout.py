@@ -11,7 +11,7 @@ from typing import Final
 
 from ptoc.dialects.elements import Cast
 from ptoc.dialects.elements.primitives import Convert
-from ptoc.dialects.elements.types import F32, I8
+from ptoc.dialects.elements.types import F32
 from ptoc.dialects.pto.types import round_up
 from ptoc.dialects.pto.vector_product import PRODUCT_COLUMNS
 from ptoc.lowering.tiling.axes import orient
@@ -24,8 +24,10 @@ from ptoc.lowering.tiling.machines import Machine
 
 ROW_UNIT: Final = 6
 """A CPU holds the sums of so many rows in its registers."""
-_DEPTH: Final = 1024
-_DEPTH_UNIT: Final = 64
+_LONG_DEPTH, _SHORT_DEPTH = 4096, 1024
+"""In bytes. A tile of the right factor is long in the direction in which it lies in memory."""
+_STREAMED_DEPTH = 32 << 10
+"""Of a right factor that is never packed."""
 _MOST_ROWS: Final = 43 * ROW_UNIT
 _SUMS: Final = 1 << 16
 """The elements of a tile of sums."""
@@ -78,21 +80,18 @@ def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
         looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
         return Layout(tuple(extents), (), _only(down), _only(across), extents, steps, looped)
 
-    def factor(node: TileNode, line: Axis | None, depth: Axis, prefers_depth: bool) -> FactorLayout:
-        most = _DEPTH * (2 if node.type is I8 else 1)
-        bound = upper_bound(depth.extent)
-        own = steps | {
-            depth: max(int(bound), 2) if 4 * bound <= 5 * most else _even_step(bound, most, min(most, _DEPTH_UNIT))
-        }
-        if prefers_depth or line not in node.axes or not _lies_along(node, line, depth):
-            return FactorLayout(node, layout(line, depth, own), along_depth=True)
-        return FactorLayout(node, layout(depth, line, own), along_depth=False)
+    def factor(node: TileNode, line: Axis | None, depth: Axis, step: int, along_depth: bool) -> FactorLayout:
+        sides = (line, depth) if along_depth else (depth, line)
+        return FactorLayout(node, layout(*sides, steps | {depth: step}), along_depth)
 
-    has_few_rows = rows is None or bounds[rows] <= _FEW
-    factors = {
-        product: (factor(left, rows, product.axis, has_few_rows), factor(right, columns, product.axis, False))
-        for product, (left, right) in pairs.items()
-    }
+    factors: dict[Product, tuple[FactorLayout, FactorLayout]] = {}
+    for product, (left, right) in pairs.items():
+        depth, has_few_rows = product.axis, rows is None or bounds[rows] <= _FEW
+        along = has_few_rows or _lies_along_depth(left, rows, depth), _lies_along_depth(right, columns, depth)
+        is_streamed = has_few_rows and _is_in_place(right, columns, depth)
+        most = _STREAMED_DEPTH if is_streamed else _LONG_DEPTH if along[1] else _SHORT_DEPTH
+        step = _depth_step(upper_bound(depth.extent), most // right.type.size, _SHORT_DEPTH // right.type.size)
+        factors[product] = factor(left, rows, depth, step, along[0]), factor(right, columns, depth, step, along[1])
     return ProductLayout(layout(rows, columns, steps), rows, columns, factors)
 
 
@@ -130,17 +129,22 @@ def _unwidened(node: TileNode) -> TileNode:
     return node.operands[0] if is_widening and node.operands[0].type.is_half else node
 
 
-def _is_in_place(node: TileNode, line: Axis, depth: Axis) -> bool:
-    return isinstance(node, Read) and ONE in map(node.access.address.coefficient, (line, depth))
+def _is_in_place(node: TileNode, line: Axis | None, depth: Axis) -> bool:
+    return isinstance(node, Read) and ONE in map(node.access.address.coefficient, (line or depth, depth))
 
 
-def _lies_along(node: TileNode, line: Axis | None, depth: Axis) -> bool:
-    """Whether the elements that `node` reads lie closer together along its lines than along the depth."""
+def _lies_along_depth(node: TileNode, line: Axis | None, depth: Axis) -> bool:
+    """Whether the elements that `node` reads lie no closer together from line to line than along the depth."""
     addresses = [x.access.address for x in ordered([node]) if isinstance(x, Read) and {line, depth} <= x.axes]
-    if line is None or not addresses:
-        return False
+    if line is None:
+        return True
     across, along = (sum(_magnitude(address.coefficient(axis)) for address in addresses) for axis in (line, depth))
-    return across < along
+    return along <= across
+
+
+def _depth_step(depth: float, most: int, slack: int) -> int:
+    """One tile that is longer by `slack` is better than two."""
+    return max(int(depth), 2) if depth <= most + slack else _even_step(depth, most, max(slack // 4, 1))
 
 
 def _magnitude(stride: Index) -> float:

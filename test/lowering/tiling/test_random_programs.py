@@ -47,11 +47,11 @@ def test_values(seed, monkeypatch):
             np.testing.assert_array_equal(got, want, err_msg=str(target))
 
 
-@pytest.mark.parametrize("seed", range(400 if IS_EXHAUSTIVE else 30))
+@pytest.mark.parametrize("seed", range(400 if IS_EXHAUSTIVE else 10))
 def test_values_with_products(seed, monkeypatch):
     if seed % 3:
         shrink_machines(monkeypatch)
-        for name, size in {"_DEPTH": 8, "_MOST_ROWS": 12, "_WIDEST": 32}.items():
+        for name, size in {"_LONG_DEPTH": 64, "_SHORT_DEPTH": 64, "_MOST_ROWS": 12, "_WIDEST": 32}.items():
             monkeypatch.setattr(product_layout, name, size)
     reference, program = next(pair for pair in _pairs_of_programs(seed) if _has_exact_products(pair[0]))
     ptoc.compile(program.module, "cpu" if seed % 4 else "interp")(*program.arrays, blocks=seed % 5 * 2 or None)

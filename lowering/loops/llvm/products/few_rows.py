@@ -1,10 +1,10 @@
 """The forms for a few rows, whose time goes into reading the right factor. They read it once, in place, in order."""
 
+import itertools
 from collections.abc import Sequence
 from functools import reduce
 
 from ptoc.llvm_text import Type, Value
-from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.products.instructions import Multiplier, plain_multiplier, unpacked_multiplier
 from ptoc.lowering.loops.llvm.products.operands import Product
@@ -22,59 +22,73 @@ from ptoc.lowering.loops.llvm.products.vectors import (
 
 _COLUMNS = 4
 _STEPS_AT_ONCE = 8
+_SHORT_ROW = 512
+"""In bytes. Such rows mostly follow each other in memory, so the processor prefetches them."""
+
+
+def dot_product_rows(features: Features) -> int:
+    """How many rows one pass takes. Their sums fill half of the registers."""
+    return features.registers // 2 // _COLUMNS
 
 
 class DotProducts:
-    """Where both factors lie along the depth, each sum has a vector of its own, whose lanes are added up last."""
+    """Where both factors lie along the depth, each sum has a vector of its own, whose lanes are added up last.
+
+    The columns that are worked on together come from different quarters of the right factor. That makes four long
+    streams, which a processor fetches faster than one, or than many short ones.
+    """
 
     def __init__(self, product: Product, features: Features) -> None:
         self._product, self._code = product, product.rows.code
         self._multiplier = unpacked_multiplier(product.left.element, features)
-        self._height = features.registers // 8
+        self._height = min(dot_product_rows(features), product.most_rows)
+        self._step_size = self._multiplier.words.lanes * self._multiplier.group
 
     def emit(self) -> None:
-        product, code, rows = self._product, self._code, self._product.rows
-        height = min(self._height, product.most_rows)
-        most = rounded_down(rows + (height - 2), height) if height > 1 else rows
-        passes = quotient(rows + (height - 1), height)
-        passes = passes if passes.known else code.intrinsic("smax", passes, 1)
-        line = self._multiplier.words.lanes * self._multiplier.group * product.right.element.size
-        pace = code.index(line // passes.known) if isinstance(passes.known, int) else code.binary("udiv", line, passes)
-        with steps(code, 0, product.columns, _COLUMNS) as outer:
-            columns = [product.right.at(n, 0) for n in lines_from(outer.index, _COLUMNS, product.columns)]
-            with steps(code, 0, most, height, [product.right.stride * (_COLUMNS * product.right.element.size)]) as loop:
-                lines = lines_from(loop.index, height, rows)
-                loop.carried = [self._block(lines, outer.index, columns, loop.carried[0], pace)]
-            if height > 1 and (rows.known is None or rows.known % height == 1):
+        product, code, rows, height = self._product, self._code, self._product.rows, self._height
+        most = rounded_down(rows + (height - 2), height) if height > 1 else code.index(0)
+        quarter, size = quotient(product.columns + (_COLUMNS - 1), _COLUMNS), product.right.element.size
+        with steps(code, 0, quarter, 1) as outer:
+            columns = [outer.index + quarter * n for n in range(_COLUMNS)]
+            columns[1:] = [(column < product.columns).select(column, outer.index) for column in columns[1:]]
+            if most.known != 0:
+                # Only the first pass reads memory, so the passes share the prefetching of the next columns.
+                passes = code.intrinsic("smax", quotient(most, height), 1)
+                pace = code.binary("udiv", self._step_size * size, passes)
+                with steps(code, 0, most, height, [product.right.stride * size]) as loop:
+                    loop.carried = self._block(lines_from(loop.index, height, rows), columns, loop.carried, pace)
+            if rows.known is None or rows.known > (most.known or 0):
                 with code.when(most < rows):
-                    self._block([most], outer.index, columns, loop.carried[0], pace)
+                    self._block([most], columns)
 
     def _block(
-        self, lines: Sequence[Value], first: Value, columns: Sequence[Value], ahead: Value, pace: Value
-    ) -> Value:
-        """Prefetches from `ahead` bytes past each column, `pace` bytes at each step. Gives how far that got."""
-        product, code, multiplier = self._product, self._code, self._multiplier
-        rows, step = [product.left.at(line, 0) for line in lines], multiplier.words.lanes * multiplier.group
-        sums = [code.constant(0, multiplier.sums)] * (len(rows) * _COLUMNS)
+        self, lines: Sequence[Value], columns: Sequence[Value], ahead: Sequence[Value] = (), pace: Value | int = 0
+    ) -> list[Value]:
+        """If there is an `ahead`, prefetches from so many bytes past each column, and gives how far that got."""
+        product, code, step = self._product, self._code, self._step_size
+        left, right = (
+            [x.at(line, 0) for line in each] for x, each in ((product.left, lines), (product.right, columns))
+        )
+        count = len(lines) * _COLUMNS
+        carried = [*[code.constant(0, self._multiplier.sums)] * count, *ahead]
         whole = rounded_down(product.depth, step)
         if whole.known != 0:
-            with steps(code, 0, whole, step, [ahead, *sums]) as loop:
-                ahead, *sums = loop.carried
-                for column in columns:
-                    prefetch(column.offset(ahead), 2)
-                loop.carried = [ahead + pace, *self._step(rows, columns, loop.index, code.index(step), sums)]
-            ahead, *sums = loop.carried
+            with steps(code, 0, whole, step, carried) as loop:
+                sums, ahead = loop.carried[:count], loop.carried[count:]
+                for column, offset in itertools.product(right, ahead):
+                    prefetch(column.offset(offset), 1)
+                sums = self._step(left, right, loop.index, code.index(step), sums)
+                loop.carried = [*sums, *(offset + pace for offset in ahead)]
+            carried = loop.carried
+        sums = carried[:count]
         if (rest := product.depth - whole).known != 0:
             with steps(code, whole, product.depth, step, sums) as loop:
-                loop.carried = self._step(rows, columns, whole, rest, loop.carried)
+                loop.carried = self._step(left, right, whole, rest, loop.carried)
             sums = loop.carried
-        addresses = [product.sums.at(line, first) for line in lines]
-        totals = [_lane_sums(sums[start : start + _COLUMNS]) for start in range(0, len(sums), _COLUMNS)]
-        if product.accumulates:  # a row may be here twice, so all are read first
-            totals = [total + address.load(total.type) for total, address in zip(totals, addresses, strict=True)]
-        for total, address in zip(totals, addresses, strict=True):
-            address.store(total)
-        return ahead
+        totals = [_lane_sums(sums[start : start + _COLUMNS]) for start in range(0, count, _COLUMNS)]
+        addresses = [product.sums.at(line, column) for line in lines for column in columns]
+        product.store([total.lane(n) for total in totals for n in range(_COLUMNS)], addresses)
+        return carried[count:]
 
     def _step(
         self, rows: Sequence[Value], columns: Sequence[Value], depth: Value, count: Value, sums: Sequence[Value]
@@ -125,8 +139,8 @@ class ScaledRows:
             count, total = extent_from(loop.index, product.columns, lanes), self._code.constant(0, multiplier.sums)
             for scale, line in zip(scales, lines, strict=True):
                 address = line.offset(loop.index, right.type)
-                if product.most_columns * right.element.size > CACHE_LINE:
-                    prefetch(address.offset(ahead), 2)
+                if product.most_columns * right.element.size > _SHORT_ROW:
+                    prefetch(address.offset(ahead), 1)
                 loaded = load_padded(address, Type(right.type.element, lanes), count, multiplier.features)
                 total = multiplier.multiply_add(total, scale, multiplier.parts(loaded, right.element))
             address = target.offset(loop.index, product.sums.type)

@@ -56,6 +56,13 @@ class Product:
     most_columns: int
     most_depth: int
 
+    def store(self, totals: Sequence[Value], addresses: Sequence[Value]) -> None:
+        """Puts these among the sums. An address may come twice, with the same total, so all are read first."""
+        if self.accumulates:
+            totals = [total + address.load(total.type) for total, address in zip(totals, addresses, strict=True)]
+        for total, address in zip(totals, addresses, strict=True):
+            address.store(total)
+
     @staticmethod
     def of(nest: scf.ParallelOp, emitter: BlockEmitter) -> Product:
         """From the loops that `lowering.loops.products` writes."""
@@ -68,14 +75,11 @@ class Product:
             raise error_at(nest, f"these loops have the attribute {PRODUCT_ATTRIBUTE}, but are no matrix product")
         loop, reader = cast(scf.ForOp, loops[0]), _NestReader(nest, emitter)
         (row, column), step = nest.body.block.args, loop.body.block.args[0]
-        return Product(
-            reader.matrix(loads[0], row, step),
-            reader.matrix(loads[1], column, step),
-            reader.matrix(cast(memref.StoreOp, stores[0]), row, column),
-            *(reader.invariant(size) for size in (*nest.upperBound, loop.ub)),  # pyright: ignore[reportArgumentType]
-            isinstance(loop.iter_args[0].owner, memref.LoadOp),
-            *bounds,
-        )
+        left, right = reader.matrix(loads[0], row, step), reader.matrix(loads[1], column, step)
+        sums = reader.matrix(cast(memref.StoreOp, stores[0]), row, column)
+        rows, columns, depth = map(reader.invariant, (*nest.upperBound, loop.ub))
+        accumulates = any(isinstance(start.owner, memref.LoadOp) for start in loop.iter_args)
+        return Product(left, right, sums, rows, columns, depth, accumulates, *bounds)
 
 
 class _NestReader:

@@ -1,8 +1,11 @@
 """Copies factors into words, in the order in which the registers take them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from ptoc.dialects.pto.types import round_up
 from ptoc.llvm_text import I16, Type, Value
+from ptoc.lowering.loops.llvm.access import CACHE_LINE
 from ptoc.lowering.loops.llvm.products.instructions import FlushingBf16Pairs, Multiplier
 from ptoc.lowering.loops.llvm.products.operands import Matrix
 from ptoc.lowering.loops.llvm.products.vectors import (
@@ -10,11 +13,42 @@ from ptoc.lowering.loops.llvm.products.vectors import (
     extent_from,
     lines_from,
     load_padded,
+    prefetch,
     quotient,
     reinterpreted,
+    rounded_down,
     steps,
     transposed,
 )
+
+_BYTES_AHEAD = 8 << 10
+"""A processor does not prefetch short pieces of rows by itself."""
+
+
+@dataclass(frozen=True)
+class Panels:
+    """`count` panels of `width` columns. Each has a row for each word of the depth, and a spare one after those."""
+
+    start: Value
+    width: int
+    words: int
+    count: int
+
+    @property
+    def columns(self) -> int:
+        return self.count * self.width
+
+    @property
+    def pitch(self) -> int:
+        return self.width * WORD_BYTES
+
+    @property
+    def bytes(self) -> int:
+        return round_up(self.count * (self.words + 1) * self.pitch, CACHE_LINE)
+
+    def at(self, word: Value | int, column: Value) -> Value:
+        passed = column.like(0) if self.count == 1 else rounded_down(column, self.width) * self.words
+        return self.start.offset((passed + column) * WORD_BYTES).offset(column.code.index(word) * self.pitch)
 
 
 def words_along_depth(multiplier: Multiplier, factor: Matrix, address: Value, count: Value) -> Value:
@@ -51,19 +85,26 @@ class Packer:
             outer.carried = inner.carried
         self.smallest = outer.carried
 
-    def to_panel(self, target: Value, pitch: int, width: Value) -> None:
-        """Each word of depth becomes a row of `pitch` bytes, of which `width` words are filled."""
-        (self._transpose_to_panel if self._factor.along_depth else self._copy_to_panel)(target, pitch, width)
+    def to_panels(self, panels: Panels, width: Value) -> None:
+        """Fills at least `width` columns of them."""
+        (self._transpose_to_panels if self._factor.along_depth else self._copy_to_panels)(panels, width)
 
-    def _copy_to_panel(self, target: Value, pitch: int, width: Value) -> None:
-        starts = [self._code.index(line) for line in range(0, int(width.known or pitch // WORD_BYTES), self._lanes)]
-        with steps(self._code, 0, self._words, 1, self.smallest) as loop:
-            vectors = [self._of_lines(line, self._lines - line, loop.index) for line in starts]
-            row = target.offset(loop.index * pitch)
-            loop.carried = self._store(vectors, row, self._lanes * WORD_BYTES, loop.carried)
-        self.smallest = loop.carried
+    def _copy_to_panels(self, panels: Panels, width: Value) -> None:
+        ahead = max(_BYTES_AHEAD // (panels.columns * WORD_BYTES), 4)
+        with steps(self._code, 0, self._words, 1, self.smallest) as outer:
+            with steps(self._code, 0, width, panels.width, outer.carried) as inner:
+                lines = [inner.index + line for line in range(0, panels.width, self._lanes)]
+                vectors = [self._of_lines(line, self._lines - line, outer.index) for line in lines]
+                for step in range(self._group) if panels.words > ahead else ():
+                    later = self._factor.at(inner.index, (outer.index + ahead) * self._group + step)
+                    for offset in range(0, panels.width * self._factor.element.size, CACHE_LINE):
+                        prefetch(later.offset(offset), 1)
+                row = panels.at(outer.index, inner.index)
+                inner.carried = self._store(vectors, row, self._lanes * WORD_BYTES, inner.carried)
+            outer.carried = inner.carried
+        self.smallest = outer.carried
 
-    def _transpose_to_panel(self, target: Value, pitch: int, width: Value) -> None:
+    def _transpose_to_panels(self, panels: Panels, width: Value) -> None:
         with steps(self._code, 0, width, self._lanes, self.smallest) as outer:
             last = self._lines - 1
             first = outer.index if width.known == self._lanes else self._code.intrinsic("smin", outer.index, last)
@@ -73,8 +114,7 @@ class Packer:
                 count = extent_from(step, self._depth, self._lanes * self._group)
                 addresses = (start.offset(step, self._factor.type) for start in starts)
                 rows = transposed([words_along_depth(self._multiplier, self._factor, at, count) for at in addresses])
-                corner = target.offset(inner.index * pitch + outer.index * WORD_BYTES)
-                inner.carried = self._store(rows, corner, pitch, inner.carried)
+                inner.carried = self._store(rows, panels.at(inner.index, outer.index), panels.pitch, inner.carried)
             outer.carried = inner.carried
         self.smallest = outer.carried
 

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from xdsl.dialects import scf
 
-from ptoc.dialects.elements.types import F32
 from ptoc.llvm_text import PTR, VOID, Function, Value
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.features import Features
-from ptoc.lowering.loops.llvm.products.few_rows import DotProducts, ScaledRows
+from ptoc.lowering.loops.llvm.products.few_rows import DotProducts, ScaledRows, dot_product_rows
+from ptoc.lowering.loops.llvm.products.instructions import packed_multiplier
 from ptoc.lowering.loops.llvm.products.operands import Product
 from ptoc.lowering.loops.llvm.products.panels import PanelProduct
+from ptoc.lowering.loops.llvm.products.vectors import least, quotient
 
 _MOST_SCALED_ROWS = 4
+_MOST_PASSES = 6
 _DEPTH_PER_ROW = 16
 """Adding up the lanes of a row's dot products takes as long as packing this much of the depth."""
 
@@ -34,31 +36,37 @@ def emit_product(nest: scf.ParallelOp, emitter: BlockEmitter, scratch: Value) ->
 
 
 def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
-    code, rows = scratch.code, product.rows
-    form = (DotProducts if product.right.along_depth else ScaledRows)(product, features)
-    few = _few_rows(product, features)
-    if product.most_rows <= few:
-        form.emit()
+    code, rows, few = scratch.code, product.rows, _few_rows(product, features)
+    in_place = (DotProducts if product.right.along_depth else ScaledRows)(product, features)
+    if product.most_rows <= (few.known if few.known is not None else 1):
+        in_place.emit()
         code.ret()
         return 0
-    if few and rows.known is None:
+    if few.known != 0 and (
+        rows.known is None or (few.known is None and rows.known <= _most_dot_rows(product, features))
+    ):
         with code.when(rows <= few):
-            form.emit()
+            in_place.emit()
             code.ret()
-    general = PanelProduct(product, features, scratch)
-    general.emit()
+    packed = PanelProduct(product, features, scratch)
+    packed.emit()
     code.ret()
-    return general.scratch_bytes
+    return packed.scratch_bytes
 
 
-def _few_rows(product: Product, features: Features) -> int:
+def _few_rows(product: Product, features: Features) -> Value:
     """The most rows for which packing the right factor does not pay."""
     if not product.right.along_depth:
-        return _MOST_SCALED_ROWS
+        return product.rows.like(_MOST_SCALED_ROWS)
     if not product.left.along_depth:
-        return 0
-    most = features.registers if product.right.element is F32 else features.registers // 4
-    return max(min(most, product.most_depth // _DEPTH_PER_ROW), 1)
+        return product.rows.like(0)
+    return least(quotient(product.depth, _DEPTH_PER_ROW) + 1, _most_dot_rows(product, features))
+
+
+def _most_dot_rows(product: Product, features: Features) -> int:
+    """Fewer if packing would let a faster instruction do the work."""
+    group = packed_multiplier(product.left.element, product.right.element, features).group
+    return _MOST_PASSES * dot_product_rows(features) // min(group, 2)
 
 
 def _values(product: Product) -> Iterator[Value]:

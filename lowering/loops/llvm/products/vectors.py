@@ -19,6 +19,10 @@ def rounded_down(count: Value, unit: int) -> Value:
     return quotient(count, unit) * unit
 
 
+def rounded_up(count: Value, unit: int) -> Value:
+    return rounded_down(count + (unit - 1), unit)
+
+
 def quotient(count: Value, divisor: int) -> Value:
     if count.known is not None:
         return count.like(count.known // divisor)

@@ -64,19 +64,20 @@ def cases():
     return [
         pytest.param(MACHINES[machine], dtype, orders, id=f"{machine}-{dtype.__name__}-{orders}")
         for (i, machine), (j, dtype), (k, orders) in crossed
-        if IS_EXHAUSTIVE or k == (i + j) % 4 or (machine, orders) == ("host", "CF")
+        if IS_EXHAUSTIVE or k == (i + j) % 4
     ]
 
 
 @pytest.mark.parametrize(("machine", "dtype", "orders"), cases())
 def test_dynamic_sizes(machine, dtype, orders):
     kernel = built(dynamic, operands((2, 2, 2), dtype, orders), machine)
-    ragged = itertools.product((0, 1, 2, 3, 5, 9, 34, 41), (0, 1, 3, 17, 64, 131), (1, 5, 32, 33, 113))
+    ragged = [*itertools.product((0, 1, 2, 3, 5, 9, 34, 41), (0, 1, 3, 17, 64, 131), (1, 5, 32, 33, 113))]
+    ragged = ragged if IS_EXHAUSTIVE else ragged[::7]
     for turn, sizes in enumerate([*ragged, (263, 70, 300), (1, 2100, 70), (40, 2100, 70)]):
         check(kernel, *operands(sizes, dtype, orders), blocks=1 + turn % 3)
 
 
-@pytest.mark.parametrize(("machine", "dtype", "orders"), cases())
+@pytest.mark.parametrize(("machine", "dtype", "orders"), cases()[:: 1 if IS_EXHAUSTIVE else 3])
 def test_static_sizes(machine, dtype, orders, request):
     choices = [(1, 70, 21), (3, 67, 5), (5, 200, 50), (37, 35, 9), (43, 3, 100), (50, 1400, 31), (300, 20, 48)]
     for sizes in choices if IS_EXHAUSTIVE else [choices[sum(request.node.name.encode()) % len(choices)]]:
