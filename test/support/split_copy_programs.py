@@ -1,9 +1,9 @@
-"""Kernels with copies that a chip cannot do at once, in the form of `mixed_programs`."""
+"""Kernels with copies that a chip cannot do at once, or that have an unusual shape, in the form of `mixed_programs`."""
 
 import numpy as np
 
 from support.cube_programs import DTYPES, Program, exact, numbers
-from support.mixed_programs import SPLIT_AXES, Case, Core, to_vectors
+from support.mixed_programs import SPLIT_AXES, Case, Core, Group, to_vectors
 
 _RELU = "reluPreMode = #pto<relu_pre_mode normal_relu>"
 _EPILOGUE = ", acc_push_epilogue = #pto.acc_push_epilogue<layout = nz2nd, quant = f32_f16, relu = normal_relu>"
@@ -55,6 +55,25 @@ def boxed_to_rows(arch):
     return _program(t, [a], a[:21, :37], "f16")
 
 
+def single_row(arch):
+    """Each vector core pushes half of one plain row, which the cube pops as a plain row and uses as a bias."""
+    group = Group(arch, a="f16", b="f16", bias="f32", slots="f32", c="f32")
+    group.queue(2, 256, 2)
+    cube, vector = group.cores
+    window = vector.window("bias", (1, 64), (0, vector.index("muli", vector.query("subblock_idx"), 32)), (1, 32))
+    half = vector.op("tload", [window], vector.plain((1, 32)))
+    vector(f"pto.tpush_to_aic({half} : {vector.types[half]}) {{split = 2}}")
+    row = cube._entry("tpop_from_aiv", "!pto.tile_buf<mat, 1x64xf32>", 2, 0)
+    start = cube.op("tmov", [row], cube.tile("bias", (1, 64), "f32"))
+    cube.free(2)
+    total = cube.product(
+        cube.loaded("a", (16, 32)), cube.loaded("b", (32, 64)), 16, 32, 64, "f16", "tmatmul.bias", start
+    )
+    cube.op("tstore", [total], cube.window("c", (16, 64)))
+    a, b, bias = numbers("f16", 16, 32), numbers("f16", 32, 64), numbers("f32", 1, 64, most=100)
+    return _program(group, [a, b, bias, np.zeros(128, np.float32)], exact(a, b) + bias, "f32")
+
+
 def _on_a5(function, *arguments, **keywords):
     return Case(lambda arch: function(arch, *arguments, **keywords), ("a5",))
 
@@ -69,6 +88,7 @@ CASES = {
     "extract-columns": _on_a5(delivered, "textract", 2, valid=(16, 32), start=(16, 32)),
     "converted-insert": _on_a5(delivered, "tinsert", 1, start=(5, 16)),
     "insert-columns": _on_a5(delivered, "tinsert", 2, result="f32", start=(3, 8)),
+    "single-row": Case(single_row),
     "boxed-from-rows-f32": Case(lambda arch: boxed_from_rows(arch, "f32")),
     "boxed-from-rows-i8": Case(lambda arch: boxed_from_rows(arch, "i8")),
     "boxed-to-rows": Case(boxed_to_rows),

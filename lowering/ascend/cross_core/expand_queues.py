@@ -23,7 +23,7 @@ from ptoc.dialects.pto.attributes import AccToVecMode, AccToVecModeAttr, ReluMod
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import why_not_native
 from ptoc.dialects.pto.handles import Numbers, ViewAxis, ViewRef
-from ptoc.dialects.pto.hardware import BLOCK_BYTES, BOX_ROWS, SIGNAL_IDS, VECTOR_CORES, memory_of
+from ptoc.dialects.pto.hardware import BOX_ROWS, SIGNAL_IDS, VECTOR_CORES, memory_of
 from ptoc.dialects.pto.rings import RingKey
 from ptoc.dialects.pto.types import round_up
 from ptoc.lowering.ascend.cross_core.counting import count_runs
@@ -250,11 +250,16 @@ class _Step:
         return {"reluPreMode": ReluModeAttr(ReluMode.NORMAL)} if self._ring.has_relu and self._op.IS_PRODUCER else {}
 
     def _write_cube_core(self, op: pto.PushOp) -> None:
+        """The halves go side by side into a tile of their own layout, which is plain only for single rows."""
         b, source = self._b, tile_of(op.pushed)
-        shape = [extent * (VECTOR_CORES if axis == op.split.axis else 1) for axis, extent in enumerate(source.shape)]
-        rows, cols = round_up(shape[0], BOX_ROWS), round_up(shape[1], BLOCK_BYTES // source.element.size)
-        whole = Tile(source.element, rows, cols, rows, cols, Layout.COL_MAJOR)
-        slot = self._local_slot(whole.replace(space=op.direction.space, box=BoxLayout.ROW_MAJOR), whole.shape)
+        rows, cols = (
+            extent * (VECTOR_CORES if axis == op.split.axis else 1) for axis, extent in enumerate(source.shape)
+        )
+        if source.is_boxed and rows > 1:
+            rows = round_up(rows, BOX_ROWS)
+        layouts = (source.layout, source.box) if source.is_boxed else (Layout.ROW_MAJOR, BoxLayout.NONE_BOX)
+        whole = Tile(source.element, rows, cols, rows, cols, *layouts, space=op.direction.space)
+        slot = self._local_slot(whole, whole.shape)
         if op.split is Split.NONE:
             return self._copy(pto.TMovOp, [op.pushed], slot)
         origin = op.split.origin(self._numbers, b.valid_shape(op.pushed), self._core())

@@ -162,6 +162,8 @@ def _print_move(p: HandlePrinter, op: pto.CubeMoveOp) -> None:
                 [0, 0],
                 p.handle_like(op.dst, dst.type, p.valid_shape(op.source)),
             )
+    elif not offsets and op.route == (Space.VEC, Space.MAT) and tile_of(op.dst).valid != tile_of(op.dst).shape:
+        name, offsets = "TINSERT", [0, 0]  # TMOV would take dst's valid rows for its pitch
     elif not offsets and stored[0] != stored[1]:  # TMOV wants one shape, and a subview has its parent's pitch
         name, offsets = "TEXTRACT" if op.fills_dst else "TINSERT", [0, 0]
     if op.fills_dst:
