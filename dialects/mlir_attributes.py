@@ -18,8 +18,10 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
     i1,
 )
-from xdsl.parser import AttrParser, Parser
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap
+from xdsl.parser import AffineParser, AttrParser, Parser
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.mlir_lexer import MLIRToken
 
 from ptoc.dialects.loading import DIALECTS
 
@@ -45,7 +47,22 @@ class _TensorElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPri
         return super().to_type(parser, type)
 
 
+class _SemiAffineParser(AffineParser):
+    """MLIR lets a symbol be a factor or a divisor."""
+
+    def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        try:
+            return super()._create_binop_expr(lhs, rhs, binop)
+        except NotImplementedError:
+            return AffineBinaryOpExpr(
+                next(kind for kind in AffineBinaryOpKind if kind.get_token() == binop.text), lhs, rhs
+            )
+
+
 class AttributeParser(Parser):
+    def parse_affine_map(self) -> AffineMap:
+        return _SemiAffineParser(self._parser_state).parse_affine_map()
+
     def _parse_tensor_literal_element(self) -> _TensorElement:
         element = super()._parse_tensor_literal_element()
         return _TensorElement(element.is_negative, element.value, element.span)

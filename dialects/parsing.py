@@ -255,7 +255,7 @@ class _LocatingParser(MlirParser, AttributeParser):
         if _OUTSIDE_THE_SUBSET.fullmatch(name):
             self.raise_error(f"unsupported op '{name}': ptoc implements PTO's tile ops", max(start, 0))
         known = [op.name for op in (*self.ctx.loaded_ops, *DIALECTS["pto"]().operations)]
-        for near in difflib.get_close_matches(name, known, 1, cutoff=0.8 if name.startswith("pto") else 0.95):
+        for near in difflib.get_close_matches(name, known, 1, cutoff=0.8) if name.startswith("pto") else ():
             self.raise_error(f"unknown op '{name}'; did you mean '{near}'?", max(start, 0))
         self.raise_error(f"unknown or unsupported op '{name}'", max(start, 0))
 

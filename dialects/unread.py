@@ -90,7 +90,7 @@ def is_the_hosts(text: str, reason: PtoError) -> bool:
     if "func." in name[0] and name[0].strip('"') != FuncOp.name:
         return False
     is_unknown = reason.message.startswith(("unknown or unsupported op", "dense_resource"))
-    return is_unknown or _has_foreign_ops(text) or "linalg.conv" in text or "linalg.pool" in text
+    return is_unknown or _has_foreign_ops(text)
 
 
 def foreign_fault(root: Operation, text: str) -> PtoError | None:

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.pto.program import Argument, Formula, Program, Size, dimensions_of, programs_of
 
+_BYTES_IN_A_LINE: Final = 16
 _INFIX: Final = {"add": "+", "mul": "*", "div": "//"}
 
 
@@ -24,12 +25,36 @@ def calling_rules(module: ModuleOp, mark: str) -> str:
     return "\n".join(textwrap.fill(re.sub(r"[^ -~]|\\", "?", rule), 120, **indents) for rule in text)  # pyright: ignore[reportArgumentType]
 
 
+def constants(module: ModuleOp) -> list[str]:
+    """The C definition of each table, in host memory. Whoever calls the source copies it to the device once."""
+    return [
+        f'extern "C" const unsigned char {_constant_name(program, position)}[{len(data)}] = {{\n{_listed(data)}\n}};'
+        for program in programs_of(module).values()
+        for position, workspace in enumerate(program.workspaces)
+        if (data := workspace.contents) is not None
+    ]
+
+
+def _constant_name(program: Program, position: int) -> str:
+    name = re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], program.name.encode()).decode()
+    return f"constant{position}_{name}"
+
+
+def _listed(data: bytes) -> str:
+    rows = (data[start : start + _BYTES_IN_A_LINE] for start in range(0, len(data), _BYTES_IN_A_LINE))
+    return "\n".join(f"    0x{row.hex(',').replace(',', ', 0x')}," for row in rows)
+
+
 def _rules(program: Program) -> Iterator[str]:
     parameters = program.parameters
     for written in (at for at, parameter in enumerate(parameters) if parameter.written):
         same = " or ".join(parameters[read].name for at, read in sorted(program.in_place) if at == written)
         exception = f", except that it may be the very same array as {same}" if same else ""
         yield f"In {program.name}, {parameters[written].name} may not overlap another argument{exception}."
+    for position, workspace in enumerate(program.workspaces):
+        if workspace.contents is not None:
+            subject = f"Workspace {position} of {program.name}, counting from 0,"
+            yield f"{subject} has to hold the {len(workspace.contents)} bytes of {_constant_name(program, position)}."
     names: dict[Size, str] = {Argument(at): parameter.name for at, parameter in enumerate(parameters)}
     names |= {size: f"{parameters[at].name}.shape[{axis}]" for size, (at, axis) in dimensions_of(parameters).items()}
     for check in program.checks:

@@ -14,10 +14,12 @@ from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.passes import ModulePass
 
 from ptoc.dialects.limits import reporting_stack_overflow
+from ptoc.dialects.loading import DIALECTS
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import PORTABLE, SCHEDULED, Arch, PtrType, TileType, ViewType, set_arch
 from ptoc.dialects.pto.rules import check_ptoas_rules
 from ptoc.errors import PtoError
+from ptoc.lowering.foreign import FOREIGN_DIALECTS, has_foreign_functions, mark_loops_as_entries
 
 
 class Stage(StrEnum):
@@ -73,7 +75,7 @@ def stage_of(module: ModuleOp) -> Stage | None:
         arguments = (argument for region in op.regions for block in region.blocks for argument in block.args)
         if any(isinstance(argument.type, PtrType | ViewType | TileType) for argument in arguments):
             dialects.add("pto")
-    if "linalg" in dialects:
+    if not FOREIGN_DIALECTS.isdisjoint(dialects) or (dialects.isdisjoint(DIALECTS) and has_foreign_functions(module)):
         return Stage.LINALG
     if "pto_tensor" in dialects:
         return Stage.TENSOR
@@ -108,6 +110,8 @@ def lower(
     options = {"machine": machine or ("cpu" if goal is Stage.LOOPS else "ascend"), "strict": strict}
     with reporting_stack_overflow():
         start = stage_of(module)
+        if start is None and goal in (Stage.SCHEDULED, Stage.ASCENDC) and mark_loops_as_entries(module):
+            start = Stage.LINALG
         if start is Stage.TILES and PORTABLE not in module.attributes:
             check_ptoas_rules(module)
         for step in _route(module, start, goal):

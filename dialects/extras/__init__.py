@@ -13,4 +13,5 @@ _DIALECTS: Final = {"affine", "bufferization", "linalg", "math", "memref", "scf"
 
 def extra_op(name: str) -> type[Operation] | None:
     dialect = name.partition(".")[0]
-    return import_module(f"{__name__}.{dialect}").OPS.get(name) if dialect in _DIALECTS else None
+    found = import_module(f"{__name__}.{dialect}").OPS.get(name) if dialect in _DIALECTS else None
+    return found or (import_module(f"{__name__}.linalg_named").named_op(name) if dialect == "linalg" else None)

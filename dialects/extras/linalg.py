@@ -31,7 +31,6 @@ from xdsl.parser import Parser
 
 from ptoc.dialects.extras import extra_op
 from ptoc.dialects.extras.linalg_bodies import Body, added, region_of
-from ptoc.dialects.extras.linalg_named import NAMED_OPS
 from ptoc.dialects.extras.syntax import by_name, parse_group, parse_result_types
 
 
@@ -170,4 +169,4 @@ def _tensor_types(outputs: Sequence[SSAValue]) -> list[Attribute]:
     return [output.type for output in outputs if output.type.name == TensorType.name]
 
 
-OPS: Final = by_name(_GenericOp, IndexOp, MapOp, ReduceOp, SoftmaxOp, *NAMED_OPS)
+OPS: Final = by_name(_GenericOp, IndexOp, MapOp, ReduceOp, SoftmaxOp)

@@ -1,9 +1,10 @@
-"""The named elementwise ops and contractions of `linalg`, as MLIR 19 to 21 spell them."""
+"""The named elementwise ops, contractions, convolutions and poolings of `linalg`, as MLIR 19 to 21 spell them."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar, Final, Self, cast
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, ShapedType, UnregisteredAttr
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntElementsAttr, ShapedType, UnregisteredAttr
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -14,6 +15,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.extras.linalg_bodies import FUNCTIONS, Body, converted, multiply_add, region_of
+from ptoc.dialects.extras.linalg_windows import CONVOLUTIONS, POOLINGS, window_maps
 from ptoc.dialects.extras.syntax import parse_group, parse_result_types, print_group
 
 _CONTRACTIONS: Final = {
@@ -35,6 +37,7 @@ _ELEMENTWISE: Final = {
 """The function of each, unless an attribute names another."""
 _KEYWORDS: Final = ("kind", "indexing_maps")
 """The properties that are written before the attributes."""
+_OTHER_PROPERTIES: Final = ("cast", "fun", "strides", "dilations")
 
 
 class _NamedOp(NamedOperation):
@@ -44,6 +47,8 @@ class _NamedOp(NamedOperation):
     fun = opt_prop_def(Attribute)
     kind = opt_prop_def(Attribute)
     indexing_maps = opt_prop_def(ArrayAttr[AffineMapAttr])
+    strides = opt_prop_def(DenseIntElementsAttr)
+    dilations = opt_prop_def(DenseIntElementsAttr)
 
     @classmethod
     def get_hidden_region(cls, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> Region:
@@ -52,10 +57,12 @@ class _NamedOp(NamedOperation):
     @classmethod
     def _region(cls, operands: Sequence[SSAValue], properties: dict[str, Attribute]) -> Region:
         function = cls._function(properties)
-        is_unsigned = cls.SHORT_NAME == "matmul_unsigned" or _case_of(properties.get("cast")) == "cast_unsigned"
+        is_unsigned = cls.SHORT_NAME.endswith("_unsigned") or _case_of(properties.get("cast")) == "cast_unsigned"
 
         def body(block: Block, *elements: SSAValue) -> SSAValue:
             *inputs, out = elements
+            if cls.SHORT_NAME in POOLINGS:  # its second input only gives the window's shape
+                return function(block, out, converted(block, inputs[0], out.type, is_unsigned), out)
             conditions = int(function is FUNCTIONS["select"])
             numbers = [converted(block, x, out.type, is_unsigned) for x in inputs[conditions:]]
             return function(block, *inputs[:conditions], *numbers, out)
@@ -64,8 +71,11 @@ class _NamedOp(NamedOperation):
 
     @classmethod
     def _function(cls, properties: dict[str, Attribute]) -> Body:
-        if cls.SHORT_NAME in _CONTRACTIONS:
+        if cls.SHORT_NAME in _CONTRACTIONS or cls.SHORT_NAME in CONVOLUTIONS:
             return multiply_add
+        if cls.SHORT_NAME in POOLINGS:
+            name = cls.SHORT_NAME.split("_", 2)[2]
+            return FUNCTIONS[{"sum": "add", "max": "max_signed", "min": "min_signed"}.get(name, name)]
         name = _case_of(properties.get("fun", properties.get("kind"))) or _ELEMENTWISE[cls.SHORT_NAME]
         if name not in FUNCTIONS:
             raise VerifyException(f"{cls.name}: unknown or unsupported function '{name}'")
@@ -74,6 +84,10 @@ class _NamedOp(NamedOperation):
     def get_default_indexing_maps(self) -> Sequence[AffineMap]:
         if self.indexing_maps is not None:
             return [each.data for each in self.indexing_maps]
+        if (layouts := CONVOLUTIONS.get(self.SHORT_NAME) or POOLINGS.get(self.SHORT_NAME)) is not None:
+            return window_maps(
+                layouts, *(None if x is None else x.get_values() for x in (self.strides, self.dilations))
+            )
         if (loops := _CONTRACTIONS.get(self.SHORT_NAME)) is not None:
             order = sorted(set(loops) - {","}, key=_LOOP_ORDER.index)
             dims = {loop: AffineDimExpr(position) for position, loop in enumerate(order)}
@@ -101,7 +115,7 @@ class _NamedOp(NamedOperation):
         if parser.parse_optional_keyword("indexing_maps") is not None:  # where MLIR 20 prints them
             parser.parse_punctuation("=")
             attributes["indexing_maps"] = parser.parse_attribute()
-        properties = {key: attributes.pop(key) for key in (*_KEYWORDS, "cast", "fun") if key in attributes}
+        properties = {key: attributes.pop(key) for key in (*_KEYWORDS, *_OTHER_PROPERTIES) if key in attributes}
         if not inputs or len(outputs) != 1:
             raise VerifyException(f"{cls.name}: expected inputs and one output")
         region = cls._region([*inputs, *outputs], properties)
@@ -133,4 +147,10 @@ def _named(name: str) -> type[Operation]:
     return irdl_op_definition(type(f"{name.title().replace('_', '')}Op", (_NamedOp,), members))
 
 
-NAMED_OPS: Final = [*map(_named, (*_ELEMENTWISE, *_CONTRACTIONS))]
+@cache
+def named_op(name: str) -> type[Operation] | None:
+    """Each is defined when it is first read: that takes a millisecond."""
+    short = name.removeprefix("linalg.")
+    return (
+        _named(short) if any(short in each for each in (_ELEMENTWISE, _CONTRACTIONS, CONVOLUTIONS, POOLINGS)) else None
+    )

@@ -5,7 +5,7 @@ flat arguments:
 
 1. for each parameter, a pointer to the lowest address of its array (bool as ui8), or its scalar;
 2. for each array, its dynamic sizes and then its dynamic strides, in elements;
-3. a pointer for each workspace, whose contents need not be defined.
+3. a pointer for each workspace, whose contents need not be defined unless it is a constant.
 
 The description is kept on the module in builtin attributes, so it survives every later level, and text.
 """
@@ -18,6 +18,8 @@ from typing import Any, Final, TypeAlias, TypeVar, cast
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     ArrayAttr,
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
     DictionaryAttr,
     IntAttr,
     IntegerAttr,
@@ -25,6 +27,8 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StridedLayoutAttr,
     StringAttr,
+    TensorType,
+    i8,
     i64,
 )
 from xdsl.ir import Attribute
@@ -156,6 +160,8 @@ class Workspace:
 
     element_type: ElementType
     elements: Size
+    contents: bytes | None = None
+    """Of a constant, which the caller puts there and the stages only read."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +188,7 @@ class Program:
             "name": self.name,
             "parameters": [(p.name, p.type, int(p.read), int(p.written)) for p in self.parameters],
             "stages": self.stages,
-            "workspaces": [(w.element_type.ir, w.elements) for w in self.workspaces],
+            "workspaces": [_workspace_fields(workspace) for workspace in self.workspaces],
             "in_place": sorted(self.in_place),
             "blocks": self.blocks,
         }
@@ -203,7 +209,7 @@ class Program:
                 _expect(fields["name"], str),
                 tuple(Parameter(_expect(n, str), t, bool(r), bool(w)) for n, t, r, w in fields["parameters"]),
                 tuple(_expect(stage, str) for stage in fields["stages"]),
-                tuple(Workspace(ElementType.of(t), size_from(elements)) for t, elements in fields["workspaces"]),
+                tuple(_workspace(*entry) for entry in fields["workspaces"]),
                 _pairs(fields["in_place"]),
                 size_from(fields["blocks"]),
                 tuple(_check(*entry) for entry in fields.get("checks", ())),
@@ -276,6 +282,22 @@ def decoded(attribute: Attribute) -> Any:
 
 def _pairs(pairs: Any) -> frozenset[tuple[int, int]]:
     return frozenset((_expect(written, int), _expect(read, int)) for written, read in pairs)
+
+
+def _workspace_fields(workspace: Workspace) -> list[object]:
+    fields: list[object] = [workspace.element_type.ir, workspace.elements]
+    if (data := workspace.contents) is not None:
+        fields.append(DenseIntOrFPElementsAttr(TensorType(i8, [len(data)]), BytesAttr(data)))
+    return fields
+
+
+def _workspace(type: Any, elements: Any, table: Any = None) -> Workspace:
+    if table is None:
+        return Workspace(ElementType.of(type), size_from(elements))
+    data, size = _expect(table, DenseIntOrFPElementsAttr).data.data, _expect(elements, int) * ElementType.of(type).size
+    if len(data) not in (1, size):
+        raise ValueError(size)
+    return Workspace(ElementType.of(type), elements, data * (size // len(data)))
 
 
 def _check(found: Any, expected: Any, message: Any, when: Any, *at: Any) -> SizeCheck:

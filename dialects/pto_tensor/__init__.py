@@ -6,7 +6,7 @@ Buffers are `memref`s and values are `tensor`s. Only `load`, `store` and `scatte
 from xdsl.ir import Dialect
 
 from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
-from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, FullOp, ReshapeOp
+from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, ConstantOp, FullOp, ReshapeOp
 from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
@@ -24,12 +24,12 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["BitcastOp", "CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
 __all__ += ["ArgReduceOp", "MatmulOp", "ScanOp", "SortOp"]
-__all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ItemOp"]
+__all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ConstantOp", "ItemOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
     [
-        *(AllocOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
+        *(AllocOp, ConstantOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
         *(CastOp, BitcastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
         *(ItemOp, CheckIndexOp, AssertOp),

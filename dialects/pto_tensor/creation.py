@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self, cast
+from typing import Any, Self, cast
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, NoneAttr, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, IndexType, MemRefType, NoneAttr, TensorType
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType
-from ptoc.dialects.elements.types import I32, I64
+from ptoc.dialects.elements.types import BOOL, I32, I64
 from ptoc.dialects.pto_tensor.deduction import (
     Index,
     check_kind,
@@ -26,6 +26,7 @@ from ptoc.dialects.pto_tensor.deduction import (
     tensor_type,
 )
 from ptoc.dialects.pto_tensor.syntax import TensorOp, parse_indices, print_indices, print_operands
+from ptoc.dialects.pto_tensor.windows import WriteOp
 
 
 def _dynamic(sizes: Sequence[Index]) -> list[SSAValue]:
@@ -99,6 +100,45 @@ class AllocOp(CreationOp):
     def deduce(self) -> Attribute:
         check_shape(shape := static_shape(self.sizes))
         return MemRefType(element_of(self.result).ir, shape, NoneAttr())
+
+
+@irdl_op_definition
+class ConstantOp(TensorOp):
+    """A buffer that holds a table, and is never written: `pto_tensor.constant dense<[1, 2]> : tensor<2xi32>`."""
+
+    name = "pto_tensor.constant"
+
+    value = prop_def(DenseIntOrFPElementsAttr)
+    result = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+
+    def __init__(self, value: DenseIntOrFPElementsAttr[Any]) -> None:
+        type = MemRefType(value.get_element_type(), value.get_shape())
+        super().__init__(result_types=[type], properties={"value": value})
+
+    @property
+    def contents(self) -> bytes:
+        """As the elements lie in memory, where a bool is 0 or 1."""
+        data, element = self.value.data.data, element_of(self.result)
+        data = data * math.prod(shape_of(self.result)) if len(data) == element.size else data
+        return data.translate(bytes([0, *[1] * 255])) if element is BOOL else data
+
+    def deduce(self) -> Attribute:
+        if any(isinstance(use.operation, WriteOp) for use in self.result.uses):
+            raise VerifyException("a constant cannot be written")
+        check_shape(shape := self.value.get_shape())
+        element_of(self.result)
+        return MemRefType(self.value.get_element_type(), shape)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_attribute(self.value)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parser.parse_keyword("dense")
+        return cls(parser.parse_dense_int_or_fp_elements_attr(None))
 
 
 @irdl_op_definition

@@ -1,8 +1,8 @@
 """What a tensor function asks of its caller."""
 
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, StringAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_attr_def
 
 from ptoc.dialects.pto_tensor.syntax import TensorOp
 
@@ -19,10 +19,13 @@ class RequireEqualOp(TensorOp):
     lhs = operand_def(IndexType)
     rhs = operand_def(IndexType)
 
+    reason = opt_attr_def(StringAttr)
+    """What the error starts with."""
+
     assembly_format = "$lhs `,` $rhs attr-dict"
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue) -> None:
-        super().__init__(operands=[lhs, rhs])
+    def __init__(self, lhs: SSAValue, rhs: SSAValue, reason: str | None = None) -> None:
+        super().__init__(operands=[lhs, rhs], attributes={} if reason is None else {"reason": StringAttr(reason)})
 
     def deduce(self) -> None:
         """The definitions of the operands say all."""

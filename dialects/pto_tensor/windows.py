@@ -6,7 +6,7 @@ from typing import Self
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, MemRefType, TensorType, i64
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
@@ -15,6 +15,7 @@ from xdsl.utils.exceptions import VerifyException
 from ptoc.dialects.pto_tensor.deduction import (
     Index,
     Shape,
+    check_axis,
     check_kind,
     check_shape,
     check_stretches,
@@ -24,19 +25,31 @@ from ptoc.dialects.pto_tensor.deduction import (
     static_shape,
     tensor_type,
 )
-from ptoc.dialects.pto_tensor.syntax import TensorOp, parse_indices, parse_operands, print_indices, print_operands
+from ptoc.dialects.pto_tensor.syntax import (
+    TensorOp,
+    parse_indices,
+    parse_number,
+    parse_operands,
+    print_indices,
+    print_operands,
+)
 
 
 @dataclass(frozen=True)
 class Window:
     """Along each axis, `size` elements from `offset`, `step` apart. All of them lie inside the source.
 
-    A step is a non-zero constant and may be negative. The offsets of an empty window mean nothing.
+    A step may be negative. The offsets of an empty window mean nothing.
+
+    With `along`, each axis of the window runs along the axis of the source that is named there, and the offsets are
+    still the source's: `[%start] sizes [4, 8] steps [%pitch, 1] along [0, 0]` is a matrix within a flat array. In a
+    dense buffer, such a window may run past the end of one axis into the next.
     """
 
     offsets: tuple[Index, ...]
     sizes: tuple[Index, ...]
-    steps: tuple[int, ...]
+    steps: tuple[Index, ...]
+    along: tuple[int, ...] | None = None
 
     @staticmethod
     def whole(sizes: Sequence[Index]) -> "Window":
@@ -47,16 +60,19 @@ class Window:
         return static_shape(self.sizes)
 
     def check(self, op: str, source: Shape) -> None:
-        if not len(self.offsets) == len(self.sizes) == len(self.steps) == len(source):
+        axes = range(len(source)) if self.along is None else self.along
+        if len(self.offsets) != len(source) or not len(axes) == len(self.sizes) == len(self.steps):
             raise VerifyException(f"{op} needs an offset, a size and a step for each axis of {describe_shape(source)}")
         check_shape(source)
         check_shape(self.shape)
+        for axis in axes:
+            check_axis(op, axis, len(source))
         if 0 in self.steps:
             raise VerifyException(f"{op} has a step of 0")
-        if 0 in self.shape:
+        if 0 in self.shape or self.along is not None:
             return
         for axis, (offset, size, step) in enumerate(zip(self.offsets, self.sizes, self.steps, strict=True)):
-            if isinstance(offset, int) and isinstance(size, int):
+            if isinstance(offset, int) and isinstance(size, int) and isinstance(step, int):
                 first, last = sorted((offset, offset + (size - 1) * step))
                 if first < 0 or (source[axis] != DYNAMIC_INDEX and last >= source[axis]):
                     where = f"axis {axis} of {describe_shape(source)}"
@@ -67,46 +83,51 @@ class Window:
         print_indices(printer, self.sizes, " sizes ")
         if any(step != 1 for step in self.steps):
             print_indices(printer, self.steps, " steps ")
+        if self.along is not None:
+            print_indices(printer, self.along, " along ")
 
     @staticmethod
     def parse(parser: Parser) -> "Window":
         offsets = parse_indices(parser)
         parser.parse_keyword("sizes")
         sizes = parse_indices(parser)
-        start = parser.pos
-        steps = parse_indices(parser) if parser.parse_optional_keyword("steps") is not None else [1] * len(offsets)
-        if not all(isinstance(step, int) for step in steps):
-            parser.raise_error("steps must be constants", start)
-        return Window(tuple(offsets), tuple(sizes), static_shape(steps))
+        steps = parse_indices(parser) if parser.parse_optional_keyword("steps") is not None else [1] * len(sizes)
+        along = None
+        if parser.parse_optional_keyword("along") is not None:
+            along = tuple(parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, lambda: parse_number(parser)))
+        return Window(tuple(offsets), tuple(sizes), tuple(steps), along)
 
 
 class WindowOp(TensorOp):
-    """An op with a window. `indices` holds the dynamic offsets, then the dynamic sizes."""
+    """An op with a window. `indices` holds the dynamic offsets, then the dynamic sizes, then the dynamic steps."""
 
     static_offsets = prop_def(DenseArrayBase.constr(i64))
     static_sizes = prop_def(DenseArrayBase.constr(i64))
     steps = prop_def(DenseArrayBase.constr(i64))
+    along = opt_prop_def(DenseArrayBase.constr(i64))
 
     def _build(
         self, operands: Sequence[SSAValue | Sequence[SSAValue]], window: Window, result_types: Sequence[Attribute]
     ) -> None:
-        indices = [index for index in (*window.offsets, *window.sizes) if not isinstance(index, int)]
-        lists = {"static_offsets": static_shape(window.offsets), "static_sizes": window.shape, "steps": window.steps}
+        indices = [index for index in (*window.offsets, *window.sizes, *window.steps) if not isinstance(index, int)]
+        lists = {"static_offsets": window.offsets, "static_sizes": window.sizes, "steps": window.steps}
+        if window.along is not None:
+            lists["along"] = window.along
         super().__init__(
             operands=[*operands, indices],
             result_types=result_types,
-            properties={name: DenseArrayBase.from_list(i64, values) for name, values in lists.items()},
+            properties={name: DenseArrayBase.from_list(i64, static_shape(each)) for name, each in lists.items()},
         )
 
     @property
     def window(self) -> Window:
-        offsets, sizes = self.static_offsets.get_values(), self.static_sizes.get_values()
+        lists = [each.get_values() for each in (self.static_offsets, self.static_sizes, self.steps)]
         indices = [operand for operand in self.operands if isinstance(operand.type, IndexType)]
-        if len(indices) != (*offsets, *sizes).count(DYNAMIC_INDEX):
-            raise VerifyException(f"{self.name} needs one index operand for each dynamic offset and size")
+        if len(indices) != sum(each.count(DYNAMIC_INDEX) for each in lists):
+            raise VerifyException(f"{self.name} needs one index operand for each dynamic offset, size and step")
         remaining = iter(indices)
-        mixed = [next(remaining) if value == DYNAMIC_INDEX else value for value in (*offsets, *sizes)]
-        return Window(tuple(mixed[: len(offsets)]), tuple(mixed[len(offsets) :]), tuple(self.steps.get_values()))
+        offsets, sizes, steps = (tuple(next(remaining) if n == DYNAMIC_INDEX else n for n in each) for each in lists)
+        return Window(offsets, sizes, steps, None if self.along is None else tuple(self.along.get_values()))
 
 
 class WindowReadOp(WindowOp):

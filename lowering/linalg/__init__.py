@@ -1,4 +1,4 @@
-"""The way in for other compilers: from elementwise `linalg`, and `arith` and `math` on tensors, to `pto_tensor`."""
+"""The way in for other compilers: from `linalg`, `tensor` and `memref` to `pto_tensor`."""
 
 from xdsl.passes import ModulePass
 

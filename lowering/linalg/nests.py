@@ -1,61 +1,58 @@
-"""Any elementwise op of `linalg`, seen as loops around a body."""
+"""Any structured op of `linalg`, seen as loops around a body."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
-from xdsl.dialects.builtin import ShapedType
-from xdsl.dialects.linalg import ops as linalg
-from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.attrs import IteratorType
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.dialects.linalg.abstract_ops import ConvOperation, LinalgStructuredOperation, PoolingOperation
+from xdsl.ir import Block, Operation
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.utils.exceptions import VerifyException
 
-from ptoc.dialects.extras.linalg import MapOp
-
-Axes = tuple[int | None, ...]
-"""For each axis of an operand, the loop that runs along it, or None if only its first element is used."""
+from ptoc.dialects.limits import MAX_RANK
+from ptoc.lowering.linalg.tensors import stated_shape
 
 
 class LinalgNest(NamedTuple):
-    loops: int
-    axes: Sequence[Axes]
+    maps: Sequence[AffineMap]
     """Of each operand. The outputs come last."""
     outputs: int
     body: Block
 
+    @property
+    def loops(self) -> int:
+        return self.maps[0].num_dims
+
 
 def nest_of(op: Operation) -> LinalgNest:
-    if isinstance(op, MapOp | linalg.BroadcastOp):
-        every = tuple(range(_rank(op.operands[-1])))
-        added = op.dimensions.get_values() if isinstance(op, linalg.BroadcastOp) else ()
-        axes = [*[tuple(axis for axis in every if axis not in added)] * (len(op.operands) - 1), every]
-        nest = LinalgNest(len(every), axes, 1, op.regions[0].block)
-    elif isinstance(op, LinalgStructuredOperation) and _is_parallel(op):
-        nest = LinalgNest(
-            op.get_num_loops(), [_axes(each.data) for each in op.get_indexing_maps()], len(op.outputs), op.body.block
+    ranks = [len(stated_shape(type)) for type in op.operand_types]
+    if op.name in ("linalg.map", "linalg.broadcast", "linalg.reduce"):
+        loops = max(ranks)
+        dimensions = () if op.name == "linalg.map" else cast(Any, op).dimensions.get_values()
+        every, fewer = (
+            AffineMap(loops, 0, tuple(AffineDimExpr(loop) for loop in range(loops) if loop not in left_out))
+            for left_out in ((), dimensions)
         )
+        outputs = len(ranks) // 2 if op.name == "linalg.reduce" else 1
+        first, last = (every, fewer) if op.name == "linalg.reduce" else (fewer, every)
+        nest = LinalgNest([*[first] * (len(ranks) - outputs), *[last] * outputs], outputs, op.regions[0].block)
+    # The bodies that xDSL gives its own convolutions and poolings are not MLIR's.
+    elif isinstance(op, LinalgStructuredOperation) and not isinstance(op, ConvOperation | PoolingOperation):
+        nest = LinalgNest([each.data for each in op.get_indexing_maps()], len(op.outputs), op.body.block)
     else:
-        raise VerifyException("only elementwise linalg ops, whose loops are all parallel, can become a kernel")
-    for operand, axes in zip(op.operands, nest.axes, strict=True):
-        if _rank(operand) != len(axes):
-            raise VerifyException(f"expected an operand of rank {len(axes)}, found {operand.type}")
-    if any(len(set(axes) - {None}) != nest.loops for axes in nest.axes[len(nest.axes) - nest.outputs :]):
-        raise VerifyException("expected every loop to run along an axis of every output")
+        raise VerifyException("ptoc cannot compile this op")
+    _check(op, nest, ranks)
     return nest
 
 
-def _is_parallel(op: LinalgStructuredOperation) -> bool:
-    return bool(op.outputs) and all(kind.data is IteratorType.PARALLEL for kind in op.get_iterator_types())
-
-
-def _axes(map: AffineMap) -> Axes:
-    axes = tuple(result.position if isinstance(result, AffineDimExpr) else None for result in map.results)
-    loops = [axis for axis in axes if axis is not None]
-    if len(set(loops)) + map.results.count(AffineConstantExpr(0)) != len(axes):
-        raise VerifyException(f"expected a map that only permutes and broadcasts, found {map}")
-    return axes
-
-
-def _rank(value: SSAValue) -> int:
-    return value.type.get_num_dims() if isinstance(value.type, ShapedType) else 0
+def _check(op: Operation, nest: LinalgNest, ranks: Sequence[int]) -> None:
+    if len(nest.maps) != len(ranks) or len({(each.num_dims, each.num_symbols) for each in nest.maps}) != 1:
+        raise VerifyException("expected a map for each operand, all with the same loops")
+    if nest.loops > MAX_RANK:
+        raise VerifyException(f"it has {nest.loops} loops, and the limit is {MAX_RANK}")
+    for type, rank, map in zip(op.operand_types, ranks, nest.maps, strict=True):
+        if rank != len(map.results):
+            raise VerifyException(f"expected an operand of rank {len(map.results)}, found {type}")
+    if len(nest.body.args) not in (len(ranks), len(ranks) - (op.name == "linalg.map")):
+        raise VerifyException(f"expected the body to have {len(ranks)} arguments, found {len(nest.body.args)}")
+    if (yielded := len(cast(Operation, nest.body.last_op).operands)) != nest.outputs:
+        raise VerifyException(f"expected the body to yield {nest.outputs} values, found {yielded}")

@@ -62,7 +62,8 @@ def may_meet_later(a: GlobalAccess, b: GlobalAccess, counter: Counter) -> bool:
 
 
 def _may_equal(a: GlobalAccess, b: GlobalAccess, prime: Callable[[Atom], Index]) -> bool:
-    pairs = [(a.address, b.address)] if a.overflows or b.overflows else zip(a.index, b.index, strict=True)
+    overflows = a.overflows or b.overflows or a.buffer.is_overflowed
+    pairs = [(a.address, b.address)] if overflows else zip(a.index, b.index, strict=True)
     gaps = [lhs - rhs.map_atoms(prime) for lhs, rhs in pairs]
     if any(gap.low > 0 or gap.high < 0 for gap in gaps):
         return False

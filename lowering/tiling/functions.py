@@ -82,7 +82,7 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
         tuple(replace(p, read=n in reads, written=n in writes) for n, p in enumerate(source.parameters)),
         tuple(names),
         tuple(
-            Workspace(_in_memory(buffer.element), formulas.of_index(room.elements * room.copies))
+            Workspace(_in_memory(buffer.element), formulas.of_index(room.elements * room.copies), buffer.contents)
             for buffer, room in workspaces.items()
         ),
         in_place - ordered,

@@ -36,8 +36,8 @@ class _Load(OpTiling[pto_tensor.LoadOp]):
         return indexing.read(tracer.graph, access, source.places[op.result], op.result, op)
 
     def dense_operands(self, axes: Sequence[int], extents: Shape) -> Sequence[SSAValue] | None:
-        steps, strides = self.source.windows[self.op].steps, self.source.buffers[self.op.source].strides
-        pitches = [strides[axis] * steps[axis] for axis in axes]
+        window, strides = self.source.windows[self.op], self.source.buffers[self.op.source].strides
+        pitches = [strides[window.axes[axis]] * window.steps[axis] for axis in axes]
         return () if all(a == b * n for (a, b), n in zip(pairwise(pitches), extents[1:], strict=True)) else None
 
 

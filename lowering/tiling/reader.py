@@ -14,7 +14,7 @@ from ptoc.dialects import pto_tensor
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Parameter, dynamic_axes
-from ptoc.dialects.pto_tensor import element_of
+from ptoc.dialects.pto_tensor import element_of, shape_of
 from ptoc.lowering.tiling.indexing import subscripted_shape
 from ptoc.lowering.tiling.indices import Counter, Index, Symbol, greatest, least
 from ptoc.lowering.tiling.items import locate_items
@@ -169,6 +169,9 @@ class _Reader:
             case pto_tensor.AllocOp():
                 shape = source.symbolic(op.sizes)
                 source.buffers[op.result] = GlobalBuffer.dense(element_of(op.result), shape, place.scope)
+            case pto_tensor.ConstantOp():
+                buffer = GlobalBuffer.dense(element_of(op.result), source.symbolic(shape_of(op.result)), source.body)
+                source.buffers[op.result] = replace(buffer, contents=op.contents)
             case pto_tensor.StoreOp():
                 buffer = source.buffers[op.buffer]
                 window = source.read_window(op, buffer.shape)

@@ -38,7 +38,10 @@ class _Finder:
         for op in self._source.function.walk():
             if isinstance(op, pto_tensor.RequireEqualOp):
                 try:
-                    yield from self._equal(op, *self._source.symbolic(op.operands))
+                    for check in self._equal(op, *self._source.symbolic(op.operands)):
+                        yield (
+                            check if op.reason is None else replace(check, message=f"{op.reason.data}: {check.message}")
+                        )
                 except NoFormulaError as error:
                     message = f"cannot check before a call that two sizes agree here, because one {error}"
                     raise error_at(op, f"{message}; pass that size as an argument") from None
@@ -99,10 +102,18 @@ class _Finder:
 
     def _inside(self, op: Operation, axis: int, extent: Index) -> Iterator[SizeCheck]:
         window = self._source.windows[op]
-        first, size, step = window.offsets[axis], window.sizes[axis], window.steps[axis]
-        low, high = (first, first + (size - 1) * step)[:: 1 if step > 0 else -1]
-        if size.high <= 0 or any(map(self._is_clipped, (first, size, extent))):
+        first, runs = window.offsets[axis], [n for n, along in enumerate(window.axes) if along == axis]
+        sizes, steps = [window.sizes[n] for n in runs], [window.steps[n] for n in runs]
+        if any(size.high <= 0 for size in sizes) or any(map(self._is_clipped, (first, *sizes, extent))):
             return
+        if (
+            window.along is not None
+            and isinstance(op, pto_tensor.LoadOp | pto_tensor.WriteOp)
+            and len(window.offsets) > 1
+        ):
+            return  # it may run into the next axis
+        low = sum(((size - 1) * least(step, 0) for size, step in zip(sizes, steps, strict=True)), first)
+        high = sum(((size - 1) * greatest(step, 0) for size, step in zip(sizes, steps, strict=True)), first)
         for found, expected, message in (
             (greatest(high + 1, extent), extent, "needs {found} elements along axis {axis}, but there are {expected}"),
             (least(low, 0), ZERO, "reaches element {found} along axis {axis}"),

@@ -79,6 +79,10 @@ class GlobalBuffer:
     parameter: int | None = None
     is_scratch: bool = False
     """Each block has a copy, which one kernel uses again for each tile."""
+    is_overflowed: bool = False
+    """Some window may run past the end of one of its axes into the next."""
+    contents: bytes | None = None
+    """Of a constant."""
 
     @staticmethod
     def dense(element: ElementType, shape: Shape, scope: Scope, parameter: int | None = None) -> GlobalBuffer:
@@ -100,15 +104,24 @@ class GlobalBuffer:
 class Window:
     offsets: Shape
     sizes: Shape
-    steps: tuple[int, ...]
+    steps: Shape
+    along: tuple[int, ...] | None = None
 
     @staticmethod
     def whole(sizes: Shape) -> Window:
-        return Window((ZERO,) * len(sizes), sizes, (1,) * len(sizes))
+        return Window((ZERO,) * len(sizes), sizes, (ONE,) * len(sizes))
+
+    @property
+    def axes(self) -> Sequence[int]:
+        """The axis of the source that each of its own runs along."""
+        return range(len(self.sizes)) if self.along is None else self.along
 
     def locate(self, index: Shape) -> Shape:
         """Where the window's element `index` lies in its source."""
-        return tuple(start + i * step for start, i, step in zip(self.offsets, index, self.steps, strict=True))
+        found = list(self.offsets)
+        for axis, i, step in zip(self.axes, index, self.steps, strict=True):
+            found[axis] += i * step
+        return tuple(found)
 
 
 @dataclass(eq=False)
@@ -181,7 +194,10 @@ class Source:
     def read_window(self, op: pto_tensor.WindowOp, shape: Shape) -> Window:
         """Records the window of `op`, which lies in something of `shape`."""
         window = op.window
-        self.windows[op] = Window(self.symbolic(window.offsets), self.symbolic(window.sizes), window.steps)
+        offsets, sizes, steps = map(self.symbolic, (window.offsets, window.sizes, window.steps))
+        self.windows[op] = Window(offsets, sizes, steps, window.along)
+        for buffer in (self.buffers[each] for each in op.operands if window.along is not None and each in self.buffers):
+            buffer.is_overflowed = len(shape) > 1
         self.windowed[op] = shape
         return self.windows[op]
 

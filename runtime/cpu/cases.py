@@ -170,7 +170,11 @@ class RememberedCall:
 
     def _workspaces(self) -> Iterable[tables.WorkspaceRow]:
         for index, argument in enumerate(self._launch.arguments):
-            if index not in self._positions and not isinstance(argument, int | float):
+            if index in self._positions or isinstance(argument, int | float):
+                continue
+            if not argument.flags.writeable:  # a constant, which stays where the frame says
+                self._keep(argument)
+            else:
                 yield tables.WorkspaceRow(self._words[index], self.case.workspace_bytes)
                 self.case.workspace_bytes += (argument.nbytes // _ALIGNMENT + 1) * _ALIGNMENT
         if self.case.workspace_bytes > _MAX_WORKSPACE_BYTES:

@@ -73,8 +73,8 @@ class NpuExecutor:
             try:
                 with ExitStack() as cleanup:
                     staging = Staging(device.api, on_host, cleanup)
-                    # Outputs too, which the kernel may write only in part; but not the workspaces.
-                    staging.upload(range(len(parameters)))
+                    # Outputs too, which the kernel may write only in part; of the workspaces, only constants.
+                    staging.upload(at for at, v in on_host.items() if at < len(parameters) or not v.flags.writeable)
                     values = [
                         staging.address(at) if at in on_host else self._value(at, v) for at, v in enumerate(arguments)
                     ]

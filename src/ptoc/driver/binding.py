@@ -76,7 +76,10 @@ class Binding:
                 raise interface.mismatch(failure, check.location)
         workspaces = [(max(evaluate(w.elements, flat), 0), w.element_type) for w in program.workspaces]
         with allocating(sum(count * element.size for count, element in workspaces), "the kernel's local tensors"):
-            return flat + [np.empty(count, element.numpy) for count, element in workspaces]
+            return flat + [
+                np.empty(count, element.numpy) if w.contents is None else np.frombuffer(w.contents, element.numpy)
+                for w, (count, element) in zip(program.workspaces, workspaces, strict=True)
+            ]
 
     def mark_written(self, program: Program) -> None:
         """Tells torch what the call does to its tensors."""

@@ -1,7 +1,8 @@
 """Finds the function to run in a module, and how to call it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import CallOp, FuncOp
@@ -15,7 +16,9 @@ from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.equal_sizes import equal_sizes_of
 from ptoc.dialects.pto.handles import is_handle
 from ptoc.dialects.pto.program import Program, programs_of
+from ptoc.dialects.unread import UnreadOp
 from ptoc.driver.binding import Interface
+from ptoc.lowering.foreign import is_driver, is_foreign, takes_arrays
 from ptoc.lowering.signature import SIGNATURE_ATTRIBUTE, is_tile_function, parameters_of, why_not_launchable
 
 
@@ -53,11 +56,15 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
     others = {key: function for key, function in others.items() if key not in stages}
     if name is not None:
         name = kernel_of.get(name.removeprefix("@"), name.removeprefix("@"))
+        for function in _unread_functions(module):
+            if function.sym_name.data == name:
+                raise cast(UnreadOp, function).reason
         if name not in (known := [*programs, *others]):
             raise error_at(module, f"there is no function @{name}; the functions are {_listed(known)}")
         return name
-    called = {callee for function in functions.values() for callee in _callees(function)}
-    roots = {key: function for key, function in others.items() if key not in called}
+    drivers = {key for key, function in others.items() if is_driver(function) and not is_tile_function(function)}
+    called = {callee for key, function in functions.items() if key not in drivers for callee in _callees(function)}
+    roots = {key: function for key, function in others.items() if key not in called and key not in drivers}
     candidates = (
         [*programs, *(key for key, function in others.items() if is_marked_entry(function))]
         or [key for key, function in roots.items() if key in pairs or _looks_like_a_kernel(function)]
@@ -76,13 +83,15 @@ def prepare_entry(module: ModuleOp, entry: str) -> None:
     for function in () if entry in programs_of(module) else functions_for(module, entry):
         if is_tile_function(function):
             _check_launchable(function)
-        if why_not_launchable(function) is None and not is_marked_entry(function):
+        is_hosts = SIGNATURE_ATTRIBUTE not in function.attributes and (takes_arrays(function) or is_foreign(function))
+        if (is_hosts or why_not_launchable(function) is None) and not is_marked_entry(function):
             function.attributes[ENTRY] = UnitAttr()
 
 
 def keep_only(module: ModuleOp, entry: str) -> None:
     """Erases the functions that `entry` never reaches: they should cost no time, and their faults are not its own."""
     functions, program = functions_of(module), programs_of(module).get(entry)
+    functions |= {function.sym_name.data: function for function in _unread_functions(module)}
     stages = [entry] if program is None else program.stages
     pending = [function.sym_name.data for stage in stages for function in functions_for(module, stage)]
     while pending:
@@ -103,6 +112,14 @@ def interface_of(module: ModuleOp, entry: str) -> Interface:
     if SIGNATURE_ATTRIBUTE not in function.attributes:
         _check_launchable(function)
     return Interface(Program(entry, parameters_of(function), (entry,)), takes_tensors=False)
+
+
+def _unread_functions(module: ModuleOp) -> Iterator[FuncOp]:
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from _unread_functions(op)
+        elif isinstance(op, FuncOp) and isinstance(op, UnreadOp):
+            yield op
 
 
 def _check_launchable(function: FuncOp) -> None:

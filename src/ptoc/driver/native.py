@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.checks import checks_of
 from ptoc.dialects.locations import location_of
+from ptoc.dialects.printing import to_text
 from ptoc.dialects.pto import PtoOp
 from ptoc.driver.cache import chosen_cache, remembered
 from ptoc.driver.entries import interface_of
@@ -24,7 +25,7 @@ from ptoc.runtime.cpu.pool import Pool
 def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine | None = None) -> Kernel:
     machine = machine or Machine.host()
     # Positions are part of the key because the messages of run-time checks hold them.
-    key = ["cpu", machine.key, entry, str(module), repr([location_of(op) for op in module.walk()])]
+    key = ["cpu", machine.key, entry, to_text(module), repr([location_of(op) for op in module.walk()])]
     make = partial(_compile, module, entry, machine)
     interface, checks, is_bounded, code = pickle.loads(make() if _has_foreign_ops(module) else remembered(key, make))
     return Kernel(
