@@ -14,6 +14,7 @@ from ptoc.lowering.loops.numbering import NumberingBuilder
 
 _MAX_REACH = 1 << 58
 """No array is this long, and the sum of a reach for each dimension still fits in an index."""
+_LONGEST_ARRAY = 1 << 47
 
 
 class Checker:
@@ -113,7 +114,7 @@ class Checker:
         for last, stride in steps:
             if folded(last) == 0:
                 continue
-            reach, is_exact = self._reach(last, stride)
+            reach, is_exact = self._reach(last, stride, max(extent.bound for extent in shape))
             inside = b.both(inside, is_exact)
             if isinstance(stride, int):
                 lowest, highest = (lowest, b.add(highest, reach)) if stride >= 0 else (b.add(lowest, reach), highest)
@@ -126,11 +127,15 @@ class Checker:
             inside = b.either(inside, b.compare("eq", extent.value, 0))
         return inside
 
-    def _reach(self, last: Index, stride: Index) -> tuple[Index, bool | SSAValue]:
-        """`last * stride`, and whether that is small enough for a few such terms to add up without overflow."""
+    def _reach(self, last: Index, stride: Index, most: int) -> tuple[Index, bool | SSAValue]:
+        """`last * stride`, and whether that is small enough for a few such terms to add up without overflow.
+
+        `last` is below `most`.
+        """
         b = self._b
         if isinstance(stride, int) and abs(stride) <= _MAX_REACH // MAX_TILE_BYTES:
             return b.mul(last, stride), True
-        limit = b.div(_MAX_REACH, b.maximum(last, 1))
+        is_small = most <= _MAX_REACH // _LONGEST_ARRAY  # then no division is needed
+        limit = _LONGEST_ARRAY if is_small else b.div(_MAX_REACH, b.maximum(last, 1))
         is_short = b.below(b.add(stride, limit), b.mul(limit, 2))
         return b.mul(last, stride), b.either(is_short, b.compare("eq", last, 0))

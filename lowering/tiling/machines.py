@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto import Arch
 from ptoc.dialects.pto.chips import Chip, chip_of
-from ptoc.lowering.tiling.indices import Index
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,6 @@ class Machine:
     def ascend(arch: Arch) -> "Machine":
         chip = chip_of(arch)
         return Machine(chip, grain=1 << 12, blocks=chip.vector_core.count, narrowest=64, sorted=1 << 11)
-
-    def multiplies(self, element: ElementType, m: Index, k: Index, n: Index) -> bool:
-        """Whether it does better with a matrix product of these sizes than with a sum of elementwise products."""
-        return True
 
     @property
     def is_chip(self) -> bool:

@@ -55,6 +55,8 @@ class ProductLoops:
             tiles = strips * width.ceil_div(1 if layout.columns is None else steps[layout.columns])
             first, last = self._share(team, strips * units, tiles)
             per_strip = scalars.index(units)
+            if layout.rows is not None and layout.rows in layout.sums.looped:
+                named(scalars.index(self._height(layout.rows)), "height")
             run = (0, 1) if strips == ONE else (b.div(first, per_strip), b.ceil_div(last, per_strip))
             with scalars.loop(*run, independent=True) as strip:
                 cursor, passed = self._located(named(strip, "strip"), counts), b.mul(strip, per_strip)
@@ -75,6 +77,13 @@ class ProductLoops:
         start, stop = team.share(parts, b)
         return Team(start, stop, parts).share(count, b)
 
+    def _height(self, rows: Axis) -> Index:
+        """Strips of nearly one height take equally long."""
+        extent, step = self._layout.sums.extents[rows], self._layout.sums.steps[rows]
+        if extent.constant is not None:
+            return Index.of(step)
+        return least(extent.ceil_div(extent.ceil_div(step) * ROW_UNIT) * ROW_UNIT, step)
+
     def _located(self, strip: building.Index, counts: dict[Axis, Index]) -> Cursor:
         layout, b, cursor = self._layout.sums, self._b, Cursor()
         for remaining, (axis, count) in reversed(list(enumerate(counts.items()))):
@@ -85,9 +94,8 @@ class ProductLoops:
                 cursor = cursor.along(axis, Index.of(counter), ONE)
             elif axis not in layout.looped:
                 cursor = cursor.along(axis, ZERO, extent)
-            else:  # strips of one height take equally long
-                height = Index.of(step) if count.constant else extent.ceil_div(count * ROW_UNIT) * ROW_UNIT
-                height = least(height, step)
+            else:
+                height = self._height(axis)
                 cursor = cursor.along(axis, height * counter, least(extent - height * counter, height))
         return cursor
 

@@ -47,8 +47,7 @@ class MatmulTiling(OpTiling[MatmulOp]):
         rows, columns = self.source.shapes[op.result][-2:]
         if depth.high <= 0:
             return graph.scalar(0, element_of(op.result), op)
-        is_matrix = depth.high > 1 and max(rows.high, columns.high) > 1
-        if not is_matrix or not tracer.machine.multiplies(element_of(op.lhs), rows, depth, columns):
+        if depth.high == 1 or max(rows.high, columns.high) <= 1:
             return (yield from self._sum_of_terms(element, tracer))
         if not tracer.can_multiply(op.result, element.axes):
             return tracer.cut(element)

@@ -1,7 +1,5 @@
 """What shares a kernel with a matrix product, and what goes through a workspace."""
 
-from dataclasses import astuple
-
 import numpy as np
 import pytest
 
@@ -11,11 +9,6 @@ from ptoc.lowering.tiling.kernels import kernels_of
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.reader import read_function
 from ptoc.lowering.tiling.source import tensor_functions
-
-
-class AlwaysMultiplies(Machine):
-    def multiplies(self, element, m, k, n):
-        return True
 
 
 def with_epilogue(a, b, out):
@@ -61,5 +54,5 @@ def in_place(a, b, out):
 def test_the_products_of_each_kernel(function, products):
     text = ptoc.jit(function).emit(*np.ones((3, 32, 32), np.float32), to="tensor")
     (traced,) = tensor_functions(parse(text))
-    kernels = kernels_of(read_function(traced, for_chip=False), AlwaysMultiplies(*astuple(Machine.cpu())))
+    kernels = kernels_of(read_function(traced, for_chip=False), Machine.cpu())
     assert [len(kernel.products) for kernel in kernels] == products

@@ -37,6 +37,10 @@ def emit_product(nest: scf.ParallelOp, emitter: BlockEmitter, scratch: Value) ->
 
 def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
     code, rows, few = scratch.code, product.rows, _few_rows(product, features)
+    if product.left.along_depth and not product.right.along_depth and product.right.stride.known is None:
+        with code.when(product.right.stride.eq(1) & product.columns.eq(1)):
+            DotProducts(_of_one_column(product), features).emit()
+            code.ret()
     in_place = (DotProducts if product.right.along_depth else ScaledRows)(product, features)
     if product.most_rows <= (few.known if few.known is not None else 1):
         in_place.emit()
@@ -52,6 +56,13 @@ def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
     packed.emit()
     code.ret()
     return packed.scratch_bytes
+
+
+def _of_one_column(product: Product) -> Product:
+    """The transposed product, for a right factor that turns out to be a contiguous vector."""
+    row, sums = replace(product.right, along_depth=True), replace(product.sums, along_depth=False)
+    sizes = {"rows": product.rows.like(1), "columns": product.rows, "most_rows": 1, "most_columns": product.most_rows}
+    return replace(product, left=row, right=product.left, sums=sums, **sizes)
 
 
 def _few_rows(product: Product, features: Features) -> Value:

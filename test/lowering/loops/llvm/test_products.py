@@ -73,7 +73,7 @@ def test_dynamic_sizes(machine, dtype, orders):
     kernel = built(dynamic, operands((2, 2, 2), dtype, orders), machine)
     ragged = [*itertools.product((0, 1, 2, 3, 5, 9, 34, 41), (0, 1, 3, 17, 64, 131), (1, 5, 32, 33, 113))]
     ragged = ragged if IS_EXHAUSTIVE else ragged[::7]
-    for turn, sizes in enumerate([*ragged, (263, 70, 300), (1, 2100, 70), (40, 2100, 70)]):
+    for turn, sizes in enumerate([*ragged, (263, 70, 300), (1, 2100, 70), (40, 2100, 70), (7, 300, 1)]):
         check(kernel, *operands(sizes, dtype, orders), blocks=1 + turn % 3)
 
 
