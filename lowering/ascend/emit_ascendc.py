@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ptoc.dialects.ascendc import KERNEL, control, copies, cube, rearranging, sorting, tensors, vector
+from ptoc.dialects.ascendc.launcher import joins_blocks
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
 from ptoc.dialects.pto.analysis.ranges import BLOCK_COUNTS, BLOCK_INDICES, SUBBLOCK_INDICES, Range
@@ -16,7 +17,6 @@ from ptoc.dialects.pto.arch import arch_of
 from ptoc.dialects.pto.attributes import KernelKind
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.hardware import VECTOR_CORES, Space, stated_kind
-from ptoc.dialects.pto.signals import SignalMode
 from ptoc.dialects.pto.sorts import MERGE_WAYS
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
@@ -89,12 +89,11 @@ class _AscendCPrinter(CppPrinter):
     def kernel_qualifiers(self, functions: Sequence[func.FuncOp]) -> str:
         kind = stated_kind(functions[0]) or KernelKind.VECTOR
         flags = (op for each in functions for op in each.walk() if isinstance(op, control.CrossCoreFlagOp))
-        modes = {op.mode.value.data for op in flags}
-        if len(functions) == 1 and not modes:
+        if len(functions) == 1 and next(flags, None) is None:
             return f"__global__ __{kind}__"
         cores = f"1, {VECTOR_CORES}" if len(functions) > 1 else "1, 0" if kind is KernelKind.CUBE else "0, 1"
         # Blocks that wait for each other have to start together, whatever other streams are running.
-        return "__schedmode__(1) " * (SignalMode.ALL_OF_KIND in modes) + f"__global__ __mix__({cores})"
+        return "__schedmode__(1) " * joins_blocks(functions) + f"__global__ __mix__({cores})"
 
     def only_on(self, kind: KernelKind) -> AbstractContextManager[None]:
         return self.braces(f"if ASCEND_IS_{'AIC' if kind is KernelKind.CUBE else 'AIV'}")
