@@ -10,28 +10,28 @@ from support.tile_text import function
 
 ROWS, COLUMNS = 4, 16
 ARRAY_ELEMENTS = 4096
-_TILE = f"!T<{ROWS}x{COLUMNS}xi32>"
+TILE = f"!T<{ROWS}x{COLUMNS}xi32>"
 _ELEMENTS = ROWS * COLUMNS
 
-_HELPER = f"""
-func.func private @blend(%a: {_TILE}, %b: {_TILE}) {{
-  %t = pto.alloc_tile : {_TILE}
-  pto.tadd ins(%a, %b : {_TILE}, {_TILE}) outs(%t : {_TILE})
-  pto.tmax ins(%t, %a : {_TILE}, {_TILE}) outs(%b : {_TILE})
+HELPER = f"""
+func.func private @blend(%a: {TILE}, %b: {TILE}) {{
+  %t = pto.alloc_tile : {TILE}
+  pto.tadd ins(%a, %b : {TILE}, {TILE}) outs(%t : {TILE})
+  pto.tmax ins(%t, %a : {TILE}, {TILE}) outs(%b : {TILE})
   return
 }}"""
 
 
 def looping_program(seed: int) -> str:
     """A function of (x, y, n, m): two i32 arrays of `ARRAY_ELEMENTS`, and two trip counts from 0 to 5."""
-    writer = _Writer(random.Random(seed))
+    writer = Writer(random.Random(seed))
     writer.block([], [], depth=0)
     return function(
-        "%x: !pto.ptr<i32>, %y: !pto.ptr<i32>, %n: index, %m: index", "\n".join(writer.lines), others=_HELPER
+        "%x: !pto.ptr<i32>, %y: !pto.ptr<i32>, %n: index, %m: index", "\n".join(writer.lines), others=HELPER
     )
 
 
-class _Writer:
+class Writer:
     def __init__(self, generator):
         self._random, self._count, self.lines = generator, 0, []
         rare = [self._scalar, self._global_scalar, self._call, self._expanded, self._barrier]
@@ -66,7 +66,7 @@ class _Writer:
     def _destination(self, tiles):
         if tiles and self._random.random() < 0.35:
             return self._some(tiles)
-        tiles.append(self._define(f"pto.alloc_tile : {_TILE}"))
+        tiles.append(self._define(f"pto.alloc_tile : {TILE}"))
         return tiles[-1]
 
     def _offset(self, counters):
@@ -93,7 +93,7 @@ class _Writer:
         self._compute(tiles, counters, ("txor", "trem"))
 
     def _scalar(self, tiles, counters):
-        value = self._define(f"pto.tgetval ins({self._some(tiles)}, %n : {_TILE}, index) outs : i32")
+        value = self._define(f"pto.tgetval ins({self._some(tiles)}, %n : {TILE}, index) outs : i32")
         self.lines.append(f"tsetval %m, {value} -> {self._some(tiles)}")
 
     def _global_scalar(self, tiles, counters):
@@ -101,7 +101,7 @@ class _Writer:
         self.lines.append(f"pto.store_scalar {value}, %y[{self._offset(counters)}] : !pto.ptr<i32>, i32")
 
     def _call(self, tiles, counters):
-        self.lines.append(f"func.call @blend({self._some(tiles)}, {self._some(tiles)}) : ({_TILE}, {_TILE}) -> ()")
+        self.lines.append(f"func.call @blend({self._some(tiles)}, {self._some(tiles)}) : ({TILE}, {TILE}) -> ()")
 
     def _barrier(self, tiles, counters):
         self.lines.append(f"pto.barrier <PIPE_{self._random.choice(['V', 'MTE3', 'ALL'])}>")
