@@ -75,7 +75,8 @@ class Machine(PausingEvaluator):
                 return partial(self._then_wait, self._flag(op))
             case pto.SignalOp():
                 self._checked(op, op.pipe)
-                return partial(self._signal, op, op.flag) if op.dynamic_id is None else partial(self._signal, op)
+                stated = [] if op.static_id is None else [op.static_id.value.data]
+                return partial(self._signal, op, *stated)
             case pto.SyncAllOp():
                 return lambda *operands: self._network.sync_all(op, self.state, *operands[1:])
             case pto.QueueOp():

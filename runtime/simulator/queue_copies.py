@@ -125,7 +125,8 @@ class Push(_Copy):
             found = f"{shape[0]}x{shape[1]}x{self._element}"
             raise error_at(op, f"{op.name} cannot run on the chip: to split a tile it needs {needs}, found {found}")
         self._check_fit(((shape[0] - 1) * self._tile.cols + shape[1]) * size)
-        tile = Tile(self._element, *(n for _, n in half_of(split, self._tile.shape, 0)), None, None)
+        (_, height), (_, width) = half_of(split, self._tile.shape, 0)
+        tile = Tile(self._element, height, width, None, None)
         parts: list[Delivery] = []
         for half, owner in enumerate(self._state.group[1 : 1 + self._ring.vector_cores]):
             (top, rows), (left, columns) = half_of(split, shape, half)

@@ -36,7 +36,7 @@ def popping_program(seed, arch):
     writer = Popping(generator := random.Random(seed))
     writer.block([], [], depth=0)
     group = Group(arch, a="i8", slots="f32", xs="i32", ys="i32")
-    group.queue(1, 1024, generator.choice([2, 4, 8]))
+    group.queue(1, 1024, generator.choice([3, 4, 8]))  # with two slots, holding two entries can deadlock
     cube, vector = group.cores
     for index, line in enumerate(filter(CONTROL_FLOW.search, writer.lines)):
         if "tpop" not in line:
