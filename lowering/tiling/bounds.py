@@ -11,6 +11,7 @@ from typing import Final, TypeAlias
 from ptoc.lowering.tiling.indices import ZERO, Atom, Extremum, Index, Monomial, Quotient, Variable, interval
 
 _MOST_CASES: Final = 300
+_MOST_EXTREMA: Final = 10
 _MOST_ROWS: Final = 400
 _GOAL: Final = 0
 
@@ -22,7 +23,18 @@ def upper_bound(goal: Index) -> float:
     """A number that `goal` never exceeds."""
     if goal.constant is not None:
         return goal.constant
+    if _is_intricate([goal]):
+        return sum(_term_bound(monomial, factor) for monomial, factor in goal.terms.items())
     return min(goal.high, _System(goal, ()).maximum())
+
+
+def _term_bound(monomial: Monomial, factor: int) -> float:
+    high, sign = interval(monomial, factor)[1], 1 if factor > 0 else -1
+    if high < inf or len(monomial) != 1 or not isinstance(atom := monomial[0], Extremum):
+        return high
+    if sign not in atom.proved:
+        atom.proved[sign] = (max if atom.sign == sign else min)(upper_bound(part * sign) for part in atom.parts)
+    return atom.proved[sign] * abs(factor)
 
 
 def is_positive(value: Index) -> bool:
@@ -34,7 +46,18 @@ def may_hold(conditions: Sequence[Index]) -> bool:
     if any(condition.high < 0 for condition in conditions):
         return False
     open_conditions = [condition for condition in conditions if condition.low < 0]
-    return not open_conditions or _System(ZERO, open_conditions).maximum() > -inf
+    return not open_conditions or _is_intricate(open_conditions) or _System(ZERO, open_conditions).maximum() > -inf
+
+
+def _is_intricate(values: Iterable[Index]) -> bool:
+    """Whether they hold so many minima and maxima that the cases are not worth trying."""
+    seen, pending, extrema = set[Atom](), list(values), 0
+    while pending and extrema <= _MOST_EXTREMA:
+        for atom in set(pending.pop().atoms) - seen:
+            seen.add(atom)
+            pending += atom.parts
+            extrema += isinstance(atom, Extremum)
+    return extrema > _MOST_EXTREMA
 
 
 class _System:

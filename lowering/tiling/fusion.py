@@ -28,6 +28,7 @@ from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorScatter, TensorStore
 
 _MOST_SPLITS: Final = 8
+_MOST_UNKNOWN_SEAMS: Final = 2
 _MOST_PIECES: Final = 256
 _MOST_RECOMPUTATIONS: Final = 16
 _CHEAP_DEPTH: Final = 8
@@ -78,6 +79,7 @@ class _StorePiece:
     axes: tuple[Axis, ...]
     index: Shape
     splits: int = 0
+    unknown_seams: int = 0
 
     @staticmethod
     def whole(store: TensorStore) -> _StorePiece:
@@ -94,7 +96,7 @@ class _StorePiece:
     def with_inner(self, inner: Axis | None) -> _StorePiece:
         names = numbered([axis for axis in self.axes if axis.extent != ONE], inner)
         values = {axis: Index.of(names.get(axis, 0)) for axis in self.axes}
-        return _StorePiece(tuple(names.values()), tuple(i.replace(values) for i in self.index), self.splits)
+        return replace(self, axes=tuple(names.values()), index=tuple(i.replace(values) for i in self.index))
 
     def restricted(self, axis: Axis, start: Index, stop: Index) -> _StorePiece:
         part = Axis(_NEW_AXIS, stop - start)
@@ -106,7 +108,8 @@ class _StorePiece:
 
     def _replaced(self, axis: Axis, parts: list[Axis], value: Index, inner: Axis | None) -> _StorePiece:
         axes = tuple(new for old in self.axes for new in (parts if old == axis else [old]))
-        return _StorePiece(axes, tuple(i.replace({axis: value}) for i in self.index), self.splits + 1).with_inner(inner)
+        index = tuple(i.replace({axis: value}) for i in self.index)
+        return replace(self, axes=axes, index=index, splits=self.splits + 1).with_inner(inner)
 
 
 class _Retry(Exception):
@@ -277,8 +280,11 @@ class _PieceTracer:
         return True
 
     def split(self, axis: Axis, seams: Sequence[Index]) -> None:
-        if self._can_split(axis):
-            raise _Retry(*(self._piece.restricted(axis, *span) for span in pairwise([ZERO, *seams, axis.extent])))
+        """A seam that is known only at run time makes every later bound harder, so a piece takes few of those."""
+        unknown = self._piece.unknown_seams + sum(seam.constant is None for seam in seams)
+        if self._can_split(axis) and unknown <= _MOST_UNKNOWN_SEAMS:
+            piece = replace(self._piece, unknown_seams=unknown)
+            raise _Retry(*(piece.restricted(axis, *span) for span in pairwise([ZERO, *seams, axis.extent])))
 
     def factor(self, axis: Axis, extent: Index) -> None:
         if self._can_split(axis):

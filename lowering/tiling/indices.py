@@ -15,11 +15,13 @@ from typing import TypeAlias
 class Atom:
     """A factor of a polynomial. Atoms compare by their parts, and hash alike in every process."""
 
-    __slots__ = ("_hash", "_identity", "high", "low", "parts")
+    __slots__ = ("_hash", "_identity", "high", "low", "parts", "proved")
 
     def __init__(self, identity: tuple[int, int], parts: tuple[Index, ...], low: float, high: float) -> None:
         self._identity, self.parts, self.low, self.high = identity, parts, low, high
         self._hash = hash((identity, parts))
+        self.proved: dict[int, float] = {}
+        """For 1 and -1, an upper bound on that multiple of it, once one has been sought."""
 
     def __hash__(self) -> int:
         return self._hash
