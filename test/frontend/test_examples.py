@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import IS_EXHAUSTIVE
 from support.targets import Target, on_every_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -68,11 +69,33 @@ def moe_routing(logits, *_):
     return logits, weights, experts, np.concatenate(dispatch), np.cumsum([*map(len, dispatch)])
 
 
+def quantised_linear(x, weights, weight_scales, bias, _):
+    _, values, scales = quantise(x)
+    return x, weights, weight_scales, bias, values @ weights.T * scales * weight_scales + bias
+
+
+def attention(q, k, v, mask=0):
+    return softmax(q @ k.swapaxes(-1, -2) / np.sqrt(q.shape[-1]) + mask, None)[1] @ v
+
+
+def flash_attention(q, k, v, _):
+    return q, k, v, attention(q, k, v, np.where(np.tri(q.shape[1]), 0, -np.inf))
+
+
+def paged_attention(q, keys, values, table, lengths, _):
+    slots = (32 * table[..., None] + np.arange(32)).astype(int).reshape(len(q), -1)
+    used = [row[: int(length)] for row, length in zip(slots, lengths, strict=True)]
+    return q, keys, values, table, lengths, [attention(q[b], keys[at], values[at]) for b, at in enumerate(used)]
+
+
 REFERENCES = {f.__name__: f for f in (gelu, swiglu, softmax, layer_norm, rms_norm, rope, adam, quantise, kv_cache)}
-REFERENCES |= {f.__name__: f for f in (top_k_sampling, moe_routing)}
+REFERENCES |= {f.__name__: f for f in (top_k_sampling, moe_routing, quantised_linear, flash_attention, paged_attention)}
+QUICK = [name for name in REFERENCES if IS_EXHAUSTIVE or not name.endswith("attention")]
 TOLERANCES = {"float32": (1e-5, 2e-6), "float16": (2**-10, 2**-24), "bfloat16": (2**-7, 0), "int8": (0, 0)}
 """Relative and absolute. Each f32 example subtracts values of about 1 somewhere; a half type is rounded once."""
 TOLERANCES["int32"] = 0, 0
+ROUNDED_WEIGHTS = 2**-11
+"""Attention rounds its weights to f16, which moves their mean of values of about 1 by this much."""
 
 
 def check_example(name, target):
@@ -82,21 +105,29 @@ def check_example(name, target):
         wanted = REFERENCES[name](*(x.astype(float) for x in arguments))
     target.run(example[name], *arguments)
     for got, want in zip(arguments, wanted, strict=True):
-        np.testing.assert_allclose(got.astype(float), want, *TOLERANCES[got.dtype.name], equal_nan=False)
+        relative, absolute = TOLERANCES[got.dtype.name]
+        absolute += ROUNDED_WEIGHTS * name.endswith("attention")
+        np.testing.assert_allclose(got.astype(float), want, relative, absolute, equal_nan=got is not arguments[-1])
 
 
 @on_every_target
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", QUICK)
 def test_values(name, target):
     check_example(name, target)
 
 
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("target", [Target("cpu"), Target("sim", "a3")], ids=["cpu", "sim"])
+@pytest.mark.parametrize("name", [name for name in REFERENCES if name not in QUICK])
+def test_values_of_attention(name, target):
+    check_example(name, target)
+
+
+@pytest.mark.parametrize("name", QUICK)
 def test_values_on_the_stand_in_npu(name, npu):
     check_example(name, Target("npu"))
 
 
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", QUICK)
 def test_runs_as_a_script_and_emits_both_kinds_of_source(name, capsys):
     example = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert capsys.readouterr().out.startswith("[")

@@ -77,3 +77,15 @@ def test_what_is_valid_in_a_box_stays_so(target):
 
     x = -1 - abs(integers(3, 6))
     check(target, function, x.reshape(6, 3).max(0), x)
+
+
+@on_every_target
+def test_in_pyptos_code_slices_are_tiles_and_keep_their_places_in_a_concat(target, monkeypatch):
+    def function(x, out):
+        tile = x[:, 4:8]
+        assert (tile.shape, tile.valid_shape) == ([3, 4], [3, 2])
+        out[:] = ptoc.concat([tile, x[:, :2], tile], 1)
+
+    monkeypatch.setitem(globals(), "pypto", ptoc)
+    x = integers(3, 6)
+    check(target, function, np.hstack([padded(x[:, 4:], (3, 4)), x[:, :2], padded(x[:, 4:], (3, 4))]), x)

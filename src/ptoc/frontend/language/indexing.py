@@ -15,6 +15,7 @@ from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, elements
 from ptoc.frontend.tracing.algebra import Size
+from ptoc.frontend.tracing.conventions import is_pypto_code
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.storage import Origin, Storage
 from ptoc.frontend.tracing.trace import current_trace
@@ -151,7 +152,7 @@ def _slice(part: "slice[object, object, object]", length: Size, extent: Size, na
         size = _capped(count(start - bound(part.stop, -1)), extent)
         return _Span(start, size, size, step)
     start, stop = bound(part.start, 0), bound(part.stop, length)
-    is_tile = algebra.depth_of(start) > 0 or algebra.depth_of(stop) > 0
+    is_tile = algebra.depth_of(start) > 0 or algebra.depth_of(stop) > 0 or (part.stop is not None and is_pypto_code())
     size = count(stop - start if is_tile else facts.minimum(stop - start, length - start))
     clipped = count(extent - start if part.stop is None else facts.minimum(stop - start, extent - start))
     if facts.depend_on_data(start, stop):
@@ -197,7 +198,7 @@ def getitem(tensor: Tensor, key: object) -> Tensor:
             element.storage.is_element = value.element is not BOOL
             element.storage.number = elements.element_at(storage, box.offsets, element.storage)
         return element
-    result = derived(value, tensor)
+    result = derived(value.padded() if is_pypto_code() else value, tensor)
     result.place = storage, box
     if len(axes) == len(spans):
         result.storage.origin = Origin(storage, box, tuple(at for at, span in enumerate(spans) if not span.is_index))

@@ -44,6 +44,13 @@ def fillpad(x: Tensor, mode: str = "constant", value: Scalar | str = 0) -> Tenso
     return Tensor.of(_surrounded(source, (0,) * len(missing), missing, _filling(source, mode, value, "fillpad")))
 
 
+def filled_along(source: Value, axis: int) -> Value:
+    """`source`, with zeros from its valid part to its end along `axis`."""
+    after = tuple(size - source.valid[at] if at == axis else 0 for at, size in enumerate(source.shape))
+    result = _surrounded(source, (0,) * len(after), after, filled(0, source.element, "concat"))
+    return replace(source, ssa=result.ssa, valid=result.valid)
+
+
 def _filling(source: Value, mode: str, value: object, what: str) -> Value:
     if mode != "constant":
         raise error(f"{what} has only the mode 'constant', but got {mode!r}")

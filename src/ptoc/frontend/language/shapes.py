@@ -6,11 +6,12 @@ from functools import reduce
 from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, TransposeOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.operands import common_element, storage_of, value_of
-from ptoc.frontend.language.padding import fillpad
+from ptoc.frontend.language.padding import filled_along, fillpad
 from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_sizes
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size, product
+from ptoc.frontend.tracing.conventions import is_pypto_code
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.reshaped import ReshapedStorage
 from ptoc.frontend.tracing.storage import Storage
@@ -189,6 +190,8 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         ):
             shapes = f"{trace.describe(first.shape)} and {trace.describe(value.shape)}"
             raise error(f"concat cannot join the shapes {shapes} along axis {axis}: the other axes must agree")
+    if is_pypto_code():  # each tile keeps its place, however little of the one before it is valid
+        values = [filled_along(v, axis) if v.is_padded and v.valid[axis] != v.shape[axis] else v for v in values]
     shape, valid = list(first.shape), list(first.valid)
     for at in others:
         if any(value.valid[at] != value.shape[at] for value in values):

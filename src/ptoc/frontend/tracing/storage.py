@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -15,7 +14,8 @@ from ptoc.errors import Location, Note, PtoError
 from ptoc.frontend.tracing import aliases
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.buffers import LocalBuffer
-from ptoc.frontend.tracing.positions import error, user_frame, user_location
+from ptoc.frontend.tracing.conventions import is_pypto_code
+from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.subscripts import Scatter, in_ir
 from ptoc.frontend.tracing.trace import current_trace
@@ -212,7 +212,7 @@ class Storage:
                 filled = tuple(map(trace.facts.minimum, filled, valid))
                 value = value.spread(fit[1]).cropped(filled) if filled != fit[1] else value
         is_own = self.owner is self
-        self._note_write(value, is_whole=is_own and filled == valid, is_replacement=is_own and _is_pypto_code())
+        self._note_write(value, is_whole=is_own and filled == valid, is_replacement=is_own and is_pypto_code())
         self._is_narrowed |= self.takes_valid_shape
         if self.parameter is None and is_own and trace.scope is self.scope and filled == valid:
             self._replace(value.spread(filled))
@@ -314,9 +314,3 @@ class Storage:
         for read in self._loop_reads:
             if read.is_whole:
                 Rewriter.replace_op(read.op, [], [read.op.source])
-
-
-def _is_pypto_code() -> bool:
-    """Whether the user's code knows this package as `pypto`, by `import ptoc as pypto` or under `pto-run`."""
-    names = {} if (frame := user_frame()) is None else frame.f_globals
-    return sys.modules["ptoc"] in (sys.modules.get("pypto"), names.get("pypto"))
