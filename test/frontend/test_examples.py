@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import IS_EXHAUSTIVE
+from support.ops.case import IS_EXHAUSTIVE
 from support.targets import Target, on_every_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
