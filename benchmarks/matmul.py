@@ -174,6 +174,7 @@ def main() -> None:
             print(f"{label(options.threads)}, {workload.name}: {each}", file=sys.stderr)
         options.results.write_text(json.dumps({"all": times}))
         return
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "22"  # or its idle threads would spin through the others' turns
     results = {label(n): measure_in_child(n)["all"] for n in options.on or sorted({1, len(os.sched_getaffinity(0))})}
     header = ["workload", "goal", *(cell for threads in results for cell in (threads, "x best peer"))]
     rows = [

@@ -94,7 +94,7 @@ class RememberedCall:
             raise NotRepeatable
         shape, strides = ((c_int64 * view.rank).from_address(words or 0)[:] for words in (view.shape, view.strides))
         offset = sum(min(0, stride * (size - 1)) for size, stride in zip(shape, strides, strict=True))
-        if span.size == 0 or span.ctypes.data != view.data + offset:
+        if span.size and span.ctypes.data != view.data + offset:
             raise NotRepeatable  # the kernel ran on a copy
         self._keep(value.dtype)  # NumPy's tag is its address
         return tables.ArrayRow(
@@ -121,8 +121,8 @@ class RememberedCall:
 
     def _pairs(self) -> Iterable[tables.PairRow]:
         for first, second in combinations(self._positions, 2):
-            if self._launch.is_written[first] or self._launch.is_written[second]:
-                a, b = self._launch.arguments[first], self._launch.arguments[second]
+            a, b = self._launch.arguments[first], self._launch.arguments[second]
+            if (self._launch.is_written[first] or self._launch.is_written[second]) and a.size and b.size:
                 distance = b.ctypes.data - a.ctypes.data
                 # The code for one array that is passed twice suits no other call, however far apart its arrays lie.
                 reach = (a.nbytes, b.nbytes) if distance else (sys.maxsize, sys.maxsize)

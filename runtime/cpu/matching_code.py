@@ -105,7 +105,11 @@ def _emit_describe(code: Function) -> None:
         view["data"], view["rank"] = tensor["data"] + tensor["byte_offset"], tensor["rank"].resize(I64)
         view["tag"] = tensor["device_type"].resize(I64) << 32 | tensor["dtype"].resize(I64)
         view["shape"], view["strides"] = tensor["shape"], tensor["strides"]
-        code.leave_if(tensor["data"].eq(0) | tensor["strides"].eq(0) & tensor["rank"].ne(0), no)
+        code.leave_if(tensor["strides"].eq(0) & tensor["rank"].ne(0), no)
+        with code.when(tensor["data"].eq(0)):  # only an empty tensor may have no memory
+            with code.loop(0, view["rank"]) as axis:
+                code.leave_if(word(view["shape"], axis.index).load(I64).eq(0), yes)
+            code.jump(no)
 
 
 def _emit_same(code: Function) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import sys
 import weakref
 from functools import partial
@@ -23,7 +24,7 @@ DOUBLE = NativeExecutor(object_code(map_text("%r = arith.addf %a, %a : f32", ("f
 def remembered(x, out, *extra, guards=(), blocks=1, spans=None, **keywords):
     """A native function that doubles `x` into `out`, and that returns "slow" for a call that it does not know."""
     native = Repeating(lambda *arguments, **keywords: "slow")
-    flat = [*(spans or (span_of(x), span_of(out))), x.size]
+    flat = [*(spans or (span_of(x), span_of(out))), math.prod(x.shape)]
     launch = Launch(DOUBLE, ["k"], flat, blocks, {0: False, 1: True})
     native.remember((x, out, *extra), keywords, launch, guards=guards)
     return native
@@ -39,6 +40,14 @@ def test_other_arrays_of_the_same_layout_run_natively(shape):
     x += 1
     assert function(x, out) is None
     np.testing.assert_array_equal(out, 2 * x)
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_empty_arrays_run_natively(library):
+    spans = [np.zeros(0, np.float32)] * 2
+    function = remembered(*(library.zeros((0, 6), dtype=library.float32) for _ in range(2)), spans=spans)
+    assert function(*(library.zeros((0, 6), dtype=library.float32) for _ in range(2))) is None
+    assert function(*(library.zeros((1, 6), dtype=library.float32) for _ in range(2))) == "slow"
 
 
 def test_reversed_arrays_start_at_their_lowest_address():
