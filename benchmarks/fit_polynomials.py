@@ -54,6 +54,15 @@ def problems() -> Iterator[Problem]:
     meaning = "erfc(x) = w exp(P(w - 1/2) - x^2), where w = 1.5 / (x + 1.5), for 0 <= x <= 10.5"
     yield Problem("ERFC", meaning, 11, w - 0.5, np.log(erfc(x) / w) + x * x, np.ones_like(w))
 
+    x = chebyshev_nodes(0, 6)
+    tail = erfc(x / math.sqrt(2)) / 2
+    weight = x * (1 - tail) * np.minimum(x * tail * 2**13, 1)  # an f16 has fewer digits below 2^-13
+    meaning = "gelu(x) = x / (1 + exp(x P(x^2))) for an f16 result and |x| <= 6"
+    yield Problem("GELU_F16", meaning, 6, x * x, np.log(tail / (1 - tail)) / x, weight)
+    x = chebyshev_nodes(0, 14.5)
+    meaning = "gelu(-x) = -x exp(P(x))^2 for 0 <= x <= 14.5"
+    yield Problem("GELU_HALF", meaning, 10, x, np.log(erfc(x / math.sqrt(2)) / 2) / 2, np.full_like(x, 2))
+
 
 def minimax(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
     scale = abs(matrix).max(axis=0)
@@ -89,6 +98,17 @@ def fit_gelu(terms: int = 4) -> tuple[list[np.float32], list[np.float32], float]
     return coefficients[::2], coefficients[1::2], error
 
 
+def fit_odd_ratio(function: np.ufunc, limit: float, terms: int) -> tuple[list[np.float32], list[np.float32], float]:
+    """P, of so many terms, and Q, of three."""
+    x = chebyshev_nodes(0, limit)
+    ratio, powers = function(x) / x, np.vander(x * x, 4, increasing=True)
+    matrix, weight = np.hstack([powers[:, :terms], -ratio[:, None] * powers[:, 1:]]), 1 / ratio
+    for _ in range(8):
+        weight = 1 / (ratio * (1 + powers[:, 1:] @ minimax(matrix * weight[:, None], ratio * weight)[terms:]))
+    coefficients, error = fit(matrix * weight[:, None], ratio * weight)
+    return coefficients[:terms], coefficients[terms:], error
+
+
 def print_constants(meaning: str, error: float, **polynomials: list[np.float32]) -> None:
     print(f"\n# {meaning}; relative error {error:.1e}.")
     for name, coefficients in polynomials.items():
@@ -105,6 +125,10 @@ def main() -> None:
     p, q, error = fit_gelu()
     meaning = "gelu(-x) = -w exp(-x^2 / 2) / (w sqrt(2 pi) + x P(x) + 2), where w = x + x^2 Q(x),\n# for 0 <= x <= 14.5"
     print_constants(meaning, error, GELU_P=p, GELU_Q=q)
+    for name, function, limit, terms in (("TANH", np.tanh, 6.5, 3), ("ERF", erf, 3.25, 4)):
+        p, q, error = fit_odd_ratio(function, limit, terms)
+        meaning = f"{name.lower()}(x) = x P(x^2) / (1 + x^2 Q(x^2)) for |x| <= {limit}"
+        print_constants(meaning, error, **{f"{name}_HALF_P": p, f"{name}_HALF_Q": q})
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc import vector
 from ptoc.dialects.ascendc.vector_op import VectorOp
 from ptoc.dialects.elements import Cast, Function, arithmetic, primitives
+from ptoc.dialects.elements.leeway import Leeway
 from ptoc.dialects.pto import Access, Arch
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.chips.rates import ONE_ULP
@@ -57,7 +58,7 @@ def call_for(op: pto.ElementwiseOp, arch: Arch) -> tuple[type[VectorOp], str | N
     chosen = (_WITH_SCALAR if op.inputs()[-1].access is Access.SCALAR else ON_TENSORS)[function]
     if isinstance(op, pto.CompareOp):
         return chosen, op.mode.upper()
-    if chip_of(arch).flushes_subnormals and issubclass(chosen, vector.FlushingOp):
+    if chip_of(arch).flushes_subnormals and issubclass(chosen, vector.FlushingOp) and op.leeway is not Leeway.INTRINSIC:
         is_bounded = chosen is not vector.SqrtOp or op.is_high_precision
         return chosen, chosen.precisions(op.element)[-1] if is_bounded else ONE_ULP
     return chosen, None

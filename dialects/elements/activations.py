@@ -13,6 +13,7 @@ from ptoc.dialects.elements.approximation import (
 )
 from ptoc.dialects.elements.arithmetic import mul_add
 from ptoc.dialects.elements.expr import Expr
+from ptoc.dialects.elements.leeway import quotient, small_quotient
 from ptoc.dialects.elements.primitives import exp, minimum, where
 from ptoc.dialects.elements.signs import copysign
 
@@ -39,10 +40,10 @@ class Erfc(Transcendental):
         size = minimum(abs(a), 10.5)
         head = split(size)
         # 1.5 / (size + 1.5) would round twice. Divide by the exact head + 1.5, and correct for it in the exponent.
-        excess = (size - head) / (head + 1.5)
+        excess = quotient(size - head, head + 1.5)
         tiny = mul_add(head - size, head + size, excess * mul_add(excess, 0.5, -1))
-        small = polynomial(1.5 / (size + 1.5) - 0.5, coefficients.ERFC)
-        tail = scaled_exp(1.5 / (head + 1.5), -(head * head), tiny, small)
+        small = polynomial(quotient(1.5, size + 1.5) - 0.5, coefficients.ERFC)
+        tail = scaled_exp(quotient(1.5, head + 1.5), -(head * head), tiny, small)
         return where(a < 0, 2 - tail, tail)
 
 
@@ -53,7 +54,7 @@ class Sigmoid(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         decay = exp(-abs(a))
-        return where(a < 0, decay, 1) / (1 + decay)
+        return small_quotient(where(a < 0, decay, 1), 1 + decay)
 
     def formula_for_f16(self, a: Expr) -> Expr:
         growth = exp(minimum(a, 32))
@@ -69,7 +70,7 @@ class Silu(Transcendental):
         # Far to the left exp(a) is subnormal and the result is not, so both sides of the quotient are scaled up.
         is_far = a < -64
         decay = exp(where(is_far, a.like(32), 0) - abs(a))
-        return a * where(a < 0, decay, 1) / (where(is_far, a.like(math.exp(32)), 1) + decay)
+        return small_quotient(a * where(a < 0, decay, 1), where(is_far, a.like(math.exp(32)), 1) + decay)
 
     def formula_for_f16(self, a: Expr) -> Expr:
         return a / (1 + exp(-a))
@@ -88,4 +89,5 @@ class Gelu(Transcendental):
         # The weight is most of its own divisor, so its rounding errors cancel. The 2 comes last, and rounds once.
         weight = mul_add(size * polynomial(size, coefficients.GELU_Q), size, size)
         divisor = mul_add(weight, math.sqrt(2 * math.pi), size * polynomial(size, coefficients.GELU_P)) + 2
-        return mul_add(raised_gaussian(weight / divisor, size), -(2.0**-HEADROOM), where(a < -0.0, -0.0, a))
+        tail = raised_gaussian(small_quotient(weight, divisor), size)
+        return mul_add(tail, -(2.0**-HEADROOM), where(a < -0.0, -0.0, a))

@@ -1,6 +1,7 @@
 """Functions that are short formulas over the arithmetic primitives."""
 
 from ptoc.dialects.elements.expr import Expr, Function
+from ptoc.dialects.elements.leeway import quotient
 from ptoc.dialects.elements.primitives import eq, exp, fmod, maximum, minimum, ne, sqrt, where
 from ptoc.dialects.elements.types import ALL_TYPES, FLOATS
 
@@ -131,7 +132,7 @@ class Rsqrt(Function):
     divisor = 0
 
     def formula(self, a: Expr) -> Expr:
-        return 1 / sqrt(a)
+        return quotient(1, sqrt(a))
 
 
 class ExpDif(Function):

@@ -6,6 +6,7 @@ from ptoc.dialects.elements import coefficients
 from ptoc.dialects.elements.approximation import LN2, Transcendental, nearest_power, odd_series, polynomial
 from ptoc.dialects.elements.arithmetic import clip, mul_add
 from ptoc.dialects.elements.expr import Expr
+from ptoc.dialects.elements.leeway import quotient, small_quotient
 from ptoc.dialects.elements.primitives import bitcast, convert, eq, exp, log, maximum, sqrt, where
 from ptoc.dialects.elements.signs import copysign
 from ptoc.dialects.elements.types import F32, I32
@@ -64,7 +65,7 @@ class Log1p(Transcendental):
     def formula(self, a: Expr) -> Expr:
         total = 1 + a
         lost = a - (total - 1)  # NaN for an infinity
-        return where(eq(total, 1), a, log(total) + where(abs(lost) > 0, lost / total, 0))
+        return where(eq(total, 1), a, log(total) + where(abs(lost) > 0, quotient(lost, total), 0))
 
 
 class Cbrt(Transcendental):
@@ -75,7 +76,7 @@ class Cbrt(Transcendental):
     def formula(self, a: Expr) -> Expr:
         size = abs(a)
         guess = exp(log(size) * (1 / 3))
-        newton = mul_add(size / (guess * guess) - guess, 1 / 3, guess)
+        newton = mul_add(small_quotient(size, guess * guess) - guess, 1 / 3, guess)
         return where(newton > 0, copysign(newton, a), a)
 
 
@@ -90,7 +91,7 @@ class Hypot(Transcendental):
         larger = maximum(a, b)
         scale = where(larger > 2.0**40, 2.0**-90, where(larger < 2.0**-40, a.like(2.0**90), 1))
         x, y = a * scale, b * scale
-        return where(eq(a, math.inf) | eq(b, math.inf), math.inf, sqrt(mul_add(x, x, y * y)) / scale)
+        return where(eq(a, math.inf) | eq(b, math.inf), math.inf, small_quotient(sqrt(mul_add(x, x, y * y)), scale))
 
 
 class Sinh(Transcendental):
@@ -100,7 +101,7 @@ class Sinh(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         half = _half_exp(abs(a))
-        return where(abs(a) < 1, odd_series(a, a * a, coefficients.SINH), copysign(half - 0.25 / half, a))
+        return where(abs(a) < 1, odd_series(a, a * a, coefficients.SINH), copysign(half - quotient(0.25, half), a))
 
 
 class Cosh(Transcendental):
@@ -110,7 +111,7 @@ class Cosh(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         half = _half_exp(abs(a))
-        return half + 0.25 / half
+        return half + quotient(0.25, half)
 
 
 class Tanh(Transcendental):
@@ -126,7 +127,7 @@ class Tanh(Transcendental):
         reduced = mul_add(n, -LN2, twice)
         growth = reduced * polynomial(reduced, (1, *coefficients.EXP_REDUCED))
         t = mul_add(power, growth, -(1 - power))  # power - 1 would lose the sign of a zero
-        return t / (t + 2)
+        return small_quotient(t, t + 2)
 
 
 class Asinh(Transcendental):
@@ -136,7 +137,7 @@ class Asinh(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         size, square = abs(a), a * a
-        return copysign(_log1p_or_log_twice(size + square / (1 + sqrt(1 + square)), size), a)
+        return copysign(_log1p_or_log_twice(size + quotient(square, 1 + sqrt(1 + square)), size), a)
 
 
 class Acosh(Transcendental):
@@ -157,7 +158,7 @@ class Atanh(Transcendental):
     def formula(self, a: Expr) -> Expr:
         size = abs(a)
         twice = size + size
-        ratio = twice / (1 - size)
+        ratio = small_quotient(twice, 1 - size)
         return copysign(0.5 * log1p(where(size < 0.5, mul_add(ratio, size, twice), ratio)), a)
 
 

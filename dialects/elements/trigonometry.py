@@ -5,6 +5,7 @@ import math
 from ptoc.dialects.elements import coefficients
 from ptoc.dialects.elements.approximation import Transcendental, odd_series
 from ptoc.dialects.elements.expr import Expr
+from ptoc.dialects.elements.leeway import any_quotient, small_quotient
 from ptoc.dialects.elements.primitives import cos, eq, maximum, minimum, sin, sqrt, where
 from ptoc.dialects.elements.signs import copysign, signbit
 
@@ -15,7 +16,7 @@ class Tan(Transcendental):
     name = "tan"
 
     def formula(self, a: Expr) -> Expr:
-        return sin(a) / cos(a)
+        return small_quotient(sin(a), cos(a))
 
 
 class Asin(Transcendental):
@@ -46,7 +47,7 @@ class Atan(Transcendental):
 
     def formula(self, a: Expr) -> Expr:
         size = abs(a)
-        return copysign(_first_quadrant(minimum(size, 1) / maximum(size, 1), is_steep=size > 1), a)
+        return copysign(_first_quadrant(small_quotient(minimum(size, 1), maximum(size, 1)), is_steep=size > 1), a)
 
 
 class Atan2(Transcendental):
@@ -58,7 +59,7 @@ class Atan2(Transcendental):
     def formula(self, a: Expr, b: Expr) -> Expr:
         rise, run = abs(a), abs(b)
         on_diagonal = where(rise > 0, 1, rise)  # where the quotient could be 0 / 0 or inf / inf
-        slope = where(eq(rise, run), on_diagonal, minimum(rise, run) / maximum(rise, run))
+        slope = where(eq(rise, run), on_diagonal, any_quotient(minimum(rise, run), maximum(rise, run)))
         angle = _first_quadrant(slope, is_steep=rise > run)
         return copysign(where(signbit(b), math.pi - angle, angle), a)
 

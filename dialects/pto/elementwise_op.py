@@ -2,13 +2,14 @@
 
 from typing import ClassVar, NamedTuple
 
-from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, StringAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import opt_attr_def
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType, Expr, Function, applied
-from ptoc.dialects.pto.attributes import Precision, PrecisionAttr
+from ptoc.dialects.elements.leeway import PRECISION_FAMILIES, Leeway
+from ptoc.dialects.pto.attributes import PRECISION_ATTRS, Precision, PrecisionAttr
 from ptoc.dialects.pto.base import Access, TileOp
 from ptoc.dialects.pto.expectations import (
     called,
@@ -38,6 +39,8 @@ class ElementwiseOp(TileOp):
     OUT_FORM: ClassVar = (Access.ELEMENT,)
 
     precision = opt_attr_def(PrecisionAttr, attr_name="precisionType")
+    rounded_to = opt_attr_def(StringAttr, attr_name="pto.rounded_to")
+    """Not PTOAS's: the `Leeway` that a narrow type gives the result. Legalisation takes it away."""
 
     @property
     def function(self) -> Function:
@@ -79,12 +82,27 @@ class ElementwiseOp(TileOp):
         return self.precision is not None and self.precision.data is Precision.HIGH
 
     @property
+    def leeway(self) -> Leeway | None:
+        if self.precision is not None:
+            is_plain = self.precision.data is Precision.DEFAULT and self.function.name in PRECISION_FAMILIES
+            return Leeway.INTRINSIC if is_plain else None
+        return None if self.rounded_to is None else Leeway(self.rounded_to.data)
+
+    def allow(self, leeway: Leeway) -> None:
+        if leeway is Leeway.INTRINSIC:
+            self.precision = PRECISION_ATTRS[PRECISION_FAMILIES[self.function.name]](Precision.DEFAULT)
+        else:
+            self.rounded_to = StringAttr(leeway.value)
+
+    @property
     def may_overlap_source(self) -> bool:
         return self.IN_PLACE and not self.writes_mask
 
     def verify_(self) -> None:
         super().verify_()
         tile_of(self.dst)
+        if self.rounded_to is not None and self.rounded_to.data not in (Leeway.F16, Leeway.HALF):
+            raise mismatch(f'"{Leeway.F16}" or "{Leeway.HALF}" for pto.rounded_to', self.rounded_to)
         for value, role in zip(self.ins, self.form, strict=True):
             if role is not Access.SCALAR:
                 tile_of(value)

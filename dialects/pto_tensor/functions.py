@@ -64,11 +64,17 @@ class FunctionOp(ElementwiseOp):
 
     FUNCTION: ClassVar[Function]
 
-    def __init__(self, *operands: SSAValue, scalar_pipe: bool = False) -> None:
+    intrinsic = opt_prop_def(UnitAttr)
+    """Lets a chip use its plain division, `exp`, `log` or `sqrt`, which may be 1 ULP off and flush subnormals."""
+
+    def __init__(self, *operands: SSAValue, scalar_pipe: bool = False, intrinsic: bool = False) -> None:
         super().__init__(
             operands=[operands],
             result_types=[_result_type(self.FUNCTION, operands)],
-            properties={"scalar_pipe": UnitAttr() if scalar_pipe else None},
+            properties={
+                "scalar_pipe": UnitAttr() if scalar_pipe else None,
+                "intrinsic": UnitAttr() if intrinsic else None,
+            },
         )
 
     @property
@@ -77,14 +83,16 @@ class FunctionOp(ElementwiseOp):
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.inputs)
-        printer.print_string(" scalar_pipe" * (self.scalar_pipe is not None))
+        printer.print_string(
+            " scalar_pipe" * (self.scalar_pipe is not None) + " intrinsic" * (self.intrinsic is not None)
+        )
         self.print_types(printer, self.inputs)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         names = parse_operands(parser)
-        scalar_pipe = parser.parse_optional_keyword("scalar_pipe") is not None
-        return cls.parse_types(parser, names, lambda operands, _: cls(*operands, scalar_pipe=scalar_pipe))
+        flags = {flag: parser.parse_optional_keyword(flag) is not None for flag in ("scalar_pipe", "intrinsic")}
+        return cls.parse_types(parser, names, lambda operands, _: cls(*operands, **flags))
 
 
 def _define(function: Function) -> type[FunctionOp]:
@@ -225,8 +233,8 @@ class CarryOp(TensorOp):
         return cls.parse_types(parser, parse_operands(parser), lambda operands, _: cls(*operands))
 
 
-def elementwise(function: Function, operands: Sequence[SSAValue], *, scalar_pipe: bool = False) -> ElementwiseOp:
-    """The op that applies `function`."""
+def elementwise(function: Function, operands: Sequence[SSAValue], **flags: bool) -> ElementwiseOp:
+    """The op that applies `function`. The flags are those of `FunctionOp`."""
     if isinstance(function, Cast):
         return CastOp(function, *operands)
-    return FUNCTION_OPS[function.name](*operands, scalar_pipe=scalar_pipe)
+    return FUNCTION_OPS[function.name](*operands, **flags)

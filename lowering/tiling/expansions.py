@@ -9,11 +9,14 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects.ascendc.choice import ON_TENSORS
 from ptoc.dialects.elements import Apply, Cast, Constant, ElementType, Expr, Function, Operand
+from ptoc.dialects.elements.leeway import Leeway
 from ptoc.dialects.elements.primitives import Convert
 from ptoc.dialects.pto import Access
 from ptoc.dialects.pto.chips import Chip
 from ptoc.dialects.pto.hardware import REPEAT_BYTES
 from ptoc.lowering.ascend.legalise.selection import Selection
+from ptoc.lowering.ascend.legalise.sequences import relaxed
+from ptoc.lowering.ascend.legalise.sequences.plain import PRECISE
 from ptoc.lowering.ascend.legalise.steps import Step, steps_of, stored, works_in_place
 from ptoc.lowering.tiling.graph import Map, Scalar, TileNode
 
@@ -35,13 +38,13 @@ def expansion_of(node: Map, accesses: Sequence[Access], chip: Chip) -> Expansion
 
     function = Cast(node.function.to) if isinstance(node.function, Convert) else node.function
     inputs = tuple((x.type, access, number(x)) for x, access in zip(node.operands, accesses, strict=True))
-    return _expansion(function, inputs, chip)
+    return _expansion(function, node.leeway, inputs, chip)
 
 
 @lru_cache(1024)
-def _expansion(function: Function, inputs: tuple[_Input, ...], chip: Chip) -> Expansion:
+def _expansion(function: Function, leeway: Leeway | None, inputs: tuple[_Input, ...], chip: Chip) -> Expansion:
     operands = [Operand(n, type) if x is None else Constant(x, type) for n, (type, _, x) in enumerate(inputs)]
-    selection = Selection(Apply(function, operands), [access for _, access, _ in inputs], chip)
+    selection = Selection(relaxed(Apply(function, operands), leeway, chip), [access for _, access, _ in inputs], chip)
     steps = steps_of(selection)
     full = [step for step in steps if selection.extent(step.node) is Access.ELEMENT]
     per_call = chip.rates.of_call("Add", ElementType.F32).per_call
@@ -52,7 +55,7 @@ def _expansion(function: Function, inputs: tuple[_Input, ...], chip: Chip) -> Ex
 def _cycles(step: Step, chip: Chip) -> float:
     if step.body is not None:
         return chip.rates.scalar_access_cycles * (1 + len(step.inputs))
-    node, call = step.node, ON_TENSORS.get(step.node.function)
+    node, call = step.node, ON_TENSORS.get(PRECISE.get(step.node.function, step.node.function))
     widest = max(x.type.size for x in (node, *node.operands))
     return chip.rates.of_call(call.CALL if call else "Add", node.element).per_repeat * widest / REPEAT_BYTES
 

@@ -9,13 +9,16 @@ from typing import Final, TypeVar, cast
 from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects.elements import Cast, Constant, ElementType, Function, RoundMode
-from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.elements.primitives import Conversion, Convert, Ne, Where
+from ptoc.dialects.elements.arithmetic import Identity, Rsqrt
+from ptoc.dialects.elements.leeway import Leeway
+from ptoc.dialects.elements.primitives import Add, Conversion, Convert, Ne, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BF16, BOOL, F32, I32, SUM_TYPES, U8
 from ptoc.dialects.pto_tensor import IndexingOp
+from ptoc.dialects.pto_tensor.functions import FunctionOp
 from ptoc.lowering.tiling.dependence import GlobalAccess
 from ptoc.lowering.tiling.indices import Axis, DataIndex, Index
+from ptoc.lowering.tiling.leeway import leeway_of
 from ptoc.lowering.tiling.source import ProgramPoint
 
 INNER: Final = -1
@@ -68,6 +71,7 @@ class Read(TileNode):
 class Map(TileNode):
     function: Function
     scalar_pipe: bool = False
+    leeway: Leeway | None = None
 
 
 @dataclass(eq=False)
@@ -302,8 +306,11 @@ class Graph:
     def _map(
         self, function: Function, operands: tuple[TileNode, ...], axes: Axes, op: Operation, scalar_pipe: bool = False
     ) -> TileNode:
-        node = Map(function.result_type(operands[-1].type), axes, op, function, scalar_pipe, operands=operands)
-        return self._unique((function, operands, axes, scalar_pipe), node)
+        leeway = leeway_of(op) if isinstance(op, FunctionOp) and op.function == function else None
+        if isinstance(function, Rsqrt) and _is_never_subnormal(operands[0]):
+            leeway = Leeway.INTRINSIC
+        node = Map(function.result_type(operands[-1].type), axes, op, function, scalar_pipe, leeway, operands=operands)
+        return self._unique((function, operands, axes, scalar_pipe, leeway), node)
 
     def _reduction(self, function: Function, x: TileNode, axis: Axis, op: Operation) -> TileNode:
         return self._unique((function, x, axis), Reduce(x.type, x.axes - {axis}, op, function, axis, operands=(x,)))
@@ -320,6 +327,12 @@ def _lacks(x: TileNode, axes: Axes) -> bool:
 def is_elementwise(node: TileNode) -> bool:
     """Whether a tile of `node` can lie along any two axes."""
     return isinstance(node, Map | Scalar | Ramp) or (isinstance(node, Read) and not node.operands)
+
+
+def _is_never_subnormal(x: TileNode) -> bool:
+    """A sum is a multiple of the spacing at its smaller term, so adding an epsilon sees to that."""
+    terms = x.operands if isinstance(x, Map) and isinstance(x.function, Add) and x.type is F32 else ()
+    return any(isinstance(t, Scalar) and not isinstance(t.value, SSAValue) and abs(t.value) > 2**-100 for t in terms)
 
 
 def carried_type(type: ElementType) -> ElementType:

@@ -294,7 +294,9 @@ class Tiles:
         if node.scalar_pipe:
             self._builder.insert(pto.TApplyOp(node.function, values, result, scalar_pipe=True))
         else:
-            self._builder.insert(pto.elementwise(node.function, inputs, result))
+            op = self._builder.insert(pto.elementwise(node.function, inputs, result))
+            if node.leeway is not None and self._for_chip:
+                op.allow(node.leeway)
         return result
 
     def _access(self, operand: TileNode, sides: tuple[Axis | None, Axis | None]) -> pto.Access:

@@ -21,6 +21,7 @@ from ptoc.dialects.pto.banks import Stream
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.chips.rearranging import TRANSPOSED_ROWS
 from ptoc.dialects.pto.hardware import MAX_REPEATS, REPEAT_BYTES
+from ptoc.dialects.pto.tiles import has_fixed_shape
 from ptoc.dialects.pto.types import in_blocks, round_up
 from ptoc.runtime.simulator.tile_memory import Region
 
@@ -72,9 +73,7 @@ class Extent(NamedTuple):
         """The valid rows and columns."""
         type, maker, counts = tile_of(tile), tile.owner, (region.rows, region.cols)
         known = type.valid
-        if isinstance(maker, pto.TileHandleOp) and not any(
-            isinstance(use.operation, pto.SetValidShapeOp) for use in tile.uses
-        ):
+        if isinstance(maker, pto.TileHandleOp) and has_fixed_shape(tile):
             known = tuple(map(constant_of, maker.valid_shape))
         rows, cols = (
             Extent(count, most, False) if static is None else Extent.exactly(count)

@@ -8,9 +8,11 @@ import numpy as np
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Cast, ElementType, Function, arithmetic, primitives
 from ptoc.dialects.elements.evaluation import evaluator
+from ptoc.dialects.elements.leeway import Leeway
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.locations import error_at
-from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, arch_of, tile_of
+from ptoc.dialects.pto.chips import chip_of
 from ptoc.runtime.simulator import calls, costs
 from ptoc.runtime.simulator.calls import Call, Operand
 from ptoc.runtime.simulator.core import Work
@@ -87,6 +89,9 @@ class Elementwise(VectorOp):
         self._region_at = positions[0] if op.writes_mask else len(op.ins)
         self._function, self._element, self._writes_mask = op.function, op.element, op.writes_mask
         self._elementwise, self._evaluate = op, evaluator(op.expression())
+        if op.leeway is Leeway.INTRINSIC and chip_of(arch_of(op)).flushes_subnormals:
+            precise = self._evaluate
+            self._evaluate = lambda values: _flushed(precise([*map(_flushed, values)]))
 
     def bind(self, operands: Sequence[Any]) -> Work:
         _, _, rows, cols, _ = operands[self._region_at]
@@ -145,6 +150,11 @@ class Elementwise(VectorOp):
         as_bytes = tile_of(self._op.operands[position]).replace(element=ElementType.U8)
         used = region._replace(rows=rows, cols=-(-cols // 8))
         return self._memory.cells(self._op, as_bytes, to_block_ends(as_bytes, used) if whole_blocks else used)
+
+
+def _flushed(values: Any) -> Array:
+    is_subnormal = abs(values) < np.finfo(values.dtype).smallest_normal
+    return np.where(is_subnormal, np.copysign(np.zeros_like(values), values), values)
 
 
 def _as_is(array: Array) -> Array:

@@ -190,13 +190,15 @@ class Chip:
     def vector_core(self) -> Core:
         return self.cores[KernelKind.VECTOR]
 
-    def has(self, function: Function, element: ElementType, last: Access = Access.ELEMENT) -> bool:
+    def has(
+        self, function: Function, element: ElementType, last: Access = Access.ELEMENT, *, exactly: bool = True
+    ) -> bool:
         """Whether one instruction computes `function` on full tiles and a last operand that is read as `last`."""
         if isinstance(function, Cast):
             return last is Access.ELEMENT and function in self.casts(element, function.to)
         leading = (Access.MASK,) * function.conditions + (Access.ELEMENT,) * (function.arity - function.conditions - 1)
         op = pto.ptoas_op(function, (*leading, Access.PER_ROW if last is Access.ROW_BLOCK else last))
-        if op is None or not self.lists(op, element) or (function, element) in self.inexact:
+        if op is None or not self.lists(op, element) or (exactly and (function, element) in self.inexact):
             return False
         return not function.is_predicate or self.compares(function, element)
 

@@ -17,6 +17,7 @@ from ptoc.dialects.pto.analysis.places import Overlap, overlap
 from ptoc.lowering.ascend.legalise.evaluation import along_rows, evaluate
 from ptoc.lowering.ascend.legalise.permutes import can_shift, shift
 from ptoc.lowering.ascend.legalise.scalar_loops import Value, loop_over
+from ptoc.lowering.ascend.legalise.sequences import relaxed
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.strips import Strip, strip_shape, strips
 from ptoc.lowering.ascend.legalise.views import TileSlice
@@ -51,7 +52,8 @@ def expand_elementwise(op: pto.ElementwiseOp, site: Site) -> None:
             in_step = in_step and view.is_row_major == dst.is_row_major
             overlaps.append(found if in_step or found is Overlap.NONE else Overlap.PARTIAL)
         operands.append(operand)
-    expr = _substituted(op.expression(), operands)
+    expr = op.expression()
+    expr = _substituted(relaxed(expr, op.leeway, site.chip) if isinstance(expr, Apply) else expr, operands)
     fill(site, expr, inputs, dst, overlaps, prefers_scalar=op.pipe is Pipe.S)
 
 

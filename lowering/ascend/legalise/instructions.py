@@ -8,6 +8,7 @@ from xdsl.rewriter import InsertPoint
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Cast, Function
 from ptoc.dialects.elements.arithmetic import Identity
+from ptoc.dialects.elements.leeway import PRECISION_FAMILIES
 from ptoc.dialects.elements.primitives import BitOr
 from ptoc.dialects.elements.types import BOOL, F16, I32, U8, U16
 from ptoc.dialects.pto import Access, Tile
@@ -15,12 +16,17 @@ from ptoc.dialects.pto.attributes import PRECISION_ATTRS, Precision
 from ptoc.dialects.pto.chips.conditions import scratch_for
 from ptoc.lowering.ascend.legalise.scalar_loops import Value
 from ptoc.lowering.ascend.legalise.sequences.floats import BoundedSqrt
+from ptoc.lowering.ascend.legalise.sequences.plain import PRECISE
 from ptoc.lowering.ascend.legalise.site import Site
 from ptoc.lowering.ascend.legalise.views import TileSlice
 
 _OWN_OPS: dict[type[Function], type[pto.ElementwiseOp]] = {Cast: pto.TCvtOp, BoundedSqrt: pto.TSqrtOp}
 _ATTRIBUTES: dict[Function, dict[str, Attribute]] = {
     **{function: {"cmpMode": pto.CmpModeAttr(mode)} for mode, function in pto.COMPARISONS.items()},
+    **{
+        plain: {"precisionType": PRECISION_ATTRS[PRECISION_FAMILIES[precise.name]](Precision.DEFAULT)}
+        for plain, precise in PRECISE.items()
+    },
     BoundedSqrt(): {"precisionType": PRECISION_ATTRS["sqrt"](Precision.HIGH)},
 }
 
@@ -28,7 +34,7 @@ _ATTRIBUTES: dict[Function, dict[str, Attribute]] = {
 def instruction(site: Site, function: Function, inputs: Sequence[tuple[Value, Access]], dst: TileSlice) -> pto.TileOp:
     """Inserts the op for `function`, still without its scratch tile."""
     form = tuple(Access.PER_ROW if access is Access.ROW_BLOCK else access for _, access in inputs)
-    kind = _OWN_OPS.get(type(function)) or pto.ptoas_op(function, form)
+    kind = _OWN_OPS.get(type(function)) or pto.ptoas_op(PRECISE.get(function, function), form)
     assert kind is not None, "selection leaves only instructions"
     shape = None
     if kind in (pto.TCvtOp, pto.TMovOp) or (kind is pto.TCmpOp and site.chip.compares_in_one_shape):

@@ -14,6 +14,7 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Builder
+from ptoc.dialects.elements.leeway import PRECISION_FAMILIES, Leeway
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import BLOCK_BYTES, PORTABLE, Access, Pipe, PipeAttr, Space, TileType, tile_of
 from ptoc.dialects.pto.analysis.places import CHECK_BOUNDS, Places
@@ -60,6 +61,7 @@ class Legalise(TileFunctionPass):
     def apply_to(self, function: func.FuncOp, chip: Chip) -> None:
         expand_carried_views(function)
         _mark_bounds_to_check(function)
+        _settle_precisions(function, chip)
         _FunctionLegaliser(function, chip).run()
 
 
@@ -226,7 +228,7 @@ class _FunctionLegaliser:
             return False  # its entry knows what values at run time ask for, such as a clamp of indices
         if isinstance(op, pto.ReductionOp) and 0 in handles.known_valid(op.dst):
             return False
-        if isinstance(op, pto.ElementwiseOp) and (op.function, op.element) in self._chip.inexact:
+        if isinstance(op, pto.ElementwiseOp) and _has_better_form(op, self._chip):
             return False
         if not is_instruction(op, self._chip, handles.places):
             return False
@@ -274,6 +276,20 @@ def _keep(op: pto.TileOp, site: Site) -> None:
     kept = op.clone()
     kept.location = op.location
     give_scratch(site, site.builder.insert(kept))
+
+
+def _settle_precisions(function: func.FuncOp, chip: Chip) -> None:
+    """A tile program gets the plain instructions unless it asks for others, as it does from PTOAS."""
+    if not chip.flushes_subnormals or pto.has_mark(function, PORTABLE):
+        return
+    for op in (op for op in function.walk() if isinstance(op, pto.ElementwiseOp)):
+        if op.function.name in PRECISION_FAMILIES and op.precision is None and op.element.is_float:
+            op.allow(Leeway.INTRINSIC)
+
+
+def _has_better_form(op: pto.ElementwiseOp, chip: Chip) -> bool:
+    """Whether the instruction is less accurate than `op` has to be, or may be more."""
+    return (op.function, op.element) in chip.inexact if op.leeway is None else op.leeway is not Leeway.INTRINSIC
 
 
 def _mark_bounds_to_check(function: func.FuncOp) -> None:

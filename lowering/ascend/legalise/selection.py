@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ptoc.dialects.elements import Apply, Constant, Expr, Function, Operand, expand
+from ptoc.dialects.elements import Apply, Constant, ElementType, Expr, Function, Operand, expand
 from ptoc.dialects.elements import primitives as p
 from ptoc.dialects.elements.arithmetic import Identity
 from ptoc.dialects.elements.types import ALL_TYPES, BOOL, F16
@@ -11,6 +11,7 @@ from ptoc.dialects.pto import Access
 from ptoc.dialects.pto.chips import Chip
 from ptoc.lowering.ascend.legalise.sequences import vector_sequence
 from ptoc.lowering.ascend.legalise.sequences.floats import BoundedSqrt
+from ptoc.lowering.ascend.legalise.sequences.plain import PRECISE
 from ptoc.lowering.ascend.legalise.simplification import simplified
 
 ON_WORDS: dict[Function, Function] = {
@@ -105,6 +106,8 @@ class Selection:
 
     def _choose(self, node: Apply) -> Expr | None:
         function, operands = node.function, node.operands
+        if function in PRECISE and not self._may_be_plain(node):
+            return Apply(PRECISE[function], operands)
         if (simpler := simplified(node, self._chip, self._is_scalar)) is not None:
             return simpler
         if self._is_scalar(node):
@@ -116,12 +119,19 @@ class Selection:
                 else None
             )
         blocks = [x for x in operands if self.extent(x) is Access.ROW_BLOCK]
-        if blocks and not self._chip.has(function, node.element, Access.ROW_BLOCK):
+        if blocks and not self._has(function, node.element, Access.ROW_BLOCK):
             spread = [Spread(Access.ELEMENT)(x) if x in blocks else x for x in operands]
             return Apply(function, spread) if function.is_primitive else None
         if suits_scalar_pipe(node) and (self._prefers_scalar or self._continues_loop(node)):
             return node
         return self._in_form(node) if self._has_instruction(node) else vector_sequence(node, self._chip)
+
+    def _may_be_plain(self, node: Apply) -> bool:
+        is_scalar = self._is_scalar(node) or self._prefers_scalar or self._continues_loop(node)
+        return self._chip.flushes_subnormals and not is_scalar and self._has(node.function, node.element)
+
+    def _has(self, function: Function, element: ElementType, last: Access = Access.ELEMENT) -> bool:
+        return self._chip.has(PRECISE.get(function, function), element, last, exactly=function not in PRECISE)
 
     def _continues_loop(self, node: Apply) -> bool:
         """Whether `node` had better join the scalar loop of an operand than wait for that to fill a tile."""
@@ -138,8 +148,8 @@ class Selection:
             return element.bits < 64 or all(self.access(node, x) is Access.ELEMENT for x in node.operands)
         if isinstance(function, p.ShiftLeft | p.ShiftRight):
             is_known = isinstance(last, Constant) and 0 <= last.value < element.bits
-            return is_known and self._chip.has(function, element, Access.SCALAR)
-        return self._chip.has(function, element) or self._chip.has(function, element, self.access(node, last))
+            return is_known and self._has(function, element, Access.SCALAR)
+        return self._has(function, element) or self._has(function, element, self.access(node, last))
 
     def _in_form(self, node: Apply) -> Expr:
         """`node` with operands that its instruction can read: all in full, but for the last, which may be narrow."""
@@ -151,9 +161,9 @@ class Selection:
             x if access is Access.ELEMENT else Spread(self.extent(node))(x)
             for x, access in zip(operands, accesses, strict=True)
         ]
-        if self._chip.has(function, node.element, accesses[-1]):
+        if self._has(function, node.element, accesses[-1]):
             fitted[-1] = operands[-1]
-        elif accesses[-1] is Access.SINGLE and self._chip.has(function, node.element, Access.PER_COLUMN):
+        elif accesses[-1] is Access.SINGLE and self._has(function, node.element, Access.PER_COLUMN):
             fitted[-1] = Spread(Access.PER_COLUMN)(operands[-1])
         if any(new is not old for new, old in zip(fitted, operands, strict=True)):
             return Apply(function, fitted)

@@ -345,7 +345,8 @@ class Fitting:
 
 def _flushes(op: pto.ElementwiseOp) -> bool:
     """Even A5's precise TDIV flushes subnormal f32s to zero. TCOLEXPANDDIV does not, and on one row is the same."""
-    return isinstance(op, pto.TDivOp) and op.element is ElementType.F32 and chip_of(arch_of(op)).flushes_subnormals
+    is_precise = isinstance(op, pto.TDivOp) and op.leeway is None
+    return is_precise and op.element is ElementType.F32 and chip_of(arch_of(op)).flushes_subnormals
 
 
 def _at_most(extent: Index, most: int) -> Index:

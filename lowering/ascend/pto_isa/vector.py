@@ -6,6 +6,7 @@ from xdsl.ir import SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.elements import Function, primitives
+from ptoc.dialects.elements.leeway import Leeway
 from ptoc.dialects.elements.types import U8
 from ptoc.dialects.pto import Access, arch_of, tile_of
 from ptoc.dialects.pto.chips import chip_of
@@ -41,7 +42,8 @@ def print_elementwise(op: pto.ElementwiseOp, p: HandlePrinter) -> None:
     """Each takes the destination and then the operands in their order."""
     name = _instruction_name(op)
     # By default A5 flushes subnormals to zero in these.
-    if op.function in _ALGORITHMS and (op.is_high_precision or chip_of(arch_of(op)).flushes_subnormals):
+    keeps_subnormals = chip_of(arch_of(op)).flushes_subnormals and op.leeway is not Leeway.INTRINSIC
+    if op.function in _ALGORITHMS and (op.is_high_precision or keeps_subnormals):
         name += f"<{_ALGORITHMS[op.function]}::HIGH_PRECISION>"
     roles = [Access.MASK if op.writes_mask else Access.ELEMENT, *op.form]
     arguments: list[Code | str] = [_operand(p, op, *each) for each in zip((op.dst, *op.ins), roles, strict=True)]

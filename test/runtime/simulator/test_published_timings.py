@@ -9,11 +9,8 @@ import numpy as np
 import pytest
 
 import ptoc
-from ptoc.dialects.elements.types import F32
-from ptoc.dialects.pto import Arch
 from ptoc.dialects.pto.chips import chip_of
-from ptoc.runtime.simulator import core, costs
-from ptoc.runtime.simulator.calls import Call
+from ptoc.runtime.simulator import core
 from support.cube_programs import Text
 
 SIZES = {"f16": 2, "f32": 4}
@@ -51,6 +48,7 @@ def block_index(text):
         ("a3", "tdiv", 2, (1, 8192), None, "", 547, 1.15),
         ("a3", "trowsum", 2, (64, 64), ((64, 1), "blayout=col_major"), "", 492, 1.15),
         ("a3", "tcolsum", 1, (64, 64), ((1, 64), ""), "", 1263, 1.5),
+        ("a5", "texp", 1, (1, 8192), None, "", 314, 1.25),
         ("a5", "tdiv", 2, (1, 8192), None, "{precisionType = #pto<div_precision high_precision>}", 44237, 2),
     ],
 )
@@ -62,18 +60,14 @@ def test_one_op_of_isas_fits(arch, op, sources, shape, result, attributes, publi
     assert_within(factor, profile(text, arch, 1, element=np.float32).pipe_cycles["V"], published)
 
 
-def plain_cycles_on_a5(*names):
-    """For 128 repeats in the modes that flush subnormals, which the vendor timed. A tile op asks for a precise one."""
-    return costs.of_calls(chip_of(Arch.A5).rates, [Call(name, F32, 128) for name in names]).cycles
-
-
-def test_isas_exp_on_a5():
-    assert_within(1.25, plain_cycles_on_a5("Exp"), 314)
-
-
 def test_dks_gelu_on_a5():
-    tile = plain_cycles_on_a5("Mul", "Mul", "Muls", "Add", "Muls", "Exp", "Adds", "Div")
-    assert_within(1.3, tile * MATRIX / 8192 / 64 / 1650, 148)
+    text = Text("vector", x="f32")
+    x, y = (text.tile("vec", (1, 8192), "f32", layout="") for _ in range(2))
+    factor = text.value("arith.constant 0.5", "f32")
+    steps = "tmul", "tmul", "tmuls", "tadd", "tmuls", "texp", "tadds", "tdiv"
+    for op in steps:
+        text.op(op, [y] if op == "texp" else [y, factor] if op.endswith("s") else [x, y], y)
+    assert_within(1.3, busy_microseconds(profile(text, "a5", 1, element=np.float32), "V") * MATRIX / 8192 / 64, 148)
 
 
 @cache

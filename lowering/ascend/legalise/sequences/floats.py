@@ -4,6 +4,7 @@ import math
 
 from ptoc.dialects.elements import Apply, Cast, Constant, Expr, Function, RoundMode
 from ptoc.dialects.elements import primitives as p
+from ptoc.dialects.elements.leeway import quotient
 from ptoc.dialects.elements.primitives import bitcast, convert, eq, exp, log, maximum, minimum, where
 from ptoc.dialects.elements.types import F16, F32, I32
 from ptoc.lowering.ascend.legalise.sequences.integers import power_of_two, repeated_product
@@ -143,10 +144,10 @@ def _split_log(x: Expr) -> tuple[Expr, Expr]:
     exponent = (bits - _SQRT_HALF_BITS) >> 23
     m, e = bitcast(bits - (exponent << 23), F32), convert(exponent - scaling, F32)
     above, below = m - 1, m + 1
-    s = above / below
+    s = quotient(above, below)
     s_head, above_head = _head(s), _head(above)
     lead = s_head * 2
-    s_tail = (above - lead - s_head * above_head - s_head * (above - above_head)) / below
+    s_tail = quotient(above - lead - s_head * above_head - s_head * (above - above_head), below)
     square = s * s
     series = s * square * polynomial(square, (2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11))
     big, small = e * _LN2_HEAD, series + s_tail * 2 + e * (math.log(2) - _LN2_HEAD)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ptoc.dialects.elements import FUNCTIONS, Cast, ElementType, RoundMode
+from ptoc.dialects.elements.leeway import PRECISION_FAMILIES
 from ptoc.dialects.elements.types import BOOL, F16, F32, I64
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import CastMode, DataType, Element, PrecisionType, SaturationMode, element_type
@@ -55,10 +56,11 @@ class Binary(Protocol):
     ) -> Tensor: ...
 
 
-def _check_precision(name: str, precision_type: object) -> None:
+def _is_intrinsic(name: str, precision_type: object) -> bool:
     if precision_type is not None and not isinstance(precision_type, PrecisionType):
         arity = FUNCTIONS[name].arity
         raise error(f"{name} takes exactly {arity} operand{'s' * (arity > 1)}, but got {arity + 1}")
+    return precision_type is PrecisionType.INTRINSIC and name in PRECISION_FAMILIES
 
 
 def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
@@ -69,10 +71,10 @@ def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
 
 def _unary(name: str, *, on_bools: Callable[[Tensor], Tensor] | None = None) -> Unary:
     def function(input: Tensor, precision_type: PrecisionType | None = None) -> Tensor:
-        _check_precision(name, precision_type)
+        intrinsic = _is_intrinsic(name, precision_type)
         if on_bools is not None and storage_of(input, name).element is BOOL:
             return on_bools(input)
-        return apply(FUNCTIONS[name], input)
+        return apply(FUNCTIONS[name], input, intrinsic=intrinsic)
 
     return builtin(self="input", a="input", x="input")(_named(function, name))
 
@@ -81,10 +83,10 @@ def _binary(name: str, *, on_bools: Callable[[Operand, Operand], Tensor] | None 
     def function(
         input: Operand, other: Operand, precision_type: PrecisionType | None = None, *, scalar_pipe: bool = False
     ) -> Tensor:
-        _check_precision(name, precision_type)
+        intrinsic = _is_intrinsic(name, precision_type)
         if on_bools is not None and common_element([input, other], name) is BOOL:
             return on_bools(_bool(input, name), _bool(other, name))
-        return apply(FUNCTIONS[name], input, other, scalar_pipe=scalar_pipe)
+        return apply(FUNCTIONS[name], input, other, scalar_pipe=scalar_pipe, intrinsic=intrinsic)
 
     return builtin(self="input", input_tensor="input", **aliases)(_named(function, name))
 
@@ -235,15 +237,15 @@ def div(
     input: Operand, other: Operand, precision_type: PrecisionType | None = None, *, scalar_pipe: bool = False
 ) -> Tensor:
     """input / other. Integers become f32 first."""
-    _check_precision("div", precision_type)
+    intrinsic = _is_intrinsic("div", precision_type)
     common_element([input, other], "div")
-    return apply(FUNCTIONS["div"], *promoted(in_one_type([input, other])), scalar_pipe=scalar_pipe)
+    return apply(FUNCTIONS["div"], *promoted(in_one_type([input, other])), scalar_pipe=scalar_pipe, intrinsic=intrinsic)
 
 
 @builtin(base="input")
 def pow(input: Operand, other: Operand, precision_type: PrecisionType | None = None) -> Tensor:
     """input to the power other. Integers stay integers unless the number beside them is a float."""
-    _check_precision("pow", precision_type)
+    _is_intrinsic("pow", precision_type)
     operands = promoted([input, other]) if is_float(input) or is_float(other) else (input, other)
     base, exponent = operands[0], plain_number(other)
     if not isinstance(base, Tensor) or exponent not in (2, 3):

@@ -235,7 +235,7 @@ def common_element(operands: Sequence[object], what: str) -> ElementType:
     return types[0]
 
 
-def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> Tensor:
+def apply(function: Function, *operands: object, **flags: bool) -> Tensor:
     """An elementwise function of tensors and numbers."""
     name = function.name
     operands = (*operands[: function.conditions], *in_one_type(operands[function.conditions :]))
@@ -246,12 +246,12 @@ def apply(function: Function, *operands: object, scalar_pipe: bool = False) -> T
         operands, element = promoted(operands), F32
     conditions, values = operands[: function.conditions], operands[function.conditions :]
     if element is F16 and any(map(may_exceed_f16, values)):
-        result = apply(function, *conditions, *(beside_f16(x, name) for x in values), scalar_pipe=scalar_pipe)
+        result = apply(function, *conditions, *(beside_f16(x, name) for x in values), **flags)
         return Tensor.of(converted(result.storage.read(), function.result_type(F16)))
     pairs = zip(operands, function.operand_types(element), strict=True)
     if element.is_float or not all(x.is_scalar for x in operands if isinstance(x, Tensor)):
-        return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
-    result = Tensor.of(applied(function, [_as_scalar(x, type, name) for x, type in pairs], scalar_pipe=scalar_pipe))
+        return Tensor.of(applied(function, [as_value(x, type, name) for x, type in pairs], **flags))
+    result = Tensor.of(applied(function, [_as_scalar(x, type, name) for x, type in pairs], **flags))
     storage = result.storage
     storage.is_element = storage.element.is_integer and all(is_element(x) for x in values if isinstance(x, Tensor))
     if elements.follows(name, element):

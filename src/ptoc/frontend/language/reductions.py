@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ptoc.dialects.elements import FUNCTIONS
-from ptoc.dialects.elements.types import BOOL, U8
+from ptoc.dialects.elements.types import BOOL, F16, U8
 from ptoc.dialects.pto_tensor import ReduceOp
 from ptoc.frontend.language.calls import builtin
+from ptoc.frontend.language.constants import PrecisionType
 from ptoc.frontend.language.elementwise import exp, ne, reciprocal, rsqrt
 from ptoc.frontend.language.operands import converted, narrowed, plain_number, value_of, widened
 from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_axis, scalar
@@ -98,8 +99,9 @@ def var(input: Tensor, dim: Axes = None, correction: Scalar = 1, keepdim: bool =
 def softmax(input: Tensor, dim: int = -1) -> Tensor:
     """exp(x - max) over its sum along `dim`, computed in f32."""
     x = widened(input, "softmax")
-    weights = exp(x - amax(x, dim, keepdim=True))
-    return narrowed(weights * reciprocal(sum(weights, dim, keepdim=True)), input)
+    # The sum is at least 1, and an f16 cannot tell a subnormal weight from 0.
+    weights = exp(x - amax(x, dim, keepdim=True), PrecisionType.INTRINSIC if input.storage.element is F16 else None)
+    return narrowed(weights * reciprocal(sum(weights, dim, keepdim=True), PrecisionType.INTRINSIC), input)
 
 
 @builtin()

@@ -104,9 +104,9 @@ def emitted(op: Operation, shape: Sequence[Size], valid: Sequence[Size], *source
     return Value(result, tuple(shape), tuple(valid), any(source.is_padded for source in sources))
 
 
-def applied(function: Function, operands: Sequence[Value], *, scalar_pipe: bool = False) -> Value:
+def applied(function: Function, operands: Sequence[Value], **flags: bool) -> Value:
     shape, valid, fitted = broadcast(function.name, operands)
-    op = elementwise(function, [value.ssa for value in fitted], scalar_pipe=scalar_pipe)
+    op = elementwise(function, [value.ssa for value in fitted], **flags)
     return emitted(op, shape, valid, *operands)
 
 

@@ -1,4 +1,4 @@
-"""Division and the square root are correctly rounded, although the host model's 1 ULP algorithms are not."""
+"""Division and the square root are correctly rounded at high precision, although the plain ones are not."""
 
 import re
 
@@ -23,7 +23,8 @@ def root_and_quotient(element):
       tsqrt %a -> %a
       store %a, %x
       store %b, %y"""
-    return function(f"%x: {pointer}, %y: {pointer}", body)
+    text = function(f"%x: {pointer}, %y: {pointer}", body)
+    return re.sub(r"pto\.t(div|sqrt) .*", r"\g<0> {precisionType = #pto<\1_precision high_precision>}", text)
 
 
 @on_both_archs
