@@ -35,6 +35,7 @@ PASS_NAMES: dict[str, tuple[str, ...]] = {
         "pto-sink-tiles",
         "pto-legalise",
         "pto-double-buffer",
+        "pto-hoist-constants",
         "pto-plan-memory",
         "pto-insert-sync",
     ),
