@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -89,9 +90,11 @@ def loop_unroll(
     if not all(isinstance(factor, int) and factor > 0 for factor in factors):
         raise error(f"unroll_list must hold positive constants, but is {list(unroll_list)}")
     spans: list[Span] = []
-    steps, done = whole.trips, 0
+    steps, done, unit = whole.trips, 0, 0
     for factor in sorted({1, *unroll_list}, reverse=True):
-        reached = done + algebra.quotient(steps - done, factor) * factor
+        # Where `done` is a multiple of the factor, a bound that does not mention it keeps later formulas short.
+        base, unit = done if unit % factor else 0, math.gcd(unit, factor)
+        reached = base + algebra.quotient(steps - base, factor) * factor
         if reached != done or (factor == 1 and steps == 0):
             start, stop = (whole.start + count * whole.step for count in (done, reached))
             spans.append(replace(whole, start=start, stop=stop, step=whole.step * factor, factor=factor))
