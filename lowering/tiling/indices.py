@@ -141,7 +141,7 @@ class Index:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return self.terms == other.terms if isinstance(other, Index) else self.constant == other
+        return self.terms == other.terms if isinstance(other, Index) else other is not None and self.constant == other
 
     def __add__(self, other: Index | Atom | int) -> Index:
         other = Index.of(other)

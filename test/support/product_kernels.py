@@ -115,6 +115,11 @@ def strided(a, b, out):
     out[:] = a[::-1] @ b[:, ::2]
 
 
+@case("vc", lambda a, b: a @ b.swapaxes(0, 2), F32, of(F32, (3, 70, 32), (64, 32, 3)))
+def batch_innermost(a, b: ptoc.Tensor([ptoc.DYNAMIC] * 3), out):
+    out[:] = a @ ptoc.transpose(b, 0, 2)
+
+
 @case("c", lambda a, b: (a @ b).T, F32, of(F32, (40, 30), (30, 50)))
 def transposed_result(a, b, out):
     out[:] = (a @ b).T

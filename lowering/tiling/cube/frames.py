@@ -38,7 +38,7 @@ class Matrix(NamedTuple):
     def has_whole_rows(self) -> bool:
         """Whether each row is contiguous, and none is known to lie before the one above it."""
         down, across = self.strides
-        return across in (ONE, None) and (down is None or down.high > 0)
+        return (across is None or across == ONE) and (down is None or down.high > 0)
 
 
 class Frame(NamedTuple):
