@@ -11,8 +11,8 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from cpu import best_of_each, cells, label, measure_in_child
-from timing import aligned, duration, print_table
+from cpu import cells, label, measure_in_child
+from timing import aligned, best_times, duration, print_table
 
 import ptoc
 
@@ -155,7 +155,7 @@ def measure(workload: Workload, threads: int) -> dict[str, float]:
         out[...] = -1
         call()
         np.testing.assert_allclose(out.astype(np.float32), expected, tolerance, tolerance, err_msg=name)
-    return best_of_each(calls, threads)
+    return best_times(calls, rounds=6, warm_up=0.025 * (threads > 1))
 
 
 def main() -> None:

@@ -23,7 +23,6 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Index, product
 from ptoc.lowering.tiling.interface import Element, Steps
 from ptoc.lowering.tiling.long_reductions import FEW_ROWS, LONG_ROW
 from ptoc.lowering.tiling.lookups import jumps_along_inner, locating_nodes
-from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.ops import tiling_of
 from ptoc.lowering.tiling.source import GlobalBuffer, ProgramPoint, Shape, Source, TensorScatter, TensorStore
 
@@ -56,9 +55,9 @@ class Write:
         return tuple(axis for axis in self.axes if axis.serial != INNER)
 
 
-def fuse(source: Source, machine: Machine, graph: Graph, cuts: Iterable[SSAValue]) -> list[Write]:
+def fuse(source: Source, graph: Graph, cuts: Iterable[SSAValue]) -> list[Write]:
     """The writes of `source` in program order, with those of the workspaces that `cuts`, and any further cuts, need."""
-    fusion = _Fusion(source, machine, graph)
+    fusion = _Fusion(source, graph)
     fusion.commit({value: fusion.workspace(value) for value in cuts})
     writes: list[Write] = []
     while fusion.pending:
@@ -120,8 +119,8 @@ class _Retry(Exception):
 
 
 class _Fusion:
-    def __init__(self, source: Source, machine: Machine, graph: Graph) -> None:
-        self.source, self.machine, self.graph = source, machine, graph
+    def __init__(self, source: Source, graph: Graph) -> None:
+        self.source, self.graph = source, graph
         self.pending = list(source.stores)
         self.cuts: dict[SSAValue, GlobalBuffer] = {}
         self.visits: Tally[SSAValue] = Tally()
@@ -161,7 +160,7 @@ class _PieceTracer:
     """One attempt at one piece of a store."""
 
     def __init__(self, fusion: _Fusion, store: TensorStore, piece: _StorePiece, may_split: bool) -> None:
-        self._fusion, self._source, self.machine, self.graph = fusion, fusion.source, fusion.machine, fusion.graph
+        self._fusion, self._source, self.graph = fusion, fusion.source, fusion.graph
         self._store, self._piece = store, piece
         self._outer = Axes(piece.axes) - {piece.inner}
         self._may_split = may_split and piece.splits < _MOST_SPLITS and not isinstance(store, TensorScatter)

@@ -12,7 +12,6 @@ from xdsl.ir import Operation, SSAValue
 from ptoc.dialects.pto_tensor import shape_of
 from ptoc.lowering.tiling.graph import Axes, Graph, TileNode
 from ptoc.lowering.tiling.indices import ZERO, Axis, DataIndex, Index, data_indices
-from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.source import Shape, Source, Window
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -49,7 +48,6 @@ class Tracer(Protocol):
     """The store that an op is being fused into. A method that reshapes the store raises, and the trace starts again."""
 
     graph: Graph
-    machine: Machine
 
     def cut(self, element: Element) -> TileNode:
         """Reads `element` from a workspace, which an earlier kernel fills. This is how an op declines to be fused."""

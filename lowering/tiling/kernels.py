@@ -128,7 +128,7 @@ def kernels_of(source: Source, machine: Machine) -> list[Kernel]:
     while True:
         graph = Graph()
         kernels: list[Kernel] = []
-        for write in fuse(source, machine, graph, snapshots):
+        for write in fuse(source, graph, snapshots):
             kernel = Kernel((write,))
             if kernels and (joined := _joined(kernels[-1], kernel, graph)) is not None:
                 kernels[-1] = joined

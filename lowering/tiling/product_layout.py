@@ -24,13 +24,15 @@ from ptoc.lowering.tiling.machines import Machine
 
 ROW_UNIT: Final = 6
 """A CPU holds the sums of so many rows in its registers."""
-_LONG_DEPTH, _SHORT_DEPTH = 4096, 1024
+_LONG_DEPTH: Final = 4096
+_SHORT_DEPTH: Final = 1024
 """In bytes. A tile of the right factor is long in the direction in which it lies in memory."""
-_STREAMED_DEPTH = 32 << 10
+_STREAMED_DEPTH: Final = 32 << 10
 """Of a right factor that is never packed."""
 _MOST_ROWS: Final = 43 * ROW_UNIT
-_SUMS: Final = 1 << 16
-"""The elements of a tile of sums."""
+"""A left factor that has many more, and is read in place, gets tiles of twice this height."""
+_COLUMNS: Final = 256
+"""Of a tile of full height. A lower one is wider."""
 _WIDEST: Final = 2048
 _COMPUTED_COLUMNS: Final = 2 * PRODUCT_COLUMNS
 """Of a right factor that has to be computed into a tile, which should not leave the cache before it is packed."""
@@ -66,15 +68,12 @@ def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
     pairs = {product: _factors(product, rows, columns) for product in kernel.products}
     steps = dict.fromkeys(extents, 1)
     if rows is not None:
-        steps[rows] = _even_step(bounds[rows], _MOST_ROWS, ROW_UNIT)
+        is_packed = any(x.type is not F32 or not _is_in_place(x, None, node.axis) for node, (x, _) in pairs.items())
+        is_tall = not is_packed and extents[rows].low > 2 * _MOST_ROWS
+        steps[rows] = _even_step(bounds[rows], _MOST_ROWS * (1 + is_tall), ROW_UNIT)
     if columns is not None:
-        is_computed = any(not _is_in_place(right, columns, product.axis) for product, (_, right) in pairs.items())
-        height = 1 if rows is None else steps[rows]
-        widest = _COMPUTED_COLUMNS if is_computed else min(1 << (_SUMS // height * 3 // 2).bit_length() - 1, _WIDEST)
-        is_narrow = 2 * bounds[columns] <= PRODUCT_COLUMNS
-        steps[columns] = (
-            PRODUCT_COLUMNS // 2 if is_narrow else round_up(int(min(bounds[columns], widest)), PRODUCT_COLUMNS)
-        )
+        is_computed = any(not _is_in_place(x, columns, node.axis) for node, (_, x) in pairs.items())
+        steps[columns] = _width(bounds[columns], 1 if rows is None else steps[rows], is_computed)
 
     def layout(down: Axis | None, across: Axis | None, steps: dict[Axis, int]) -> Layout:
         looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
@@ -140,6 +139,13 @@ def _lies_along_depth(node: TileNode, line: Axis | None, depth: Axis) -> bool:
         return True
     across, along = (sum(_magnitude(address.coefficient(axis)) for address in addresses) for axis in (line, depth))
     return along <= across
+
+
+def _width(columns: float, height: int, is_computed: bool) -> int:
+    if 2 * columns <= PRODUCT_COLUMNS:
+        return PRODUCT_COLUMNS // 2
+    widest = _COMPUTED_COLUMNS if is_computed else _COLUMNS * max(_MOST_ROWS // height, 1)
+    return round_up(int(min(columns, widest, _WIDEST)), PRODUCT_COLUMNS)
 
 
 def _depth_step(depth: float, most: int, slack: int) -> int:
