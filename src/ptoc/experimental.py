@@ -9,7 +9,8 @@ from ptoc.frontend.language.online_softmax import online_softmax, online_softmax
 from ptoc.frontend.language.operands import value_of
 from ptoc.frontend.language.options import get_operation_options, set_operation_options
 from ptoc.frontend.language.products import transposed_batchmatmul
-from ptoc.frontend.language.symbolic import SymInt, as_shape
+from ptoc.frontend.language.sizes import as_shape
+from ptoc.frontend.language.symbolic import SymInt
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.positions import error

@@ -1,4 +1,4 @@
-"""A kernel gives what the same Python gives on NumPy, whatever state its loops and branches change, or is refused."""
+"""A kernel gives what the same Python gives on NumPy, whatever objects and tensors its loops and branches change."""
 
 # ruff: noqa: SIM113
 
@@ -7,13 +7,10 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import heapq
 import io
 import itertools
 import logging
-import math
 import operator
-import random
 import threading
 import time
 import types
@@ -22,43 +19,16 @@ import numpy as np
 import pytest
 
 import ptoc
-from ptoc import DYNAMIC, Tensor
-from support.kernels import integers, refused
+from support.python_state import Rows, arguments, compare
 from support.targets import TARGETS, on_every_target
 
-Rows = Tensor([DYNAMIC, ...])
-RIGHT, REFUSED = {}, {}
+RIGHT = {}
+
+
 loop, zeros = ptoc.loop, ptoc.zeros
+
+
 STEP = 0
-
-
-def right(function):
-    RIGHT[function.__name__] = function
-
-
-def refusing(*words):
-    return lambda function: REFUSED.update({function.__name__: (function, words)})
-
-
-def eagerly(function, *arrays):
-    """Runs it as plain Python on NumPy."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(globals(), "loop", range)
-        patch.setitem(globals(), "zeros", lambda shape: np.zeros(shape, np.float32))
-        function(*arrays)
-
-
-def arguments(rows):
-    return integers(rows, 3), np.full((rows, 3), 77, np.float32)
-
-
-def compare(target, function, sizes):
-    kernel = ptoc.jit(function)
-    for rows in sizes:
-        got, want = arguments(rows), arguments(rows)
-        target.run(kernel, *got)
-        eagerly(function, *want)
-        np.testing.assert_array_equal(got, want, err_msg=f"{rows} rows")
 
 
 class Slotted:
@@ -80,12 +50,6 @@ class Schedule:
         return self.rate
 
 
-class Noisy:
-    @property
-    def noise(self):
-        return random.random()
-
-
 Pair = collections.namedtuple("Pair", "low high")
 
 
@@ -95,161 +59,8 @@ class Totals:
     seen: list = dataclasses.field(default_factory=list)
 
 
-# Numbers
-
-
-@right
-def offset(x: Rows, out: Rows):
-    at = 0
-    for i in loop(x.shape[0] // 2):
-        out[at : at + 2] = x[i]
-        at += 2
-    out[at:] = 5.0
-
-
-@right
-def cursor_from_the_end(x: Rows, out: Rows):
-    at = len(x)
-    for i in loop(len(x)):
-        at -= 1
-        out[at] = x[i] + at
-
-
-@right
-def offset_with_a_step(x: Rows, out: Rows):
-    count, last = 1, -5
-    for i in loop(len(x) - 1, -1, -2):
-        out[i] = x[i] * count + last
-        count, last = count + 3, i
-    out[:] = out + count * last
-
-
-@right
-def sum_of_indices(x: Rows, out: Rows):
-    total = 0
-    for i in loop(len(x)):
-        total += i
-        out[i] = total
-
-
-@right
-def counter_through_nested_loops(x: Rows, out: Rows):
-    count = 0
-    for i in loop(len(x)):
-        for j in loop(3):
-            out[i, j] = count
-            count += 1
-
-
-@right
-def counter_through_a_triangle(x: Rows, out: Rows):
-    count = 0
-    for i in loop(len(x)):
-        for _ in loop(i):
-            count += 2
-        out[i] = count
-
-
-@right
-def compaction(x: Rows, out: Rows):
-    kept = 0
-    for i in loop(len(x)):
-        if i % 3 != 1:
-            out[kept] = x[i]
-            kept += 1
-    out[:] = out + kept
-
-
-@right
-def ragged_offset(x: Rows, out: Rows):
-    at = 0
-    for i in loop((len(x) + 1) // 2):
-        size = min(2, len(x) - at)
-        out[at : at + size] = x[at : at + size] + i
-        at += size
-
-
-@right
-def fibonacci(x: Rows, out: Rows):
-    a, b = 0, 1
-    for i in loop(len(x)):
-        out[i] = a
-        a, b = b, a + b
-
-
-@right
-def flag_and_sign(x: Rows, out: Rows):
-    is_first, sign, parity = True, 1, 0
-    for i in loop(len(x)):
-        out[i] = x[i] if is_first else x[i] * sign + parity
-        is_first, sign, parity = False, -sign, parity ^ 1
-
-
-@right
-def float_in_double_precision(x: Rows, out: Rows):
-    moment = 1e8
-    for i in loop(len(x)):
-        moment += 0.1
-        out[i] = x[i] * (moment - 1e8)
-
-
-@right
-def float_that_starts_again(x: Rows, out: Rows):
-    scale = 1
-    for i in loop(len(x)):
-        out[i] = x[i] * scale
-        scale *= 0.5
-        if scale < 0.2:
-            scale = 1.0
-
-
-@right
-def numpy_scalars(x: Rows, out: Rows):
-    scale, count = np.float32(0.1), 0
-    for i in loop(len(x)):
-        count += 1
-        out[i] = x[i] * scale + float(np.float32(count))
-        scale = scale * 3
-
-
-@right
-def number_set_in_a_loop_that_may_not_run(x: Rows, out: Rows):
-    scale, name = 1.0, "none"
-    for i in loop(4, len(x)):
-        out[i] = 0.0
-        scale, name = 0.5, "some"
-    out[:] = x * scale + (name == "some")
-
-
-@right
-def number_that_only_a_later_iteration_changes(x: Rows, out: Rows):
-    count, late = 0, 0
-    for i in loop(len(x)):
-        if count == 2:
-            late = 10
-        count += 1
-        out[i] = late
-
-
-@right
-def division_that_the_first_iteration_skips(x: Rows, out: Rows):
-    count = 0
-    for i in loop(len(x)):
-        if count > 0:
-            out[i] = x[i] * (1 / count)
-        count += 1
-
-
-@right
-def counter_as_a_bound(x: Rows, out: Rows):
-    count = 0
-    for i in loop(len(x)):
-        for j in range(count):
-            out[i] = out[i] + x[j]
-        count += 1
-
-
-# Numbers in other places
+def right(function):
+    RIGHT[function.__name__] = function
 
 
 @right
@@ -394,9 +205,6 @@ def unknown_values_that_the_body_leaves_alone(x: Rows, out: Rows):
     out[:] = out * next(weights)
 
 
-# Tensors
-
-
 @right
 def sum_that_starts_as_a_number(x: Rows, out: Rows):
     total = 0.0
@@ -538,330 +346,12 @@ def test_an_attribute_of_a_tensor_is_carried():
     assert list(given[1][:, 0]) == [1, 2, 3, 4, 5]
 
 
-# What cannot be followed
-
-
-@refusing("'state.seen' is first set")
-def count_of_attributes(x, out):
-    state = types.SimpleNamespace()
-    for i in loop(5):
-        out[i] = len(vars(state))
-        state.seen = True
-
-
-@refusing("globals")
-def global_by_name(x, out):
-    for i in loop(5):
-        globals()["STEP"] += 1
-        out[i] = globals()["STEP"]
-
-
-@refusing("cached function")
-def cached_function_that_counts(x, out):
-    calls = []
-    once = functools.cache(lambda: calls.append(0))
-    for _ in loop(5):
-        once()
-    out[:] = len(calls)
-
-
-@refusing("'weights' changes")
-def list_that_is_being_iterated(x, out):
-    weights = [1]
-    for weight in weights:
-        out[:] = out + weight
-        for _ in loop(2):
-            if weight == 1:
-                weights.append(2)
-
-
-@refusing("'schedule' changes")
-def class_that_changes(x, out):
-    schedule = Schedule()
-    for i in loop(5):
-        out[i] = isinstance(schedule, Schedule)
-        schedule.__class__ = Totals
-
-
-@refusing("shuffle")
-def shuffled_list(x, out):
-    order = [1, 2, 3, 4]
-    for i in loop(5):
-        random.shuffle(order)
-        out[i] = order[0]
-
-
-@refusing("'a'")
-def new_list_with_two_names(x, out):
-    a, b = [0], [0]
-    for i in loop(5):
-        a[0] += 1
-        out[i] = b[0]
-        a = b = [5]
-
-
-@refusing("one of two lists")
-def new_list_with_two_names_in_one_arm(x: Rows, out: Rows):
-    a, b = [0], [0]
-    if len(x) > 2:
-        a = b = [5]
-    a[0] += 1
-    out[:] = b[0]
-
-
-@refusing("Python needs the value of i")
-def refusal_that_is_caught(x, out):
-    for i in loop(5):
-        try:
-            out[i] = [1, 2, 3][i]
-        except Exception:
-            out[i] = 0
-
-
-@refusing("Python needs the value of i")
-def refusal_that_is_suppressed(x, out):
-    out[:] = 0
-    for i in loop(5):
-        with contextlib.suppress(Exception):
-            out[i] = [1, 2, 3][i]
-
-
-@refusing("'mode'", "'a'", "'b'")
-def text_that_changes(x, out):
-    mode = "a"
-    for i in loop(5):
-        out[i] = x[i] * (1.0 if mode == "a" else 2.0)
-        mode = "b"
-
-
-@refusing("'log' changes")
-def length_of_a_log(x, out):
-    log = []
-    holder = (log,)
-    for i in loop(5):
-        out[i] = len(holder[0])
-        log.append(0)
-
-
-@refusing("'log' changes")
-def length_of_a_log_afterwards(x, out):
-    log = []
-    for i in loop(5):
-        log.append(x[i])
-    out[:] = sum(log)
-
-
-@refusing("'queue' changes")
-def popped_list(x, out):
-    queue = [5, 4, 3, 2, 1]
-    for i in loop(5):
-        out[i] = heapq.heappop(queue)
-
-
-@refusing("'seen' changes")
-def set_changed_in_one_arm(x: Rows, out: Rows):
-    seen = set()
-    if len(x) > 9:
-        seen.add(1)
-    out[:] = 1 if 1 in seen else 2
-
-
-@refusing("'cache' changes")
-def new_key(x, out):
-    cache = {}
-    for i in loop(5):
-        if "row" not in cache:
-            cache["row"] = x[i]
-        out[i] = cache["row"]
-
-
-@refusing("'state.seen'")
-def new_attribute(x, out):
-    state = types.SimpleNamespace()
-    for i in loop(5):
-        out[i] = 1 if hasattr(state, "seen") else 2
-        state.seen = True
-
-
-@refusing("changes")
-def numpy_array_through_a_view(x, out):
-    counts = np.zeros(2)
-    view = counts[:1]
-    for i in loop(5):
-        view += 1
-        out[i] = counts[0]
-
-
-@refusing("'numbers'", "count")
-def iterator(x, out):
-    numbers = itertools.count()
-    for i in loop(5):
-        out[i] = next(numbers)
-
-
-@refusing("list_iterator")
-def iterator_through_its_method(x, out):
-    take = iter([1, 2, 3, 4, 5, 6]).__next__
-    for _ in loop(5):
-        take()
-    out[:] = take()
-
-
-@refusing("generator")
-def generator_that_writes(x, out):
-    def steps():
-        for k in range(5):
-            out[k] = x[k]
-            yield
-
-    writer = steps()
-    for _ in loop(5):
-        next(writer)
-
-
-@refusing("'rng'")
-def random_generator(x, out):
-    rng = np.random.default_rng(0)
-    for i in loop(5):
-        out[i] = rng.random()
-
-
-@refusing("another result")
-def random_function(x, out):
-    for i in loop(5):
-        out[i] = np.random.randint(2)
-
-
-@refusing("another result")
-def random_function_after_a_branch(x: Rows, out: Rows):
-    if len(x) > 9:
-        random.random()
-    out[:] = random.random()
-
-
-@refusing("property")
-def random_property(x, out):
-    source = Noisy()
-    for i in loop(5):
-        out[i] = source.noise
-
-
-@refusing("Python needs the value of i")
-def index_as_a_key(x, out):
-    for i in loop(5):
-        out[i] = {0: 10.0}.get(i, 1.0)
-
-
-@refusing("Python needs the value of step")
-def counter_into_a_list(x, out):
-    step = 0
-    for i in loop(5):
-        out[i] = [5, 6, 7, 8, 9][step]
-        step += 1
-
-
-@refusing("write ==")
-def identity_of_a_condition(x, out):
-    for i in loop(5):
-        out[i] = 1 if (i == 0) is True else 2
-
-
-@refusing("`is` cannot compare a tensor")
-def identity_of_a_carried_tensor(x, out):
-    row = first = x[0]
-    for i in loop(5):
-        out[i] = 1 if row is first else 2
-        row = row + 1
-
-
-@refusing("type of this value")
-def type_of_a_number_that_becomes_a_tensor(x, out):
-    total = 0.0
-    for i in loop(5):
-        total = x[i] if isinstance(total, float) else total * x[i]
-        out[i] = total
-
-
-@refusing("`match`")
-def match_on_a_type(x, out):
-    for i in loop(5):
-        match i:
-            case int():
-                out[i] = 1
-            case _:
-                out[i] = 2
-
-
-@refusing("write `not`")
-def inverted_condition(x, out):
-    for i in loop(5):
-        out[i] = 1 if ~(i == 0) else 2
-
-
-@refusing("one iteration")
-def comprehension(x, out):
-    out[:] = len([0 for _ in loop(5)])
-
-
-@refusing("one iteration")
-def counted_generator(x, out):
-    def rows():
-        yield from loop(5)
-
-    for count, i in enumerate(rows()):
-        out[i] = count
-
-
-@refusing("only one arm")
-def value_of_an_earlier_iteration(x, out):
-    for i in loop(5):
-        if i % 2 == 0:
-            source = x
-        out[i] = source[i]
-
-
-@refusing("UnboundLocalError", "before the loop")
-def variable_of_the_last_iteration(x, out):
-    for i in loop(5):
-        if i > 0:
-            out[i] = previous  # noqa: F821
-        previous = x[i]  # noqa: F841
-
-
-@refusing("one of two lists")
-def list_chosen_and_changed(x: Rows, out: Rows):
-    a, b = [1], [2]
-    chosen = a if len(x) > 2 else b
-    chosen[0] = 5
-    out[:] = a[0]
-
-
-@refusing("'chosen'")
-def list_swapped_and_changed(x, out):
-    a, b = [1], [2]
-    chosen, other = a, b
-    for _ in loop(5):
-        chosen[0] += 1
-        chosen, other = other, chosen
-    out[:] = a[0] * b[0]
-
-
 @right
 def counter_on_a_library_module(x: Rows, out: Rows):
     operator.ptoc_test_count = 0
     for i in loop(len(x)):
         operator.ptoc_test_count += 1
         out[i] = operator.ptoc_test_count
-
-
-@refusing("the environment changes")
-def environment_imported_inside(x, out):
-    import os
-
-    os.environ["PTOC_TEST_VALUE"] = "1"
-    for i in loop(5):
-        out[i] = float(os.environ["PTOC_TEST_VALUE"])
-        os.environ["PTOC_TEST_VALUE"] = "2"
 
 
 @right
@@ -883,166 +373,15 @@ def isinstance_in_a_constructor(x: Rows, out: Rows):
             out[i] = Weight(i).value
 
 
-@refusing("exact type")
-def exact_type_in_a_constructor(x, out):
-    class Weight:
-        def __init__(self, index):
-            self.value = 2.0 if type(index) is int else 3.0
-
-    for i in loop(5):
-        out[i] = Weight(i).value
-
-
-@refusing("exact type")
-def exact_type_in_a_special_method(x, out):
-    class Weights:
-        def __getitem__(self, index):
-            return 2.0 if type(index) is int else 3.0
-
-    for i in loop(5):
-        out[i] = Weights()[i]
-
-
-@refusing("exact type")
-def exact_type_of_a_size_in_a_constructor(x: Rows, out: Rows):
-    class Weight:
-        def __init__(self, size):
-            self.value = 2.0 if type(size) is int else 3.0
-
-    out[:] = Weight(len(x)).value
-
-
-@refusing("getvalue")
-def printed_size_read_back(x: Rows, out: Rows):
-    print(len(x), file=(text := io.StringIO()))
-    out[:] = x * len(text.getvalue())
-
-
-@refusing("'work' changes")
-def list_that_grows_behind_enumerate(x, out):
-    work = [0]
-    for number, _ in enumerate(work):
-        out[:] = number
-        for _ in loop(3 * (number == 0)):
-            work.append(0)
-
-
-@refusing("too long")
-def float_in_a_long_loop(x, out):
-    scale = 1.0
-    for _ in loop(1000):
-        out[:] = out + x * scale
-        scale *= 0.999
-
-
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_kernel_gives_what_numpy_gives(name):
     compare(TARGETS[0], RIGHT[name], (5, 2, 0, 6))
 
 
 @on_every_target
-@pytest.mark.parametrize("name", ["compaction", "float_in_double_precision", "ping_pong", "tensors_in_containers"])
+@pytest.mark.parametrize("name", ["ping_pong", "tensors_in_containers"])
 def test_on_every_target(name, target):
     compare(target, RIGHT[name], [5])
-
-
-@pytest.mark.parametrize("name", REFUSED)
-def test_a_kernel_is_refused_before_it_writes(name):
-    (function, words), given = REFUSED[name], arguments(5)
-    with refused(*words, at=""):
-        ptoc.jit(function)(*given)
-    np.testing.assert_array_equal(given, arguments(5))
-
-
-@pytest.mark.parametrize(
-    "spell",
-    [
-        lambda i: f"{i}",
-        lambda i: f"{i / 2:.0f}",
-        lambda i: str([i])[1],
-        lambda i: repr(i),
-        lambda i: format(i, "d"),
-        lambda i: "%s" % i,  # noqa: UP031
-        lambda i: "{}".format(i),  # noqa: UP032
-        lambda i: "".join(map(str, [i])),
-        lambda i: next(iter(map(str, [i]))),
-        lambda i: (f"{i}" + "0").strip()[0],
-    ],
-)
-def test_text_made_from_an_index_cannot_feed_the_kernel(spell):
-    def kernel(x, out):
-        for i in loop(5):
-            out[i] = x[i] if spell(i) == "1" else 0
-
-    with refused("text", at="x[i] if"):
-        ptoc.jit(kernel)(*arguments(5))
-
-
-NUMBERS = [
-    lambda n: 1 / (n + 1),
-    lambda n: n * 0.1,
-    lambda n: 1 - n / 7,
-    lambda n: 0.3 - 0.1 * n,
-    lambda n: (n + 1e9) - 1e9,
-    lambda n: 1 / (1 - 0.999999 ** (n + 1)),
-    lambda n: 1 / math.sqrt(n + 1) + math.sqrt(n),
-    lambda n: (n + 1) ** -0.5 + 2 ** (n - 3) + 2**n,
-    lambda n: (n * 2**62 + 1) // 2**60 + (n + 9999) ** 8 % 11,
-    lambda n: n * 10**30,
-    lambda n: (n - 3) // -2 + (n - 3) % -2 + 7 // (2 * n - 5) + 7 % (2 * n - 5),
-    lambda n: (n - 2.5) // 2 + (n - 2.5) % 2,
-    lambda n: (1 << n) + (-n >> 1) + (n ^ 5) + (n | 8) + (n & 6) + ~n + n.bit_length(),
-    lambda n: round(n / 2) + round(n / 3, 1) + int(-n / 2) + int(n * 0.7) + math.ceil(n * 0.1 * 30),
-    lambda n: (n * 0.1 == 0.3) + 2 * (n * 0.1 > 0.3) + 4 * (n < math.inf) + 8 * (n / 3 <= 1),
-    lambda n: (n > 1) + (n > 2) - (n > 3) * 5 + (True + (n > 0)) / 2,
-    lambda n: math.exp(n) + math.log2(n + 1) + math.gcd(n, 6) + math.factorial(n) + math.isnan(n),
-    lambda n: float(np.sqrt(n)) + int(np.minimum(n, 2)) + sum(divmod(n, 4)) + pow(n, 2, 3),
-    lambda n: 6 / n if n else abs(n - 0.5),
-    lambda n: min(n / 3, 1) + max(0.5, n) + operator.truediv(n, 8),
-]
-
-
-@pytest.mark.parametrize("function", NUMBERS)
-def test_arithmetic_on_an_index_is_pythons(function):
-    def kernel(x, out):
-        for i in loop(len(x)):
-            out[i] = x[i] * 0 + function(i)
-
-    compare(TARGETS[0], kernel, [7])
-
-
-@pytest.mark.parametrize("function", NUMBERS)
-def test_arithmetic_on_a_dynamic_size_is_pythons(function):
-    def kernel(x: Rows, out: Rows):
-        out[:] = x * 0 + function(len(x))
-
-    compare(TARGETS[0], kernel, (3, 6))
-
-
-@pytest.mark.parametrize("function", [lambda n: 1 / n, lambda n: 5 // n, lambda n: 5 % n, lambda n: math.log(n)])
-def test_what_python_cannot_compute_is_refused(function):
-    def kernel(x, out):
-        for i in loop(5):
-            out[i] = x[i] * function(i)
-
-    with pytest.raises(ptoc.PtoError, match=r"zero|is 0"):
-        ptoc.jit(kernel)(*arguments(5))
-
-
-def test_common_fractions_and_counters_need_one_trace_for_any_size():
-    traces = []
-
-    def kernel(x: Rows, out: Rows):
-        traces.append(1)
-        at = odd = 0
-        for i in loop(len(x)):
-            out[at] = x[i] * (1 / len(x)) + i * 0.1 + math.sqrt(i)
-            at += 1
-            if i % 2:
-                odd += 1
-
-    compare(TARGETS[0], kernel, (3, 1000, 8))
-    assert len(traces) == 1 + 3  # and one for each eager run
 
 
 def test_a_body_that_is_traced_again_prints_and_logs_once(capsys):

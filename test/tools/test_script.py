@@ -61,3 +61,16 @@ def test_how_a_script_ends(run, text, status, words, capsys):
 def test_a_missing_script(capsys):
     assert main(["nowhere.py"]) == 1
     assert "'nowhere.py'" in capsys.readouterr().err
+
+
+def test_pyptos_modules_can_be_imported(run):
+    text = """
+from pypto import SymInt, pypto_impl
+from pypto.experimental import gather_in_ub
+from pypto.operation import op_wrapper
+from pypto.runtime import _device_fini, _device_init, _device_synchronize
+from pypto.symbolic_scalar import SymbolicScalar
+_device_init(), _device_synchronize(), _device_fini()
+raise SystemExit(op_wrapper(len)(pypto_impl.DT_FP32.name))
+"""
+    assert run(text) == len("DT_FP32")

@@ -10,7 +10,8 @@ import numpy as np
 from ptoc.dialects.elements import ElementType
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType, TileOpFormat, data_type
-from ptoc.frontend.language.symbolic import SymbolicScalar, as_axis, as_sizes
+from ptoc.frontend.language.sizes import as_axis, as_sizes
+from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing.positions import error
 from ptoc.runtime.arguments import is_array

@@ -19,7 +19,7 @@ from ptoc.frontend.containers import items_of
 from ptoc.frontend.control.runs import Run
 from ptoc.frontend.conversion import as_bytes
 from ptoc.frontend.language.options import options
-from ptoc.frontend.language.symbolic import as_shape
+from ptoc.frontend.language.sizes import as_shape
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.state.snapshots import snapshot
 from ptoc.frontend.tracing import algebra

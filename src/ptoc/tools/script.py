@@ -44,7 +44,7 @@ def run_script(path: str, arguments: Sequence[str]) -> int:
 def _pypto_modules() -> dict[str, ModuleType]:
     own = {name: import_module(f"ptoc.{name}") for name in ("frontend", "experimental", "runtime", "pypto_impl")}
     own |= dict.fromkeys(("experimental.gather", "experimental.operation"), own["experimental"])
-    own |= dict.fromkeys((*ptoc.PYPTO_MODULES, "platform", "symbolic_scalar", "tensor"), ptoc)
+    own |= dict.fromkeys((*ptoc.PYPTO_MODULES, "platform", "symbolic_scalar", "tensor", "_controller", "_utils"), ptoc)
     return {"pypto": ptoc} | {f"pypto.{name}": module for name, module in own.items()}
 
 

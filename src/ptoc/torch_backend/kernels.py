@@ -13,7 +13,8 @@ from ptoc.frontend import Tensor
 from ptoc.frontend.calling.parameters import TensorType
 from ptoc.frontend.calling.traces import Traced
 from ptoc.frontend.language.constants import element_type
-from ptoc.frontend.language.symbolic import as_shape, scalar
+from ptoc.frontend.language.sizes import as_shape
+from ptoc.frontend.language.symbolic import scalar
 from ptoc.frontend.tracing.positions import standing_at
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import Trace

@@ -20,7 +20,8 @@ from ptoc.frontend.control.watching import hide
 from ptoc.frontend.language.options import NPUARCH, SETTINGS
 from ptoc.frontend.language.unusable import Unusable
 from ptoc.frontend.state.places import Place
-from ptoc.frontend.state.snapshots import Changes, Snapshot, snapshot
+from ptoc.frontend.state.records import Changes
+from ptoc.frontend.state.snapshots import Snapshot, snapshot
 from ptoc.runtime.repeating import ABSENT, Guard, Read
 
 _MOST_KEPT: Final = 256

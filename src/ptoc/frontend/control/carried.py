@@ -25,7 +25,7 @@ from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import IS_REPEAT
 from ptoc.frontend.state.kinds import kind_of
 from ptoc.frontend.state.places import Place
-from ptoc.frontend.state.snapshots import Changes
+from ptoc.frontend.state.records import Changes
 from ptoc.frontend.tracing import algebra, merging
 from ptoc.frontend.tracing.assumptions import Range
 from ptoc.frontend.tracing.checkpoints import Checkpoint

@@ -12,7 +12,8 @@ from xdsl.ir import Operation
 from ptoc.dialects.pto_tensor import WriteOp, element_of
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.language.indexing import getitem
-from ptoc.frontend.language.symbolic import as_size, scalar
+from ptoc.frontend.language.sizes import as_size
+from ptoc.frontend.language.symbolic import scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size

@@ -12,10 +12,11 @@ from ptoc.frontend.control.runs import NEEDS_SOURCE, Run, current_run, is_rewrit
 from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicScalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.language.unusable import Unusable, shown_of
-from ptoc.frontend.state import snapshots
+from ptoc.frontend.state import reflection
 from ptoc.frontend.state.kinds import is_authored
 from ptoc.frontend.state.places import Place
-from ptoc.frontend.state.snapshots import Changes, Snapshot, snapshot
+from ptoc.frontend.state.records import Changes
+from ptoc.frontend.state.snapshots import Snapshot, snapshot
 from ptoc.frontend.tracing.trace import current_trace
 from ptoc.runtime.launches import ABSENT
 
@@ -168,7 +169,7 @@ def _is_unchanged(old: object, new: object, hidden: Objects) -> bool:
 def is_same(a: object, b: object) -> bool:
     if isinstance(a, SymbolicScalar) and isinstance(b, SymbolicScalar):
         return a is b or (not isinstance(a, Deferred) and not isinstance(b, Deferred) and a.size == b.size)
-    return snapshots.is_same(a, b)
+    return reflection.is_same(a, b)
 
 
 def is_dead(value: object) -> bool:

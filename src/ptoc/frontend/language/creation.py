@@ -11,7 +11,8 @@ from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType, element_type
 from ptoc.frontend.language.operands import converted, filled, fits, is_float, plain_number
 from ptoc.frontend.language.shapes import valid_within
-from ptoc.frontend.language.symbolic import SymInt, as_number, as_shape, as_size, scalar
+from ptoc.frontend.language.sizes import as_shape, as_size
+from ptoc.frontend.language.symbolic import SymInt, as_number, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing.algebra import Size, ceil_quotient
 from ptoc.frontend.tracing.positions import error

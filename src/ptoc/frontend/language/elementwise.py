@@ -29,7 +29,8 @@ from ptoc.frontend.language.operands import (
     value_of,
     widened,
 )
-from ptoc.frontend.language.symbolic import SymbolicScalar, as_size
+from ptoc.frontend.language.sizes import as_size
+from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Operand, Scalar, Tensor
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace

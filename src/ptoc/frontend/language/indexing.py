@@ -11,7 +11,8 @@ from ptoc.frontend.language.calls import BUILTINS, builtin
 from ptoc.frontend.language.constants import DataType, element_type
 from ptoc.frontend.language.operands import as_value, storage_of, value_of
 from ptoc.frontend.language.shapes import derived, valid_within
-from ptoc.frontend.language.symbolic import SymInt, as_shape, as_size, as_sizes
+from ptoc.frontend.language.sizes import as_shape, as_size, as_sizes
+from ptoc.frontend.language.symbolic import SymInt
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, elements
 from ptoc.frontend.tracing.algebra import Size
@@ -228,7 +229,8 @@ def setitem(tensor: Tensor, key: object, operand: object) -> None:
         trace = current_trace()
         part = trace.describe([span.size for span in spans if not span.is_index])
         raise error(f"cannot write a value of shape {trace.describe(value.shape)} to a slice of shape {part}")
-    _check_open_ends(aligned, spans, missing)
+    if not is_pypto_code():
+        _check_open_ends(aligned, spans, missing)
     sources, targets = zip(*filter(None, extents), strict=True)
     storage.write(aligned.cropped(sources), _box(spans, targets))
 

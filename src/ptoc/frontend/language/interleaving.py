@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ptoc.dialects.pto_tensor import MAX_RANK, ConcatOp, SliceOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.operands import common_element, value_of
-from ptoc.frontend.language.symbolic import as_size
+from ptoc.frontend.language.sizes import as_size
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size, product

@@ -8,7 +8,8 @@ from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import DataType
 from ptoc.frontend.language.creation import arange
 from ptoc.frontend.language.operands import converted, fits, value_of
-from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_size, scalar
+from ptoc.frontend.language.sizes import as_axis, as_shape, as_size
+from ptoc.frontend.language.symbolic import SymInt, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size

@@ -11,11 +11,13 @@ from functools import reduce
 from typing import Any, Final
 
 from ptoc.frontend.language.calls import builtin
-from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymbolicScalar, SymInt, as_number, as_size, scalar
+from ptoc.frontend.language.sizes import as_size
+from ptoc.frontend.language.symbolic import LoopIndex, Symbolic, SymbolicScalar, SymInt, as_number, as_result, scalar
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
 from ptoc.frontend.tracing.assumptions import Range
+from ptoc.frontend.tracing.conventions import is_pypto_code
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace
 
@@ -168,7 +170,8 @@ def _extreme(name: str, operands: Sequence[Any], keywords: dict[str, Any]) -> An
         raise error(f"{name} compares numbers; for tensors use ptoc.{name}imum(a, b) or ptoc.a{name}(x, dim)")
     symbolic = [value for value in values if isinstance(value, Symbolic)]
     if not symbolic or "key" in keywords:
-        return getattr(builtins, name)(values, **keywords)
+        result = getattr(builtins, name)(values, **keywords)
+        return as_result(result) if type(result) is int and is_pypto_code() else result
     return reduce(lambda a, b: _pair(name, a, b), values)
 
 

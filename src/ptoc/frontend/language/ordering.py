@@ -8,7 +8,8 @@ from ptoc.dialects.elements.types import BOOL, I64, U8, U64
 from ptoc.dialects.pto_tensor import ArgReduceOp, ScanOp, SortOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.operands import converted, value_of
-from ptoc.frontend.language.symbolic import SymInt, as_axis, as_size
+from ptoc.frontend.language.sizes import as_axis, as_size
+from ptoc.frontend.language.symbolic import SymInt
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size

@@ -9,7 +9,8 @@ from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.elementwise import where
 from ptoc.frontend.language.operands import filled, fits, value_of, widened
 from ptoc.frontend.language.precision import EXACT_IN_F32
-from ptoc.frontend.language.symbolic import SymInt, as_size, as_sizes, scalar
+from ptoc.frontend.language.sizes import as_size, as_sizes
+from ptoc.frontend.language.symbolic import SymInt, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size

@@ -5,18 +5,12 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from ptoc.frontend.language.symbolic import (
-    Deferred,
-    Ratio,
-    Symbolic,
-    SymbolicScalar,
-    is_within,
-    ratio_of,
-    scalar,
-)
+from ptoc.frontend.language.symbolic import Deferred, Symbolic, SymbolicScalar, ratio_of, scalar
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
+from ptoc.frontend.tracing.operators import is_within
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.ratios import Ratio
 from ptoc.frontend.tracing.tables import Point, Table
 from ptoc.frontend.tracing.trace import current_trace
 

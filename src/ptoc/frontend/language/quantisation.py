@@ -5,7 +5,7 @@ from ptoc.frontend.language.constants import CastMode, DataType, SaturationMode,
 from ptoc.frontend.language.elementwise import cast
 from ptoc.frontend.language.operands import is_absent, value_of, widened
 from ptoc.frontend.language.shapes import unsqueeze
-from ptoc.frontend.language.symbolic import as_axis
+from ptoc.frontend.language.sizes import as_axis
 from ptoc.frontend.language.tensor import Operand, Tensor
 from ptoc.frontend.tracing.positions import error
 from ptoc.frontend.tracing.trace import current_trace

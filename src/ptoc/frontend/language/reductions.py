@@ -10,7 +10,8 @@ from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.constants import PrecisionType
 from ptoc.frontend.language.elementwise import exp, ne, reciprocal, rsqrt
 from ptoc.frontend.language.operands import converted, narrowed, plain_number, value_of, widened
-from ptoc.frontend.language.symbolic import Symbolic, SymInt, as_axis, scalar
+from ptoc.frontend.language.sizes import as_axis
+from ptoc.frontend.language.symbolic import Symbolic, SymInt, scalar
 from ptoc.frontend.language.tensor import Scalar, Tensor
 from ptoc.frontend.tracing.algebra import product
 from ptoc.frontend.tracing.positions import error

@@ -13,7 +13,8 @@ from ptoc.frontend.language.indexing import assemble, view
 from ptoc.frontend.language.lookups import along, checked, covered, indices_of, selected, spliced, spliced_shape
 from ptoc.frontend.language.operands import as_value, filled, storage_of, value_of
 from ptoc.frontend.language.shapes import clone
-from ptoc.frontend.language.symbolic import SymInt, as_axis, scalar
+from ptoc.frontend.language.sizes import as_axis
+from ptoc.frontend.language.symbolic import SymInt, scalar
 from ptoc.frontend.language.tensor import Operand, Scalar, Tensor
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import product

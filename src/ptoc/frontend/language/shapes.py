@@ -7,7 +7,8 @@ from ptoc.dialects.pto_tensor import BroadcastOp, ConcatOp, TransposeOp
 from ptoc.frontend.language.calls import builtin
 from ptoc.frontend.language.operands import common_element, storage_of, value_of
 from ptoc.frontend.language.padding import filled_along, fillpad
-from ptoc.frontend.language.symbolic import SymInt, as_axis, as_shape, as_sizes
+from ptoc.frontend.language.sizes import as_axis, as_shape, as_sizes
+from ptoc.frontend.language.symbolic import SymInt
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.tracing import algebra, aliases
 from ptoc.frontend.tracing.algebra import Size, product

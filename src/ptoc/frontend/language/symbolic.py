@@ -10,24 +10,33 @@ import math
 import numbers
 import operator
 import sys
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
 
 import numpy as np
 
 from ptoc.errors import Note
-from ptoc.frontend.language.unusable import Unusable, spelling
+from ptoc.frontend.language.unusable import spelling
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Size
-from ptoc.frontend.tracing.bounds import Facts
+from ptoc.frontend.tracing.conventions import is_pypto_code
+from ptoc.frontend.tracing.operators import (
+    OnSizes,
+    bitwise,
+    cannot_overflow,
+    floor_quotient,
+    floor_remainder,
+    is_within,
+    known_facts,
+    power,
+    shift,
+)
 from ptoc.frontend.tracing.positions import error
+from ptoc.frontend.tracing.ratios import Ratio, combined
 from ptoc.frontend.tracing.scopes import Scope
 from ptoc.frontend.tracing.tables import Point, Table
 from ptoc.frontend.tracing.trace import active_trace, current_trace
-
-_OnSizes: TypeAlias = Callable[[Size, Size], Size | None]
-"""An operation in index arithmetic. It gives None where that would differ from Python."""
 
 METHODS: Final = (
     *("as_variable", "concrete", "is_concrete", "is_expression", "is_immediate", "is_symbol", "max", "min", "simplify"),
@@ -37,72 +46,6 @@ METHODS: Final = (
 _LONGEST_TEXT: Final = 60
 _PYTHON: Final[Any] = operator
 """Python's own operators, whose stubs are only partly typed."""
-
-
-def _facts() -> Facts:
-    return Facts() if (trace := active_trace()) is None else trace.facts
-
-
-def _flooring(on_positive: Callable[[Size, Size], Size], *, sign: int) -> _OnSizes:
-    def divide(a: Size, b: Size) -> Size | None:
-        holds = bool if isinstance(b, int) else current_trace().holds
-        if holds(algebra.at_least(b, 1)):
-            return on_positive(a, b)
-        if holds(algebra.at_least(-1, b)):
-            return on_positive(-a, -b) * sign
-        if holds(algebra.truth(b)):
-            return None
-        if current_trace().ensures(algebra.at_least(b, 1), "a divisor that comes from data must be positive here"):
-            return on_positive(a, b)
-        raise error(f"cannot divide by {b}, which is zero here; put the division under an `if`")
-
-    return divide
-
-
-_quotient, _remainder = _flooring(algebra.quotient, sign=1), _flooring(algebra.remainder, sign=-1)
-
-
-def _power(base: Size, exponent: Size) -> Size | None:
-    return algebra.product([base] * exponent) if isinstance(exponent, int) and 0 <= exponent <= 8 else None
-
-
-def _bitwise(on_conditions: Callable[[Size, Size], Size]) -> _OnSizes:
-    def combine(a: Size, b: Size) -> Size | None:
-        if all(size in (0, 1) or algebra.is_condition(size) for size in (a, b)):
-            return on_conditions(a, b)
-        if on_conditions is algebra.both and isinstance(b, int) and b > 0 and b & (b + 1) == 0:
-            return algebra.remainder(a, b + 1)
-        return None
-
-    return combine
-
-
-def _shift(apply: Callable[[Size, Size], Size]) -> _OnSizes:
-    return lambda a, count: apply(a, 1 << count) if isinstance(count, int) and 0 <= count < 62 else None
-
-
-def is_within(size: Size, bound: int) -> bool:
-    """Whether its magnitude is at most `bound`, in this call and in each that reuses its trace."""
-    trace = current_trace()
-    message = f"a number that comes from data is beyond {bound}, too large to compute this fraction as Python does"
-    for side in (size, -size):
-        ceiling = trace.facts.ceiling(side)
-        is_bounded = ceiling is not None and trace.holds(algebra.at_least(bound, ceiling))
-        if not (is_bounded or trace.ensures(algebra.at_least(bound, side), message)):
-            return False
-    return True
-
-
-def _cannot_overflow(size: Size) -> bool:
-    terms = algebra.terms_of(size)
-    degree, weight = max(map(len, terms)), sum(map(abs, terms.values()))
-    if degree == 0 or active_trace() is None or (degree == 1 and weight < 2**20):
-        return True
-    if _facts().depend_on_data(size):
-        return algebra.is_modest(size)
-    bound = int((2**62 // weight) ** (1 / degree))
-    factors = (algebra.Polynomial({(atom,): 1}) for atom in set(algebra.atoms_of(size)))
-    return bound > 0 and all(current_trace().scope.sees(x) and is_within(x, bound) for x in factors)
 
 
 def is_number(value: object) -> bool:
@@ -121,15 +64,6 @@ def size_at_hand(value: object) -> Size | None:
     return int(value) if isinstance(value, int | np.int64 | np.bool_) else None  # type: ignore
 
 
-class Ratio(NamedTuple):
-    """The value that a float would have in exact arithmetic."""
-
-    top: Size
-    bottom: Size
-    roundings: float
-    """Python's float is within this many roundings of it. Infinite after a difference that may cancel."""
-
-
 def ratio_of(value: object) -> Ratio | None:
     if (size := size_at_hand(value)) is not None:
         return Ratio(size, 1, 0)
@@ -140,28 +74,7 @@ def ratio_of(value: object) -> Ratio | None:
     return value.ratio if isinstance(value, SymbolicFloat) else None
 
 
-def _combined(name: str, operands: Sequence[object]) -> Ratio | None:
-    a, b, *_ = *map(ratio_of, operands), None, None
-    if name == "identity" or a is None or b is None:
-        return a if name == "identity" else None
-    roundings = a.roundings + b.roundings
-    if name == "div":
-        top, bottom, roundings = a.top * b.bottom, a.bottom * b.top, roundings + 1
-    elif name == "mul":
-        top, bottom, roundings = a.top * b.top, a.bottom * b.bottom, roundings + (roundings > 0)
-    elif name in ("add", "sub"):
-        left, right = a.top * b.bottom, b.top * a.bottom * (1 if name == "add" else -1)
-        may_cancel = not all(_facts().at_least(term, 0) for term in (left, right))
-        top, bottom = left + right, a.bottom * b.bottom
-        roundings = roundings and (math.inf if may_cancel else roundings + 1)
-    else:
-        return None
-    terms = [*algebra.terms_of(top).items(), *algebra.terms_of(bottom).items()]
-    is_small = len(terms) <= 8 and all(len(monomial) <= 3 and abs(factor) < 2**24 for monomial, factor in terms)
-    return Ratio(top, bottom, roundings) if is_small else None
-
-
-def _exact_ratio(value: object) -> Ratio | None:
+def exact_ratio(value: object) -> Ratio | None:
     """A ratio with a positive divisor, which compares and rounds to whole numbers as Python's float does."""
     ratio = ratio_of(value)
     if ratio is None or ratio.roundings > isinstance(value, SymbolicFloat):
@@ -180,8 +93,8 @@ def _comparison(on_sizes: Callable[[Size, Size], Size], in_python: Callable[[Any
             if not math.isfinite(other):
                 return in_python(0, other)
             other = math.floor(other) + 0.5 if other % 1 else int(other)  # no integer can tell the two apart
-        a, b = _exact_ratio(self), _exact_ratio(other)
-        if a is not None and b is not None and _cannot_overflow(gap := a.top * b.bottom - b.top * a.bottom):
+        a, b = exact_ratio(self), exact_ratio(other)
+        if a is not None and b is not None and cannot_overflow(gap := a.top * b.bottom - b.top * a.bottom):
             return truth_value(on_sizes(gap, 0))
         return DeferredInteger.of(in_python, self, other)
 
@@ -189,7 +102,7 @@ def _comparison(on_sizes: Callable[[Size, Size], Size], in_python: Callable[[Any
 
 
 def _operator(
-    in_python: Callable[[Any, Any], Any], on_sizes: _OnSizes | None, name: str = "", *, reflected: bool = False
+    in_python: Callable[[Any, Any], Any], on_sizes: OnSizes | None, name: str = "", *, reflected: bool = False
 ) -> Callable[[Any, Any], Any]:
     def apply(self: Symbolic, other: object) -> object:
         other = as_number(other) if in_python in (min, max) else other  # methods have no reflected form
@@ -198,7 +111,7 @@ def _operator(
         left, right = (other, self) if reflected else (self, other)
         a, b = size_at_hand(left), size_at_hand(right)
         size = None if on_sizes is None or a is None or b is None else on_sizes(a, b)
-        if size is not None and _cannot_overflow(size):
+        if size is not None and cannot_overflow(size):
             return as_result(size)
         is_whole = on_sizes is not None and is_integer(left) and is_integer(right)
         if is_whole and in_python is _PYTHON.pow:
@@ -210,7 +123,7 @@ def _operator(
     return apply
 
 
-def _pair(in_python: Callable[[Any, Any], Any], on_sizes: _OnSizes | None, name: str = "") -> tuple[Any, Any]:
+def _pair(in_python: Callable[[Any, Any], Any], on_sizes: OnSizes | None, name: str = "") -> tuple[Any, Any]:
     return _operator(in_python, on_sizes, name), _operator(in_python, on_sizes, name, reflected=True)
 
 
@@ -230,22 +143,22 @@ class Symbolic:
     __sub__, __rsub__ = _pair(_PYTHON.sub, _PYTHON.sub, "sub")
     __mul__, __rmul__ = _pair(_PYTHON.mul, _PYTHON.mul, "mul")
     __truediv__, __rtruediv__ = _pair(_PYTHON.truediv, None, "div")
-    __floordiv__, __rfloordiv__ = _pair(_PYTHON.floordiv, _quotient)
-    __mod__, __rmod__ = _pair(_PYTHON.mod, _remainder)
-    __pow__, __rpow__ = _pair(_PYTHON.pow, _power)
-    __and__ = __rand__ = _operator(_PYTHON.and_, _bitwise(algebra.both))
-    __or__ = __ror__ = _operator(_PYTHON.or_, _bitwise(algebra.either))
-    __xor__ = __rxor__ = _operator(_PYTHON.xor, _bitwise(lambda a, b: algebra.truth(a - b)))
-    __lshift__, __rlshift__ = _pair(_PYTHON.lshift, _shift(_PYTHON.mul))
-    __rshift__, __rrshift__ = _pair(_PYTHON.rshift, _shift(algebra.quotient))
+    __floordiv__, __rfloordiv__ = _pair(_PYTHON.floordiv, floor_quotient)
+    __mod__, __rmod__ = _pair(_PYTHON.mod, floor_remainder)
+    __pow__, __rpow__ = _pair(_PYTHON.pow, power)
+    __and__ = __rand__ = _operator(_PYTHON.and_, bitwise(algebra.both))
+    __or__ = __ror__ = _operator(_PYTHON.or_, bitwise(algebra.either))
+    __xor__ = __rxor__ = _operator(_PYTHON.xor, bitwise(lambda a, b: algebra.truth(a - b)))
+    __lshift__, __rlshift__ = _pair(_PYTHON.lshift, shift(_PYTHON.mul))
+    __rshift__, __rrshift__ = _pair(_PYTHON.rshift, shift(algebra.quotient))
     __ge__ = _comparison(algebra.at_least, operator.ge)
     __le__ = _comparison(lambda a, b: algebra.at_least(b, a), operator.le)
     __gt__ = _comparison(lambda a, b: algebra.at_least(a, b + 1), operator.gt)
     __lt__ = _comparison(lambda a, b: algebra.at_least(b, a + 1), operator.lt)
     __eq__ = _comparison(algebra.equal, operator.eq)
     __ne__ = _comparison(lambda a, b: algebra.truth(a - b), operator.ne)
-    min = _operator(min, lambda a, b: _facts().minimum(a, b), "minimum")
-    max = _operator(max, lambda a, b: _facts().maximum(a, b), "maximum")
+    min = _operator(min, lambda a, b: known_facts().minimum(a, b), "minimum")
+    max = _operator(max, lambda a, b: known_facts().maximum(a, b), "maximum")
 
     def at(self, point: Point) -> Any:
         """The Python number that it is for these values of its variables."""
@@ -326,7 +239,14 @@ class SymbolicScalar(Symbolic):
     def at(self, point: Point) -> Any:
         return int(algebra.evaluate(self._size, point))
 
+    def __truediv__(self, other: object) -> Any:
+        if is_pypto_code() and is_integer(number := as_number(other)):
+            return self // number
+        return super().__truediv__(other)
+
     def __invert__(self) -> SymInt:
+        if algebra.is_condition(self.size) and is_pypto_code():
+            return scalar(algebra.negation(self.size))
         if algebra.is_condition(self.size):
             raise error("~ of a condition is its opposite in PyPTO, but -1 or -2 in Python; write `not`")
         return scalar(-1 - self.size)
@@ -453,7 +373,7 @@ class Deferred(Symbolic):
         number = cls(f"{name}({texts})", compute, variables)
         number.function, number.operands = function, operands
         if isinstance(number, SymbolicFloat):
-            number.ratio = _combined(function, operands)
+            number.ratio = combined(function, map(ratio_of, operands))
         return number
 
     def at(self, point: Point) -> Any:
@@ -484,7 +404,7 @@ class SymbolicFloat(Deferred):
     ratio: Ratio | None = None
 
     def _rounded(self, in_python: Callable[[Any], int], on_ratio: Callable[[Size, Size], Size]) -> SymInt:
-        ratio = _exact_ratio(self)
+        ratio = exact_ratio(self)
         return DeferredInteger.of(in_python, self) if ratio is None else scalar(on_ratio(ratio.top, ratio.bottom))
 
     def __floor__(self) -> SymInt:
@@ -494,8 +414,8 @@ class SymbolicFloat(Deferred):
         return self._rounded(math.ceil, lambda a, b: -algebra.quotient(-a, b))
 
     def __trunc__(self) -> SymInt:
-        is_positive = self.ratio is not None and _facts().at_least(self.ratio.top, 0)
-        return self.__floor__() if is_positive and _exact_ratio(self) else DeferredInteger.of(math.trunc, self)
+        is_positive = self.ratio is not None and known_facts().at_least(self.ratio.top, 0)
+        return self.__floor__() if is_positive and exact_ratio(self) else DeferredInteger.of(math.trunc, self)
 
     def __float__(self) -> float:
         return float(self.concrete())
@@ -536,56 +456,10 @@ def is_integer(value: object) -> bool:
 def selected(condition: Size, a: object, b: object) -> Any:
     """The number `a if condition else b`."""
     x, y = size_at_hand(a), size_at_hand(b)
-    if x is None or y is None or not _cannot_overflow(condition * (x - y)):
+    if x is None or y is None or not cannot_overflow(condition * (x - y)):
         return (DeferredInteger if is_integer(a) and is_integer(b) else SymbolicFloat).choice(condition, a, b)
     if x == y or not all(size in (0, 1) or algebra.is_condition(size) for size in (x, y)):
         return scalar(algebra.select(condition, x, y))
     if x == 1:
         return scalar(algebra.either(condition, y))
     return scalar(algebra.either(algebra.both(condition, x), algebra.both(algebra.negation(condition), y)))
-
-
-def as_size(value: object, what: str) -> Size:
-    """`value`, which the user gave as `what`, as a size."""
-    if isinstance(value, Unusable):
-        value.refuse()
-    value = as_number(value)
-    ratio = _exact_ratio(value) if isinstance(value, SymbolicFloat) else None
-    if ratio is not None and current_trace().agree(algebra.remainder(ratio.top, ratio.bottom), 0):
-        return algebra.quotient(ratio.top, ratio.bottom)
-    if not is_integer(value):
-        reason = (
-            "; a tensor counts as one if it has rank 0 and an integer type" if hasattr(value, "valid_shape") else ""
-        )
-        raise error(f"{what} must be an integer, but got {value!r}{reason}")
-    size = value.size if isinstance(value, SymbolicScalar) else int(cast(int, value))
-    if isinstance(size, int) and abs(size) >= 2**63:
-        raise error(f"{what} is {size}, which does not fit a 64-bit index")
-    return size
-
-
-def as_sizes(values: object, what: str, *, rank: int | None = None) -> tuple[Size, ...]:
-    items = cast(Iterable[object], values)
-    if isinstance(values, Unusable):
-        values.refuse()
-    if not isinstance(values, Sequence | np.ndarray) or isinstance(values, str):
-        raise error(f"{what} must be a list of integers, but got {values!r}")
-    sizes = tuple(as_size(item, f"each entry of {what}") for item in items)
-    if rank is not None and len(sizes) != rank:
-        raise error(f"{what} needs one entry for each of the tensor's {rank} axes, but has {len(sizes)}")
-    return sizes
-
-
-def as_shape(values: object, what: str, *, rank: int | None = None) -> tuple[Size, ...]:
-    """Like `as_sizes`, for extents. A symbolic one that comes out negative counts as 0."""
-    sizes = as_sizes(values, what, rank=rank)
-    if any(isinstance(size, int) and size < 0 for size in sizes):
-        raise error(f"{what} cannot be negative, but is {list(sizes)}")
-    return tuple(_facts().maximum(size, 0) for size in sizes)
-
-
-def as_axis(value: object, rank: int) -> int:
-    axis = as_size(value, "an axis")
-    if not isinstance(axis, int) or not -rank <= axis < rank:
-        raise error(f"axis {axis} is out of range for a tensor of rank {rank}")
-    return axis % rank

@@ -24,17 +24,19 @@ from ptoc.frontend.language.constants import (
     element_type,
 )
 from ptoc.frontend.language.missing import unknown_name
+from ptoc.frontend.language.sizes import as_shape, as_size
 from ptoc.frontend.language.symbolic import (
     METHODS,
     Symbolic,
     SymbolicScalar,
     SymInt,
+    as_number,
     as_result,
-    as_shape,
-    as_size,
+    is_integer,
     scalar,
 )
 from ptoc.frontend.tracing import aliases, elements
+from ptoc.frontend.tracing.conventions import is_pypto_code
 from ptoc.frontend.tracing.positions import error, user_location
 from ptoc.frontend.tracing.storage import Storage
 from ptoc.frontend.tracing.trace import active_trace, current_trace
@@ -91,8 +93,9 @@ def _arithmetic(name: str, operator: str) -> tuple[Callable[[Tensor, Operand], T
         if (parameter := self.storage.parameter) is not None:
             raise aliases.augmented_argument_error(parameter, operator, user_location(), is_part=False)
         result: Tensor = _language(name)(self, other)
-        result.update = self, aliases.Changed(self.storage.owner, user_location(), result.storage, operator)
-        current_trace().record(result.update[1])
+        if not is_pypto_code():
+            result.update = self, aliases.Changed(self.storage.owner, user_location(), result.storage, operator)
+            current_trace().record(result.update[1])
         return result
 
     return _operator(name), reflected, augmented
@@ -307,7 +310,7 @@ class Tensor:
     __add__, __radd__, __iadd__ = _arithmetic("add", "+")
     __sub__, __rsub__, __isub__ = _arithmetic("sub", "-")
     __mul__, __rmul__, __imul__ = _arithmetic("mul", "*")
-    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("div", "/")
+    __rtruediv__, __itruediv__ = _arithmetic("div", "/")[1:]
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_div", "//")
     __mod__, __rmod__, __imod__ = _arithmetic("remainder", "%")
     __pow__, __rpow__, __ipow__ = _arithmetic("pow", "**")
@@ -324,6 +327,10 @@ class Tensor:
     __round__ = _operator("round")
     __pos__ = __copy__ = _operator("clone")
     __hash__ = object.__hash__
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        is_whole = self.is_scalar and self.storage.is_element and is_pypto_code() and is_integer(as_number(other))
+        return _language("floor_div" if is_whole else "div")(self, other)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return +self

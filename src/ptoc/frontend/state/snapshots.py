@@ -11,14 +11,12 @@ import builtins
 import inspect
 import logging
 import math
-import operator
 import os
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property, lru_cache, partial
 from types import (
@@ -26,7 +24,6 @@ from types import (
     CodeType,
     FunctionType,
     MappingProxyType,
-    MemberDescriptorType,
     MethodType,
     MethodWrapperType,
     ModuleType,
@@ -40,6 +37,23 @@ from ptoc.frontend.language import options
 from ptoc.frontend.language.tensor import Tensor
 from ptoc.frontend.state import kinds
 from ptoc.frontend.state.places import Attribute, Cell, Place, Setting
+from ptoc.frontend.state.records import Record
+from ptoc.frontend.state.reflection import (
+    attempt,
+    closure_of,
+    digest_of,
+    elements_of,
+    entries_of,
+    has_attributes_of_its_own,
+    is_authored_name,
+    is_generated,
+    is_in_memory,
+    is_plain,
+    names_in,
+    slots_of,
+    stored_in,
+    version_of,
+)
 from ptoc.frontend.tracing.positions import Identity
 from ptoc.runtime.arguments import is_array
 from ptoc.runtime.launches import ABSENT, Guard, Read
@@ -74,33 +88,19 @@ class Code(NamedTuple):
     """Those of the instructions that count, if not all do."""
 
 
-@dataclass
-class Changes:
-    places: list[tuple[Place, Any]] = field(default_factory=list[tuple[Place, Any]])
-    """Those that hold another value, each with the one that it held."""
-    objects: dict[int, tuple[object, str]] = field(default_factory=dict[int, tuple[object, str]])
-    """Those that changed in another way, such as a list that grew, with their paths and by their addresses."""
-
-    def __bool__(self) -> bool:
-        return bool(self.places or self.objects)
-
-    def identities(self) -> set[Hashable]:
-        return {*self.objects, *(place.identity for place, _ in self.places)}
-
-
 def snapshot(*roots: object, limit: float = math.inf, ignored: Container[Hashable] = ()) -> Snapshot:
     """The state that `roots` lead to, up to `limit` values and without the `Changes.identities` in `ignored`."""
     return Snapshot(roots, limit, ignored)
 
 
-class Snapshot:
+class Snapshot(Record):
     """Two states with equal `fingerprint`s trace alike, and the `guards` hold for as long as this very state lasts.
 
     Neither can be relied on if something is `unknown`.
     """
 
     def __init__(self, roots: Iterable[object], limit: float, ignored: Container[Hashable]) -> None:
-        self.guards: list[Guard] = []
+        super().__init__(ignored)
         self.unknown: str | None = None
         """The first value whose changes no guard would notice."""
         self.opaque: dict[int, tuple[object, str]] = {}
@@ -109,17 +109,8 @@ class Snapshot:
         """The first library function that may give another result at each call."""
         self.implicit: list[object] = []
         """The user's properties and special methods, which run with no call in the source."""
-        self.places: dict[Hashable, tuple[Place, Any]] = {}
-        self.parts: dict[int, list[object]] = {}
-        """What each object holds other than in places, by its address."""
-        self._ignored = ignored
-        self._tokens: list[Hashable] = []
-        self._seen: dict[int, tuple[int, object]] = {}
-        self._contents: list[tuple[object, str, Callable[[Any], object], object]] = []
-        self._namespaces: list[tuple[Any, str, set[str]]] = []
         self._names: set[str] = set()
         self._methods: list[tuple[type, str]] = []
-        self._pending: deque[tuple[object, str]] = deque()
         for root in roots:
             if type(root) is Code:
                 self._code(root, {})
@@ -130,24 +121,10 @@ class Snapshot:
         self._walk(limit)
         self.fingerprint = tuple(self._tokens)
 
-    def values(self) -> list[object]:
-        return [value for _, value in self._seen.values()]
-
     @property
     def lists_attributes(self) -> bool:
         """Whether some code may ask an object which attributes it has."""
         return not self._names.isdisjoint(("vars", "dir", "__dict__"))
-
-    def changes(self) -> Changes:
-        """How the state differs now."""
-        objects = {id(x): (x, path) for x, path, read, old in self._contents if not _are_same(read(x), old)}
-        found = dict(self.places)
-        for holder, path, names in self._namespaces:
-            for name in _names_in(holder) - names:
-                place = (Attribute if isinstance(holder, type) else Place)(holder, name, f"{path}.{name}")
-                found.setdefault(place.identity, (place, ABSENT))
-        places = [(x, old) for x, old in found.values() if id(x.holder) not in objects and not is_same(x.read(), old)]
-        return Changes(places, objects)
 
     def _walk(self, limit: float) -> None:
         while self._pending or self._follow_methods():
@@ -158,7 +135,7 @@ class Snapshot:
 
     def _visit(self, value: object, path: str) -> None:
         kind = type(value)
-        if _is_plain(value):
+        if is_plain(value):
             self._tokens += [kind.__name__, value if kind is int else repr(value)]  # 0.0 equals -0.0, and NaN nothing
             return
         if id(value) in self._seen:
@@ -189,7 +166,7 @@ class Snapshot:
         elif kinds.is_record(kinds.kind_of(value)):
             self._record(value, path)
         elif kind in (bytearray, array.array, MappingProxyType) or value is os.environ:
-            self._whole(value, path, _items if isinstance(value, Mapping) else list)
+            self._whole(value, path, entries_of if isinstance(value, Mapping) else list)
         elif kind is ContextVar:
             self.guards.append(Guard(Read.CALL, value, ContextVar[Any].get, self._hold(Setting(value, None, path))))
         elif kind is weakref.ref:
@@ -231,20 +208,20 @@ class Snapshot:
             self._parts(function, path, [os.environ] if function is os.getenv else wrapped)
         if not kinds.is_pure(function):
             self._impure(path)
-        elif isinstance(function, CACHED) or _has_attributes_of_its_own(function):
+        elif isinstance(function, CACHED) or has_attributes_of_its_own(function):
             self.unknown = self.unknown or path
         elif options.is_getter(function):
-            self.guards.append(Guard(Read.CALL, options.SETTINGS, _items, _items(options.SETTINGS)))
+            self.guards.append(Guard(Read.CALL, options.SETTINGS, entries_of, entries_of(options.SETTINGS)))
             self._tokens.append(repr(options.SETTINGS))
 
     def _array(self, value: Any, path: str) -> None:
         size, is_numpy = math.prod(value.shape), isinstance(value, np.ndarray)
-        is_readable = not value.dtype.hasobject if is_numpy else _is_in_memory(value)
+        is_readable = not value.dtype.hasobject if is_numpy else is_in_memory(value)
         if is_readable and size <= _LARGEST_GUARDED_ARRAY:
-            self._whole(value, path, _elements)
+            self._whole(value, path, elements_of)
         elif is_readable and (size <= _LARGEST_COMPARED_ARRAY or not is_numpy):
             self.unknown = self.unknown or path
-            self._compare(value, path, _digest if is_numpy else _version)
+            self._compare(value, path, digest_of if is_numpy else version_of)
         else:
             self._opaque(value, path)
         if not is_numpy and hasattr(value, "is_leaf"):
@@ -272,8 +249,8 @@ class Snapshot:
 
     def _container(self, value: Any, path: str) -> None:
         is_mapping = isinstance(cast(object, value), dict)
-        if len(value) > _LONGEST_ITEMISED and all(map(_is_plain, value.values() if is_mapping else value)):
-            self._whole(value, path, _items if is_mapping else list)
+        if len(value) > _LONGEST_ITEMISED and all(map(is_plain, value.values() if is_mapping else value)):
+            self._whole(value, path, entries_of if is_mapping else list)
             return
         keys = self._compare(value, path, list) if is_mapping else range(self._compare(value, path, len))
         self._guard(Read.CALL, value, len if any(self._is_ignored(value, key) for key in keys) else list)
@@ -282,21 +259,14 @@ class Snapshot:
             self._parts(value, path, keys)
         needs_guards = is_mapping or any(self._is_ignored(value, key) for key in keys)
         for key in keys:
-            step = repr(key) if _is_plain(key) else "..."
+            step = repr(key) if is_plain(key) else "..."
             self._hold(Place(value, key, f"{path}[{step}]"), Read.ITEM if needs_guards else None)
 
     def _attributes(self, value: object, path: str) -> None:
         if hasattr(value, "__dict__"):
             self._namespace(self._guard(Read.ATTRIBUTE, value, "__dict__"), path)
-        for name in _slots(type(value)):
+        for name in slots_of(type(value)):
             self._hold(Attribute(value, name, f"{path}.{name}"), Read.ATTRIBUTE)
-
-    def _namespace(self, members: dict[str, Any], path: str) -> None:
-        self._namespaces.append((members, path, _names_in(members)))
-        self._guard(Read.CALL, members, len)
-        for name in filter(_is_authored_name, list(members)):
-            self._tokens.append(name)
-            self._hold(Place(members, name, f"{path}.{name}"), Read.ITEM)
 
     def _module(self, module: ModuleType, path: str) -> None:
         self._tokens.append(Identity(module))
@@ -306,13 +276,13 @@ class Snapshot:
             if not kinds.is_pure_module(module.__name__) or module.__name__ in ("numpy", "builtins"):
                 self._impure(path)
             for name in sorted(self._names):
-                if _is_authored_name(name) and not inspect.ismodule(vars(module).get(name)):
+                if is_authored_name(name) and not inspect.ismodule(vars(module).get(name)):
                     self._pending.append((self._library_attribute(module, name), f"{path}.{name}"))
 
     def _library_attribute(self, module: ModuleType, name: str) -> Any:
         """A library's module may hold state, as `os` does, and a program may patch it."""
         place = Place(vars(module), name, f"{module.__name__}.{name}")
-        if (value := place.read()) is ABSENT or _is_plain(value) or kinds.is_ptoc(type(value).__module__):
+        if (value := place.read()) is ABSENT or is_plain(value) or kinds.is_ptoc(type(value).__module__):
             return self._record_place(place, Read.ITEM)
         return self._guard(Read.ITEM, vars(module), name)  # no place, so that no stand-in hides it from other code
 
@@ -321,14 +291,14 @@ class Snapshot:
             if any(holder is base for holder, _, _ in self._namespaces):
                 continue
             self._tokens.append(Identity(base))
-            self._namespaces.append((base, base.__name__, _names_in(base)))
+            self._namespaces.append((base, base.__name__, names_in(base)))
             self._guard(Read.CALL, vars(base), len)
             for name, member in vars(base).items():
                 if name.startswith("__annotate"):
                     continue
                 if isinstance(member, FunctionType | property | cached_property | staticmethod | classmethod):
                     self._methods.append((base, name))
-                elif _is_authored_name(name) and Enum not in base.__mro__:
+                elif is_authored_name(name) and Enum not in base.__mro__:
                     self._member(base, name)
             if issubclass(base, Enum):
                 self._parts(base, base.__name__, list(base))
@@ -347,8 +317,8 @@ class Snapshot:
 
     def _member(self, owner: type, name: str) -> None:
         member = vars(owner)[name]
-        if isinstance(member, FunctionType) and _is_generated(member):
-            self._parts(owner, owner.__name__, _closure_of(member) if name in CONSTRUCTORS else [])
+        if isinstance(member, FunctionType) and is_generated(member):
+            self._parts(owner, owner.__name__, closure_of(member) if name in CONSTRUCTORS else [])
             return
         if isinstance(member, property) or (name.startswith("__") and name not in (*CONSTRUCTORS, "__call__")):
             self.implicit.append(member)
@@ -389,12 +359,12 @@ class Snapshot:
             value = self._library_attribute(builtins, reference.name)
         for name in reference.attributes:
             if issubclass(type(value), ModuleType) and kinds.is_library(value.__name__):
-                holder, value = value, _attempt(getattr, value, name)
+                holder, value = value, attempt(getattr, value, name)
                 if not kinds.is_ptoc(holder.__name__):
                     self._library_attribute(holder, name)
             elif name in ("shape", "dtype", "ndim") and is_array(value):
                 value = self._guard(Read.ATTRIBUTE, value, name)
-            elif (members := _stored_in(value, name)) is not None:
+            elif (members := stored_in(value, name)) is not None:
                 if self._is_ignored(members, name):
                     return
                 self._guard(Read.ATTRIBUTE, value, name)
@@ -403,143 +373,3 @@ class Snapshot:
                 break
             path = f"{path}.{name}"
         self._pending.append((value, path))
-
-    def _hold(self, place: Place, read: Read | None = None) -> Any:
-        """Records a place, and goes on to its value."""
-        if place.identity in self._ignored:
-            return place.read()
-        value = self._record_place(place, read)
-        self._pending.append((value, place.path))
-        return value
-
-    def _record_place(self, place: Place, read: Read | None) -> Any:
-        if (known := self.places.get(place.identity)) is not None:
-            return known[1]
-        value = place.read()
-        self.places[place.identity] = place, value
-        if read is not None:
-            self.guards.append(Guard(read, place.holder, place.key, value))
-        return value
-
-    def _is_ignored(self, holder: object, key: object) -> bool:
-        return (id(holder), key) in self._ignored
-
-    def _whole(self, value: object, path: str, read: Callable[[Any], Any]) -> None:
-        """Records an object whose parts cannot be assigned one by one."""
-        contents = self._compare(value, path, read)
-        self.guards.append(Guard(Read.CALL, value, read, contents))
-        if value is os.environ:
-            self._tokens.append(tuple(contents))
-        else:
-            self._parts(value, path, [contents] if isinstance(contents, str) else contents)
-
-    def _compare(self, value: object, path: str, read: Callable[[Any], Any]) -> Any:
-        contents = read(value)
-        self._contents.append((value, path, read, contents))
-        return contents
-
-    def _parts(self, value: object, path: str, parts: Sequence[object]) -> None:
-        self.parts.setdefault(id(value), []).extend(parts)
-        self._tokens.append(len(parts))
-        self._pending += ((part, path) for part in parts)
-
-    def _guard(self, read: Read, holder: Any, key: Any) -> Any:
-        value = key(holder) if read is Read.CALL else _attempt(_READERS[read], holder, key)
-        self.guards.append(Guard(read, holder, key, value))
-        return value
-
-
-_READERS: Final[Mapping[Read, Callable[[Any, Any], Any]]] = {Read.ITEM: operator.getitem, Read.ATTRIBUTE: getattr}
-
-
-def is_same(a: Any, b: Any) -> bool:
-    """Whether no code could tell them apart, other than by their addresses."""
-    if a is b or type(a) is not type(b):
-        return a is b
-    if type(a) is tuple:
-        return _are_same(a, b)
-    return _is_plain(a) and (a == b if type(a) is int else repr(a) == repr(b))
-
-
-def _are_same(a: Any, b: Any) -> bool:
-    """`is_same` for two records of an object's contents."""
-    return len(a) == len(b) and all(map(is_same, a, b)) if type(a) in (list, tuple) else is_same(a, b)
-
-
-def _is_plain(value: object) -> bool:
-    return type(value) in kinds.PLAIN or issubclass(type(value), np.number | np.bool_)
-
-
-def _attempt(read: Callable[[Any, Any], Any], holder: Any, key: Any) -> Any:
-    try:
-        return read(holder, key)
-    except (LookupError, AttributeError):
-        return ABSENT
-
-
-def _stored_in(holder: object, name: str) -> dict[str, Any] | None:
-    """The dictionary that holds the attribute, if reading it runs no code."""
-    kind = type(holder)
-    if not issubclass(kind, ModuleType):
-        is_plain = kinds.is_record(kind) and not isinstance(kind.__getattribute__, FunctionType)
-        if not is_plain or kinds.is_constant(holder) or inspect.isdatadescriptor(getattr(kind, name, None)):
-            return None
-    members: dict[str, Any] = getattr(holder, "__dict__", {})
-    return members if name in members else None
-
-
-def _names_in(holder: Any) -> set[str]:
-    return set(filter(_is_authored_name, vars(holder) if isinstance(holder, type) else holder))
-
-
-def _is_authored_name(name: object) -> bool:
-    """Whether it is more than Python's own book-keeping."""
-    return not str(name).startswith(("__", "_abc_")) or name == "__wrapped__"
-
-
-@lru_cache(maxsize=256)
-def _slots(kind: type) -> list[str]:
-    members = (member for base in kind.__mro__ for member in vars(base).items())
-    return [name for name, member in members if isinstance(member, MemberDescriptorType) and name != "__dict__"]
-
-
-def _is_generated(function: FunctionType) -> bool:
-    """Whether a library wrote this method, as `dataclass` and `namedtuple` do."""
-    inner = inspect.unwrap(function)
-    if not isinstance(inner, FunctionType) or not kinds.is_authored(inner):
-        return True
-    return "__create_fn__" in inner.__code__.co_qualname or "_tuple_new" in inner.__code__.co_names
-
-
-def _closure_of(function: FunctionType) -> list[object]:
-    """The factories of a dataclass's fields."""
-    values = (Cell(cell, None, "").read() for cell in function.__closure__ or ())
-    return [value for value in values if callable(value)]
-
-
-def _has_attributes_of_its_own(function: object) -> bool:
-    """Whether it has settings, as an `np.poly1d` or a `singledispatch` function does."""
-    if isinstance(function, FunctionType) and hasattr(function, "__wrapped__"):
-        return any(map(_is_authored_name, vars(function).keys() - {"__wrapped__"}))
-    is_function = inspect.isroutine(function) or isinstance(function, type | np.ufunc)
-    return not is_function and not hasattr(function, "__wrapped__")
-
-
-def _items(mapping: Mapping[Any, Any]) -> list[object]:
-    return list(mapping.items())
-
-
-def _is_in_memory(tensor: Any) -> bool:
-    return getattr(tensor, "is_cpu", False) and str(tensor.layout) == "torch.strided" and not tensor.is_quantized
-
-
-def _elements(value: Any) -> str:
-    return repr((value.dtype, value.shape, value.tolist()))
-
-
-def _digest(value: Any) -> int:
-    return hash((value.shape, value.tobytes()))
-
-
-def _version(tensor: Any) -> int:
-    return 0 if tensor.is_inference() else tensor._version

@@ -1,11 +1,14 @@
 """Where PyPTO and NumPy give a line different meanings, code that was written for PyPTO gets PyPTO's."""
 
 import sys
+from types import FrameType
 
-from ptoc.frontend.tracing.positions import user_frame
+_PLUMBING = ("ptoc.frontend.", "ptoc.experimental", "functools")
 
 
 def is_pypto_code() -> bool:
-    """Whether the user's code knows this package as `pypto`, by `import ptoc as pypto` or under `pto-run`."""
-    names = {} if (frame := user_frame()) is None else frame.f_globals
-    return sys.modules["ptoc"] in (sys.modules.get("pypto"), names.get("pypto"))
+    """Whether the calling file knows this package as `pypto`, under `pto-run` or by `import ptoc as pypto`."""
+    frame: FrameType | None = sys._getframe(1)  # pyright: ignore[reportPrivateUsage]
+    while frame is not None and str(frame.f_globals.get("__name__")).startswith(_PLUMBING):
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("pypto") is sys.modules["ptoc"]
