@@ -88,8 +88,9 @@ def values_to_cut(kernel: Kernel, source: Source, cut: Container[SSAValue]) -> I
         if (factors := frame.factors(product)) is None:
             yield result
             continue
-        extents = [axis.extent for axis in kernel.outer]
-        is_rearranged = result not in cut and any(n != ONE and n not in extents for n in source.shapes[result])
+        # Then the strides may come from a view of the result, and a copy of a factor would not mend them.
+        lengths = {None, 1, *(axis.extent.high for axis in kernel.outer)}
+        is_rearranged = result not in cut and any(n.constant not in lengths for n in source.shapes[result])
         for node, factor in zip(product.operands, product.op.operands, strict=True):
             side, values = frame.rows if node is factors[0] else frame.columns, [under_free_views(factor), result]
             if isinstance(node, Read):

@@ -49,7 +49,10 @@ def sum_shape(sizes: Sizes, elements: Sequence[ElementType], chip: Chip, blocks:
     """The shape with which the busiest of `blocks` should finish first, for products of these types of factors."""
     element, rates = max(elements, key=lambda each: each.size), chip.rates
     load_rate, store_rate = (rates.copy_rates[route] / rates.clock_hz for route in _ROUTES)
-    room = chip.cores[KernelKind.CUBE].memories[Space.ACC].budget // SUM_TYPES[element].size
+    cube = chip.cores[KernelKind.CUBE]
+    room = cube.memories[Space.ACC].budget // SUM_TYPES[element].size
+    hbm_share = rates.hbm_rate / rates.clock_hz * blocks / cube.count
+    fetching = max(sizes.m, sizes.n) * sizes.k * element.size / hbm_share
 
     def cycles(shape: SumShape) -> tuple[float, int]:
         rows, columns = min(shape.rows, sizes.m), min(shape.columns, sizes.n)
@@ -61,7 +64,7 @@ def sum_shape(sizes: Sizes, elements: Sequence[ElementType], chip: Chip, blocks:
         has_two_buffers = 2 * shape.rows * shape.columns <= room
         busiest = max(loading, multiplying, storing) if has_two_buffers else max(loading, multiplying + storing)
         # Other cores compete for the same memory, so loads count a little even where they are hidden.
-        return -(-tiles // blocks) * (busiest + loading / 4), -columns
+        return max(-(-tiles // blocks) * busiest, fetching) + tiles / blocks * loading / 4, -columns
 
     sides = (_sides(extent, max(map(_unit, elements)), blocks) for extent in (sizes.m, sizes.n))
     return min((SumShape(*shape) for shape in product(*sides) if shape[0] * shape[1] <= room), key=cycles)
