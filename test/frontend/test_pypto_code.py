@@ -38,6 +38,16 @@ def test_only_the_start_of_an_open_slice_counts():
     check(INTERP, kernel, np.vstack([x * 0 + 77, x, x * 0 + 77]), x)
 
 
+def test_all_of_a_reshape_is_valid_unless_it_says_otherwise():
+    def kernel(x, out):
+        tile = x[0:4, :]
+        assert tile.reshape([8], valid_shape=[6]).valid_shape == [6]
+        out[:] = tile.reshape([8]) + 1
+
+    x = integers(3, 2)
+    check(INTERP, kernel, np.float32([*x.flat, 0, 0]) + 1, x)
+
+
 def test_symbolic_integers_divide_as_integers():
     def kernel(x: Rows, n, out):
         out[0], out[1] = (x.shape[0] + 3) / 4 * 4, (n[0] + 3) / 4 * 4

@@ -1,5 +1,6 @@
 """The Python kernel language. Each name here is also one of `ptoc`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ptoc.frontend.conversion import from_torch
@@ -43,7 +44,9 @@ from ptoc.frontend.language.scatters import *  # noqa: F403
 from ptoc.frontend.language.shapes import *  # noqa: F403
 from ptoc.frontend.language.symbolic import SymbolicScalar, SymInt
 from ptoc.frontend.language.tensor import Tensor
-from ptoc.frontend.recording import function
+
+if TYPE_CHECKING:
+    from ptoc.frontend.recording import function
 
 tensor = Tensor
 dynamic = symbolic_scalar = SymbolicScalar
@@ -83,4 +86,6 @@ __all__ += _shapes.__all__
 if not TYPE_CHECKING:  # hidden, so that a type checker still reports misspelt names
 
     def __getattr__(name: str) -> Any:
+        if name == "function":  # which few scripts use, so it loads then
+            return import_module("ptoc.frontend.recording").function
         raise _unknown_name(name, __all__)

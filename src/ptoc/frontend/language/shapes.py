@@ -55,7 +55,8 @@ def reshape(
     new, valid = _new_shape(storage, asked, valid_shape)
     if inplace and all(map(trace.agree, storage.shape, storage.valid)):
         return Tensor.of(ReshapedStorage(storage, new, valid_within(new, valid_shape)))
-    if valid is None:  # PyPTO leaves the gaps undefined, but no result may depend on that
+    if valid is None or (valid != new and not valid_shape and is_pypto_code()):
+        # PyPTO leaves the gaps undefined, but no result may depend on that
         value, valid = fillpad(input).storage.read().reshaped(new, new), new
     else:
         value = storage.read().reshaped(new, valid)
