@@ -36,20 +36,22 @@ def emit_product(nest: scf.ParallelOp, emitter: BlockEmitter, scratch: Value) ->
 
 
 def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
-    code, rows, few = scratch.code, product.rows, _few_rows(product, features)
+    code, rows = scratch.code, product.rows
     if product.left.along_depth and not product.right.along_depth and product.right.stride.known is None:
         with code.when(product.right.stride.eq(1) & product.columns.eq(1)):
             DotProducts(_of_one_column(product), features).emit()
             code.ret()
     in_place = (DotProducts if product.right.along_depth else ScaledRows)(product, features)
-    if product.most_rows <= (few.known if few.known is not None else 1):
+    always, ever = (
+        _few_rows(product, product.depth if product.depth.known is not None else code.index(depth), features).known or 0
+        for depth in (0, product.most_depth)
+    )
+    if product.most_rows <= always:
         in_place.emit()
         code.ret()
         return 0
-    if few.known != 0 and (
-        rows.known is None or (few.known is None and rows.known <= _most_dot_rows(product, features))
-    ):
-        with code.when(rows <= few):
+    if (rows.known or 1) <= ever:
+        with code.when(rows <= _few_rows(product, product.depth, features)):
             in_place.emit()
             code.ret()
     packed = PanelProduct(product, features, scratch)
@@ -65,19 +67,14 @@ def _of_one_column(product: Product) -> Product:
     return replace(product, left=row, right=product.left, sums=sums, **sizes)
 
 
-def _few_rows(product: Product, features: Features) -> Value:
-    """The most rows for which packing the right factor does not pay."""
+def _few_rows(product: Product, depth: Value, features: Features) -> Value:
+    """The most rows for which packing the right factor does not pay. With a faster instruction, it does sooner."""
     if not product.right.along_depth:
-        return product.rows.like(_MOST_SCALED_ROWS)
+        return depth.like(_MOST_SCALED_ROWS)
     if not product.left.along_depth:
-        return product.rows.like(0)
-    return least(quotient(product.depth, _DEPTH_PER_ROW) + 1, _most_dot_rows(product, features))
-
-
-def _most_dot_rows(product: Product, features: Features) -> int:
-    """Fewer if packing would let a faster instruction do the work."""
+        return depth.like(0)
     group = packed_multiplier(product.left.element, product.right.element, features).group
-    return _MOST_PASSES * dot_product_rows(features) // min(group, 2)
+    return least(quotient(depth, _DEPTH_PER_ROW) + 1, _MOST_PASSES * dot_product_rows(features) // min(group, 2))
 
 
 def _values(product: Product) -> Iterator[Value]:

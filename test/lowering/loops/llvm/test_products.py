@@ -128,3 +128,10 @@ def test_each_instruction_set_compiles(triple, features, dtype, instruction):
     text = llvm.emit(module, triple, features)
     assert instruction in text
     assert b"__trunc" not in Machine(triple, "", features).compile(text)
+
+
+def test_printed_loops_are_still_a_product():
+    arguments = operands((40, 50, 60), np.float32, "CF")
+    text = static.emit(*arguments, to="loops")
+    assert "@product." in llvm.emit(parse(text))
+    check(ptoc.compile(text), *arguments)
