@@ -1,7 +1,7 @@
 """Small parts of the syntax of ops that MLIR reads and xDSL does not."""
 
 from collections.abc import Callable
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, LocationAttr, i32
@@ -84,6 +84,12 @@ class MlirParser(Parser):
             self._op = None
             self._attributes |= self.parse_optional_attr_dict()
         return super().parse_optional_location()
+
+    def parse_optional_argument(self, expect_type: bool = True) -> Any:
+        argument = super().parse_optional_argument(expect_type)
+        if argument is not None and not expect_type:
+            self.parse_optional_location()  # of a loop's counter
+        return argument
 
     def parse_identifier(self, *, context_msg: str = "") -> str:
         quoted = self.parse_optional_str_literal() if self._op in (arith.CmpiOp, arith.CmpfOp) else None

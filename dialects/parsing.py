@@ -277,6 +277,8 @@ def _plain(message: str) -> str:
         return "expected an op"
     if message == "End of file reached before closing string literal.":
         return "this string has no closing quote on its line, or has an unknown escape"
+    if unknown := re.fullmatch(r"Operation (\S+) does not have a custom format\.", message):
+        return f"unknown or unsupported op '{unknown[1]}'"
     if unknown := re.fullmatch(r"'(.+)' is not registered", message):
         return f"unknown or unsupported type or attribute '{unknown[1]}'"
     return message[:1].lower() + message[1:] if message[1:2].islower() else message

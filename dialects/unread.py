@@ -10,7 +10,7 @@ from typing import Any, Final, cast
 
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, Region
+from xdsl.ir import Operation, OpTraits, Region
 from xdsl.printer import Printer
 
 from ptoc.dialects.locations import error_at, to_attribute
@@ -28,6 +28,7 @@ _SYMBOL: Final = re.compile(rf"@([\w$.-]++|{_STRING})|{_STRING_OR_COMMENT}")
 _USE: Final = re.compile(
     rf"{_STRING_OR_COMMENT}|dense_resource<\s*+(?P<resource>[^>\n]*+)>|(?P<alias>[#!][A-Za-z_][\w$-]*+)(?![.<])"
 )
+_DRIVER: Final = re.compile(r"func\.func\s++(?:\w++\s++)?@[\w$.-]++\(\)")
 _OWN_OP: Final = re.compile(r"(?<![\w.])(?:pto|pto_tensor|ascendc)\.\w")
 _KNOWN_DIALECTS: Final = {"affine", "arith", "bufferization", "cf", "func", "linalg", "math", "memref", "scf", "tensor"}
 
@@ -90,7 +91,7 @@ def is_the_hosts(text: str, reason: PtoError) -> bool:
     if "func." in name[0] and name[0].strip('"') != FuncOp.name:
         return False
     is_unknown = reason.message.startswith(("unknown or unsupported op", "dense_resource"))
-    return is_unknown or _has_foreign_ops(text)
+    return is_unknown or _DRIVER.match(text) is not None or _has_foreign_ops(text)
 
 
 def foreign_fault(root: Operation, text: str) -> PtoError | None:
@@ -160,4 +161,4 @@ def _declaration(function: str) -> str:
 
 @cache
 def _named(name: str, *bases: type[Any]) -> type[Operation]:
-    return type("UnreadOp", bases, {"name": name})
+    return type("UnreadOp", bases, {"name": name, **({} if FuncOp in bases else {"traits": OpTraits(set())})})

@@ -1,9 +1,10 @@
 """What xDSL lacks of `memref`."""
 
-from typing import Any, Final
+from typing import Any, Final, Self
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
+    AffineMapAttr,
     DenseArrayBase,
     IndexType,
     MemRefType,
@@ -54,6 +55,49 @@ class ReinterpretCastOp(IRDLOperation):
     custom_directives = (DynamicIndexList,)
 
 
+@irdl_op_definition
+class CopyOp(IRDLOperation):
+    """A size may be static in one operand and dynamic in the other."""
+
+    name = "memref.copy"
+
+    source = operand_def(base(MemRefType) | base(UnrankedMemRefType))
+    destination = operand_def(base(MemRefType) | base(UnrankedMemRefType))
+
+    assembly_format = "$source `,` $destination attr-dict `:` type($source) `to` type($destination)"
+
+
+@irdl_op_definition
+class ReshapeOp(IRDLOperation):
+    name = "memref.reshape"
+
+    source = operand_def(MemRefType)
+    shape = operand_def(MemRefType)
+    result = result_def(MemRefType)
+
+    assembly_format = "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)"
+
+
+@irdl_op_definition
+class TransposeOp(IRDLOperation):
+    name = "memref.transpose"
+
+    source = operand_def(MemRefType)
+    result = result_def(MemRefType)
+    permutation = prop_def(AffineMapAttr)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name, properties = parser.parse_unresolved_operand(), {"permutation": AffineMapAttr(parser.parse_affine_map())}
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        source = parser.resolve_operand(name, parser.parse_type())
+        parser.parse_keyword("to")
+        return cls.create(
+            operands=[source], result_types=[parser.parse_type()], properties=properties, attributes=attributes
+        )
+
+
 class _GlobalOp(memref.GlobalOp):
     @classmethod
     def parse(cls, parser: Parser) -> Any:
@@ -77,7 +121,6 @@ class _GlobalOp(memref.GlobalOp):
 
 
 OPS: Final = by_name(
-    *(ReinterpretCastOp, _GlobalOp),
-    spelled(memref.CopyOp, "$source `,` $destination attr-dict `:` type($source) `to` type($destination)"),
+    *(ReinterpretCastOp, CopyOp, ReshapeOp, TransposeOp, _GlobalOp),
     spelled(memref.CastOp, "$source attr-dict `:` type($source) `to` type($dest)"),
 )

@@ -6,7 +6,7 @@ from typing import Any, Final, Self
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IndexType, TensorType, i64
 from xdsl.dialects.utils import parse_assignment
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -21,7 +21,15 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.traits import IsTerminator, NoTerminator
 
-from ptoc.dialects.extras.syntax import by_name, parse_index_arguments, parse_indices, parse_result_types
+from ptoc.dialects.extras.syntax import (
+    by_name,
+    parse_index_arguments,
+    parse_indices,
+    parse_result_types,
+    parse_sizes,
+    parse_typed_operands,
+    terminated,
+)
 
 
 class _ParallelOp(scf.ParallelOp):
@@ -32,9 +40,15 @@ class _ParallelOp(scf.ParallelOp):
         for word in ("=", "to", "step"):
             parser.parse_characters(word)
             bounds.append(parse_indices(parser))
-        body = _terminated(parser.parse_region(arguments), scf.ReduceOp())
+        initial: list[SSAValue] = []
+        if parser.parse_optional_keyword("init") is not None:
+            initial = parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_operand)
+        types = parse_result_types(parser)
+        body = terminated(parser.parse_region(arguments), scf.ReduceOp())
         attributes = parser.parse_optional_attr_dict()
-        return scf.ParallelOp.build(operands=[*bounds, []], result_types=[[]], regions=[body], attributes=attributes)
+        return scf.ParallelOp.build(
+            operands=[*bounds, initial], result_types=[types], regions=[body], attributes=attributes
+        )
 
 
 @irdl_op_definition
@@ -73,13 +87,13 @@ class ForallOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         def bounds(word: str) -> list[int | SSAValue]:
             parser.parse_characters(word)
-            return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, lambda: _parse_bound(parser))
+            return parse_sizes(parser)
 
         start, arguments = parser.pos, parse_index_arguments(parser)
         if parser.parse_optional_punctuation("=") is None:
             lists = [[0] * len(arguments), bounds("in"), [1] * len(arguments)]
         else:
-            first = parser.parse_comma_separated_list(Parser.Delimiter.PAREN, lambda: _parse_bound(parser))
+            first = parse_sizes(parser)
             lists = [first, bounds("to"), bounds("step")]
         shared = parser.parse_optional_keyword("shared_outs") is not None
         pairs = (
@@ -90,7 +104,7 @@ class ForallOp(IRDLOperation):
         types = parse_result_types(parser)
         outputs = parser.resolve_operands([value for _, value in pairs], types, start)
         arguments += (name.resolve(type) for (name, _), type in zip(pairs, types, strict=True))
-        body = _terminated(parser.parse_region(arguments), InParallelOp.create(regions=[Region(Block())]))
+        body = terminated(parser.parse_region(arguments), InParallelOp.create(regions=[Region(Block())]))
         statics = ([n if isinstance(n, int) else DYNAMIC_INDEX for n in each] for each in lists)
         names = ("staticLowerBound", "staticUpperBound", "staticStep")
         return cls.build(
@@ -102,21 +116,15 @@ class ForallOp(IRDLOperation):
         )
 
 
-def _parse_bound(parser: Parser) -> int | SSAValue:
-    number = parser.parse_optional_integer()
-    return parser.parse_operand(IndexType()) if number is None else number
-
-
-def _terminated(body: Region, end: Operation) -> Region:
-    if (last := body.block.last_op) is None or not last.has_trait(IsTerminator):
-        body.block.add_op(end)
-    return body
-
-
 class _ReduceOp(scf.ReduceOp):
     @classmethod
     def parse(cls, parser: Parser) -> Any:
-        return scf.ReduceOp()
+        operands, regions = parse_typed_operands(parser), list[Region]()
+        for position in range(len(operands)):
+            if position:
+                parser.parse_punctuation(",")
+            regions.append(parser.parse_region())
+        return scf.ReduceOp.build(operands=[operands], regions=[regions], attributes=parser.parse_optional_attr_dict())
 
 
 OPS: Final = by_name(_ParallelOp, _ReduceOp, ForallOp, InParallelOp)

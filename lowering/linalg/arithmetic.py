@@ -115,6 +115,11 @@ def on_indices(c: Converter, kind: type[Operation], a: SSAValue, b: SSAValue) ->
     return applied(c, kind.create(result_types=[INDEX]), [a, b])
 
 
+def _divmod(c: Converter, a: SSAValue, b: SSAValue) -> tuple[SSAValue, SSAValue]:
+    quotient = on_indices(c, arith.FloorDivSIOp, a, b)
+    return quotient, on_indices(c, arith.SubiOp, a, on_indices(c, arith.MuliOp, quotient, b))
+
+
 def evaluated(c: Converter, map: AffineMap, operands: Sequence[SSAValue]) -> list[SSAValue]:
     """The results of a map, given its dimensions and then its symbols."""
     if len(operands) != map.num_dims + map.num_symbols:
@@ -128,10 +133,7 @@ def evaluated(c: Converter, map: AffineMap, operands: Sequence[SSAValue]) -> lis
                 return operands[expr.position + map.num_dims * isinstance(expr, AffineSymExpr)]
             case _:
                 kind, x, y = (expr := cast(AffineBinaryOpExpr, expr)).kind, value(expr.lhs), value(expr.rhs)
-                if kind is not AffineBinaryOpKind.Mod:
-                    return on_indices(c, _AFFINE[kind], x, y)
-                multiple = on_indices(c, arith.MuliOp, on_indices(c, arith.FloorDivSIOp, x, y), y)
-                return on_indices(c, arith.SubiOp, x, multiple)
+                return _divmod(c, x, y)[1] if kind is AffineBinaryOpKind.Mod else on_indices(c, _AFFINE[kind], x, y)
 
     return [value(result) for result in map.results]
 
@@ -142,6 +144,29 @@ def _affine(c: Converter, op: Any) -> SSAValue:
     if not (results := evaluated(c, op.map.data, [*map(c.value, op.operands)])):
         raise VerifyException("expected a map with a result")
     return reduce(lambda a, b: on_indices(c, kind, a, b), results)
+
+
+def _inner_basis(c: Converter, op: Any) -> list[SSAValue]:
+    basis = c.mixed(op.static_basis, op.dynamic_basis)
+    if not op.digits or len(basis) - len(op.digits) not in (0, -1):
+        raise VerifyException(f"expected a size for each of the {len(op.digits)} indices, or for all but the first")
+    return [*map(c.b.index, basis[len(basis) - len(op.digits) + 1 :])]
+
+
+@RULES.of("affine.delinearize_index", in_bodies=True)
+def _delinearize(c: Converter, op: Any) -> list[SSAValue]:
+    digits = [c.value(op.index)]
+    for size in reversed(_inner_basis(c, op)):
+        digits[:1] = _divmod(c, digits[0], size)
+    return digits
+
+
+@RULES.of("affine.linearize_index", in_bodies=True)
+def _linearize(c: Converter, op: Any) -> SSAValue:
+    basis, (total, *digits) = _inner_basis(c, op), map(c.value, op.digits)
+    for digit, size in zip(digits, basis, strict=True):
+        total = on_indices(c, arith.AddiOp, on_indices(c, arith.MuliOp, total, size), digit)
+    return total
 
 
 @RULES.of("builtin.unrealized_conversion_cast", in_bodies=True)

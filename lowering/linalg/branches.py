@@ -1,18 +1,20 @@
 """Branches and assertions. In the body of a linalg op, both arms run, and a mask says where each counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Final, cast
 
-from xdsl.dialects import arith, cf, scf
+from xdsl.dialects import affine, arith, cf, scf
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineMap
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects import pto_tensor
-from ptoc.dialects.building import Index, constant_of, folded
+from ptoc.dialects.building import Index, Predicate, constant_of, folded
 from ptoc.dialects.elements.types import BOOL, I32
+from ptoc.lowering.linalg.arithmetic import evaluated
 from ptoc.lowering.linalg.converter import Converter, Rules, Value
 from ptoc.lowering.linalg.formulas import predicate_of
 from ptoc.lowering.linalg.memory import View
@@ -23,6 +25,7 @@ from ptoc.lowering.linalg.windows import axes_of
 
 RULES: Final = Rules()
 
+_RELATIONS: Final[Mapping[str, Predicate]] = {">=": "sge", "<=": "sle", "==": "eq"}
 _Arm = Callable[[], Sequence[Value]]
 
 
@@ -42,18 +45,27 @@ def _if(c: Converter, op: scf.IfOp) -> Sequence[Value]:
     arms = _arm(c, op.true_region), _arm(c, op.false_region)
     if c.space is not None:
         return _masked(c, c.space, c.tensor(op.cond), arms)
-    return _branch(c, c.tensors.scalar(c.value(op.cond), i1), arms)
+    return branch(c, c.tensors.scalar(c.value(op.cond), i1), arms)
+
+
+@RULES.of("affine.if")
+def _affine_if(c: Converter, op: affine.IfOp) -> Sequence[Value]:
+    b, domain = c.b, op.condition.data
+    gaps = AffineMap(domain.num_dims, domain.num_symbols, tuple(each.lhs - each.rhs for each in domain.constraints))
+    pairs = zip(domain.constraints, evaluated(c, gaps, [*map(c.value, op.args)]), strict=True)
+    holds = reduce(b.both, (b.compare(_RELATIONS[each.kind.value], gap, 0) for each, gap in pairs), True)
+    return branch(c, b.truth(holds), [_arm(c, region) for region in op.regions])
 
 
 @RULES.of("scf.index_switch")
 def _switch(c: Converter, op: scf.IndexSwitchOp) -> Sequence[Value]:
     rest = _arm(c, op.default_region)
     for case, region in reversed([*zip(op.cases.get_values(), op.case_regions, strict=True)]):
-        rest = partial(_branch, c, c.b.truth(c.b.compare("eq", c.index(op.arg), case)), (_arm(c, region), rest))
+        rest = partial(branch, c, c.b.truth(c.b.compare("eq", c.index(op.arg), case)), (_arm(c, region), rest))
     return rest()
 
 
-def _branch(c: Converter, condition: SSAValue, arms: Sequence[_Arm]) -> Sequence[Value]:
+def branch(c: Converter, condition: SSAValue, arms: Sequence[_Arm]) -> Sequence[Value]:
     if (known := constant_of(condition)) is not None:
         return arms[not known]()
     blocks, given = [Block(), Block()], list[Sequence[Value]]()

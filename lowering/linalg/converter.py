@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IntegerType
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -48,8 +47,8 @@ class Rules(dict[str, Rule]):
 class Calls:
     """What inlining has done so far."""
 
-    open: list[FuncOp] = field(default_factory=list[FuncOp])
-    inlined: set[FuncOp] = field(default_factory=set[FuncOp])
+    open: list[Block] = field(default_factory=list[Block])
+    inlined: set[Block] = field(default_factory=set[Block])
     count: int = 0
     added_ops: int = 0
 

@@ -6,25 +6,21 @@ from typing import Any, Final, cast
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr, TensorType, UnrankedMemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects import pto_tensor
-from ptoc.dialects.limits import MAX_INLINED_OPS
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto_tensor import Window
 from ptoc.dialects.pto_tensor.deduction import check_shape
-from ptoc.dialects.unread import UnreadOp
-from ptoc.lowering.linalg import arithmetic, branches, constants, loop_ops, memref_ops, structured, tensor_ops
+from ptoc.lowering.linalg import arithmetic, branches, calls, constants, loop_ops, memref_ops, structured, tensor_ops
 from ptoc.lowering.linalg.cleanup import clean_up
 from ptoc.lowering.linalg.converter import Converter, Rules, Value
 from ptoc.lowering.linalg.memory import View
 from ptoc.lowering.linalg.scalars import Scalars
 from ptoc.lowering.linalg.tensors import element_type, stated_shape
 
-_MOST_CALLS: Final = 1000
 _RULES: Final = Rules()
-for _module in (arithmetic, branches, constants, loop_ops, memref_ops, structured, tensor_ops):
+for _module in (arithmetic, branches, calls, constants, loop_ops, memref_ops, structured, tensor_ops):
     _RULES.update(_module.RULES)
 
 
@@ -45,7 +41,9 @@ def convert_function(function: func.FuncOp) -> func.FuncOp:
         argument.name_hint = name
     c = Converter(Scalars(block, function.location), _RULES)
     with c.at(function):
-        results = _inline(c, function, [_argument(c, *pair) for pair in zip(inputs, block.args, strict=False)])
+        results = calls.inlined(
+            c, function.body.blocks[0], [_argument(c, *pair) for pair in zip(inputs, block.args, strict=False)]
+        )
         for value, buffer in zip(results, block.args[len(inputs) :], strict=True):
             c.memory.deliver(c.memory.load(value) if isinstance(value, View) else value, buffer)
     clean_up(converted, c.formulas.with_either_zero)
@@ -85,34 +83,6 @@ def _result_type(type: Attribute) -> MemRefType:
     return _buffer_type(
         TensorType(element_type(cast(Any, type), holding_doubles=False).ir, stated_shape(cast(Any, type)))
     )
-
-
-def _inline(c: Converter, function: func.FuncOp, arguments: Sequence[Value]) -> list[Value]:
-    if len(function.body.blocks) != 1:
-        end = cast(Operation, function.body.blocks[0].last_op)
-        raise error_at(end, f"{end.name}: a kernel cannot branch between blocks")
-    c.calls.open.append(function)
-    results = c.block(function.body.block, arguments)
-    c.calls.open.pop()
-    return results
-
-
-@_RULES.of("func.call", in_bodies=True)
-def _call(c: Converter, op: func.CallOp) -> Sequence[Value]:
-    calls, callee = c.calls, SymbolTable.lookup_symbol(op, op.callee)
-    if isinstance(callee, UnreadOp):
-        raise callee.reason
-    if not isinstance(callee, func.FuncOp) or callee.is_declaration or callee in calls.open:
-        raise VerifyException("a kernel can only call a function that has a body and does not call itself")
-    calls.count += 1
-    if calls.count > _MOST_CALLS:
-        raise VerifyException(f"a kernel makes more calls than the limit of {_MOST_CALLS}")
-    if callee in calls.inlined:
-        calls.added_ops += sum(1 for _ in callee.walk())
-    if calls.added_ops > MAX_INLINED_OPS:
-        raise VerifyException(f"inlining the calls would add more than the limit of {MAX_INLINED_OPS} ops")
-    calls.inlined.add(callee)
-    return _inline(c, callee, [c.values[operand] for operand in op.operands])
 
 
 @_RULES.of("pto_tensor")

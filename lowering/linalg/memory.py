@@ -62,8 +62,6 @@ class Memory:
 
     def store(self, value: SSAValue, view: View) -> None:
         buffer, access = view.buffer, self._access(view)
-        if isinstance(buffer.owner, pto_tensor.ConstantOp):
-            raise VerifyException("cannot write to a constant")
         if self._held_by(buffer) is value and view == self.whole(buffer):
             return
         value, is_whole = access.arranged(value), access.window == self.whole(buffer).window
@@ -75,7 +73,9 @@ class Memory:
             self._remember(buffer, value)
 
     def touch(self, buffer: SSAValue) -> None:
-        """For any other op that is about to use a buffer."""
+        """For an op that is about to write a buffer."""
+        if isinstance(buffer.owner, pto_tensor.ConstantOp):
+            raise VerifyException("cannot write to a constant")
         self._contents.pop(buffer, None)
         self._define(buffer)
 

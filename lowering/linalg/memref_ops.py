@@ -12,11 +12,12 @@ from ptoc.dialects.building import Index
 from ptoc.dialects.pto_tensor import Window
 from ptoc.lowering.linalg.arithmetic import evaluated
 from ptoc.lowering.linalg.constants import filled
-from ptoc.lowering.linalg.converter import Converter, Rules
+from ptoc.lowering.linalg.converter import Converter, Rules, Value
 from ptoc.lowering.linalg.memory import View
-from ptoc.lowering.linalg.tensor_ops import expanded_sizes, groups_of
-from ptoc.lowering.linalg.tensors import element_type
-from ptoc.lowering.linalg.windows import axes_of, element_at, rank_reduced, within
+from ptoc.lowering.linalg.scatters import scatter
+from ptoc.lowering.linalg.tensor_ops import expanded_sizes, groups_of, reshaped_sizes
+from ptoc.lowering.linalg.tensors import Sizes, element_type
+from ptoc.lowering.linalg.windows import axes_of, element_at, flattened, keeping, rank_reduced, within
 
 RULES: Final = Rules()
 
@@ -62,18 +63,45 @@ def _subview(c: Converter, op: memref.SubviewOp) -> View:
 @RULES.of("memref.reinterpret_cast")
 def _reinterpret_cast(c: Converter, op: Any) -> View:
     """Its offset counts from the start of the buffer, not from that of the view."""
-    buffer = c.view(op.source).buffer
     offsets, sizes, steps = (
         c.mixed(getattr(op, f"static_{k}"), getattr(op, k)) for k in ("offsets", "sizes", "strides")
     )
     if len(offsets) != 1 or len(sizes) != len(steps):
         raise VerifyException("expected one offset, and a stride for each size")
-    if (rank := len(c.tensors.sizes(buffer))) == 0:
-        if offsets != (0,) or set(sizes) - {1}:
-            raise VerifyException("expected a view of the one element that the buffer has")
-        return View(buffer, Window((), sizes, steps, (0,) * len(sizes)))
+    return _addressed(c, c.view(op.source).buffer, offsets[0], sizes, steps)
+
+
+def _addressed(c: Converter, buffer: SSAValue, offset: Index, sizes: Sizes, steps: Sizes) -> View:
     _check_dense(c, buffer)
-    return View(buffer, Window((*[0] * (rank - 1), *offsets), sizes, steps, (rank - 1,) * len(sizes)), rank > 1)
+    rank = len(c.tensors.sizes(buffer))
+    offsets = (*[0] * (rank - 1), offset)[:rank]
+    return View(buffer, Window(offsets, tuple(sizes), tuple(steps), (max(rank - 1, 0),) * len(sizes)), rank > 1)
+
+
+def _addresses(c: Converter, view: View) -> Window:
+    _check_dense(c, view.buffer)
+    return flattened(c.b, view.window, c.tensors.sizes(view.buffer))
+
+
+@RULES.of("memref.extract_strided_metadata")
+def _metadata(c: Converter, op: Operation) -> list[Value]:
+    flat = _addresses(c, view := c.view(op.operands[0]))
+    return [_addressed(c, view.buffer, 0, (), ()), *map(c.b.index, (*flat.offsets, *flat.sizes, *flat.steps))]
+
+
+@RULES.of("memref.reshape")
+def _reshape(c: Converter, op: Operation) -> View:
+    t, view, sizes = c.tensors, c.view(op.operands[0]), reshaped_sizes(c, op)
+    steps = [t.product(sizes[axis + 1 :]) for axis in range(len(sizes))]
+    return _addressed(c, view.buffer, _addresses(c, view).offsets[0], sizes, steps)
+
+
+@RULES.of("memref.transpose")
+def _transpose(c: Converter, op: Any) -> View:
+    view, order = c.view(op.source), [getattr(expr, "position", -1) for expr in op.permutation.data.results]
+    if sorted(order) != [*range(len(view.sizes))]:
+        raise VerifyException(f"expected a permutation of {len(view.sizes)} axes")
+    return replace(view, window=keeping(view.window, order))
 
 
 @RULES.of("memref.expand_shape")
@@ -112,8 +140,8 @@ def _check_dense(c: Converter, buffer: SSAValue) -> None:
 
 
 @RULES.of("memref.copy")
-def _copy(c: Converter, op: memref.CopyOp) -> None:
-    c.memory.store(c.value(op.source), c.view(op.destination))
+def _copy(c: Converter, op: Operation) -> None:
+    c.memory.store(c.value(op.operands[0]), c.view(op.operands[1]))
 
 
 def _subscripts(c: Converter, op: Any) -> list[SSAValue]:
@@ -128,8 +156,11 @@ def _load(c: Converter, op: Any) -> SSAValue:
     return c.memory.load(part_of(c, c.view(op.memref), element_at([*map(c.tensors.index, _subscripts(c, op))])))
 
 
-@RULES.of("memref.store", "affine.store")
+@RULES.of("memref.store", "affine.store", in_bodies=True)
 def _store(c: Converter, op: Any) -> None:
+    if c.space is not None:
+        scatter(c, c.space, op, c.view(op.memref), _subscripts(c, op))
+        return
     window = element_at([*map(c.tensors.index, _subscripts(c, op))])
     c.memory.store(c.value(op.value), part_of(c, c.view(op.memref), window))
 

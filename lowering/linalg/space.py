@@ -126,12 +126,15 @@ class Space:
         if isinstance(subscript, Position):
             terms = (f.call("mul", t.of(self.counter(n)), t.of(b.index(step))) for n, step in subscript.steps.items())
             subscript = reduce(lambda x, y: f.call("add", x, y), terms, t.of(b.index(subscript.start)))
-        indices = t.of(subscript)
-        # A chip has few instructions for i64, and producers widen every index to that.
-        cast = indices.owner
-        if isinstance(cast, pto_tensor.CastOp) and element_of(indices) is I64 and element_of(cast.inputs[0]).is_integer:
-            indices = cast.inputs[0]
+        indices = self.narrowed(subscript)
         return indices if self.mask is None else f.chosen(self.mask, indices, f.literal(0, element_of(indices)))
+
+    def narrowed(self, indices: SSAValue) -> SSAValue:
+        """Producers widen every index to i64, for which a chip has few instructions."""
+        cast = (indices := self._t.of(indices)).owner
+        if isinstance(cast, pto_tensor.CastOp) and element_of(indices) is I64 and element_of(cast.inputs[0]).is_integer:
+            return cast.inputs[0]
+        return indices
 
     def is_empty(self) -> bool | SSAValue:
         return reduce(self._b.either, (self._b.compare("sle", size, 0) for size in self.loops), False)

@@ -93,13 +93,17 @@ def _collapse_shape(c: Converter, op: tensor.CollapseShapeOp) -> SSAValue:
     return t.reshaped(c.value(op.src), [t.product(sizes[axis] for axis in group) for group in groups_of(op, sizes)])
 
 
-@RULES.of("tensor.reshape")
-def _reshape(c: Converter, op: Operation) -> SSAValue:
+def reshaped_sizes(c: Converter, op: Operation) -> Sizes:
     t, (source, shape), type = c.tensors, op.operands, op.results[0].type
     stated = enumerate(stated_shape(type))
     sizes = [t.index(_element(c, c.value(shape), [axis])) if n == DYNAMIC_INDEX else n for axis, n in stated]
     t.agreed(t.product(sizes), t.product(c.sizes(source)))
-    return t.reshaped(c.value(source), sizes)
+    return sizes
+
+
+@RULES.of("tensor.reshape")
+def _reshape(c: Converter, op: Operation) -> SSAValue:
+    return c.tensors.reshaped(c.value(op.operands[0]), reshaped_sizes(c, op))
 
 
 @RULES.of("tensor.extract_slice")

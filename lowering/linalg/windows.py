@@ -1,7 +1,6 @@
 """The windows of MLIR's slices and subviews. Each axis of one says along which axis of its source it runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import reduce
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX
@@ -21,8 +20,8 @@ def axes_of(window: Window) -> Sequence[int]:
 
 def keeping(window: Window, axes: Sequence[int]) -> Window:
     """With only these of its own axes, in this order."""
-    sizes, steps, along = ([each[axis] for axis in axes] for each in (window.sizes, window.steps, axes_of(window)))
-    return Window(window.offsets, tuple(sizes), tuple(steps), tuple(map(int, along)))  # pyright: ignore[reportArgumentType]
+    sizes, steps = (tuple(each[axis] for axis in axes) for each in (window.sizes, window.steps))
+    return Window(window.offsets, sizes, steps, tuple(axes_of(window)[axis] for axis in axes))
 
 
 def element_at(subscripts: Sizes) -> Window:
@@ -52,6 +51,14 @@ def within(b: Scalars, outer: Window, inner: Window) -> Window:
             offsets[axis] = b.add(offsets[axis], b.mul(offset, step))
     steps = [b.mul(outer.steps[axis], step) for axis, step in zip(axes_of(inner), inner.steps, strict=True)]
     return Window(tuple(offsets), inner.sizes, tuple(steps), tuple(along[axis] for axis in axes_of(inner)))
+
+
+def flattened(b: Scalars, window: Window, extents: Sizes) -> Window:
+    """The same elements of a dense buffer, if that had one axis."""
+    strides = [reduce(b.mul, extents[axis + 1 :], 1) for axis in range(max(len(extents), 1))]
+    offset = reduce(b.add, map(b.mul, window.offsets, strides), 0)
+    steps = tuple(b.mul(step, strides[axis]) for axis, step in zip(axes_of(window), window.steps, strict=True))
+    return Window((offset,), window.sizes, steps, (0,) * len(steps))
 
 
 class Access:
@@ -93,13 +100,7 @@ class Access:
         """Where data decides its place, the kernel checks that it lies within `extents`."""
         window = self.window
         if self._overflows:
-            flat = reduce(lambda total, pair: b.add(b.mul(total, pair[0]), pair[1]), _pairs(extents, window.offsets), 0)
-            steps = [
-                b.mul(step, self._tensors.product(extents[axis + 1 :]))
-                for axis, step in zip(axes_of(window), window.steps, strict=True)
-            ]
-            window = replace(window, offsets=(flat,), steps=tuple(steps), along=(0,) * len(steps))
-            extents = [self._tensors.product(extents)]
+            window, extents = flattened(b, window, extents), [self._tensors.product(extents)]
         for axis, (offset, extent) in enumerate(_pairs(window.offsets, extents)):
             runs = keeping(window, [n for n, along in enumerate(axes_of(window)) if along == axis])
             if b.from_data.isdisjoint((offset, *runs.sizes, *runs.steps)):

@@ -18,7 +18,7 @@ def in_body(body):
 REFUSED = {
     "host.sort": [f"%r = host.sort %x : {V}"],
     "math.ctpop": [f"%n = arith.bitcast %x : {V} to {INTS}", f"%p = math.ctpop %n : {INTS}", f"%r = math.exp %x : {V}"],
-    "memref.store": [in_body(f"%i = linalg.index 0 : index; memref.store %a, %m[%i] : {STRIDED}; %a")],
+    "memref.store": [in_body(f"%v = memref.load %m[%c0] : {STRIDED}; memref.store %v, %m[%c1] : {STRIDED}; %a")],
     "arith.subf": [
         in_body("%w = arith.extf %a : f32 to f64; %s = arith.mulf %w, %w : f64; %d = arith.subf %s, %w : f64; %a")
     ],

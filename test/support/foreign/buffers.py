@@ -47,7 +47,24 @@ MASKED_BLOCK = function(
 ROW, COLUMN = "memref<3xf32, strided<[2], offset: 22>>", "memref<3xf32, strided<[10], offset: 19>>"
 INNER = "memref<4x6xf32, strided<[10, 1], offset: 12>>"
 
+SCATTER = function(
+    f"%x: memref<2x4xf32>, %at: memref<2x4xi32>, %out: {FLAT}",
+    "",
+    "linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>],",
+    'iterator_types = ["parallel", "parallel"]} ins(%x, %at : memref<2x4xf32>, memref<2x4xi32>) {',
+    "^bb0(%v: f32, %k: i32):",
+    "%t = arith.cmpi sge, %k, %izero : i32; %i = arith.index_cast %k : i32 to index",
+    f"scf.if %t {{ memref.store %v, %out[%i] : {FLAT} }}; linalg.yield }}",
+)
+
+
+def scattered(x, at):
+    return put(blank(9), at[at >= 0], x[at >= 0])
+
+
 CASES = {
+    "a masked scatter": Case(SCATTER, [whole(2, 4), np.int32([[-1, 7, 2, 0], [-5, 2, 4, -1]])], scattered),
+    "a scatter of nothing": Case(SCATTER, [whole(2, 4), np.full((2, 4), -1, "i4")], scattered),
     "a masked block of a pointer": Case(MASKED_BLOCK, [whole(90), 5, 20, 1, 3], negated_block),
     "a block that lies across": Case(MASKED_BLOCK, [whole(90), 5, 1, 9, 4], negated_block),
     "a view of a view": on_buffers(
@@ -84,6 +101,17 @@ CASES = {
         "%last = affine.for %j = 0 to 10 iter_args(%sum = %start) -> f32 {",
         f"%v = affine.load %x[%i, %j] : {M}; %next = arith.addf %sum, %v : f32",
         f"memref.store %next, %out[%i, %j] : {M}; affine.yield %next : f32 }} }}",
+    ),
+    "a transposed view": on_buffers(
+        lambda x: x.T,
+        f"%t = memref.transpose %x (i, j) -> (j, i) : {M} to memref<10x6xf32, strided<[1, 10]>>",
+        "memref.copy %t, %out : memref<10x6xf32, strided<[1, 10]>> to memref<10x6xf32>",
+        out="memref<10x6xf32>",
+    ),
+    "a triangle": on_buffers(
+        lambda x: np.where(np.tri(6, 10, 1), x, blank()),
+        "affine.for %i = 0 to 6 { affine.for %j = 0 to 10 { affine.if affine_set<(i, j) : (i - j + 1 >= 0)>(%i, %j) {",
+        f"%v = affine.load %x[%i, %j] : {M}; affine.store %v, %out[%i, %j] : {M} }} }} }}",
     ),
     "a constant global": Case(
         'memref.global "private" constant @table : memref<3xi32> = dense<[4, -5, 6]>\n'

@@ -113,6 +113,29 @@ CASES = {
     ),
     "a branch on data, taken": Case(BRANCH, [abs(whole(3, 8))], lambda x: (-x, np.float32(1))),
     "a branch on data, not taken": Case(BRANCH, [-abs(whole(3, 8))], lambda x: (x, x[0, 0])),
+    "an early return": Case(
+        function(
+            "%x: memref<8xf32>, %n: index",
+            "f32",
+            "%t = arith.cmpi sgt, %n, %c7 : index; cf.cond_br %t, ^early, ^late(%n : index)",
+            "^early: return %zero : f32; ^late(%i: index): %r = memref.load %x[%i] : memref<8xf32>",
+            "%r",
+        ),
+        [whole(8), 2],
+        lambda x, n: x[n],
+    ),
+    "a parallel sum": Case(
+        function(
+            "%x: memref<3x4xf32>",
+            "f32",
+            "%r = scf.parallel (%i, %j) = (%c0, %c1) to (%c3, %c4) step (%c1, %c2) init (%one) -> f32 {",
+            "%v = memref.load %x[%i, %j] : memref<3x4xf32>; scf.reduce(%v : f32) { ^bb0(%a: f32, %b: f32):",
+            "%s = arith.addf %a, %b : f32; scf.reduce.return %s : f32 } }",
+            "%r",
+        ),
+        [whole(3, 4) + 9],
+        lambda x: 1 + x[:, 1::2].sum(),
+    ),
     "a switch": Case(
         function(
             f"%x: {V}, %n: index",

@@ -112,8 +112,8 @@ CASES = {
     "a map that divides": through_map("i floordiv 10, i mod 10 | i", "[60xf32]", np.ravel),
     "an output that is partly written": of_x(
         X,
-        lambda x: put(x, 2, x[4]),
-        "%r = " + generic("4, j | 2, j", {"%x": X}, {"%x ": X}, "; %a"),
+        lambda x: put(x, 2, x[2] + x[4]),
+        "%r = " + generic("4, j | 2, j", {"%x": X}, {"%x ": X}, "%v = arith.addf %a, %o : f32; %v"),
         "%r",
     ),
     "rows by index, backwards": looking_up(
