@@ -12,7 +12,7 @@ The description is kept on the module in builtin attributes, so it survives ever
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.builtin import (
@@ -83,6 +83,11 @@ def evaluate(size: Size, arguments: Sequence[Any]) -> int:
     if isinstance(size, Formula):
         return OPERATORS[size.operator](evaluate(size.lhs, arguments), evaluate(size.rhs, arguments))
     return int(arguments[size.position]) if isinstance(size, Argument) else size
+
+
+def _folded(operator: str, lhs: Size, rhs: Size) -> Size:
+    formula = Formula(operator, lhs, rhs)
+    return evaluate(formula, ()) if isinstance(lhs, int) and isinstance(rhs, int) else formula
 
 
 @dataclass(frozen=True)
@@ -162,6 +167,8 @@ class Workspace:
     elements: Size
     contents: bytes | None = None
     """Of a constant, which the caller puts there and the stages only read."""
+    per_block: Size | None = None
+    """The elements of each block's own part, if those are so large that only blocks that run at once should get one."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +186,20 @@ class Program:
     checks: tuple[SizeCheck, ...] = ()
     ordered: frozenset[tuple[int, int]] = frozenset()
     """The (written, read) pairs where a read may follow a write, so that no copy can stand in for one array in both."""
+    most_blocks: int | None = None
+    """How many blocks the workspaces have room for, if not for any number."""
+
+    def for_blocks_at_once(self, count: int) -> "Program":
+        """The program for a machine that runs so many blocks at a time."""
+        if all(workspace.per_block is None for workspace in self.workspaces):
+            return self
+        workspaces = tuple(
+            w
+            if w.per_block is None
+            else replace(w, elements=_folded("min", w.elements, _folded("mul", w.per_block, count)))
+            for w in self.workspaces
+        )
+        return replace(self, workspaces=workspaces, blocks=_folded("min", self.blocks, count), most_blocks=count)
 
     def useful_blocks(self, flat_arguments: Sequence[Any]) -> int:
         return max(1, evaluate(self.blocks, flat_arguments))
@@ -192,6 +213,8 @@ class Program:
             "in_place": sorted(self.in_place),
             "blocks": self.blocks,
         }
+        if parts := [(n, w.per_block) for n, w in enumerate(self.workspaces) if w.per_block is not None]:
+            fields["per_block"] = parts
         if self.ordered:
             fields["ordered"] = sorted(self.ordered)
         if self.checks:
@@ -205,11 +228,12 @@ class Program:
     def from_attribute(attribute: Attribute) -> "Program":
         try:
             fields = {key: decoded(value) for key, value in _expect(attribute, DictionaryAttr).data.items()}
+            parts = {_expect(n, int): size_from(size) for n, size in fields.get("per_block", ())}
             return Program(
                 _expect(fields["name"], str),
                 tuple(Parameter(_expect(n, str), t, bool(r), bool(w)) for n, t, r, w in fields["parameters"]),
                 tuple(_expect(stage, str) for stage in fields["stages"]),
-                tuple(_workspace(*entry) for entry in fields["workspaces"]),
+                tuple(replace(_workspace(*w), per_block=parts.get(n)) for n, w in enumerate(fields["workspaces"])),
                 _pairs(fields["in_place"]),
                 size_from(fields["blocks"]),
                 tuple(_check(*entry) for entry in fields.get("checks", ())),

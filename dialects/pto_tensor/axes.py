@@ -17,7 +17,16 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import (
+    base,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -58,11 +67,11 @@ class AxisOp(TensorOp):
 
 @irdl_op_definition
 class DimOp(AxisOp):
-    """An extent of a buffer: `pto_tensor.dim %x axis 0 : memref<?x8xf32>`."""
+    """An extent of a buffer or a tensor: `pto_tensor.dim %x axis 0 : memref<?x8xf32>`."""
 
     name = "pto_tensor.dim"
 
-    source = operand_def(MemRefType)
+    source = operand_def(base(MemRefType) | base(TensorType))
     result = result_def(IndexType)
 
     traits = traits_def(Pure())

@@ -52,9 +52,14 @@ class _Allocation:
     copies: Index
 
 
-def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[list[func.FuncOp], Program]:
-    """The names of further stages avoid those that are `taken`."""
-    checks = size_checks(source)
+def tile_function(
+    source: Source, written: Source, machine: Machine, taken: set[str]
+) -> tuple[list[func.FuncOp], Program]:
+    """What a call has to satisfy follows from the function as it was `written`, before it was put in strips.
+
+    The names of further stages avoid those that are `taken`.
+    """
+    checks = size_checks(written)
     kernels = [_planned(kernel, machine) for kernel in kernels_of(source, machine)]
     stages = stages_of(kernels, machine.grain)
     tasks = [task for stage in stages for task in stage]
@@ -76,13 +81,19 @@ def tile_function(source: Source, machine: Machine, taken: set[str]) -> tuple[li
     formulas = SizeFormulas(source)
     bypass_l2(functions, kernels, machine, formulas)
     in_place = in_place_pairs(tasks)
-    ordered = reads_after_writes(source.function, in_place)
+    has_strips = source is not written and not machine.is_chip
+    ordered = reads_after_writes(written.function, in_place)
     return functions, Program(
         name,
         tuple(replace(p, read=n in reads, written=n in writes) for n, p in enumerate(source.parameters)),
         tuple(names),
         tuple(
-            Workspace(_in_memory(buffer.element), formulas.of_index(room.elements * room.copies), buffer.contents)
+            Workspace(
+                _in_memory(buffer.element),
+                formulas.of_index(room.elements * room.copies),
+                buffer.contents,
+                formulas.of_index(room.elements) if has_strips and room.copies != ONE else None,
+            )
             for buffer, room in workspaces.items()
         ),
         in_place - ordered,

@@ -154,7 +154,8 @@ class _Reader:
         source = self.source
         match op:
             case pto_tensor.DimOp():
-                source.indices[op.result] = source.buffers[op.source].shape[op.axis]
+                buffer = source.buffers.get(op.source)
+                source.indices[op.result] = (source.shapes[op.source] if buffer is None else buffer.shape)[op.axis]
             case pto_tensor.RequireEqualOp():
                 pass
             case pto_tensor.ItemOp():

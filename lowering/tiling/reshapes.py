@@ -30,7 +30,7 @@ def source_index(
     `is_dense` says whether some axes of the source lie in memory as one, so that an index may overflow the last.
     """
     found, overflows = [ZERO] * len(source), False
-    for axes, source_axes in _groups(shape, source):
+    for axes, source_axes in axis_groups(shape, source):
         strides = dense_strides([shape[axis] for axis in axes])
         linear = sum((index[axis] * stride for axis, stride in zip(axes, strides, strict=True)), ZERO)
         if len(source_axes) > 1 and not is_dense(source_axes):
@@ -45,7 +45,7 @@ def source_index(
     return Found(tuple(found), overflows)
 
 
-def _groups(a: Shape, b: Shape) -> Iterator[tuple[list[int], list[int]]]:
+def axis_groups(a: Shape, b: Shape) -> Iterator[tuple[list[int], list[int]]]:
     """The shortest runs of axes of `a` and of `b` that hold the same elements, leaving out extents of 1."""
     left, right = ([axis for axis, extent in enumerate(shape) if extent != ONE] for shape in (a, b))
     ends = {count: end for end, count in enumerate(_counts(b, right), 1)}

@@ -11,12 +11,12 @@ from xdsl.rewriter import Rewriter
 
 from ptoc.dialects.pto import PORTABLE, arch_of
 from ptoc.dialects.pto.program import Program, add_programs
-from ptoc.lowering.tiling.cube.factors import round_factors
+from ptoc.dialects.pto_tensor import MatmulOp
 from ptoc.lowering.tiling.functions import tile_function
 from ptoc.lowering.tiling.long_reductions import split_long_reductions
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.reader import read_function
-from ptoc.lowering.tiling.source import tensor_functions
+from ptoc.lowering.tiling.source import Source, tensor_functions
 
 _HOSTS = {"cpu": Machine.cpu(), "interp": Machine.interpreter()}
 
@@ -39,11 +39,22 @@ class TileTensors(ModulePass):
         for function in functions:
             machine = Machine.ascend(arch_of(function)) if self.machine == "ascend" else _HOSTS[self.machine]
             split_long_reductions(function, machine)
-            if machine.is_chip:
-                round_factors(function)
-            source = read_function(function, for_chip=machine.is_chip)
-            stages, program = tile_function(source, machine, taken)
+            source = written = read_function(function, for_chip=machine.is_chip)
+            if any(isinstance(value.owner, MatmulOp) for value in source.shapes):
+                source = _with_products_prepared(source, machine)
+            stages, program = tile_function(source, written, machine, taken)
             Rewriter.replace_op(function, stages)
             programs.append(program)
         add_programs(op, programs)
         op.attributes[PORTABLE] = UnitAttr()
+
+
+def _with_products_prepared(source: Source, machine: Machine) -> Source:
+    from ptoc.lowering.tiling.cube.factors import round_factors
+    from ptoc.lowering.tiling.strips import in_strips
+
+    source = in_strips(source, machine)
+    if not machine.is_chip:
+        return source
+    round_factors(source.function)
+    return read_function(source.function, for_chip=True)

@@ -32,6 +32,9 @@ class Interface:
     def __str__(self) -> str:
         return f"{self.program.name}({', '.join(f'{p.name}: {self.describe(p)}' for p in self.program.parameters)})"
 
+    def for_blocks_at_once(self, count: int) -> "Interface":
+        return Interface(self.program.for_blocks_at_once(count), self.takes_tensors)
+
     def describe(self, parameter: Parameter) -> str:
         if not parameter.is_array:
             return str(parameter.type)

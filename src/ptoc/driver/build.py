@@ -82,7 +82,7 @@ def _build(module: ModuleOp, target: Target, entry: str) -> Kernel:
             from ptoc.runtime.interpreter import Interpreter
 
             lower(module, Stage.LOOPS, machine="interp")
-            return Kernel(interface_of(module, entry), target, Interpreter(module))
+            return Kernel(interface_of(module, entry).for_blocks_at_once(1), target, Interpreter(module))
         case "sim":
             from ptoc.runtime.simulator import Simulator
 

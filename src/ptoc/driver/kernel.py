@@ -126,4 +126,4 @@ class Kernel(Repeating):
             return self.executor.suitable_blocks(flat, self.interface.program.useful_blocks(flat))
         if not isinstance(blocks, Integral) or not 1 <= int(blocks) <= MAX_BLOCKS:
             raise ArgumentError(f"blocks must be an integer from 1 to {MAX_BLOCKS}, found {blocks!r}")
-        return int(blocks)
+        return min(int(blocks), self.interface.program.most_blocks or MAX_BLOCKS)

@@ -19,7 +19,7 @@ from ptoc.lowering.pipelines import Stage, lower
 from ptoc.runtime.cpu import Machine, NativeExecutor
 from ptoc.runtime.cpu.entry import SharedCode
 from ptoc.runtime.cpu.interrupts import POLL
-from ptoc.runtime.cpu.pool import Pool
+from ptoc.runtime.cpu.pool import Pool, thread_count
 
 
 def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine | None = None) -> Kernel:
@@ -28,6 +28,7 @@ def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine 
     key = ["cpu", machine.key, entry, to_text(module), repr([location_of(op) for op in module.walk()])]
     make = partial(_compile, module, entry, machine)
     interface, checks, is_bounded, code = pickle.loads(make() if _has_foreign_ops(module) else remembered(key, make))
+    interface = interface.for_blocks_at_once(thread_count())
     return Kernel(
         interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded, interface.takes_tensors)
     )
