@@ -107,7 +107,12 @@ class CoreState:
         if pipe in self.core.in_order:
             queue.finished[queue.number] = queue.issued
         self.log.run(pipe, work.op, work.cost)
-        return work.perform()
+        if Space.GM not in work.accesses:
+            return work.perform()
+        memory = self.global_memory
+        before, result = memory.bytes_loaded + memory.bytes_stored, work.perform()
+        self.log.bytes[work.op, pipe] += memory.bytes_loaded + memory.bytes_stored - before
+        return result
 
     def in_turn(self, pipe: Pipe, action: Callable[[], object]) -> None:
         """Calls `action` once `pipe` has got past the waits that it has been given."""

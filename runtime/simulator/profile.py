@@ -1,14 +1,16 @@
 """What the model measured of a run."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
 
-from ptoc.dialects.locations import location_of
 from ptoc.dialects.pto import Arch, Pipe, arch_of
 from ptoc.dialects.pto.chips import chip_of
 from ptoc.dialects.pto.mixed import kernel_name
@@ -16,12 +18,22 @@ from ptoc.errors import PtoError
 from ptoc.files import replacing
 from ptoc.runtime.simulator.bound import Bound, bound_of
 from ptoc.runtime.simulator.costs import rates_of
+from ptoc.runtime.simulator.profile_text import UNKNOWN, Line, headline, line_of, report, shown, verdict
 from ptoc.runtime.simulator.shared_memory import SharedMemory
 from ptoc.runtime.simulator.timeline import Bar, to_perfetto, to_svg
-from ptoc.runtime.simulator.timing import Log, Span, time_launch
+from ptoc.runtime.simulator.timing import Log, Span, lane_name, time_launch
 
 _ROUNDING = 1e-6
 _GROUP_NAMES = ("cube", "vector 0", "vector 1")
+
+
+class LineCost(NamedTuple):
+    """What one line of the source cost on one pipe."""
+
+    line: Line
+    lane: str
+    cycles: int
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class Profile:
     hbm_bytes: int
     """What L2 did not serve or keep, of both."""
     bound: Bound
+    costs: Sequence[LineCost] = field(repr=False)
     spans: Sequence[Span] = field(repr=False)
 
     @staticmethod
@@ -54,14 +67,13 @@ class Profile:
         spans, elapsed, starting = list[Span](), 0.0, 0.0
         lanes: dict[tuple[str, Pipe], float] = {}
         for blocks in launches:
-            names = _GROUP_NAMES if len(blocks[0]) > 1 else [""]
-            cores = time_launch(list(chain(*blocks)), memory, elapsed)
+            names = _names(blocks[0])
+            cores = time_launch(list(chain(*blocks)), names, memory, elapsed)
             starting += rates.of_launch(len(cores) / len(names) / cores[0].core.count)
             slowest = max(range(len(cores)), key=lambda index: cores[index].end)
             group = list(zip(names, cores[slowest - slowest % len(names) :], strict=False))
             lanes |= {(name, pipe): 0 for name, timeline in group for pipe in timeline.core.pipes}
-            named = (span._replace(core=name) for name, timeline in group for span in timeline.spans)
-            spans += sorted(named, key=lambda span: span.start)
+            spans += sorted((span for _, timeline in group for span in timeline.spans), key=lambda span: span.start)
             elapsed = max(elapsed, cores[slowest].end)
         for span in spans:
             lanes[span.core, span.pipe] += span.end - span.start
@@ -75,11 +87,12 @@ class Profile:
             cycles=math.ceil(elapsed - _ROUNDING),
             launch_microseconds=starting,
             pipe_cycles={pipe.name: alone.get(pipe, 0) + cycles for pipe, cycles in in_groups.items()},
-            lane_cycles={_lane_name(*lane): cycles for lane, cycles in busy.items()},
+            lane_cycles={lane_name(*lane): cycles for lane, cycles in busy.items()},
             bytes_loaded=loaded,
             bytes_stored=stored,
             hbm_bytes=memory.hbm_bytes,
             bound=bound_of(rates, memory.least_bytes, chain(*chain(*launches))),
+            costs=_costs(spans, launches),
             spans=spans,
         )
 
@@ -100,44 +113,62 @@ class Profile:
 
     def utilisation(self, pipe: str) -> float:
         """The share of the cycles in which `pipe` was busy."""
-        return self._share(self.pipe_cycles[pipe])
+        return self.share(self.pipe_cycles[pipe])
+
+    def share(self, cycles: int) -> float:
+        return cycles / (self.cycles or 1)
+
+    @property
+    def lines(self) -> dict[Line, int]:
+        """The cycles for which each (file, line) kept pipes busy. Pipes overlap, so they may add up to more than `cycles`."""
+        totals = Counter[Line]()
+        for cost in self.costs:
+            totals[cost.line] += cost.cycles
+        return {line: cycles for line, cycles in sorted(totals.items()) if line != UNKNOWN}
 
     def __str__(self) -> str:
-        lanes, width = self.lane_cycles.items(), max(map(len, self.lane_cycles)) + 1
-        pipes = (f"  {lane:<{width}}{busy:>13,} busy {self._share(busy):>5.0%}" for lane, busy in lanes)
-        moved = f"  {self.bytes_loaded:,} bytes loaded and {self.bytes_stored:,} stored, on {self.blocks} block(s)"
-        bound = (
-            f"  at the chip's peak, the least bytes take {self.bound.memory:,.2f} us "
-            f"and the least arithmetic {self.bound.arithmetic:,.2f}"
-        )
-        return "\n".join([self._headline(), *pipes, moved, bound])
+        return report(self)
+
+    def _repr_svg_(self) -> str:
+        """A notebook shows the timeline."""
+        names = [f"{lane} {self.share(busy):.0%}" for lane, busy in self.lane_cycles.items()]
+        return to_svg(f"{headline(self)}. {verdict(self)}", names, self._bars(), self.cycles)
 
     def save(self, path: Path | str) -> None:
         """Writes the slowest block's timeline: a picture for `.svg`, or a Perfetto trace for `.json`."""
-        pipes = list(self.lane_cycles)
-        bars = [
-            Bar(op.name, location_of(op), pipes.index(_lane_name(core, pipe)), start, end)
-            for op, pipe, start, end, core in self.spans
-        ]
-        lanes = [f"{lane} {self._share(busy):.0%}" for lane, busy in self.lane_cycles.items()]
         match Path(path).suffix.lower():
             case ".svg":
-                text = to_svg(self._headline(), lanes, bars, self.cycles)
+                text = self._repr_svg_()
             case ".json":
-                text = to_perfetto(self._headline(), pipes, bars, chip_of(self.arch).rates.clock_hz)
+                clock = chip_of(self.arch).rates.clock_hz
+                text = to_perfetto(headline(self), list(self.lane_cycles), self._bars(), self.cycles, clock)
             case _:
                 raise PtoError(f"cannot save a timeline as '{path}': expected a name that ends in .svg or .json")
         with replacing(path) as stream:
             stream.write(text.encode())
 
-    def _share(self, busy: int) -> float:
-        return busy / (self.cycles or 1)
+    def _bars(self) -> list[list[Bar]]:
+        lanes: dict[str, list[Bar]] = {lane: [] for lane in self.lane_cycles}
+        source = cache(lambda op: shown(line_of(op)))
+        for span in self.spans:
+            bars = lanes[span.lane]
+            if (wait := span.wait) is not None:
+                bars.append(Bar(wait.op.name, source(wait.op), wait.since, span.start, wait.lane))
+            bars.append(Bar(span.op.name, source(span.op), span.start, span.end))
+        return list(lanes.values())
 
-    def _headline(self) -> str:
-        time = f"{self.cycles:,} modelled cycles, {self.microseconds:,.2f} us with the launch"
-        distance = f", {self.times_bound:,.2f} times its {self.bound.kind} bound" if self.bound.microseconds else ""
-        return f"{self.kernel} on {self.arch}: {time}{distance}"
+
+def _costs(spans: Sequence[Span], launches: Sequence[Sequence[Sequence[Log]]]) -> list[LineCost]:
+    line = cache(line_of)
+    cycles, moved = defaultdict[tuple[Line, str], float](float), Counter[tuple[Line, str]]()
+    for span in spans:
+        cycles[line(span.op), span.lane] += span.end - span.start
+    for block in chain(*launches):
+        for name, log in zip(_names(block), block, strict=True):
+            for (op, pipe), count in log.bytes.items():
+                moved[line(op), lane_name(name, pipe)] += count
+    return [LineCost(*key, round(cycles[key]), moved[key]) for key in sorted({*cycles, *moved})]
 
 
-def _lane_name(core: str, pipe: Pipe) -> str:
-    return f"{core} {pipe.name}".lstrip()
+def _names(block: Sequence[Log]) -> Sequence[str]:
+    return _GROUP_NAMES if len(block) > 1 else [""]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, cycle
 from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
@@ -25,11 +25,21 @@ class Cost(NamedTuple):
 class Moment:
     """A time that is not known until the launch is timed."""
 
-    __slots__ = ("time", "waiting")
+    __slots__ = ("after", "time", "waiting")
 
     def __init__(self) -> None:
         self.time: float | None = None
+        self.after: Span | None = None
+        """The op whose end decided it."""
         self.waiting: list[_Player] = []
+
+
+class Wait(NamedTuple):
+    """A pipe stood idle from `since`, for want of an op on `lane`."""
+
+    since: float
+    op: Operation
+    lane: str
 
 
 class Span(NamedTuple):
@@ -39,8 +49,18 @@ class Span(NamedTuple):
     pipe: Pipe
     start: float
     end: float
-    core: str = ""
+    core: str
     """Which core of its group, in a mixed kernel."""
+    wait: Wait | None
+    """What came just before it."""
+
+    @property
+    def lane(self) -> str:
+        return lane_name(self.core, self.pipe)
+
+
+def lane_name(core: str, pipe: Pipe) -> str:
+    return f"{core} {pipe.name}" if core else pipe.name
 
 
 class _Run(NamedTuple):
@@ -66,6 +86,8 @@ class Log:
         self.core = core
         self.steps: dict[Pipe, list[_Step]] = {pipe: [] for pipe in core.pipes}
         self.arithmetic: defaultdict[Operation, float] = defaultdict(float)
+        self.bytes: defaultdict[tuple[Operation, Pipe], int] = defaultdict(int)
+        """To and from global memory."""
         self._scalar, self._copying = self.steps[Pipe.S], set[Pipe]()
         self._followed = dict.fromkeys(core.pipes, 0)
 
@@ -114,8 +136,11 @@ class Timeline(NamedTuple):
         return max((span.end for span in self.spans), default=0)
 
 
-def time_launch(logs: Sequence[Log], memory: SharedMemory, start: float) -> list[Timeline]:
-    """Blocks are dealt to the cores of their kind in turn, and each waits for the end of its core's last one."""
+def time_launch(logs: Sequence[Log], names: Sequence[str], memory: SharedMemory, start: float) -> list[Timeline]:
+    """Blocks are dealt to the cores of their kind in turn, and each waits for the end of its core's last one.
+
+    `names` are those of a block's cores.
+    """
     turns: defaultdict[Core, Iterator[int]] = defaultdict(count)
     cores: dict[tuple[Core, int], dict[Pipe, list[_Step]]] = {}
     for log in logs:
@@ -127,8 +152,8 @@ def time_launch(logs: Sequence[Log], memory: SharedMemory, start: float) -> list
 
     timelines = [Timeline(core, []) for core, _ in cores]
     ready: list[_Player] = []
-    for timeline, pipes in zip(timelines, cores.values(), strict=True):
-        ready += [_play(pipe, steps, start, memory, timeline.spans, ready) for pipe, steps in pipes.items()]
+    for timeline, pipes, name in zip(timelines, cores.values(), cycle(names), strict=False):
+        ready += [_play(name, pipe, steps, start, memory, timeline.spans, ready) for pipe, steps in pipes.items()]
     ready.reverse()
     copies: list[tuple[float, int, _Player]] = []
     arrivals = count()
@@ -142,17 +167,25 @@ def time_launch(logs: Sequence[Log], memory: SharedMemory, start: float) -> list
 
 
 def _play(
-    pipe: Pipe, steps: Sequence[_Step], start: float, memory: SharedMemory, spans: list[Span], ready: list[_Player]
+    core: str,
+    pipe: Pipe,
+    steps: Sequence[_Step],
+    start: float,
+    memory: SharedMemory,
+    spans: list[Span],
+    ready: list[_Player],
 ) -> _Player:
     """A pipe is free for its next copy before the last one is done."""
-    free = done = start
+    free = done = idle_since = start
+    last: Span | None = None  # the op that the pipe has last run or stood idle for
     for step in steps:
         if isinstance(step, Moment):
             if step.time is None:
                 yield step
-            free = max(free, step.time or 0)
+            if (time := step.time or 0) > free:
+                free, last = time, step.after if time > done else last
         elif isinstance(step, _Signal):
-            step.moment.time = max(free, done) + step.delay
+            step.moment.time, step.moment.after = max(free, done) + step.delay, last
             ready += step.moment.waiting
         else:
             op, (cycles, traffic, _) = step
@@ -163,4 +196,6 @@ def _play(
             else:
                 arrival = free = free + cycles
             done = max(done, arrival)
-            spans.append(Span(op, pipe, busy_from, done))
+            wait = Wait(idle_since, last.op, last.lane) if busy_from > idle_since and last else None
+            spans.append(last := Span(op, pipe, busy_from, done, core, wait))
+            idle_since = max(free, done)

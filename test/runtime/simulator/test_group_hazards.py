@@ -233,4 +233,4 @@ def test_the_timeline_has_the_pipes_of_all_three_cores(tmp_path):
     profile.save(trace := tmp_path / "timeline.json")
     events = json.loads(trace.read_text())["traceEvents"]
     lanes = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
-    assert [lanes[event["tid"]] for event in events if event["name"] == "pto.tadd"].count("vector 1 V") == 5
+    assert [lanes[event["tid"]] for event in events if event["name"].startswith("pto.tadd ")].count("vector 1 V") == 5

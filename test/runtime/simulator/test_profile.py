@@ -48,8 +48,10 @@ def test_the_pipes_of_a_loop_overlap():
 
 def test_a_perfetto_trace_has_a_slice_for_each_op(tmp_path):
     profile(3).save(tmp_path / "trace.json")
-    slices = [event for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
-    assert sorted(event["name"] for event in slices) == sorted(["pto.tload", "pto.texp", "pto.tstore"] * 3)
+    slices = [
+        event for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if event.get("cat") == "op"
+    ]
+    assert sorted(event["name"].split()[0] for event in slices) == sorted(["pto.tload", "pto.texp", "pto.tstore"] * 3)
 
 
 def test_names_in_a_picture_stay_text(tmp_path):
