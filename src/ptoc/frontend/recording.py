@@ -174,8 +174,14 @@ def _declared(tensor: Tensor, name: str) -> tuple[TensorType, dict[str, int]]:
         raise error(f"'{name}' has {len(axes)} axes, and a tensor has at most {MAX_RANK}")
     example = [_TYPICAL_SIZE] * len(axes) if tensor.source is None else tensor.source.shape
     sizes = {axis: size for axis, size in zip(axes, example, strict=True) if isinstance(axis, str)}
-    axes = tuple(axis if isinstance(axis, str) else as_shape([axis], f"the shape of '{name}'")[0] for axis in axes)
-    return TensorType(tensor.declaration.element or ElementType.F32, axes, None), sizes
+    shape = tuple(axis if isinstance(axis, str) else _static(axis, name) for axis in axes)
+    return TensorType(tensor.declaration.element or ElementType.F32, shape, None), sizes
+
+
+def _static(axis: object, name: str) -> int:
+    if not isinstance(size := as_shape([axis], f"the shape of '{name}'")[0], int):
+        raise error(f"an axis of '{name}' must be a size, -1 or one named size, but is {size}")
+    return size
 
 
 def _add(trace: Trace, name: str, type: TensorType, sizes: Mapping[str, int]) -> tuple[_Parameter, Storage]:

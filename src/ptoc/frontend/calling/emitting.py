@@ -128,7 +128,8 @@ def _require(module: ModuleOp, call: Call, equations: list[tuple[Size, Size]]) -
                 indices.bind(algebra.variable(axis), scope.builder().insert(DimOp(parameter, at)).result)
     for sides in equations:
         builder = scope.builder()
-        builder.insert(RequireEqualOp(*(builder.index(indices.index(side, scope)) for side in sides)))
+        left, right = (builder.index(indices.index(side, scope)) for side in sides)
+        builder.insert(RequireEqualOp(left, right))
     for op in scope.block.ops:
         op.location = function.location
     Rewriter.inline_block(scope.block, InsertPoint.at_start(function.body.block))

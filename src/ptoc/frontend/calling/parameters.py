@@ -189,9 +189,13 @@ def _axis_name(axis: object) -> str | None:
     return str(axis) if isinstance(axis, SymbolicScalar) and axis.is_symbol() else None
 
 
+def _is_tensor(value: object) -> bool:
+    return is_array(value) or (isinstance(value, Tensor) and value.source is not None)
+
+
 def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> Any:
     """`value` with each array in it changed. A container that holds none is not copied."""
-    if is_array(value) or (isinstance(value, Tensor) and value.source is not None):
+    if _is_tensor(value):
         return change(path, value)
     is_mapping = isinstance(cast(object, value), dict)
     if not is_mapping and items_of(value) is None:
