@@ -1,6 +1,6 @@
 """What emitted source takes for granted about its arguments, as a comment for its header.
 
-ptoc checks all of it when it runs a kernel itself. Whoever calls the source has to.
+ptoc checks all of it when it runs a kernel itself, and so does a kernel's entry. Whoever calls a launcher has to.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import Final
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ptoc.dialects.pto.program import Argument, Formula, Program, Size, dimensions_of, programs_of
+from ptoc.dialects.pto.program import Argument, Formula, Program, Size, SizeCheck, dimensions_of, programs_of
 
 _BYTES_IN_A_LINE: Final = 16
 _INFIX: Final = {"add": "+", "mul": "*", "div": "//"}
@@ -21,23 +21,33 @@ def calling_rules(module: ModuleOp, mark: str) -> str:
     rules = [rule for program in programs_of(module).values() for rule in _rules(program)]
     text = rules or ["Memory that a kernel writes through one argument may not overlap that of another."]
     indents = {"initial_indent": f"{mark} ", "subsequent_indent": f"{mark}     "}
-    # Names come from the user's IR, and must not end the comment or continue it.
-    return "\n".join(textwrap.fill(re.sub(r"[^ -~]|\\", "?", rule), 120, **indents) for rule in text)  # pyright: ignore[reportArgumentType]
+    return "\n".join(textwrap.fill(printable(rule), 120, **indents) for rule in text)  # pyright: ignore[reportArgumentType]
 
 
 def constants(module: ModuleOp) -> list[str]:
     """The C definition of each table, in host memory. Whoever calls the source copies it to the device once."""
     return [
-        f'extern "C" const unsigned char {_constant_name(program, position)}[{len(data)}] = {{\n{_listed(data)}\n}};'
+        f'extern "C" const unsigned char {constant_name(program, position)}[{len(data)}] = {{\n{_listed(data)}\n}};'
         for program in programs_of(module).values()
         for position, workspace in enumerate(program.workspaces)
         if (data := workspace.contents) is not None
     ]
 
 
-def _constant_name(program: Program, position: int) -> str:
-    name = re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], program.name.encode()).decode()
-    return f"constant{position}_{name}"
+def constant_name(program: Program, position: int) -> str:
+    from ptoc.dialects.ascendc.launcher import escaped  # the cpu target has no other use for that dialect
+
+    return f"constant{position}_{escaped(program.name)}"
+
+
+def printable(text: str) -> str:
+    """Names come from the user's IR, and must not end a comment or continue it."""
+    return re.sub(r"[^ -~]|\\", "?", text)
+
+
+def condition_text(check: SizeCheck, names: Mapping[Size, str]) -> str:
+    when = "" if check.when == 1 else f" if {_text(check.when, names)} > 0"
+    return _equation(check.found, check.expected, names) + when
 
 
 def _listed(data: bytes) -> str:
@@ -54,12 +64,11 @@ def _rules(program: Program) -> Iterator[str]:
     for position, workspace in enumerate(program.workspaces):
         if workspace.contents is not None:
             subject = f"Workspace {position} of {program.name}, counting from 0,"
-            yield f"{subject} has to hold the {len(workspace.contents)} bytes of {_constant_name(program, position)}."
+            yield f"{subject} has to hold the {len(workspace.contents)} bytes of {constant_name(program, position)}."
     names: dict[Size, str] = {Argument(at): parameter.name for at, parameter in enumerate(parameters)}
     names |= {size: f"{parameters[at].name}.shape[{axis}]" for size, (at, axis) in dimensions_of(parameters).items()}
     for check in program.checks:
-        when = "" if check.when == 1 else f" if {_text(check.when, names)} > 0"
-        yield f"{program.name} needs {_equation(check.found, check.expected, names)}{when}."
+        yield f"{program.name} needs {condition_text(check, names)}."
 
 
 def _equation(found: Size, expected: Size, names: Mapping[Size, str]) -> str:

@@ -53,14 +53,15 @@ def joins_blocks(functions: Iterable[FuncOp]) -> bool:
 
 
 def launcher_of(function: FuncOp) -> Launcher:
-    """The launcher of a function at the tile level or below, or of the mixed kernel that it is a half of.
-
-    In its name, other bytes than C's are spelled `_xHH`.
-    """
+    """The launcher of a function at the tile level or below, or of the mixed kernel that it is a half of."""
     if not is_launchable(function):
         raise error_at(function, "only a function of pointers and scalars, with a body and no results, can be launched")
-    name = re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], launch_name(function).encode()).decode()
-    return Launcher(f"launch_{name}", tuple(map(_ctype, function.function_type.inputs)))
+    return Launcher(f"launch_{escaped(launch_name(function))}", tuple(map(_ctype, function.function_type.inputs)))
+
+
+def escaped(name: str) -> str:
+    """As a part of a symbol, where other bytes than C's are spelled `_xHH`."""
+    return re.sub(rb"\W", lambda found: b"_x%02X" % found[0][0], name.encode()).decode()
 
 
 def _ctype(type: Attribute) -> Any:

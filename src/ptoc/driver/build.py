@@ -22,7 +22,7 @@ from ptoc.lowering.pipelines import Stage, lower, stage_of
 def build(source: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
     """The kernel for the function `entry` of a verified module. The kernel keeps the module, which must not change."""
     with reporting_stack_overflow():
-        module, entry = _prepared(source, target, entry)
+        module, entry = prepared(source, target, entry)
         # Tiling and fusion have already relied on distinct parameters, so what they wrote cannot be merged.
         if entry in programs_of(module):
             return _build_checked(module, target, entry)
@@ -40,7 +40,7 @@ def _for_distinct_arrays(kernel: Kernel) -> Kernel:
     )
 
 
-def _prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[ModuleOp, str]:
+def prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[ModuleOp, str]:
     """A copy that holds only what the entry needs, and the entry's name."""
     module = source.clone()
     if target.arch is not None:
@@ -56,7 +56,7 @@ def _prepared(source: ModuleOp, target: Target, entry: str | None) -> tuple[Modu
 
 def _build_merged(source: ModuleOp, target: Target, entry: str, merges: Merges) -> Kernel:
     with reporting_stack_overflow():
-        module = lower(_prepared(source, target, entry)[0], Stage.TENSOR)
+        module = lower(prepared(source, target, entry)[0], Stage.TENSOR)
         for function in functions_for(module, entry):
             merge_parameters(function, merges)
         return _build_checked(module, target, entry)

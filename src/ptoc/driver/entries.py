@@ -46,7 +46,14 @@ def functions_for(module: ModuleOp, name: str) -> Sequence[FuncOp]:
 
 
 def choose_entry(module: ModuleOp, name: str | None) -> str:
-    """`name`, or the only kernel that could be meant. Either half of a pair stands for the pair."""
+    """`name`, or the only kernel that could be meant."""
+    if len(candidates := likely_entries(module, name)) > 1:
+        raise error_at(module, f"name the entry to run: there are {_listed(candidates)}")
+    return candidates[0]
+
+
+def likely_entries(module: ModuleOp, name: str | None = None) -> list[str]:
+    """The kernel called `name`, or all that could be meant. Either half of a pair stands for the pair."""
     programs, functions = programs_of(module), functions_of(module)
     stages = {stage for program in programs.values() for stage in program.stages}
     pairs = pairs_of(module)
@@ -61,7 +68,7 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
                 raise cast(UnreadOp, function).reason
         if name not in (known := [*programs, *others]):
             raise error_at(module, f"there is no function @{name}; the functions are {_listed(known)}")
-        return name
+        return [name]
     drivers = {key for key, function in others.items() if is_driver(function) and not is_tile_function(function)}
     called = {callee for key, function in functions.items() if key not in drivers for callee in _callees(function)}
     roots = {key: function for key, function in others.items() if key not in called and key not in drivers}
@@ -73,9 +80,7 @@ def choose_entry(module: ModuleOp, name: str | None) -> str:
     candidates = [key for key in candidates if key in programs or not _is_for_cube(others[key])] or candidates
     if not candidates:
         raise error_at(module, "there is no function to run")
-    if len(candidates) > 1:
-        raise error_at(module, f"name the entry to run: there are {_listed(candidates)}")
-    return candidates[0]
+    return candidates
 
 
 def prepare_entry(module: ModuleOp, entry: str) -> None:

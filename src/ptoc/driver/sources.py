@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Final
 
 from xdsl.dialects.builtin import ModuleOp
@@ -49,6 +50,13 @@ def emit(module: ModuleOp, to: str, arch: Arch | str | None = None) -> str:
     if to not in _LEVELS:
         raise PtoError(f"cannot emit '{to}': expected one of {', '.join([*_LEVELS, *EMITTERS])}")
     return to_text(lower(module, to, arch))
+
+
+def export(module: ModuleOp, folder: Path, arch: Arch | None = None) -> list[Path]:
+    """Writes a CMakeLists.txt, and NAME.asc, NAME.h and NAME_torch.cpp for each kernel. `module` is not changed."""
+    from ptoc.driver.exporting import write_kernels
+
+    return write_kernels(module, folder, arch)
 
 
 def _is_file_name(text: str) -> bool:

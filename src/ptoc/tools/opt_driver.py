@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from io import BytesIO
+from pathlib import Path
 from typing import IO
 
 from xdsl.dialects.builtin import ModuleOp
@@ -20,6 +21,7 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_ptoas_rules
+from ptoc.driver import export
 from ptoc.errors import Note, PtoError, showing_source
 from ptoc.files import replacing
 from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower, stage_of
@@ -65,6 +67,11 @@ class PtoOpt(xDSLOptMain):
             help="level3 requires an address on every tile; the others forbid one",
         )
         chip.add_argument("--emit", choices=["mlir", *EMITTERS], default="mlir", help="what to print; default: mlir")
+        chip.add_argument(
+            "--export",
+            metavar="DIR",
+            help="write each kernel's source, C header and torch operator, for CMake",
+        )
         super().register_all_arguments(arg_parser)
         for action in arg_parser._actions:
             action.help = _HELP.get(action.dest, action.help)
@@ -80,6 +87,8 @@ class PtoOpt(xDSLOptMain):
         flagged = self.args.stage
         if flagged not in (None, Stage.TILES) and (flagged is Stage.LOOPS) != (self._stage() is Stage.LOOPS):
             raise UsageError(f"--emit {self.args.emit} cannot follow a lowering to {flagged} IR")
+        if self.args.export is not None:
+            self._check_export()
         name = "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
         text = decode(sys.stdin.buffer, name) if name == "<stdin>" else read_text(name)
         try:
@@ -94,6 +103,18 @@ class PtoOpt(xDSLOptMain):
             with replacing(self.args.output_file) as stream:
                 stream.write(output.encode())
         return FAULT if self.args.shrink else SUCCESS
+
+    def _check_export(self) -> None:
+        conflicts = {
+            "--emit": self.args.emit != "mlir",
+            "-o": self.args.output_file is not None,
+            "--lower-to-loops": self.args.stage is Stage.LOOPS,
+            "--split-input-file": self.args.split_input_file,
+        }
+        if given := [flag for flag, is_given in conflicts.items() if is_given]:
+            raise UsageError(f"--export writes a folder for the chip, and cannot be combined with {given[0]}")
+        if not self.args.export:
+            raise UsageError("--export needs the name of a folder")
 
     def _chunks(self, text: str) -> Iterator[str]:
         lines_before = 0
@@ -140,6 +161,9 @@ class PtoOpt(xDSLOptMain):
                 raise error_at(module, f"{each.name}: {error}") from None
             self._observe(each, module)
             self._verify(module)
+        if self.args.export is not None:  # which runs every stage itself
+            export(module, Path(self.args.export))
+            return ""
         if (stage := self._stage()) is not None:
             lower(module, stage, context=self.ctx, after_each=self._observe)
             self._verify(module)
