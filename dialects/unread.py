@@ -10,7 +10,8 @@ from typing import Any, Final, cast
 
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, OpTraits, Region
+from xdsl.ir import Operation, Region
+from xdsl.irdl import traits_def
 from xdsl.printer import Printer
 
 from ptoc.dialects.locations import error_at, to_attribute
@@ -161,4 +162,5 @@ def _declaration(function: str) -> str:
 
 @cache
 def _named(name: str, *bases: type[Any]) -> type[Operation]:
-    return type("UnreadOp", bases, {"name": name, **({} if FuncOp in bases else {"traits": OpTraits(set())})})
+    members: dict[str, Any] = {"name": name} | ({} if FuncOp in bases else {"traits": traits_def()})
+    return cast(Any, type("UnreadOp", bases, members))

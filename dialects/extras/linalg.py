@@ -1,6 +1,7 @@
 """The ops of `linalg` that xDSL lacks, or reads in only some of their spellings."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Final, Self
 
 from xdsl.dialects.builtin import (
@@ -84,7 +85,7 @@ class MapOp(IRDLOperation):
         if payload is None:
             body = _parse_body(parser)
         else:
-            body = region_of([*inputs, *outputs], lambda block, *x: payload(block, x[:-1], x[-1].type))
+            body = region_of([*inputs, *outputs], partial(_applied, payload, False))
             body.block.erase_arg(body.block.args[-1])
         results = _tensor_types(outputs)
         return cls.build(operands=[inputs, outputs], result_types=[results], regions=[body], attributes=attributes)
@@ -115,7 +116,7 @@ class ReduceOp(IRDLOperation):
         if payload is None:
             body = _parse_body(parser)
         else:
-            body = region_of([*inputs, *outputs], lambda block, *x: payload(block, [x[-1], *x[:-1]], x[-1].type))
+            body = region_of([*inputs, *outputs], partial(_applied, payload, True))
         return cls.build(
             operands=[inputs, outputs],
             result_types=[_tensor_types(outputs)],
@@ -154,6 +155,11 @@ def _parse_payload(parser: Parser) -> Body | None:
         return added(block, op.create(operands=operands, result_types=[type], properties=properties))
 
     return payload
+
+
+def _applied(payload: Body, takes_output: bool, block: Block, *elements: SSAValue) -> SSAValue:
+    *inputs, out = elements
+    return payload(block, [out, *inputs] if takes_output else inputs, out.type)
 
 
 def _parse_body(parser: Parser) -> Region:

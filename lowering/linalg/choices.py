@@ -19,7 +19,7 @@ from ptoc.dialects.building import constant_of
 from ptoc.lowering.linalg.formulas import predicate_of
 from ptoc.lowering.linalg.updates import Updates
 
-_LOGIC: Final = {"arith.andi": operator.and_, "arith.ori": operator.or_, "arith.xori": operator.xor}
+_LOGIC: Final = {"arith.andi": bool.__and__, "arith.ori": bool.__or__, "arith.xori": bool.__xor__}
 _EXTREMES: Final = {f"arith.{side}{kind}" for side in ("max", "min") for kind in ("imumf", "numf", "si")}
 _MOST_OPS: Final = 64
 

@@ -1,5 +1,6 @@
 """Constants and globals. A table becomes a buffer, and a splat takes no memory."""
 
+from collections.abc import Iterator
 from typing import Any, Final, cast
 
 from xdsl.dialects import arith, memref
@@ -43,10 +44,10 @@ def _poison(c: Converter, op: Operation) -> SSAValue:
 
 
 def _tensor(c: Converter, value: Attribute | None) -> SSAValue:
-    if not isinstance(value, DenseIntOrFPElementsAttr) or value.type.name != TensorType.name:
-        raise VerifyException("expected a number, or a dense tensor")
     literal = cast(DenseIntOrFPElementsAttr[Any], value)
-    type, data, numbers = literal.get_element_type(), literal.data.data, literal.iter_values()
+    if not isinstance(value, DenseIntOrFPElementsAttr) or literal.type.name != TensorType.name:
+        raise VerifyException("expected a number, or a dense tensor")
+    type, data, numbers = literal.get_element_type(), literal.data.data, cast(Iterator[float], literal.iter_values())
     if data[type.compile_time_size :] == data[: -type.compile_time_size]:  # by their bytes, since -0.0 == 0.0
         return filled(c, next(numbers, 0), type, literal.get_shape())
     result = c.memory.load(c.memory.whole(_table(c, literal)))
@@ -56,7 +57,7 @@ def _tensor(c: Converter, value: Attribute | None) -> SSAValue:
 
 
 def _table(c: Converter, literal: DenseIntOrFPElementsAttr[Any]) -> SSAValue:
-    type = TensorType(element_type(literal.type, holding_doubles=False).ir, literal.get_shape())
+    type: Any = TensorType(element_type(literal.type, holding_doubles=False).ir, literal.get_shape())
     return c.b.pure(pto_tensor.ConstantOp(DenseIntOrFPElementsAttr(type, literal.data)))
 
 

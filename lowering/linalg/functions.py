@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Final, cast
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr, TensorType, UnrankedMemRefType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr, TensorType, UnrankedMemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -69,12 +69,8 @@ def _buffer_type(type: Attribute) -> MemRefType:
         raise VerifyException(f"a kernel cannot take or give a {type}")
     shape = [DYNAMIC_INDEX] if type.name == UnrankedMemRefType.name else stated_shape(cast(Any, type))
     check_shape(shape)
-    layout = getattr(cast(Any, type), "layout", None)
-    return MemRefType(
-        element_type(cast(Any, type), holding_doubles=False).ir,
-        shape,
-        *[layout][: isinstance(layout, StridedLayoutAttr)],
-    )
+    element, layout = element_type(cast(Any, type), holding_doubles=False), getattr(cast(Any, type), "layout", None)
+    return MemRefType(element.ir, shape, layout if isinstance(layout, StridedLayoutAttr) else NoneAttr())
 
 
 def _result_type(type: Attribute) -> MemRefType:

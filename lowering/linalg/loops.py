@@ -85,7 +85,7 @@ class Loop:
         """A tensor's buffer, an integer, or the offsets of a view."""
         if isinstance(value, View):
             return [self._integer(self._c.b.index(offset)) for offset in value.window.offsets]
-        is_integer = isinstance(value.type, IndexType | IntegerType) and value.type != i1
+        is_integer = value.type != i1 and isinstance(value.type, IndexType | IntegerType)
         return self._integer(value) if is_integer else self._c.memory.taken(value)
 
     def _integer(self, first: SSAValue) -> _Integer:

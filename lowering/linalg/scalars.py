@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Hashable
 from contextlib import contextmanager
-from typing import Final
+from typing import Final, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, LocationAttr, i64
@@ -73,8 +73,8 @@ class Scalars(Builder):
             return value
         if (known := constant_of(value)) is not None:
             return self.constant(known, to)
-        if isinstance(cast := value.owner, arith.IndexCastOp) and cast.input.type == to and value.type in (INDEX, i64):
-            return cast.input
+        if isinstance(op := value.owner, arith.IndexCastOp) and op.input.type == to and value.type in (INDEX, i64):
+            return op.input
         return self.pure(arith.IndexCastOp(value, to))
 
     def compare(self, predicate: Predicate, a: Index, b: Index) -> bool | SSAValue:
@@ -95,5 +95,5 @@ class Scalars(Builder):
             return self.insert(op)
 
 
-def _block_of(value: SSAValue) -> Block | None:
-    return owner if isinstance(owner := value.owner, Block) else owner.parent
+def _block_of(value: SSAValue) -> Block:
+    return owner if isinstance(owner := value.owner, Block) else cast(Block, owner.parent)

@@ -104,7 +104,7 @@ class _Structured:
             self._yielded[n] in updates.dependent for n in needed if n not in reducing
         ):
             return None
-        loops = next(filter(None, self._ignored), [])
+        loops = next(filter(None, self._ignored), list[int]())
         self._bind_operands(range(self._first))
         self._bind_operands(range(self._first, len(arguments)), even_if_unused=bool(reducing))
         others = [reducing[n] for n in needed if n in reducing and updates.terms(reducing[n]) is None]
