@@ -1,5 +1,6 @@
 """What xDSL lacks of `affine`."""
 
+from functools import partial
 from typing import Any, Final, Self
 
 from xdsl.dialects import affine
@@ -36,7 +37,12 @@ class _IfOp(affine.IfOp):
     @classmethod
     def parse(cls, parser: Parser) -> Any:
         condition, operands = parser.parse_attribute(), parse_indices(parser)
-        operands += parser.parse_optional_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_operand) or ()
+        operands += (
+            parser.parse_optional_comma_separated_list(
+                Parser.Delimiter.SQUARE, partial(parser.parse_operand, IndexType())
+            )
+            or ()
+        )
         types, arms = parse_result_types(parser), [terminated(parser.parse_region([]), affine.YieldOp.get())]
         has_else = parser.parse_optional_keyword("else") is not None
         arms.append(terminated(parser.parse_region([]), affine.YieldOp.get()) if has_else else Region())
@@ -85,7 +91,7 @@ class LinearizeIndexOp(IRDLOperation):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         disjoint = None if parser.parse_optional_keyword("disjoint") is None else UnitAttr()
-        digits = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_operand)
+        digits = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, partial(parser.parse_operand, IndexType()))
         dynamic, static, attributes = _parse_basis(parser, "by")
         return cls.build(
             operands=[digits, dynamic],

@@ -18,7 +18,7 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.traits import IsTerminator, NoTerminator
 
 from ptoc.dialects.extras.syntax import (
@@ -40,10 +40,10 @@ class _ParallelOp(scf.ParallelOp):
         for word in ("=", "to", "step"):
             parser.parse_characters(word)
             bounds.append(parse_indices(parser))
-        initial: list[SSAValue] = []
+        start, names = parser.pos, list[UnresolvedOperand]()
         if parser.parse_optional_keyword("init") is not None:
-            initial = parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_operand)
-        types = parse_result_types(parser)
+            names = parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_unresolved_operand)
+        initial = parser.resolve_operands(names, types := parse_result_types(parser), start)
         body = terminated(parser.parse_region(arguments), scf.ReduceOp())
         attributes = parser.parse_optional_attr_dict()
         return scf.ParallelOp.build(

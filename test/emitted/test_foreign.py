@@ -1,15 +1,15 @@
 """Functions as other compilers write them, as Ascend C on the host model."""
 
 from ptoc.embedding import lower, parse, to_text
-from support.chips import on_both_archs, on_host_model, scheduled
+from support.chips import ARCHS, on_both_archs, on_host_model, scheduled
 from support.foreign import CASES
+from support.ops.case import IS_EXHAUSTIVE
 
 
 @on_both_archs
 def test_values(arch):
-    texts = (to_text(lower(parse(case.text), "scheduled", arch)) for case in CASES.values())
-    for kernel, (name, case) in zip(
-        on_host_model([scheduled(text, arch) for text in texts], arch), CASES.items(), strict=True
-    ):
+    names = [*CASES] if IS_EXHAUSTIVE else [*CASES][ARCHS.index(arch) :: 2]
+    texts = (to_text(lower(parse(CASES[name].text), "scheduled", arch)) for name in names)
+    for name, kernel in zip(names, on_host_model([scheduled(text, arch) for text in texts], arch), strict=True):
         print(name)
-        case.compare(case.results_of(kernel), case.expected())
+        CASES[name].compare(CASES[name].results_of(kernel), CASES[name].expected())

@@ -14,6 +14,7 @@ from support.host_model.build import build_library
 
 Argument = NDArray[Any] | int | float
 
+_CONSTANT = re.compile(r'extern "C" const unsigned char (\w+)')
 _EXPORTED = re.compile(r'^extern "C" [\w (),]*?void (\w+)\(([^)]*)\)', re.MULTILINE)
 _SCALARS: dict[str, Any] = {
     "bool": ctypes.c_bool,
@@ -67,7 +68,7 @@ def load(sources: Sequence[str], arch: str) -> list[HostModule]:
 
 def _isolate(prefix: str, source: str) -> str:
     """Keeps a file's names from those of the others: by a namespace, and by macros for its C symbols."""
-    symbols = [symbol for symbol, _ in _EXPORTED.findall(source)]
+    symbols = [symbol for symbol, _ in _EXPORTED.findall(source)] + _CONSTANT.findall(source)
     defines = "".join(f"#define {symbol} {prefix}{symbol}\n" for symbol in symbols)
     undefines = "".join(f"#undef {symbol}\n" for symbol in symbols)
     return f'{defines}namespace {prefix} {{\n#line 1 "{prefix}"\n{source}\n}}\n{undefines}'
