@@ -222,6 +222,16 @@ def branch_on_data(a, picks, out):
             out[n] = a[1]
 
 
+def _with_scores():
+    return *numbers(F32, (2, 20, 30), (3, 30, 20)), np.float32([[1, 5, 2], [3, 0, 1]])
+
+
+@case("m", lambda x, experts, scores: x @ experts[scores.argmax(1)], F32, _with_scores)
+def chosen_expert(x, experts, scores, out):
+    for row in ptoc.loop(len(x)):
+        out[row] = x[row] @ experts[ptoc.argmax(scores[row], 0, True)[0]]
+
+
 def _attention(q, k, v):
     weights = np.exp((scores := q @ k.swapaxes(1, 2) / 16) - scores.max(2, keepdims=True))
     return weights @ v / weights.sum(2, keepdims=True)

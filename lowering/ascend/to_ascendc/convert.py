@@ -111,7 +111,8 @@ class FunctionLowering:
         else:
             self._expand_arguments(self._entry)
         for op in ops:
-            self._may_be_stale = self._may_be_stale or writes_global_memory(op)
+            meets_others = any(isinstance(each, pto.CrossCoreOp) for each in op.walk())  # which may have stored
+            self._may_be_stale = self._may_be_stale or meets_others or writes_global_memory(op)
             self._lower(op)
         if self._is_kernel:
             b.point, b.location = InsertPoint.before(ops[-1]), ops[-1].location

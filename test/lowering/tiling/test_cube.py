@@ -42,6 +42,13 @@ def test_any_number_of_blocks_and_no_undefined_value():
         call.check(kernel, blocks=blocks)
 
 
+def test_the_cube_reads_no_stale_copy_of_what_a_vector_core_wrote():
+    case = CASES["chosen_expert"]
+    source = ptoc.jit(case.function).emit(*case.calls()[0].arguments, to="ascendc")
+    cube = source[source.index("ASCEND_IS_AIC") : source.index("ASCEND_IS_AIV")]
+    assert cube.index("CrossCoreWaitFlag") < cube.index("DataCacheCleanAndInvalid") < cube.index(".GetValue(")
+
+
 def test_a_factor_may_be_the_result():
     @ptoc.jit(target="sim")
     def square(a, b, out):
