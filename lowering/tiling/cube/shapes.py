@@ -66,7 +66,9 @@ def sum_shape(sizes: Sizes, elements: Sequence[ElementType], chip: Chip, blocks:
         # Other cores compete for the same memory, so loads count a little even where they are hidden.
         return max(-(-tiles // blocks) * busiest, fetching) + tiles / blocks * loading / 4, -columns
 
-    sides = (_sides(extent, max(map(_unit, elements)), blocks) for extent in (sizes.m, sizes.n))
+    # The model does not know that copies favour rows of 512 bytes, so other lengths are only for a line of tiles.
+    sharing = blocks if min(sizes.m, sizes.n) <= _LONGEST_SIDE else 1
+    sides = (_sides(extent, max(map(_unit, elements)), sharing) for extent in (sizes.m, sizes.n))
     return min((SumShape(*shape) for shape in product(*sides) if shape[0] * shape[1] <= room), key=cycles)
 
 
