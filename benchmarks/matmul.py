@@ -43,6 +43,11 @@ def gated_mlp(x, gate, up, out):
     out[:] = g * ptoc.sigmoid(g) * (x @ up.mT)
 
 
+@ptoc.jit
+def attention(q, k, v, out):
+    out[:] = ptoc.softmax(q @ k.mT * q.shape[-1] ** -0.5, -1) @ v
+
+
 def numpy_product(a, b, out):
     np.matmul(a, b, out=out)
 
@@ -54,6 +59,12 @@ def numpy_linear(x, w, out):
 def numpy_gated_mlp(x, gate, up, out):
     g = x @ gate.T
     np.multiply(g / (1 + np.exp(-g)), x @ up.T, out=out)
+
+
+def numpy_attention(q, k, v, out):
+    scores = q @ k.mT * q.shape[-1] ** -0.5
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    np.divide(weights @ v, weights.sum(-1, keepdims=True), out=out)
 
 
 def torch_product(torch, a, b, out):
@@ -68,11 +79,17 @@ def torch_gated_mlp(torch, x, gate, up, out):
     torch.mul(torch.nn.functional.silu(x @ gate.T, inplace=True), x @ up.T, out=out)
 
 
+def torch_attention(torch, q, k, v, out):
+    """It has no form that writes to an output, so it is spared the copy."""
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+
+
 PEERS = {
     product: (numpy_product, torch_product),
     linear: (numpy_linear, torch_linear),
     dynamic_linear: (numpy_linear, torch_linear),
     gated_mlp: (numpy_gated_mlp, torch_gated_mlp),
+    attention: (numpy_attention, torch_attention),
 }
 
 
@@ -102,6 +119,7 @@ GOALS = [
     Workload("bf16 256x1024x2048", 0.8, product, [(256, 1024), (1024, 2048)], BF16),
     Workload("int8 512x512x512", 0.8, product, [(512, 512), (512, 512)], np.int8),
     Workload("gated MLP", 1, gated_mlp, [(128, 576), (1536, 576), (1536, 576)]),
+    Workload("attention, 8 heads x 1024 x 64", 1, attention, [(1, 8, 1024, 64)] * 3),
     Workload("dynamic linear, 1 row", 1, dynamic_linear, [(1, 576), (1536, 576)]),
     Workload("dynamic linear, 128 rows", 1, dynamic_linear, [(128, 576), (1536, 576)]),
 ]
@@ -141,6 +159,7 @@ def measure(workload: Workload, threads: int) -> dict[str, float]:
     inputs, (with_numpy, with_torch) = workload.inputs(), PEERS[workload.kernel]
     left, right = inputs[0], inputs[1] if workload.kernel is product else inputs[1].mT
     shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1])
+    shape = left.shape if workload.kernel is attention else shape
     with_numpy(*(x.astype(np.float32) for x in inputs), expected := np.empty(shape, np.float32))
     out = aligned(np.empty(shape, np.int32 if workload.dtype is np.int8 else workload.dtype))
     calls = {"ptoc": partial(workload.kernel, *inputs, out)}
@@ -153,8 +172,8 @@ def measure(workload: Workload, threads: int) -> dict[str, float]:
     tolerance = {np.float32: 1e-4, BF16: 1e-2, np.int8: 0}[workload.dtype]
     for name, call in calls.items():
         out[...] = -1
-        call()
-        np.testing.assert_allclose(out.astype(np.float32), expected, tolerance, tolerance, err_msg=name)
+        found = out if (result := call()) is None else np.asarray(result)
+        np.testing.assert_allclose(found.astype(np.float32), expected, tolerance, tolerance, err_msg=name)
     return best_times(calls, rounds=6, warm_up=0.025 * (threads > 1))
 
 
