@@ -19,11 +19,11 @@ from ptoc.lowering.loops.llvm.buffers import MemRefDescriptor, is_memref
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.lanes import CacheHints
 from ptoc.lowering.loops.llvm.polling import Polling
-from ptoc.lowering.loops.llvm.prefetching import PrefetchPlanner
+from ptoc.lowering.loops.llvm.prefetching import UNCACHED_BYTES, PrefetchPlanner
 from ptoc.lowering.loops.llvm.widening import Body, WideLoop
 
-_STREAMED_BYTES = 16 << 20
-"""An output of this size will have left the cache before it is read, so it is written past the cache."""
+_STREAMED_BYTES = UNCACHED_BYTES
+"""An output of this size is written past the cache."""
 _STREAMED_BYTES_OF_LOOKUPS = _STREAMED_BYTES // 2
 """Rows from all over a table push the output out sooner, and would wait behind the fetches of its lines."""
 
@@ -138,7 +138,9 @@ class _FunctionEmitter(BlockEmitter):
         axis = max((axis for axis, count in enumerate(counts) if count.known != 1), default=0)
         order = [*(other for other in range(len(counts)) if other != axis), axis]
         outer = self._hints
-        hints = outer or CacheHints(self._planner.plan(op), self.code.index(1))
+        # Rows that were reduced follow each other in the output, so even short ones are worth streaming.
+        may_stream = self.code.constant(1, I1) if self._planner.is_later_pass(op) else None
+        hints = outer or CacheHints(self._planner.plan(op), self.code.index(1), may_stream)
         self._hints = replace(hints, tile_elements=math.prod(counts, start=hints.tile_elements))
         self.bind(op.results, self._emit_parallel(op, order, Body.of(op, axis), self.flatten(op.initVals, op)), op)
         self._hints = outer

@@ -99,6 +99,5 @@ class LaneEmitter(BlockEmitter):
 
     def _prefetch(self, op: Operation, address: Value, buffer: MemRefDescriptor, stride: Value) -> None:
         if self._hints is not None and stride.known == 1:
-            self._hints.prefetches.emit(
-                op, address, Type(buffer.element.element, self.lanes), self._hints.tile_elements
-            )
+            vector = Type(buffer.element.element, self.lanes)
+            self._hints.prefetches.emit(op, address, vector, self._hints.tile_elements, buffer.sizes[0])

@@ -1,8 +1,9 @@
 """Asks for a caller's memory before a loop needs it. Most processors' own prefetchers stop at each page's end.
 
 Only a load that moves from tile to tile is worth it. A second pass over a tile finds that tile in the cache, and
-would leave the memory idle, so it asks for the next tile instead. A reduction's first pass is too brief to fetch much,
-so it only touches the first lines of the next tile's pages, which starts the processor's prefetcher on each.
+would leave the memory idle, so it asks for the next tile instead: it overlaps the reads of the next first pass. That
+pass is then too brief to fetch much, so it only touches the first lines of the next tile's pages, which starts the
+processor's prefetcher on each. A small tile of a large array is over too soon, so both look some tiles ahead.
 A row whose place comes from data ends before that prefetcher has caught up, so all of it is asked for at once.
 """
 
@@ -15,10 +16,14 @@ from ptoc.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
 from ptoc.lowering.loops.llvm.arithmetic import is_arithmetic
 
+UNCACHED_BYTES = 16 << 20
+"""An array of this size will have left the cache before it is read again."""
+
 _FOR_READING, _DATA = 0, 1
 _INTO_FIRST_LEVEL, _INTO_SECOND_LEVEL = 3, 2
 _PAGES_STARTED = 4
 _BYTES_AHEAD = 2048
+_BYTES_AHEAD_OF_PASSES = _PAGES_STARTED * PAGE
 
 
 @dataclass(frozen=True)
@@ -29,15 +34,19 @@ class Prefetches:
     repeated: frozenset[Operation] = frozenset()
     reduced: frozenset[Operation] = frozenset()
     looked_up: frozenset[Operation] = frozenset()
+    uncached: frozenset[Operation] = frozenset()
 
     def of_reductions(self) -> "Prefetches":
         return replace(self, near=self.repeated | self.reduced)
 
-    def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value) -> None:
+    def emit(self, op: Operation, address: Value, vector: Type, tile_elements: Value, array_elements: Value) -> None:
         """Prefetches for `op`, which accesses a contiguous `vector` at `address`."""
         if op not in self.near:
             return
         element = Type(vector.element)
+        if op in self.uncached:
+            further = address.code.intrinsic("smax", tile_elements, _BYTES_AHEAD_OF_PASSES * 8 // element.bits)
+            tile_elements = (array_elements >= UNCACHED_BYTES * 8 // element.bits).select(further, tile_elements)
         if op in self.reduced:
             _prefetch(_page_start(address.offset(tile_elements, element)), _INTO_SECOND_LEVEL)
         ahead = address.offset(tile_elements, element) if op in self.repeated else address.offset(_BYTES_AHEAD)
@@ -72,6 +81,7 @@ class PrefetchPlanner:
         self.cached: set[SSAValue] = set()
         """The parameters that are small enough to be in some cache."""
         self._loaded: set[tuple[Block | None, SSAValue]] = set()
+        self._reducing: set[Block | None] = set()
 
     def plan(self, nest: scf.ParallelOp) -> Prefetches:
         moving: set[SSAValue] = set()
@@ -90,7 +100,14 @@ class PrefetchPlanner:
         looked_up = frozenset(
             op for op in loads if op not in repeated and op.memref not in self.cached and _is_looked_up(op)
         )
-        return Prefetches(frozenset(loads), repeated, reduced, looked_up)
+        if is_reduction:
+            self._reducing.add(nest.parent)
+        uncached = frozenset(op for op in repeated | reduced if op.memref not in self.cached)
+        return Prefetches(frozenset(loads), repeated, reduced, looked_up, uncached)
+
+    def is_later_pass(self, nest: scf.ParallelOp) -> bool:
+        """Whether a reduction of its tile comes before it."""
+        return nest.parent in self._reducing
 
 
 def _is_looked_up(load: memref.LoadOp) -> bool:

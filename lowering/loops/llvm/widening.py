@@ -177,7 +177,7 @@ class WideLoop:
         self._masked_vectors(start, stop, ())
         code.branch(stop.eq(self.count), after, main)
         code.enter(main)
-        done = self._aligned_vectors(stop, replace(self.hints, may_stream=is_long))
+        done = self._aligned_vectors(stop, replace(self.hints, may_stream=self.hints.may_stream or is_long))
         code.jump(masked, done, self.count)
         code.enter(after)
 

@@ -64,3 +64,11 @@ def test_a_row_of_a_large_table_is_asked_for_at_once(rows, loops):
         out[:] = ptoc.index_select(table, 0, ptoc.cast(ids, ptoc.DT_INT32))
 
     assert lines_prefetched(embedding, (rows, 768), (64,), (64, 768)) == loops
+
+
+@pytest.mark.parametrize("columns", [128, 200])
+def test_short_rows_of_a_large_array_are_written_past_the_cache(columns):
+    x = np.random.default_rng(0).random((33_000, columns), np.float32)
+    assert "!nontemporal" in centre.emit(x, out := np.empty_like(x), to="llvm")
+    centre(x, out)
+    np.testing.assert_array_equal(out, x - x.max(1, keepdims=True))
