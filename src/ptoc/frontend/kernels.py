@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, cast, overload
 
 from ptoc import driver
 from ptoc.dialects.limits import reporting_stack_overflow
@@ -16,6 +18,7 @@ from ptoc.driver.loading import load_likely_target
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.calling import emitting
 from ptoc.frontend.calling.parameters import Call, Parameters
+from ptoc.frontend.calling.sample_sizes import trace_with_samples
 from ptoc.frontend.calling.specialisations import Specialisations
 from ptoc.frontend.calling.targets import target_of
 from ptoc.frontend.calling.traces import Traced
@@ -28,6 +31,8 @@ from ptoc.runtime.repeating import ABSENT, Guard, Read, Repeating
 from ptoc.runtime.torch_compile import uncaptured
 
 if TYPE_CHECKING:
+    from _typeshed import StrPath
+
     from ptoc.runtime.simulator import Profile
 
 _CPU_FORMS: Final = ("tensor", "loops", "llvm")
@@ -95,13 +100,35 @@ class JitKernel(Repeating):
 
     @uncaptured
     def emit(self, /, *arguments: Any, to: str = "ascendc", arch: str | None = None, **keywords: Any) -> str:
-        """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm."""
-        definition = self._definition
+        """The kernel for these arguments as text: tensor, tiles, loops, scheduled, ascendc, pto-isa or llvm.
+
+        A spec such as `Tensor([DYNAMIC, 128], DT_FP16)` can stand for an array, and an annotation for an argument.
+        """
         with located_here(), reporting_stack_overflow():
-            call = definition.parameters.bind(arguments, keywords)
-            target = Target.named("cpu" if to in _CPU_FORMS else "sim", arch or self._target(call).arch)
-            traced, _ = definition.specialisations.trace(call, target)
+            traced, call, target = self._trace_specs(arguments, keywords, "cpu" if to in _CPU_FORMS else "sim", arch)
             return emitting.emit(traced, call, to, target)
+
+    @uncaptured
+    def export(
+        self, folder: StrPath, /, *arguments: Any, arch: str | None = None, name: str | None = None, **keywords: Any
+    ) -> list[Path]:
+        """Writes NAME.asc, NAME.h, NAME_torch.cpp and CMakeLists.txt, for arguments as `emit` takes them."""
+        with located_here(), reporting_stack_overflow():
+            if not isinstance(cast(object, folder), str | os.PathLike) or not os.fspath(folder):
+                raise error("export takes a folder first, as in kernel.export('dist/', spec, spec)")
+            if name is not None and not (isinstance(cast(object, name), str) and name):
+                raise error(f"name must be the text that the files and functions start with, but is {name!r}")
+            own = self._definition.parameters.name  # of which a trace keeps only the ASCII
+            traced, call, target = self._trace_specs(arguments, keywords, "sim", arch)
+            return emitting.export(traced, call, Path(folder), name or (None if own.isascii() else own), target)
+
+    def _trace_specs(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any], machine: str, arch: str | None
+    ) -> tuple[Traced, Call, Target]:
+        call = self._definition.parameters.bind_specs(arguments, keywords)
+        target = Target.named(machine, arch or self._target(call).arch)
+        call, traced = trace_with_samples(call, lambda each: self._definition.specialisations.trace(each, target)[0])
+        return traced, call, target
 
     @uncaptured
     def profile(self, /, *arguments: Any, **keywords: Any) -> Profile:

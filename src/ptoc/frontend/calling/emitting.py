@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
+from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc import driver
@@ -15,6 +16,7 @@ from ptoc.dialects.pto_tensor import DimOp, RequireEqualOp
 from ptoc.driver import Target
 from ptoc.driver.aliasing import is_same_array
 from ptoc.frontend.calling.parameters import Call
+from ptoc.frontend.calling.sample_sizes import open_sizes
 from ptoc.frontend.calling.traces import Traced
 from ptoc.frontend.tracing import algebra
 from ptoc.frontend.tracing.algebra import Kind, Size
@@ -26,28 +28,47 @@ from ptoc.lowering.pipelines import EMITTERS
 
 
 def emit(traced: Traced, call: Call, to: str, target: Target) -> str:
-    """IR is checked whenever ptoc runs it. Nothing checks source, so that is refused if `call` would mislead."""
-    module, is_source = traced.module.clone(), to in EMITTERS
-    assumptions = (assumption for assumption, is_relied_on in traced.assumptions.items() if is_relied_on)
-    equations = (equation for each in assumptions for equation in _equations(each, call, is_source))
-    _require(module, call, list(dict.fromkeys(equations)))
+    """IR is checked whenever ptoc runs it. Nothing checks a launcher, so source is refused if `call` would mislead."""
+    is_source = to in EMITTERS
+    module = _with_requirements(traced, call, is_general=is_source or bool(open_sizes(call)))
     text = driver.emit(module, to, target.arch)
     for program in programs_of(module).values() if is_source else ():
         _check_overlaps(program, call)
     return text
 
 
-def _equations(assumption: Assumption, call: Call, is_source: bool) -> Iterator[tuple[Size, Size]]:
+def export(traced: Traced, call: Call, folder: Path, name: str | None, target: Target) -> list[Path]:
+    module = _with_requirements(traced, call, is_general=True)
+    if name is not None:
+        _function_of(module).sym_name = StringAttr(name)
+    return driver.export(module, folder, target.arch)
+
+
+def _with_requirements(traced: Traced, call: Call, *, is_general: bool) -> ModuleOp:
+    """With `is_general`, it is an error if the module would suit only the DYNAMIC sizes of `call`."""
+    module = traced.module.clone()
+    # The others only rule out calls that ptoc would refuse. Inside a loop, a bound on them might rule out more.
+    assumptions = (each for each, is_relied_on in traced.assumptions.items() if is_relied_on or not each.nest)
+    equations = (equation for each in assumptions for equation in _equations(each, call, is_general))
+    _require(module, call, list(dict.fromkeys(equations)))
+    return module
+
+
+def _function_of(module: ModuleOp) -> FuncOp:
+    return next(op for op in module.ops if isinstance(op, FuncOp))
+
+
+def _equations(assumption: Assumption, call: Call, is_general: bool) -> Iterator[tuple[Size, Size]]:
     """Pairs of sizes that are equal in this call, and only in calls where `assumption` holds."""
     atom, sizes = algebra.as_atom(assumption.condition), call.sizes
     if atom is not None and atom.kind is Kind.ZERO and not assumption.nest:
-        if is_source:
+        if is_general:
             _check_not_fixed(atom.operands[0], call)
         yield _sides(atom.operands[0])
     elif (margin := _least_margin(assumption)) is not None and algebra.evaluate(margin, sizes) >= 0:
         greater, lesser = _sides(margin)
         yield algebra.maximum(greater, lesser), greater
-    elif is_source:
+    elif is_general:
         raise error(
             "this source would be right only for some DYNAMIC sizes, which its header cannot state; "
             "make those axes static in the annotations, or keep each loop's indices in range with min() and max()"
@@ -118,14 +139,20 @@ def _margin(condition: Size) -> Size:
 
 
 def _require(module: ModuleOp, call: Call, equations: list[tuple[Size, Size]]) -> None:
-    function = next(op for op in module.ops if isinstance(op, FuncOp))
+    function = _function_of(module)
     scope, indices = Scope(None, Block(), None), Indices()
     needed = {name for sides in equations for side in sides for name in algebra.variables_of(side)}
+    uses: dict[str, list[tuple[SSAValue, int]]] = {}
     for parameter, tensor in zip(function.args, call.tensors, strict=True):
         for at, axis in enumerate(tensor.axes):
-            if isinstance(axis, str) and axis in needed:
-                needed.remove(axis)
-                indices.bind(algebra.variable(axis), scope.builder().insert(DimOp(parameter, at)).result)
+            if isinstance(axis, str):
+                uses.setdefault(axis, []).append((parameter, at))
+    for name, places in uses.items():
+        if name in needed or len(places) > 1:  # axes that share a name are equal
+            first, *others = (scope.builder().insert(DimOp(*place)).result for place in places)
+            indices.bind(algebra.variable(name), first)
+            for other in others:
+                scope.builder().insert(RequireEqualOp(first, other))
     for sides in equations:
         builder = scope.builder()
         left, right = (builder.index(indices.index(side, scope)) for side in sides)

@@ -3,8 +3,9 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Final, cast
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr
 
@@ -12,16 +13,20 @@ from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.driver import Target
 from ptoc.errors import Note, PtoError
+from ptoc.frontend.calling.specs import Spec
 from ptoc.frontend.containers import items_of, rebuilt
 from ptoc.frontend.conversion import as_bytes
 from ptoc.frontend.language.constants import DataType, StatusType, TileOpFormat, element_type
 from ptoc.frontend.language.symbolic import SymbolicScalar
 from ptoc.frontend.language.tensor import Declaration, Tensor
+from ptoc.frontend.tracing.assumptions import Assumption
 from ptoc.frontend.tracing.positions import definition_location, error
 from ptoc.runtime.arguments import Array, as_array, is_array
 
 Axis = int | str
 """A size, or the name of one that may differ from call to call."""
+
+_VARIADIC: Final = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class Call:
     tensors: list[TensorArgument]
     sizes: dict[str, int]
     """The value of each axis that has a name."""
+    refuted: list[Assumption] = field(default_factory=list[Assumption])
+    """What a trace of this call asked of the sizes, and found false."""
 
     def arguments(self, tensors: Sequence[object]) -> inspect.BoundArguments:
         """The same arguments, with `tensors` in place of the arrays."""
@@ -116,11 +123,31 @@ class Parameters:
         if sum(axis is ... for axis in axes) > 1:
             raise PtoError(f"the annotation of '{name}' can hold only one `...`", definition_location(self._code))
 
-    def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+    def bind_specs(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+        """`bind`, but a spec may stand for an array, and an annotation for an argument that is left out."""
+        bound = self._bound(self._signature.bind_partial, arguments, keywords)
+        for name, parameter in self._signature.parameters.items():
+            annotated = self._declarations.get(name)
+            if name in bound.arguments:
+                bound.arguments[name] = _mapped(name, bound.arguments[name], partial(_spec_of, annotated), _is_spec)
+            elif parameter.default is parameter.empty and parameter.kind not in _VARIADIC:
+                if annotated is None:
+                    choices = "its value, an array, or a spec such as Tensor([DYNAMIC, 128], DT_FP16)"
+                    raise error(f"{self.name} has no Tensor annotation on '{name}'; pass {choices}")
+                bound.arguments[name] = Spec.of(name, annotated, annotated)
+        bound.apply_defaults()
+        return self.bind(bound.args, bound.kwargs)
+
+    def _bound(
+        self, bind: Callable[..., inspect.BoundArguments], arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> inspect.BoundArguments:
         try:
-            bound = self._signature.bind(*arguments, **keywords)
+            return bind(*arguments, **keywords)
         except TypeError as fault:
             raise error(f"wrong call of {self.name}({', '.join(self._signature.parameters)}): {fault}") from None
+
+    def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+        bound = self._bound(self._signature.bind, arguments, keywords)
         bound.apply_defaults()
         call = Call(bound, [], {})
         for name, value in bound.arguments.items():
@@ -151,6 +178,10 @@ class Parameters:
             own = [size if isinstance(size, int) else StatusType.DYNAMIC for size in converted.shape]
             axes = tuple(a if isinstance(a, str) else b for a, b in zip(axes, axes_named(name, own), strict=True))
             declaration = declaration or converted.declaration
+        elif isinstance(array, Spec):
+            both = zip(axes, axes_named(name, array.declaration.axes), strict=True)
+            axes = tuple(b if isinstance(b, str) and not isinstance(a, str) else a for a, b in both)
+            declaration = declaration or array.declaration
         for axis, size in zip(axes, array.shape, strict=True):
             if isinstance(axis, str) and call.sizes.setdefault(axis, size) != size:
                 found = f"has shape {list(array.shape)}, and {axis} is already {call.sizes[axis]}"
@@ -193,15 +224,25 @@ def _is_tensor(value: object) -> bool:
     return is_array(value) or (isinstance(value, Tensor) and value.source is not None)
 
 
-def _mapped(path: str, value: Any, change: Callable[[str, object], object]) -> Any:
-    """`value` with each array in it changed. A container that holds none is not copied."""
-    if _is_tensor(value):
+def _is_spec(value: object) -> bool:
+    return isinstance(value, Tensor) and value.source is None
+
+
+def _spec_of(annotated: Declaration | None, name: str, given: object) -> Spec:
+    return Spec.of(name, cast(Tensor, given).declaration, annotated)
+
+
+def _mapped(
+    path: str, value: Any, change: Callable[[str, object], object], picks: Callable[[object], bool] = _is_tensor
+) -> Any:
+    """`value` with each array in it changed, or what else `picks` picks. A container that holds none is not copied."""
+    if picks(value):
         return change(path, value)
     is_mapping = isinstance(cast(object, value), dict)
     if not is_mapping and items_of(value) is None:
         return value
     items: dict[Any, Any] = value if is_mapping else dict(enumerate(items_of(value) or ()))
-    new = {key: _mapped(f"{path}[{key!r}]", item, change) for key, item in items.items()}
+    new = {key: _mapped(f"{path}[{key!r}]", item, change, picks) for key, item in items.items()}
     if all(new[key] is item for key, item in items.items()):
         return value
     return new if is_mapping else rebuilt(value, new.values())

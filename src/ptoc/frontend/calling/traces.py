@@ -62,6 +62,7 @@ class Traced:
 def trace_call(function: Callable[..., object], call: Call, target: Target, run: Run) -> Traced:
     inner = inspect.unwrap(function)
     trace = Trace(identifier(inner.__name__) or "kernel", definition_location(inner.__code__), target)
+    trace.refuted = call.refuted
     with trace.activated(), options(), reporting_stack_overflow():
         parameters = [add_parameter(trace, each.name, each.type_on(target), call.sizes) for each in call.tensors]
         tensors = list(map(Tensor.of, parameters))

@@ -62,6 +62,8 @@ class Trace:
         self.sizes: dict[str, int] = {}
         self.assumptions: dict[Assumption, bool] = {}
         """With whether the IR relies on each. The others only rule out calls that would be refused."""
+        self.refuted: list[Assumption] = []
+        """What `holds` found false."""
         self.finishers: list[Callable[[], None]] = []
         """Run once the kernel's code has returned."""
         self.extents: dict[SSAValue, tuple[Size, ...]] = {}
@@ -200,6 +202,7 @@ class Trace:
             if assumption.counterexample(self.sizes) is None:
                 self.assumptions[assumption] = is_relied_on or self.assumptions.get(assumption, False)
                 return True
+        self.refuted += candidates[::-1]
         return False
 
     def ensures(self, condition: Size, message: str, *, is_relied_on: bool = True) -> bool:
