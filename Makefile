@@ -6,7 +6,7 @@ NEWEST := .cache/newest-python
 PARALLEL := -q -n auto --maxprocesses 8 --dist worksteal
 PYTEST := $(BIN)/pytest $(PARALLEL)
 
-.PHONY: demo test test-emitted test-interop test-newest-python lint bench clean
+.PHONY: demo test test-emitted test-interop test-torch test-newest-python lint bench clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py build/swiglu.asc
@@ -19,6 +19,9 @@ test-emitted: $(VENV)/.test
 
 test-interop: $(VENV)/.test $(MLIR)/.ready
 	$(PYTEST) test/interop
+
+test-torch: $(VENV)/.test
+	$(PYTEST) test/torch_backend
 
 test-newest-python: $(NEWEST)/.ready
 	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend
@@ -35,6 +38,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/swiglu.py
 	$(BIN)/python benchmarks/matmul.py
 	$(BIN)/python benchmarks/tile_matmul.py
+	$(BIN)/python benchmarks/llm.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/cliffs.py
 	$(BIN)/python benchmarks/compiler.py

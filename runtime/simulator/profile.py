@@ -120,7 +120,7 @@ class Profile:
 
     @property
     def lines(self) -> dict[Line, int]:
-        """The cycles for which each (file, line) kept pipes busy. Pipes overlap, so they may add up to more than `cycles`."""
+        """For each (file, line), how long it kept pipes busy. Pipes overlap, so the sum may exceed `cycles`."""
         totals = Counter[Line]()
         for cost in self.costs:
             totals[cost.line] += cost.cycles

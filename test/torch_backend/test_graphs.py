@@ -95,7 +95,9 @@ def test_inputs_that_overlap_and_are_written():
         return x[:4] + y
 
     ours, theirs = torch.arange(8.0), torch.arange(8.0)
-    assert_same((compiled(function, fallback=True)(ours[:6], ours[3:7]), ours), (function(theirs[:6], theirs[3:7]), theirs))
+    assert_same(
+        (compiled(function, fallback=True)(ours[:6], ours[3:7]), ours), (function(theirs[:6], theirs[3:7]), theirs)
+    )
 
 
 def test_a_result_outlives_the_next_call():

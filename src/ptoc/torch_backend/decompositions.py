@@ -2,39 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final
 
 import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._prims_common import suggest_memory_format
+from torch.utils._pytree import tree_map_only
 
 from ptoc.torch_backend.aten import LOWERINGS, aten
 
-_BEYOND_THE_CORE: Final = [
-    "_adaptive_avg_pool2d",
-    "_addmm_activation",
-    "_batch_norm_no_update",
-    "_batch_norm_with_update_functional",
-    "_log_softmax",
-    "_native_batch_norm_legit",
-    "_native_batch_norm_legit_functional",
-    "_native_batch_norm_legit_no_training",
-    "addmv",
-    "batch_norm_backward",
-    "dist",
-    "elu",
-    "hardtanh",
-    "leaky_relu",
-    "linalg_vector_norm",
-    "narrow_copy",
-    "native_batch_norm",
-    "native_group_norm",
-    "native_layer_norm",
-    "permute_copy",
-    "unbind_copy",
-    "view_copy",
-]
+_BEYOND_THE_CORE: Final = (
+    "_adaptive_avg_pool2d", "_addmm_activation", "_batch_norm_no_update", "_batch_norm_with_update_functional",
+    "_log_softmax", "_native_batch_norm_legit", "_native_batch_norm_legit_functional",
+    "_native_batch_norm_legit_no_training", "addmv", "batch_norm_backward", "dist", "elu", "hardtanh", "leaky_relu",
+    "linalg_vector_norm", "max_pool2d_with_indices", "narrow_copy", "native_batch_norm", "native_group_norm",
+    "native_layer_norm", "permute_copy", "unbind_copy", "view_copy",
+)  # fmt: skip
 
 
 @cache
@@ -47,7 +31,16 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     for op in list(rules):
         if op in LOWERINGS or torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()):
             del rules[op]
+    for op in (aten.max_pool2d_with_indices.default, aten.max_unpool2d.default):
+        rules[op] = partial(_in_format_of_input, rules[op])
     return rules | {aten.convolution.default: _convolution, aten.index_put.default: _put_under_mask}
+
+
+def _in_format_of_input(rule: Callable[..., Any], x: torch.Tensor, *arguments: Any) -> Any:
+    """torch's rule forgets that its kernel keeps the channels last."""
+    return tree_map_only(
+        torch.Tensor, lambda y: y.contiguous(memory_format=suggest_memory_format(x)), rule(x, *arguments)
+    )
 
 
 def _put_under_mask(x: torch.Tensor, indices: Sequence[Any], value: torch.Tensor, accumulate: bool = False) -> Any:

@@ -13,8 +13,8 @@ ARCHS: Final = (Arch.A3, Arch.A5)
 
 _INTRODUCTION: Final = """# Kernels and their modelled times
 
-No chip was measured. Each time comes from ptoc's simulator, for one kernel on its own, with the sizes and the data of the
-graph's first call. The host's work between kernels is not counted."""
+No chip was measured. Each time comes from ptoc's simulator, for one kernel on its own, with the sizes and the data of
+the graph's first call. The host's work between kernels is not counted."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import torch
 from torch.fx import Node
@@ -17,11 +17,13 @@ from ptoc.torch_backend.descriptions import Call
 from ptoc.torch_backend.kernels import Kernel
 from ptoc.torch_backend.memory import plan_memory
 from ptoc.torch_backend.nodes import example
-from ptoc.torch_backend.sites import RECENT_SIZES, Place, Site
+from ptoc.torch_backend.sites import Place, Site
 from ptoc.torch_backend.sizes import Layout, Values, evaluate
 
 if TYPE_CHECKING:
     from ptoc.runtime.cpu.sequence import LaunchSequence
+
+_RECENT_SIZES: Final = 8
 
 _Layout = tuple[tuple[int, ...], tuple[int, ...]]
 
@@ -75,7 +77,7 @@ class Segment:
         """Is shown the arguments of each kernel before it runs."""
         self._dtypes, self._device = [layout.dtype for layout in layouts[self._count :]], example(outputs[0]).device
         self._formulas = repr(([layout.formulas for layout in layouts], [slot.bytes for slot in slots]))
-        self._sized = lru_cache(RECENT_SIZES)(self._sizes)
+        self._sized = lru_cache(_RECENT_SIZES)(self._sizes)
 
     def run(self, *arguments: Any) -> list[torch.Tensor]:
         """Takes the inputs, and then the values of the symbols."""

@@ -17,8 +17,8 @@ from ptoc.torch_backend.sizes import evaluate, numbered
 if TYPE_CHECKING:
     from ptoc.runtime.cpu.sequence import Region, RelocatableLaunch
 
-RECENT_SIZES: Final = 8
-"""For how many sets of sizes the arithmetic of a launch is kept."""
+_RECENT_SIZES: Final = 1024
+"""For how many sets of sizes a launch's few words are kept. Each text that a model writes meets the same ones."""
 
 
 class Place(NamedTuple):
@@ -35,7 +35,7 @@ class Site:
         description = call.description
         self.kernel, self._target, self._windows = Kernel.of(description), target, call.windows
         self._dtypes = [parameter.dtype for parameter in (*description.inputs, *description.outputs)]
-        self.relocatable = lru_cache(RECENT_SIZES)(self._relocatable)
+        self.relocatable = lru_cache(_RECENT_SIZES)(self._relocatable)
 
     def own(self, numbers: Sequence[int]) -> Sequence[int]:
         """Those that the kernel itself takes."""
