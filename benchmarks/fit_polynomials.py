@@ -61,7 +61,8 @@ def problems() -> Iterator[Problem]:
     yield Problem("GELU_F16", meaning, 6, x * x, np.log(tail / (1 - tail)) / x, weight)
     x = chebyshev_nodes(0, 14.5)
     meaning = "gelu(-x) = -x exp(P(x))^2 for 0 <= x <= 14.5"
-    yield Problem("GELU_HALF", meaning, 10, x, np.log(erfc(x / math.sqrt(2)) / 2) / 2, np.full_like(x, 2))
+    for name, terms in ("GELU_HALF", 10), ("GELU_BF16", 8):
+        yield Problem(name, meaning, terms, x, np.log(erfc(x / math.sqrt(2)) / 2) / 2, np.full_like(x, 2))
 
 
 def minimax(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:

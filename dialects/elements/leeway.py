@@ -18,6 +18,8 @@ class Leeway(StrEnum):
     """The chip's plain instructions will do, which may be 1 ULP off and flush subnormals to zero."""
     F16 = "f16"
     """The result is rounded to f16 at once."""
+    BF16 = "bf16"
+    """It, or one product of it, is rounded to bf16. It may be off by 2^-10 of itself."""
     HALF = "half"
     """The result is at most a factor of values that are rounded to f16 or bf16. It may be off by 2^-14 of itself."""
 

@@ -101,8 +101,8 @@ class ElementwiseOp(TileOp):
     def verify_(self) -> None:
         super().verify_()
         tile_of(self.dst)
-        if self.rounded_to is not None and self.rounded_to.data not in (Leeway.F16, Leeway.HALF):
-            raise mismatch(f'"{Leeway.F16}" or "{Leeway.HALF}" for pto.rounded_to', self.rounded_to)
+        if self.rounded_to is not None and self.rounded_to.data not in (Leeway.F16, Leeway.BF16, Leeway.HALF):
+            raise mismatch(f'"{Leeway.F16}", "{Leeway.BF16}" or "{Leeway.HALF}" for pto.rounded_to', self.rounded_to)
         for value, role in zip(self.ins, self.form, strict=True):
             if role is not Access.SCALAR:
                 tile_of(value)

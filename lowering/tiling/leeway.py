@@ -1,5 +1,6 @@
 """Finds how accurate the result of an elementwise op has to be, from what becomes of it."""
 
+from collections.abc import Container
 from typing import Final
 
 from xdsl.ir import Operation, SSAValue
@@ -29,18 +30,24 @@ def leeway_of(op: FunctionOp) -> Leeway | None:
         return None
     if all(_rounding(use.operation) is F16 for use in op.result.uses):
         return Leeway.F16
-    return Leeway.HALF if _only_scales_halves(op) else None
+    if _only_scales(op, 1, {BF16}):
+        return Leeway.BF16
+    products = _MOST_PRODUCTS_OF_EXP if isinstance(op.function, Exp) else _MOST_PRODUCTS
+    return Leeway.HALF if _only_scales(op, products, {F16, BF16}) else None
 
 
-def _only_scales_halves(op: FunctionOp) -> bool:
-    """A sum may cancel, which would magnify the error. One of exponentials cannot."""
+def _only_scales(op: FunctionOp, most_products: int, types: Container[ElementType | None]) -> bool:
+    """Whether its result is at most multiplied before it is rounded to one of `types`.
+
+    A sum may cancel, which would magnify the error. One of exponentials cannot.
+    """
     is_exp = isinstance(op.function, Exp)
-    pending: list[tuple[SSAValue, int]] = [(op.result, _MOST_PRODUCTS_OF_EXP if is_exp else _MOST_PRODUCTS)]
+    pending: list[tuple[SSAValue, int]] = [(op.result, most_products)]
     for _ in range(_MOST_USES):
         if not pending:
             return True
         value, products = pending.pop()
-        for user in (use.operation for use in value.uses if _rounding(use.operation) is None):
+        for user in (use.operation for use in value.uses if _rounding(use.operation) not in types):
             is_sum = isinstance(user, pto_tensor.ReduceOp) and user.function == Add()
             if isinstance(user, _VIEWS) or (is_sum and is_exp and value is op.result):
                 pending.append((user.results[0], products))

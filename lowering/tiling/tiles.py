@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, SSAValue
 from ptoc.dialects import pto
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.arithmetic import Identity
+from ptoc.dialects.elements.leeway import Leeway
 from ptoc.dialects.elements.primitives import Add, Eq, Exp, Maximum, Minimum, Mul, Sub, Where
 from ptoc.dialects.elements.reductions import identity_of
 from ptoc.dialects.elements.types import BOOL, I32, U8
@@ -185,7 +186,10 @@ class Tiles:
             self._apply(Identity(), [grown], largest)
             cursor = cursor.nested()
             cursor.values[maximum] = shift
-            self.compute(sum.operands, cursor)
+            (weight,) = sum.operands
+            self.compute(weight.operands, cursor)
+            # The sum is at least 1, so it cannot tell a subnormal term from 0.
+            cursor.values[weight] = self._map(replace(cast(Map, weight), leeway=Leeway.INTRINSIC), cursor)
             self._apply(Add(), [kept, self._reduction(sum, cursor)], total)
 
     def finish_softmax(self, pair: SoftmaxPair, cursor: Cursor) -> None:

@@ -7,6 +7,8 @@ from support.ops.dtypes import F32, F64, bits_of, is_float
 
 CHIP_ULPS = 64
 """The error allowed in f32 where a function is expanded into a chip's instructions."""
+FITTED_TO_HALVES = {"gelu", "tanh", "erf"}
+"""A chip gives these within 1 ULP of a half type, and not within half of one."""
 
 
 def ulp_error(got, true):
@@ -41,6 +43,8 @@ def agrees(got, want, ulps):
 def mismatch(record, operands, got, wanted, *, on_chip, where=True):
     """A description of the first elements of `got` that are none of the results `wanted`, or None."""
     ulps = CHIP_ULPS if on_chip and record.ulps else record.ulps
+    if on_chip and record.name in FITTED_TO_HALVES and got.itemsize == 2:
+        ulps = 2 ** (22 - ml_dtypes.finfo(got.dtype).nmant)
     wanted = [np.broadcast_to(want, got.shape) for want in wanted]
     wrong = np.argwhere(~np.any([agrees(got, want, ulps) for want in wanted], axis=0) & where)
     if not len(wrong):

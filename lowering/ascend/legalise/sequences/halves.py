@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Final
 
 from ptoc.dialects.elements import Apply, Expr, Function, coefficients
@@ -23,9 +24,9 @@ def _sigmoid(x: Expr) -> Expr:
     return plain_div(1, plain_exp(x * -1 - 32) + _FLOOR) * _FLOOR
 
 
-def _gelu(x: Expr) -> Expr:
+def _gelu(x: Expr, terms: Sequence[float] = coefficients.GELU_HALF) -> Expr:
     size = minimum(abs(x), 14.5)
-    root = plain_exp(polynomial(size, coefficients.GELU_HALF))
+    root = plain_exp(polynomial(size, terms))
     return where(x < -0.0, -0.0, x) - size * root * root
 
 
@@ -63,11 +64,16 @@ _FOR_F16: Final[dict[Function, Callable[[Expr], Expr] | Function]] = {
     Reciprocal(): lambda x: plain_div(1, x),
     **{precise: plain for plain, precise in PRECISE.items()},
 }
+_FORMULAS: Final = {
+    Leeway.HALF: _FOR_HALF,
+    Leeway.F16: _FOR_F16,
+    Leeway.BF16: {**_FOR_HALF, Gelu(): partial(_gelu, terms=coefficients.GELU_BF16)},
+}
 
 
 def for_half_result(node: Apply, leeway: Leeway, chip: Chip) -> Expr | None:
     """None if the function has no such formula, or the chip has nothing cheaper."""
-    formula = (_FOR_F16 if leeway is Leeway.F16 else _FOR_HALF).get(node.function)
+    formula = _FORMULAS[leeway].get(node.function)
     if formula is None or not (node.function.widens_halves or chip.flushes_subnormals):
         return None
     if node.type is F32:
@@ -79,4 +85,4 @@ def half_sequence(node: Apply, chip: Chip) -> Expr | None:
     """For a function whose own type is a half."""
     if not (node.element.is_half and node.function.widens_halves):
         return None
-    return for_half_result(node, Leeway.F16 if node.element is F16 else Leeway.HALF, chip)
+    return for_half_result(node, Leeway.F16 if node.element is F16 else Leeway.BF16, chip)

@@ -149,6 +149,6 @@ def test_scratch_goes_above_an_address_that_nothing_bounds(arch):
     for kernel in simulator, host_model:
         for base in 0, 64, 160 << 10:
             kernel(x, y := np.zeros_like(x), base)
-        np.testing.assert_allclose(y, 1 / np.sqrt(x), rtol=2.4e-7 * (arch == "a5"))  # whose plain ops may be 1 ULP off
+            np.testing.assert_allclose(y, 1 / np.sqrt(x), rtol=2.4e-7 * (arch == "a5"))  # plain ops, 1 ULP off
     with pytest.raises(ptoc.PtoError, match="the compiler's own tiles start at"):
         simulator(x, y, BUDGETS[arch] - 4096)
