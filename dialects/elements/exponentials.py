@@ -158,7 +158,7 @@ class Atanh(Transcendental):
     def formula(self, a: Expr) -> Expr:
         size = abs(a)
         twice = size + size
-        ratio = small_quotient(twice, 1 - size)
+        ratio = quotient(twice, 1 - size)
         return copysign(0.5 * log1p(where(size < 0.5, mul_add(ratio, size, twice), ratio)), a)
 
 
