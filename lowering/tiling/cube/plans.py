@@ -75,9 +75,8 @@ def for_cube(kernel: Kernel, chip: Chip) -> CubeKernel:
     sizes = Sizes(prod(lengths.values()), m, sum(likely(product.axis.extent) for product in products), n)
     shape = sum_shape(sizes, [product.operands[0].type for product in products], chip, _blocks(kernel, chip))
     stores = [store for write in kernel.writes if (store := direct_store(write, frame))]
-    # The cube stores one product before it reads the factors of the next, and all stores of a product share its bias.
-    is_in_place = not {write.access.buffer for write in kernel.writes}.isdisjoint(x.access.buffer for x in kernel.reads)
-    if len(stores) == len(kernel.writes) and (len(stores) == 1 or not (is_in_place or any(x.bias for x in stores))):
+    has_shared_bias = len(stores) > 1 and any(store.bias for store in stores)  # it would start the sums of them all
+    if len(stores) == len(kernel.writes) and not has_shared_bias:
         return CubeKernel(kernel.writes, chip=chip, frame=frame, shape=shape, stores=tuple(stores), staging={})
     staging = {product: _staging(product, frame, shape, kernel) for product in products}
     return CubeKernel(kernel.writes, chip=chip, frame=frame, shape=shape, stores=(), staging=staging)
