@@ -43,6 +43,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/cliffs.py
 	$(BIN)/python benchmarks/compiler.py
 	$(BIN)/python benchmarks/modelled.py
+	$(BIN)/python benchmarks/modelled_matmul.py
 
 clean:
 	rm -rf $(VENV) .cache build dist src/*.egg-info
