@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, StringAttr, SymbolRe
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region
 from xdsl.irdl import traits_def
+from xdsl.parser import ForwardDeclaredValue
 from xdsl.printer import Printer
 
 from ptoc.dialects.locations import error_at, to_attribute
@@ -43,8 +44,9 @@ class UnreadOp(Operation):
 
     @property
     def reason(self) -> PtoError:
-        at = cast(FileLineColLoc, self.attributes["reason_at"])
-        message = cast(StringAttr, self.attributes["reason"]).data
+        at, message = self.attributes["reason_at"], cast(StringAttr, self.attributes["reason"]).data
+        if not isinstance(at, FileLineColLoc):
+            return error_at(self, message)
         return PtoError(message, Location(at.filename.data, at.line.data, at.column.data))
 
     def print(self, printer: Printer) -> None:
@@ -99,6 +101,8 @@ def foreign_fault(root: Operation, text: str) -> PtoError | None:
     """Where xDSL, whose ops of other dialects differ from MLIR's, finds fault with an op of the host's."""
     if _OWN_OP.search(text) or not _has_foreign_ops(text):
         return None
+    if any(isinstance(operand, ForwardDeclaredValue) for op in root.walk() for operand in op.operands):
+        return None  # the parser reports that
     for op in root.walk():
         if not any(isinstance(value, SymbolRefAttr) for value in op.properties.values()):
             try:

@@ -75,7 +75,10 @@ def stage_of(module: ModuleOp) -> Stage | None:
         arguments = (argument for region in op.regions for block in region.blocks for argument in block.args)
         if any(isinstance(argument.type, PtrType | ViewType | TileType) for argument in arguments):
             dialects.add("pto")
-    if not FOREIGN_DIALECTS.isdisjoint(dialects) or (dialects.isdisjoint(DIALECTS) and has_foreign_functions(module)):
+    has_foreign = not FOREIGN_DIALECTS.isdisjoint(dialects) or (
+        dialects.isdisjoint(DIALECTS) and has_foreign_functions(module)
+    )
+    if has_foreign and SCHEDULED not in module.attributes:  # what scheduling has left is the host's
         return Stage.LINALG
     if "pto_tensor" in dialects:
         return Stage.TENSOR

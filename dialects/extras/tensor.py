@@ -81,6 +81,13 @@ class ParallelInsertSliceOp(IRDLOperation):
     custom_directives = (DynamicIndexList,)
 
 
+class PadOp(tensor.PadOp):
+    """xDSL's wants the result to be dynamic just where a count or the source is."""
+
+    def verify_(self) -> None:
+        self.get_irdl_definition().verify(self)
+
+
 class _ExpandShapeOp(tensor.ExpandShapeOp):
     """Before MLIR 19 it had no `output_shape`, which a static result does not need."""
 
@@ -104,6 +111,6 @@ class _ExpandShapeOp(tensor.ExpandShapeOp):
 
 
 OPS: Final = by_name(
-    *(GenerateOp, ReshapeOp, BitcastOp, ParallelInsertSliceOp, _ExpandShapeOp),
+    *(GenerateOp, ReshapeOp, BitcastOp, ParallelInsertSliceOp, PadOp, _ExpandShapeOp),
     spelled(tensor.EmptyOp, "`(` $dynamic_sizes `)` attr-dict `:` type($tensor)"),
 )

@@ -93,7 +93,9 @@ def _on_scalars(c: Converter, op: Operation, operands: Sequence[SSAValue]) -> SS
     if op.name == "arith.select" and number is not None:
         return operands[1 if number else 2]
     if op.name in ("arith.truncf", "arith.extf") and number is not None:
-        return b.constant(number, to)  # front ends write Python's floats as f64
+        return b.constant(
+            number if to == f64 else element_type(to).nearest(number), to
+        )  # front ends write Python's floats as f64
     kind: type[Operation] = getattr(op, "SCALAR", type(op))
     return b.pure(kind.create(operands=operands, result_types=[to], properties=op.properties))
 

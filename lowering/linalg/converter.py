@@ -18,6 +18,7 @@ from ptoc.lowering.linalg.memory import Memory, View
 from ptoc.lowering.linalg.scalars import INDEX, Scalars
 from ptoc.lowering.linalg.space import Space
 from ptoc.lowering.linalg.tensors import Sizes, Tensors, is_tensor, stated_shape
+from ptoc.lowering.linalg.windows import rank_reduced
 
 Value: TypeAlias = SSAValue | View
 """A memref becomes a view. A scalar and a tensor of rank 0 may each become either: data stays in tensors."""
@@ -151,9 +152,10 @@ class Converter:
     def result_sizes(self, op: Operation, dynamic: Sequence[SSAValue]) -> Sizes:
         return self.mixed(stated_shape(op.results[0].type), dynamic)
 
-    def window(self, op: Any, rank: int) -> Window:
-        """Of an op with offsets, sizes and strides, in something of that rank."""
+    def window(self, op: Any, whole: SSAValue, part: SSAValue) -> Window:
+        """Where `part` lies in `whole`, for an op with offsets, sizes and strides."""
+        rank = len(self.sizes(whole))
         lists = [self.mixed(getattr(op, f"static_{key}"), getattr(op, key)) for key in ("offsets", "sizes", "strides")]
         if any(len(each) != rank for each in lists):
             raise VerifyException(f"expected an offset, a size and a stride for each of {rank} axes")
-        return Window(lists[0], lists[1], lists[2])
+        return rank_reduced(Window(lists[0], lists[1], lists[2]), op.static_sizes.get_values(), part.type)

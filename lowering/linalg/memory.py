@@ -104,6 +104,8 @@ class Memory:
         return access.read(lambda box: self._t.sliced(value, box))
 
     def updated(self, value: SSAValue, window: Window, part: SSAValue) -> SSAValue:
+        if len(window.offsets) != len(self._t.sizes(value)):
+            raise VerifyException(f"expected {len(self._t.sizes(value))} subscripts, found {len(window.offsets)}")
         access = Access(self._t, window)
         if access.window == Window.whole(self._t.sizes(value)):
             return access.arranged(part) if access.window.sizes else part

@@ -17,7 +17,7 @@ from ptoc.lowering.linalg.memory import View
 from ptoc.lowering.linalg.scatters import scatter
 from ptoc.lowering.linalg.tensor_ops import expanded_sizes, groups_of, reshaped_sizes
 from ptoc.lowering.linalg.tensors import Sizes, element_type
-from ptoc.lowering.linalg.windows import axes_of, element_at, flattened, keeping, rank_reduced, within
+from ptoc.lowering.linalg.windows import axes_of, element_at, flattened, keeping, within
 
 RULES: Final = Rules()
 
@@ -57,7 +57,7 @@ def _cast(c: Converter, op: memref.CastOp) -> View:
 @RULES.of("memref.subview")
 def _subview(c: Converter, op: memref.SubviewOp) -> View:
     view = c.view(op.source)
-    return part_of(c, view, rank_reduced(c.window(op, len(view.sizes)), op.result.type))
+    return part_of(c, view, c.window(op, op.source, op.result))
 
 
 @RULES.of("memref.reinterpret_cast")

@@ -15,7 +15,7 @@ from ptoc.lowering.linalg.converter import Converter, Rules, Value
 from ptoc.lowering.linalg.memory import View
 from ptoc.lowering.linalg.space import Space
 from ptoc.lowering.linalg.tensors import Sizes, stated_shape
-from ptoc.lowering.linalg.windows import element_at, rank_reduced, within
+from ptoc.lowering.linalg.windows import element_at, within
 
 RULES: Final = Rules()
 
@@ -108,7 +108,7 @@ def _reshape(c: Converter, op: Operation) -> SSAValue:
 
 @RULES.of("tensor.extract_slice")
 def _extract_slice(c: Converter, op: tensor.ExtractSliceOp) -> SSAValue:
-    window = rank_reduced(c.window(op, len(c.sizes(op.source))), op.result.type)
+    window = c.window(op, op.source, op.result)
     if (view := c.destinations.get(op.source)) is not None:
         c.destinations[op.result] = View(view.buffer, within(c.b, view.window, window), view.overflows)
     return c.memory.part(c.value(op.source), window)
@@ -120,7 +120,7 @@ def _insert_slice(c: Converter, op: Any) -> SSAValue:
 
 
 def inserted(c: Converter, op: Any, destination: SSAValue) -> SSAValue:
-    window = rank_reduced(c.window(op, len(c.sizes(op.dest))), op.source.type)
+    window = c.window(op, op.dest, op.source)
     return c.memory.updated(destination, window, c.value(op.source))
 
 
@@ -171,7 +171,9 @@ def _generated(c: Converter, body: Block, sizes: Sizes) -> SSAValue:
 def _pad(c: Converter, op: tensor.PadOp) -> SSAValue:
     t, result, inner = c.tensors, c.value(op.source), c.sizes(op.source)
     low, high = c.mixed(op.static_low, op.low), c.mixed(op.static_high, op.high)
-    if not len(low) == len(high) == len(inner) or any(isinstance(n, int) and n < 0 for n in (*low, *high)):
+    if not len(low) == len(high) == len(inner) == len(op.region.block.args) or any(
+        isinstance(n, int) and n < 0 for n in (*low, *high)
+    ):
         raise VerifyException(f"expected two counts, which are not negative, for each of {len(inner)} axes")
     outer = [c.b.add(c.b.add(before, size), after) for before, size, after in zip(low, inner, high, strict=True)]
     value = _generated(c, op.region.block, outer := t.as_stated(outer, op.result.type))

@@ -28,10 +28,10 @@ def element_at(subscripts: Sizes) -> Window:
     return Window(tuple(subscripts), (), (), ())
 
 
-def rank_reduced(window: Window, type: Attribute) -> Window:
-    """Without the axes of size 1 that `type` leaves out."""
+def rank_reduced(window: Window, stated: Sequence[int], type: Attribute) -> Window:
+    """Without the axes that `type` leaves out, whose size an op has `stated` to be 1."""
     shape, kept = stated_shape(type), list[int]()
-    for axis, size in enumerate(window.sizes):
+    for axis, size in enumerate(stated):
         is_spare = len(window.sizes) - axis > len(shape) - len(kept)
         if size != 1 or not is_spare or (len(kept) < len(shape) and shape[len(kept)] == 1):
             kept.append(axis)

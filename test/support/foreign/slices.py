@@ -80,6 +80,29 @@ CASES = {
         [whole(3, 4), 2, 0.5],
         lambda x, n, v: np.pad(x, [(n, 1), (0, n)], constant_values=v),
     ),
+    "a pad to a static size": Case(
+        function(
+            "%x: [?xf32], %n: index",
+            "[8xf32]",
+            "%r = tensor.pad %x low[0] high[%n] { ^bb0(%i: index): tensor.yield %one : f32 } : [?xf32] to [8xf32]",
+            "%r",
+        ),
+        [whole(5), 3],
+        lambda x, n: np.pad(x, (0, n), constant_values=1),
+    ),
+    "a dynamic size of 1 keeps its axis": Case(
+        function(
+            "%x: [3x4x5xf32]",
+            "[?x?xf32]",
+            "%r = tensor.extract_slice %x[2, 1, 3] [%c1, %c3, 1] [1, 1, 1] : [3x4x5xf32] to [?x?xf32]",
+            "%r",
+        ),
+        [whole(3, 4, 5)],
+        lambda x: x[2:, 1:, 3],
+    ),
+    "a concat with a dynamic result": of_x(
+        "[?x10xf32]", lambda x: np.vstack([x, x]), f"%r = tensor.concat dim(0) %x, %x : ({X}, {X}) -> [?x10xf32]", "%r"
+    ),
     "a pad that varies": of_x(
         "[8x11xf32]",
         lambda x: put(np.tile(np.arange(11, dtype="f4"), (8, 1)), np.s_[2:, :10], x),
