@@ -6,10 +6,11 @@ import json
 import os
 import re
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
@@ -18,7 +19,7 @@ from xdsl.ir import Operation, TypeAttribute
 from xdsl.parser import ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from ptoc.dialects import unread
 from ptoc.dialects.extras import extra_op
@@ -106,6 +107,15 @@ class _Lexer(MLIRLexer):
 
     _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
     _whitespace_regex = re.compile(r"(?://[^\n]*+|\s++)*+", re.ASCII)
+
+    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
+        """xDSL prints text that is not ASCII as escapes, and would read those back as bytes."""
+        token = super()._lex_string_literal(start_pos)
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            with suppress(UnicodeDecodeError):
+                cast(StringLiteral, token.span).bytes_contents.decode()
+                return MLIRToken(MLIRTokenKind.STRING_LIT, token.span)
+        return token
 
     def _lex_bare_identifier(self, start_pos: int) -> MLIRToken:
         token = super()._lex_bare_identifier(start_pos)

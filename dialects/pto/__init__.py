@@ -21,6 +21,7 @@ from ptoc.dialects.pto import (
     masks,
     matmul,
     movement,
+    output,
     partial,
     quantisation,
     queue_entries,
@@ -169,6 +170,7 @@ from ptoc.dialects.pto.movement import (
     TStoreOp,
 )
 from ptoc.dialects.pto.ordering import OrderingOp
+from ptoc.dialects.pto.output import PrintFormat, PrintFormatAttr, PrintOp, TPrintOp
 from ptoc.dialects.pto.partial import PartialOp, TPartAddOp, TPartMaxOp, TPartMinOp, TPartMulOp
 from ptoc.dialects.pto.quantisation import QuantType, QuantTypeAttr, TDequantOp, TQuantOp
 from ptoc.dialects.pto.queue_entries import (
@@ -374,6 +376,7 @@ PTO = Dialect(
         masks,
         matmul,
         movement,
+        output,
         partial,
         quantisation,
         queue_entries,
@@ -399,6 +402,7 @@ PTO = Dialect(
         PartitionViewType,
         TileType,
         MaskPatternAttr,
+        PrintFormatAttr,
         QuantTypeAttr,
         QueueType,
         AddressSpaceAttr,

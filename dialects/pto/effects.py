@@ -1,4 +1,4 @@
-"""The resources that the ops' memory effects name: each address space, all valid shapes, and all signals."""
+"""The resources that the ops' memory effects name: each address space, all valid shapes, all signals, the output."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -36,6 +36,14 @@ class Signals(Resource):
         return "signals"
 
 
+@dataclass(frozen=True)
+class Output(Resource):
+    """What the kernel has printed."""
+
+    def name(self) -> str:
+        return "output"
+
+
 def on_contents(kind: MemoryEffectKind, values: Iterable[SSAValue]) -> set[EffectInstance]:
     return {EffectInstance(kind, value, Contents(space)) for value in values if (space := space_of(value)) is not None}
 
@@ -68,6 +76,12 @@ class WritesValidShape(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> set[EffectInstance]:
         return on_valid_shapes(MemoryEffectKind.WRITE, op.operands)
+
+
+class Prints(MemoryEffect):
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        return {EffectInstance(MemoryEffectKind.WRITE, resource=Output())}
 
 
 class Synchronises(MemoryEffect):

@@ -12,6 +12,7 @@ from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp,
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp
 from ptoc.dialects.pto_tensor.matmul import MatmulOp
+from ptoc.dialects.pto_tensor.output import TensorPrintOp
 from ptoc.dialects.pto_tensor.requirements import RequireEqualOp
 from ptoc.dialects.pto_tensor.scalars import AssertOp, CheckIndexOp, CheckOp, ItemOp
 from ptoc.dialects.pto_tensor.syntax import TensorOp
@@ -24,7 +25,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["BitcastOp", "CheckIndicesOp", "GatherOp", "IndexingOp", "ScatterOp", "SubscriptedOp", "WriteOp"]
 __all__ += ["ArgReduceOp", "MatmulOp", "ScanOp", "SortOp"]
-__all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ConstantOp", "ItemOp"]
+__all__ += ["AssertOp", "CheckIndexOp", "CheckOp", "ConstantOp", "ItemOp", "TensorPrintOp"]
 
 PtoTensor = Dialect(
     "pto_tensor",
@@ -32,7 +33,7 @@ PtoTensor = Dialect(
         *(AllocOp, ConstantOp, DimOp, RequireEqualOp, LoadOp, StoreOp, FullOp, ArangeOp),
         *(CastOp, BitcastOp, CarryOp, *FUNCTION_OPS.values()),
         *(ReduceOp, ReshapeOp, BroadcastOp, SliceOp, ConcatOp, TransposeOp),
-        *(ItemOp, CheckIndexOp, AssertOp),
+        *(ItemOp, CheckIndexOp, AssertOp, TensorPrintOp),
         *(GatherOp, ScatterOp, CheckIndicesOp),
         *(ScanOp, ArgReduceOp, SortOp, MatmulOp),
     ],

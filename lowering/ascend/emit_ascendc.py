@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ptoc.dialects.ascendc import KERNEL, control, copies, cube, rearranging, sorting, tensors, vector
+from ptoc.dialects.ascendc import KERNEL, control, copies, cube, output, rearranging, sorting, tensors, vector
 from ptoc.dialects.ascendc.launcher import joins_blocks
 from ptoc.dialects.ascendc.types import GlobalTensorType, LocalTensorType, PointerType, VariableType, element_of
 from ptoc.dialects.ascendc.vector_op import Count, Repeats, Role, VectorOp
@@ -21,6 +21,7 @@ from ptoc.dialects.pto.sorts import MERGE_WAYS
 from ptoc.lowering.ascend.cpp import Code, CppPrinter, call, cast, member
 from ptoc.lowering.ascend.cpp.code import type_name
 from ptoc.lowering.ascend.emit_cube_calls import cube_statements, fixpipe_configs
+from ptoc.lowering.ascend.emit_output_calls import print_output
 from ptoc.lowering.calling_rules import calling_rules, constants
 from ptoc.lowering.shipping.definition import definitions
 from ptoc.lowering.shipping.entry import entries_of
@@ -119,6 +120,9 @@ class _AscendCPrinter(CppPrinter):
             self.routines.update(fixpipe_configs(op))
             for line in cube_statements(self, op):
                 self.text.add(line)
+            return True
+        if isinstance(op, output.OutputOp):
+            print_output(self, op, self.routines)
             return True
         if (statement := self._call(op)) is not None:
             self.text.add(f"{statement};")

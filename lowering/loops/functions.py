@@ -1,8 +1,8 @@
 """Rebuilds one tile function: its scalar code and control flow as they are, and its tile ops as runs of statements."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import singledispatchmethod
-from typing import ClassVar
+from functools import cached_property, singledispatchmethod
+from typing import TYPE_CHECKING, ClassVar
 
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, StringAttr, UnrealizedConversionCastOp, i32, i64
@@ -32,6 +32,9 @@ from ptoc.lowering.loops.storage import Storage
 from ptoc.lowering.loops.tile_ops import SINGLE, StatementReader
 from ptoc.lowering.loops.tiles import TileMemory
 from ptoc.lowering.loops.values import Values
+
+if TYPE_CHECKING:
+    from ptoc.lowering.loops.output import PrintCalls
 
 _FOLDED_INDEX_OPS: dict[type[Operation], Callable[[NumberingBuilder, Index, Index], Index]] = {
     arith.AddiOp: NumberingBuilder.add,
@@ -353,6 +356,22 @@ class FunctionConverter:
     def _cube_op(self, op: pto.CubeOp) -> None:
         self._end_run_reading(op.operands)
         self._cube.write(op)
+
+    @convert_op.register
+    def _print_numbers(self, op: pto.PrintOp) -> None:
+        self._end_run()
+        self._prints.numbers(op)
+
+    @convert_op.register
+    def _print_array(self, op: pto.TPrintOp) -> None:
+        self._end_run_reading([op.source])
+        self._prints.array(op)
+
+    @cached_property
+    def _prints(self) -> "PrintCalls":
+        from ptoc.lowering.loops.output import PrintCalls
+
+        return PrintCalls(self._function, self._grids, self._storage, self._values, self._reader)
 
     def _end_run_reading(self, operands: Sequence[SSAValue]) -> None:
         """Prepares for loops that may read anything of these tiles."""

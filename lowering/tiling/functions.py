@@ -31,7 +31,7 @@ from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.size_checks import size_checks
 from ptoc.lowering.tiling.size_formulas import SizeFormulas
 from ptoc.lowering.tiling.sizes import ceiling
-from ptoc.lowering.tiling.source import GlobalBuffer, Scope, Source
+from ptoc.lowering.tiling.source import GlobalBuffer, Print, Scope, Source
 from ptoc.lowering.tiling.stages import Footprint, Loop, Task, in_place_pairs, stages_of
 from ptoc.lowering.tiling.streaming import bypass_l2
 from ptoc.lowering.tiling.tile_loops import Team, TileLoops
@@ -61,7 +61,7 @@ def tile_function(
     """
     checks = size_checks(written)
     kernels = [_planned(kernel, machine) for kernel in kernels_of(source, machine)]
-    stages = stages_of(kernels, machine.grain)
+    stages = stages_of(sorted([*kernels, *source.prints], key=lambda work: work.position), machine.grain)
     tasks = [task for stage in stages for task in stage]
     everything = Footprint()
     workspaces: dict[GlobalBuffer, _Allocation] = {}
@@ -131,13 +131,13 @@ def _has_locals(task: Task) -> bool:
     """Whether each block needs its own copy of some buffers for it."""
     if isinstance(work := task.work, Kernel):
         return bool(work.scratch)
-    return any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
+    return isinstance(work, Loop) and any(work.scope in buffer.scope.outwards() for buffer in task.footprint.buffers)
 
 
 def _vector_cores_for(task: Task) -> int:
     """How many of a group's vector cores take it over as a whole. Within a loop, the group has one copy of locals."""
     is_shared = not task.is_solo and not (task.scope.loops and _has_locals(task))
-    return 0 if task.has_products else VECTOR_CORES if is_shared else int(isinstance(task.work, Kernel))
+    return 0 if task.has_products else VECTOR_CORES if is_shared else int(not isinstance(task.work, Loop))
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -225,7 +225,13 @@ class _StageBuilder:
 
     def _emit(self, task: Task, team: Team) -> None:
         work, has_locals = task.work, _has_locals(task)
-        op = work.writes[0].store.op if isinstance(work, Kernel) else work.scope.op
+        op = (
+            work.writes[0].store.op
+            if isinstance(work, Kernel)
+            else work.scope.op
+            if isinstance(work, Loop)
+            else work.op
+        )
         cores = _vector_cores_for(task) if self._is_for_group else 0
         with self._builder.at(op.location), self._on_vector_cores(cores, team) as team:
             if cores == VECTOR_CORES and not task.scope.loops:
@@ -233,6 +239,8 @@ class _StageBuilder:
             with self._equipped(task, team, has_locals) as team:
                 if isinstance(work, Loop):
                     self._emit_loop(work, team, has_locals)
+                elif isinstance(work, Print):
+                    self._emit_print(work)
                 elif self._is_for_group:
                     self._emit_on_cube(work, team)
                 elif work.products:
@@ -255,6 +263,11 @@ class _StageBuilder:
                 team = Team(start, named(b.add(start, parts), "to_part"), b.mul(team.size, cores))
             yield team
         self._is_for_group = True
+
+    def _emit_print(self, work: Print) -> None:
+        from ptoc.lowering.tiling.output import emit_print
+
+        emit_print(work, self._scalars, self._base_of)
 
     def _emit_products(self, kernel: Kernel, team: Team) -> None:
         from ptoc.lowering.tiling.product_loops import ProductLoops

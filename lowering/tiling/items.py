@@ -55,5 +55,5 @@ def item_reads(scope: Scope, position: int) -> Iterator[GlobalAccess]:
 
 
 def has_scalar_work_between(scope: Scope, first: int, second: int) -> bool:
-    """Whether an item or a check stands between two positions of `scope`, which one kernel then cannot span."""
-    return any(first < each.place.position < second for each in (*scope.items, *scope.checks))
+    """Whether an item, a check or a print stands between two positions of `scope`, which no kernel may then span."""
+    return any(first < each.place.position < second for each in (*scope.items, *scope.checks, *scope.prints))

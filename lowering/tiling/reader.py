@@ -23,6 +23,7 @@ from ptoc.lowering.tiling.source import (
     LONGEST_ROW_STRIDE,
     Check,
     GlobalBuffer,
+    Print,
     ProgramPoint,
     Scope,
     Shape,
@@ -167,6 +168,9 @@ class _Reader:
             case pto_tensor.CheckOp():
                 place.scope.checks.append(Check(op, place))
                 self._contents.clear()  # a later load must not take the place of one that is not guarded
+            case pto_tensor.TensorPrintOp():
+                source.prints.append(Print(op, place, {x: source.buffers[x] for x in op.values if x in source.buffers}))
+                place.scope.prints.append(source.prints[-1])
             case pto_tensor.AllocOp():
                 shape = source.symbolic(op.sizes)
                 source.buffers[op.result] = GlobalBuffer.dense(element_of(op.result), shape, place.scope)

@@ -37,6 +37,7 @@ class Scope:
     end: int = 0
     items: list[Item] = field(default_factory=lambda: list[Item]())
     checks: list[Check] = field(default_factory=lambda: list[Check]())
+    prints: list[Print] = field(default_factory=lambda: list[Print]())
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -159,6 +160,21 @@ class Check:
     place: ProgramPoint
 
 
+@dataclass(frozen=True, eq=False)
+class Print:
+    op: pto_tensor.TensorPrintOp
+    place: ProgramPoint
+    buffers: dict[SSAValue, GlobalBuffer]
+
+    @property
+    def scope(self) -> Scope:
+        return self.place.scope
+
+    @property
+    def position(self) -> int:
+        return self.place.position
+
+
 @dataclass
 class Source:
     """What tiling needs to know about one tensor function."""
@@ -173,6 +189,7 @@ class Source:
     items: dict[Symbol, Item] = field(default_factory=dict[Symbol, Item])
     """Those of them that come from data."""
     stores: list[TensorStore] = field(default_factory=list[TensorStore])
+    prints: list[Print] = field(default_factory=list[Print])
     buffers: dict[SSAValue, GlobalBuffer] = field(default_factory=dict[SSAValue, GlobalBuffer])
     indices: dict[SSAValue, Index] = field(default_factory=dict[SSAValue, Index])
     shapes: dict[SSAValue, Shape] = field(default_factory=dict[SSAValue, Shape])

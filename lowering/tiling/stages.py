@@ -11,11 +11,11 @@ from itertools import groupby
 from typing import Final, TypeAlias, cast
 
 from ptoc.lowering.tiling.dependence import GlobalAccess, may_meet, may_meet_later
-from ptoc.lowering.tiling.indices import ONE, ZERO, Counter, Index, greatest, least, product
+from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, greatest, least, product
 from ptoc.lowering.tiling.items import item_reads
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.sizes import ceiling
-from ptoc.lowering.tiling.source import GlobalBuffer, Scope
+from ptoc.lowering.tiling.source import GlobalBuffer, Print, Scope
 
 _MOST_TESTS_IN_SEQUENCE: Final = 128
 _MOST_TESTS_IN_LOOP: Final = 2048
@@ -85,9 +85,9 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A kernel or a loop, and how many elements and blocks it has work for, at most."""
+    """A kernel, a loop or a print, and how many elements and blocks it has work for, at most."""
 
-    work: Kernel | Loop
+    work: Kernel | Loop | Print
     scope: Scope
     footprint: Footprint
     elements: Index
@@ -95,7 +95,7 @@ class Task:
 
     @property
     def position(self) -> int:
-        return self.work.position if isinstance(self.work, Kernel) else self.work.scope.start
+        return self.work.scope.start if isinstance(self.work, Loop) else self.work.position
 
     @property
     def is_solo(self) -> bool:
@@ -104,11 +104,16 @@ class Task:
 
     @property
     def has_products(self) -> bool:
-        work = self.work
-        return bool(work.products) if isinstance(work, Kernel) else any(task.has_products for task in work.body)
+        return any(isinstance(work, Kernel) and work.products for work in self.leaves())
+
+    def leaves(self) -> Iterator[Kernel | Print]:
+        if isinstance(self.work, Loop):
+            yield from (work for task in self.work.body for work in task.leaves())
+        else:
+            yield self.work
 
 
-def stages_of(kernels: Sequence[Kernel], grain: int) -> list[list[Task]]:
+def stages_of(kernels: Sequence[Kernel | Print], grain: int) -> list[list[Task]]:
     """`grain` is the fewest elements that are worth a block."""
     return _phases(_tasks(kernels, 0, grain))
 
@@ -144,10 +149,10 @@ def _are_alternatives(a: Scope, b: Scope) -> bool:
     return a is not b and a.excludes(b)
 
 
-def _tasks(kernels: Sequence[Kernel], depth: int, grain: int) -> Iterator[Task]:
+def _tasks(kernels: Sequence[Kernel | Print], depth: int, grain: int) -> Iterator[Task]:
     for loop, group in groupby(kernels, lambda kernel: next(iter(kernel.scope.loops[depth:]), None)):
         if loop is None:
-            yield from (_kernel_task(kernel, grain) for kernel in group)
+            yield from (_kernel_task(each, grain) if isinstance(each, Kernel) else _print_task(each) for each in group)
         else:
             yield _loop_task(loop, list(_tasks(list(group), depth + 1, grain)), grain)
 
@@ -165,6 +170,15 @@ def _kernel_task(kernel: Kernel, grain: int) -> Task:
     return Task(kernel, kernel.scope, footprint, elements, blocks)
 
 
+def _print_task(work: Print) -> Task:
+    """It is solo, as are the loops around it, so one block prints everything in order."""
+    footprint = Footprint.of_items(work.scope, work.position)
+    for buffer in work.buffers.values():
+        whole = tuple(Index.of(Axis(serial, extent)) for serial, extent in enumerate(buffer.shape))
+        footprint.reads.setdefault(buffer, []).append((GlobalAccess(buffer, whole), work.scope))
+    return Task(work, work.scope, footprint, ONE, ONE)
+
+
 def _loop_task(scope: Scope, body: list[Task], grain: int) -> Task:
     counter = cast(Counter, scope.counter)
     footprint = Footprint()
@@ -174,6 +188,7 @@ def _loop_task(scope: Scope, body: list[Task], grain: int) -> Task:
     is_independent = counter.extent.high <= 1 or not footprint.conflicts(
         footprint, outside, lambda a, b: may_meet_later(a[0], b[0], counter), _MOST_TESTS_IN_LOOP
     )
+    is_independent &= not any(isinstance(work, Print) for task in body for work in task.leaves())
     has_locals = any(buffer.scope.loops[-1:] == [scope] and not buffer.is_scratch for buffer in footprint.buffers)
     shares_body = not has_locals and not all(task.is_solo for task in body) and len(_phases(body)) == 1
     trips = _at_most(counter.extent)
@@ -217,5 +232,5 @@ def _kernels_run_once(tasks: Iterable[Task]) -> Iterator[Kernel]:
     for task in tasks:
         if isinstance(task.work, Kernel):
             yield task.work
-        elif task.work.is_independent:
+        elif isinstance(task.work, Loop) and task.work.is_independent:
             yield from _kernels_run_once(task.work.body)

@@ -29,6 +29,9 @@ class NativeExecutor:
     `is_unordered` says that nobody can see in which order the blocks run, even on one thread.
     """
 
+    is_repeatable = True
+    """Whether native code may launch it with no call of `run`."""
+
     def __init__(
         self,
         code: bytes,
@@ -36,11 +39,12 @@ class NativeExecutor:
         compile: Callable[[str], bytes] | None = None,
         is_bounded: bool = False,
         is_unordered: bool = False,
+        imports: Mapping[str, int] | None = None,
     ):
         self.compile = compile or Machine.host().compile
         self.pool = Pool.shared(self.compile)
-        self._library, self._checks, self._is_bounded = Library(code, {POLL: self.pool.poll}), checks, is_bounded
-        self._is_unordered = is_unordered
+        self._library = Library(code, {POLL: self.pool.poll, **(imports or {})})
+        self._checks, self._is_bounded, self._is_unordered = checks, is_bounded, is_unordered
         self._addresses: dict[str, int] = {}
 
     def run(self, functions: Sequence[str], arguments: Sequence[Any], blocks: int) -> None:

@@ -12,11 +12,13 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ptoc.dialects.checks import FAILED_INDEX_ATTRIBUTE, ZERO_DIVISOR_ATTRIBUTE, checks_of
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.printouts import printouts_of
 from ptoc.runtime import scalars
 from ptoc.runtime.control_flow import Body, Evaluator, Frame, Step
 from ptoc.runtime.executor import failure
 from ptoc.runtime.interpreter import lanes, strict
 from ptoc.runtime.interpreter.lanes import Lanes, Ramp
+from ptoc.runtime.printing import show_flat
 
 _LANES_AT_ONCE = 1 << 16
 """Enough to hide the cost of a NumPy call, and few enough for the cache."""
@@ -29,7 +31,7 @@ class Interpreter(Evaluator):
 
     def __init__(self, module: ModuleOp, strict: bool = False) -> None:
         super().__init__(module)
-        self._strict = strict
+        self._strict, self._printouts = strict, printouts_of(module)
         self._entries = {op.sym_name.data: op for op in module.walk() if isinstance(op, func.FuncOp)}
         self._axes: list[SSAValue] = []
         """While translating: the induction variables of the enclosing parallel loops."""
@@ -54,6 +56,9 @@ class Interpreter(Evaluator):
             return self.assigning(op, self._parallel(op))
         if self._axes and op.regions and not isinstance(op, scf.ForOp):
             raise error_at(op, f"cannot run '{op.name}' inside 'scf.parallel'")
+        if isinstance(op, func.CallOp) and (found := self._printouts.get(op.callee.string_value())) is not None:
+            operands = self.slots(op.operands)
+            return lambda frame: show_flat(found[0], *(frame[slot] for slot in operands))
         step = super().step(op)
         name = op.attributes.get(ZERO_DIVISOR_ATTRIBUTE)
         return self._stopping(op, name.data, step) if self._strict and isinstance(name, StringAttr) else step

@@ -17,7 +17,7 @@ from ptoc.dialects.pto.chips import why_not_native
 from ptoc.dialects.pto.sorts import MERGE_COUNTS
 from ptoc.runtime.control_flow import Step
 from ptoc.runtime.coroutines import Coroutine, PausingEvaluator
-from ptoc.runtime.simulator import handles, movement
+from ptoc.runtime.simulator import handles, movement, output
 from ptoc.runtime.simulator.core import CoreState, Flag
 from ptoc.runtime.simulator.instructions import model_of
 from ptoc.runtime.simulator.queues import RingEnd, check_loans
@@ -67,7 +67,7 @@ class Machine(PausingEvaluator):
             case pto.DrainOp():
                 return op.pipe is Pipe.ALL
             case _:
-                return isinstance(op, pto.QueueOp | pto.SignalOp | pto.SyncAllOp)
+                return isinstance(op, pto.QueueOp | pto.SignalOp | pto.SyncAllOp) or output.prints(op)
 
     def coroutine_of(self, op: Operation) -> Callable[..., Coroutine]:
         match op:
@@ -79,6 +79,8 @@ class Machine(PausingEvaluator):
                 return partial(self._signal, op, *stated)
             case pto.SyncAllOp():
                 return lambda *operands: self._network.sync_all(op, self.state, *operands[1:])
+            case _ if output.prints(op):
+                return partial(output.run, op, self.state)
             case pto.QueueOp():
                 self._check_native(op)
                 if op.ring_key not in self.ends:

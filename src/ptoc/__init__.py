@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ptoc import frontend as frontend
     from ptoc.driver import compile as compile
     from ptoc.frontend import *  # noqa: F403
+    from ptoc.frontend import print as print
 
 _PACKAGES = ("dialects", "lowering", "runtime", "driver", "frontend", "tools", "files", "experimental", "pypto_impl")
 PYPTO_MODULES = ("config", "converter", "enum", "op", "operation", "operator", "pass_config")

@@ -31,7 +31,8 @@ SPELT_OUT = of_kind(pto.InitializePipeOp) | {pto.SyncAllOp, pto.SetFftsOp}
 """What both emitters first replace by copies and signals."""
 SCHEDULED = INSTRUCTIONS | (OPS - of_kind(pto.PipeOp) - GROUPED - SPELT_OUT)
 EXPANDED = of_kind(pto.IrregularOp)
-NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp} | (of_kind(pto.QueueOp) - of_kind(pto.PushOp))
+NEVER_REPLACED = {pto.TGetValOp, pto.TSetValOp, pto.LoadScalarOp, pto.TPrintOp}
+NEVER_REPLACED |= of_kind(pto.QueueOp) - of_kind(pto.PushOp)
 INLINED = of_kind(pto.SectionOp)
 
 TABLES = {

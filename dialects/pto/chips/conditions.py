@@ -90,6 +90,8 @@ def _faults(op: pto.PipeOp, chip: Chip, places: Places) -> Iterator[str]:
     if isinstance(op, pto.QueueOp):
         yield from queue_faults(op)
         return
+    if isinstance(op, pto.TPrintOp):
+        return
     if isinstance(op, pto.TCvtOp):
         source, cast = op.element, op.function
         if not chip.has(cast, source):

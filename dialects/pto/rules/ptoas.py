@@ -70,6 +70,8 @@ def _verifier_suffices(
     | pto.ReinterpretOp
     | pto.GetValidShapeOp
     | pto.ScalarAccessOp
+    | pto.PrintOp
+    | pto.TPrintOp
     | pto.CubeTransferOp
     | pto.MatFillOp
     | pto.MatGatherOp

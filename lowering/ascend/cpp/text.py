@@ -23,13 +23,13 @@ class Text:
             file = re.sub(r"[^ -~]", "?", os.path.basename(location.file))
             self._pending = f"// {file}:{location.line}"
 
-    def add(self, line: str) -> None:
+    def add(self, line: str, *, may_break: bool = True) -> None:
         indent = _INDENT * self.depth
         if self._pending != self._cited and not line.startswith("}"):
             self._cited = self._pending
             self.lines.append(indent + self._cited)
         rest = indent + line if line else ""
-        while len(rest) > _WIDTH and (at := _break_point(rest)) is not None:
+        while may_break and len(rest) > _WIDTH and (at := _break_point(rest)) is not None:
             self.lines.append(rest[:at])
             rest = indent + 2 * _INDENT + rest[at + 1 :]
         self.lines.append(rest)

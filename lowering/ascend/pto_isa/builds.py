@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from ptoc.dialects.ascendc.launcher import is_launchable
 from ptoc.dialects.pto import KernelKind, PtoOp, arch_of, kernel_name, stated_kind
 from ptoc.dialects.pto.chips import chip_of
+from ptoc.dialects.pto.effects import Prints
 from ptoc.lowering.calls import functions_in
 
 _COMMAND: Final = """\
@@ -50,6 +51,8 @@ def needed_by(module: ModuleOp) -> list[Build]:
 def commands(module: ModuleOp) -> str:
     """As comments."""
     builds, flags = needed_by(module), chip_of(arch_of(module)).toolchain.isa_flags
+    if any(op.has_trait(Prints, value_if_unregistered=False) for op in module.walk()):
+        flags += " -D_DEBUG --cce-enable-print"
     if len(builds) == 1:
         return _COMMAND.format(flags=flags.format(builds[0].arch_suffix), library="kernel")
     return "\n".join(

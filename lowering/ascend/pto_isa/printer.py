@@ -19,7 +19,7 @@ from ptoc.dialects.pto.chips import chip_of
 from ptoc.lowering.ascend import cross_core
 from ptoc.lowering.ascend.cpp import Code, call
 from ptoc.lowering.ascend.cpp.code import prefix
-from ptoc.lowering.ascend.pto_isa import builds, control, cube, handles, helpers, vector
+from ptoc.lowering.ascend.pto_isa import builds, control, cube, handles, helpers, output, vector
 from ptoc.lowering.ascend.pto_isa.fitting import KNOWN_RANGES, FitToIsa
 from ptoc.lowering.ascend.pto_isa.handles import HandlePrinter
 from ptoc.lowering.ascend.pto_isa.views import spelt
@@ -175,6 +175,8 @@ print_op.register(pto.GetSubblockNumOp, control.print_subblock_count)
 print_op.register(pto.TSetValOp, control.print_set_value)
 print_op.register(pto.TGetValOp, control.print_get_value)
 print_op.register(pto.LoadScalarOp, control.print_load_scalar)
+print_op.register(pto.PrintOp, output.print_numbers)
+print_op.register(pto.TPrintOp, output.print_array)
 print_op.register(pto.CacheInvalidOp, control.print_invalidate_cache)
 print_op.register(pto.FenceOp, control.print_fence)
 print_op.register(pto.FlagOp | pto.DrainOp, control.print_sync)

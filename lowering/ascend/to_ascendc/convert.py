@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc import KERNEL, control, is_launchable
+from ptoc.dialects.ascendc.output import PrintfOp
 from ptoc.dialects.ascendc.tensors import GlobalTensorOp, InvalidateCacheOp
 from ptoc.dialects.ascendc.types import PointerType
 from ptoc.dialects.building import Index
@@ -39,6 +40,7 @@ from ptoc.lowering.ascend.to_ascendc.flow import TileFlow
 from ptoc.lowering.ascend.to_ascendc.handles import Handles, flat_types
 from ptoc.lowering.ascend.to_ascendc.mat_gather import lower_mat_gather
 from ptoc.lowering.ascend.to_ascendc.ordering import lower_arg_reduction, lower_merge, lower_sort
+from ptoc.lowering.ascend.to_ascendc.output import lower_tprint
 from ptoc.lowering.ascend.to_ascendc.reductions import lower_reduction
 from ptoc.lowering.ascend.to_ascendc.streaming import lower_bypass
 from ptoc.lowering.ascend.to_ascendc.transfers import get_value, lower_transfer, set_value
@@ -254,6 +256,14 @@ class FunctionLowering:
         if self._may_be_stale:  # the scalar cache does not notice a store
             b.insert(InvalidateCacheOp(b.offset(pointer.base, offset)))
         return [get_value(b, pointer.base, offset, op.result.type)]
+
+    @lower_op.register
+    def _print_numbers(self, op: pto.PrintOp) -> None:
+        self._b.insert(PrintfOp(op.format.data, op.numbers))
+
+    @lower_op.register
+    def _print_array(self, op: pto.TPrintOp) -> None:
+        lower_tprint(self._b, self._handles, op)
 
     @lower_op.register
     def _sync(self, op: pto.SyncOp) -> None:

@@ -34,7 +34,8 @@ class Callee:
 
     symbol: str
     result: Type
-    scratch_bytes: int
+    scratch_bytes: int | None
+    """None for a function that the runtime supplies, which has no such parameter."""
 
 
 def emit_function(
@@ -186,12 +187,11 @@ class _FunctionEmitter(BlockEmitter):
 
     def _emit_call(self, op: func.CallOp) -> None:
         code, callee = self.code, self.callees[op.callee.string_value()]
-        result = code.call(
-            callee.result, callee.symbol, self._reserve(callee.scratch_bytes), *self.flatten(op.operands, op)
-        )
+        scratch = [] if callee.scratch_bytes is None else [self._reserve(callee.scratch_bytes)]
+        result = code.call(callee.result, callee.symbol, *scratch, *self.flatten(op.operands, op))
         types = flat_types(op.result_types, op)
         if len(types) <= 1:
-            self.bind(op.results, [result], op)
+            self.bind(op.results, [result] * len(types), op)
             return
         self.bind(op.results, [code.instruction(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)], op)
 

@@ -39,6 +39,7 @@ def emit_launcher(op: func.FuncOp, callee: Callee, module: Module, features: Fea
     frame, *block = code.parameters
     slots = (frame.offset(position, I64) for position in count())
     arguments = [part for type in op.function_type.inputs.data[:-2] for part in _unpack(slots, type, op, features)]
+    assert callee.scratch_bytes is not None
     if callee.scratch_bytes <= _STACK_BYTES:
         code.ret(code.call(I32, callee.symbol, code.stack(callee.scratch_bytes, CACHE_LINE), *arguments, *block))
         return

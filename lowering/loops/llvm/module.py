@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.checks import CORE_ATTRIBUTE
 from ptoc.dialects.locations import error_at
+from ptoc.dialects.printouts import printouts_of
 from ptoc.dialects.pto.program import programs_of
-from ptoc.llvm_text import Module
+from ptoc.llvm_text import VOID, Module
 from ptoc.lowering.calling_rules import calling_rules
 from ptoc.lowering.loops.llvm.features import Features
 from ptoc.lowering.loops.llvm.functions import Callee, emit_function
@@ -22,8 +23,8 @@ def emit(module: ModuleOp, triple: str = "", features: str = "", poll: str | Non
     `poll` names a function that the loops of entries call now and then. They return its result if that is not 0.
     """
     output, target = Module(), Features.of(triple, features)
-    callees: dict[str, Callee] = {}
-    for op in _callees_first(module):
+    callees = {name: Callee(name, VOID, None) for name in printouts_of(module)}
+    for op in _callees_first(module, set(callees)):
         polls = is_entry(op) or CORE_ATTRIBUTE in op.attributes
         callee = callees[op.sym_name.data] = emit_function(op, output, target, callees, poll if polls else None)
         if is_entry(op):
@@ -31,7 +32,7 @@ def emit(module: ModuleOp, triple: str = "", features: str = "", poll: str | Non
     return f"{calling_rules(module, ';')}\n{output}" if programs_of(module) else str(output)
 
 
-def _callees_first(module: ModuleOp) -> list[func.FuncOp]:
+def _callees_first(module: ModuleOp, supplied: Container[str]) -> list[func.FuncOp]:
     """The entries and what they call, which leaves out the functions of a host; without entries, every function."""
     functions: dict[str, func.FuncOp] = {}
     modules = [module]
@@ -42,7 +43,8 @@ def _callees_first(module: ModuleOp) -> list[func.FuncOp]:
     callees: dict[str, list[str]] = {}
     for name in pending:
         if name not in callees:
-            callees[name] = [_callee(op, functions) for op in functions[name].walk() if isinstance(op, func.CallOp)]
+            calls = (op for op in functions[name].walk() if isinstance(op, func.CallOp))
+            callees[name] = [_callee(op, functions) for op in calls if op.callee.string_value() not in supplied]
             pending += callees[name]
     try:
         return [functions[name] for name in TopologicalSorter(callees).static_order()]

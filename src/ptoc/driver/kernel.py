@@ -79,7 +79,7 @@ class Kernel(Repeating):
 
     def launch_of(self, run: Run) -> Launch | None:
         """What `Repeating.remember` needs of `run`, or None if native code could not repeat it."""
-        if self.target.name != "cpu" or run.used_copies:
+        if self.target.name != "cpu" or run.used_copies or not cast("NativeExecutor", self.executor).is_repeatable:
             return None
         is_written = {index: parameter.written for index, parameter in enumerate(self.parameters) if parameter.is_array}
         executor, program = cast("NativeExecutor", run.kernel.executor), run.kernel.interface.program

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ptoc.dialects.checks import checks_of
 from ptoc.dialects.locations import location_of
 from ptoc.dialects.printing import to_text
+from ptoc.dialects.printouts import printouts_of
 from ptoc.dialects.pto import PtoOp
 from ptoc.driver.cache import chosen_cache, remembered
 from ptoc.driver.entries import interface_of
@@ -27,7 +28,12 @@ def build_native(module: ModuleOp, target: Target, entry: str, machine: Machine 
     # Positions are part of the key because the messages of run-time checks hold them.
     key = ["cpu", machine.key, entry, to_text(module), repr([location_of(op) for op in module.walk()])]
     make = partial(_compile, module, entry, machine)
-    interface, checks, is_bounded, code = pickle.loads(make() if _has_foreign_ops(module) else remembered(key, make))
+    compiled = make() if _has_foreign_ops(module) else remembered(key, make)
+    interface, checks, printouts, is_bounded, code = pickle.loads(compiled)
+    if printouts:
+        from ptoc.runtime.cpu.printing import PrintingExecutor
+
+        return Kernel(interface, target, PrintingExecutor(code, checks, _compile_runtime, printouts))
     interface = interface.for_blocks_at_once(thread_count())
     return Kernel(
         interface, target, NativeExecutor(code, checks, _compile_runtime, is_bounded, interface.takes_tensors)
@@ -46,7 +52,7 @@ def _compile(module: ModuleOp, entry: str, machine: Machine) -> bytes:
     interface = interface_of(module, entry)
     is_bounded = not any(isinstance(op, scf.ForOp | scf.WhileOp) for op in module.walk())
     code = machine.compile(emit(module, machine.triple, machine.features, POLL))
-    return pickle.dumps((interface, checks_of(module), is_bounded, code))
+    return pickle.dumps((interface, checks_of(module), printouts_of(module), is_bounded, code))
 
 
 def load_runtime() -> None:

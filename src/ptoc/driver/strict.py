@@ -10,6 +10,7 @@ from ptoc.driver.binding import Binding, Interface, copy_for
 from ptoc.errors import Note
 from ptoc.runtime.arguments import Array
 from ptoc.runtime.interpreter import Interpreter, ZeroDivisorError
+from ptoc.runtime.printing import held_back
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class ZeroDivisorCheck:
         pairs = zip(program.parameters, binding.values, strict=True)
         copies = Binding([copy_for(parameter, value) if parameter.written else value for parameter, value in pairs])
         try:
-            self.interpreter.run(program.stages, copies.flat_arguments(self.interface), blocks)
+            with held_back():
+                self.interpreter.run(program.stages, copies.flat_arguments(self.interface), blocks)
         except ZeroDivisorError as error:
             error.notes += tuple(self._origin(error, copies.values))
             raise

@@ -46,6 +46,7 @@ from ptoc.frontend.language.symbolic import SymbolicScalar, SymInt
 from ptoc.frontend.language.tensor import Tensor
 
 if TYPE_CHECKING:
+    from ptoc.frontend.language.output import print as print
     from ptoc.frontend.recording import function
 
 tensor = Tensor
@@ -88,4 +89,6 @@ if not TYPE_CHECKING:  # hidden, so that a type checker still reports misspelt n
     def __getattr__(name: str) -> Any:
         if name == "function":  # which few scripts use, so it loads then
             return import_module("ptoc.frontend.recording").function
+        if name == "print":  # not in `__all__`, where a star import would let it hide Python's own
+            return import_module("ptoc.frontend.language.output").print
         raise _unknown_name(name, __all__)

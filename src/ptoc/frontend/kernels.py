@@ -162,7 +162,7 @@ class JitKernel(Repeating):
             if not (tensor := call.tensors[position]).array.writable:
                 message = f"cannot write to '{tensor.name}': the array is read-only; pass a writable copy"
                 raise PtoError(message, place, [Note("it is passed here", user_location())])
-        return _Prepared(call, traced, specialisations.kernel(traced, target) if traced.writes else None, guards)
+        return _Prepared(call, traced, specialisations.kernel(traced, target) if traced.has_effects else None, guards)
 
     def _target(self, call: Call) -> Target:
         definition, arrays = self._definition, (each.array for each in call.tensors)

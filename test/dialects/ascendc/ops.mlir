@@ -6,6 +6,10 @@ func.func @every_op(%p: !ascendc.pointer<f32>, %n: index, %shift: i16) {
   %g = ascendc.global_tensor %p : !ascendc.pointer<f32> -> !ascendc.global<f32>
   // CHECK-NEXT: ascendc.bypass_l2 %g : !ascendc.global<f32>
   ascendc.bypass_l2 %g : !ascendc.global<f32>
+  // CHECK-NEXT: ascendc.printf "row %d" (%n) : index
+  ascendc.printf "row %d" (%n) : index
+  // CHECK-NEXT: ascendc.dump %g[%n] [%n] aligned : !ascendc.global<f32>
+  ascendc.dump %g[%n] [%n] aligned : !ascendc.global<f32>
   // CHECK-NEXT: %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
   %t = ascendc.local_tensor %n, %n : index -> !ascendc.local<f32>
   // CHECK-NEXT: %rest = ascendc.offset %t[%n] : !ascendc.local<f32> -> !ascendc.local<f32>

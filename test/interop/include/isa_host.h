@@ -3,13 +3,19 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <stdexcept>
 #include <string>
 
-// A failed PTO_ASSERT prints through this.
+// A failed PTO_ASSERT prints through this too.
 namespace cce {
-template <typename... Rest> void printf(const char* format, const char* message, Rest...) { throw std::logic_error(message); }
+template <typename... Arguments> void printf(const char* format, Arguments... arguments) {
+    if (!std::strstr(format, "[PTO][ASSERT]")) return void(std::printf(format, arguments...));
+    char message[512];
+    std::snprintf(message, sizeof message, format, arguments...);
+    throw std::logic_error(message);
+}
 }  // namespace cce
 
 #include <pto/pto-inst.hpp>

@@ -14,6 +14,7 @@ from typing import Any, cast
 from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.limits import reporting_stack_overflow
+from ptoc.dialects.pto_tensor import TensorPrintOp
 from ptoc.driver import Kernel, Target
 from ptoc.errors import Location, PtoError
 from ptoc.frontend.bytecode import uses
@@ -53,6 +54,10 @@ class Traced:
         writes = {position: p.first_write for position, p in enumerate(parameters) if p.first_write is not None}
         return Traced(module, trace.assumptions, writes, npuarch_of(trace.target) if trace.reads_npuarch else None)
 
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.writes) or any(isinstance(op, TensorPrintOp) for op in self.module.walk())
+
     def suits(self, sizes: Mapping[str, int], target: Target) -> bool:
         if self.npuarch is not None and self.npuarch != npuarch_of(target):
             return False
@@ -77,7 +82,7 @@ def trace_call(function: Callable[..., object], call: Call, target: Target, run:
     _check_rebinding(inner.__code__, unwritten, writes_nothing=not traced.writes)
     _check_result(inner.__code__, result, parameters)
     # A Python loop over an empty tensor has nothing to write.
-    if not traced.writes and not any(0 in tensor.array.shape for tensor in call.tensors):
+    if not traced.has_effects and not any(0 in tensor.array.shape for tensor in call.tensors):
         raise PtoError(
             f"the kernel '{inner.__name__}' writes nothing; store its result in a parameter, as in `out[:] = ...`",
             definition_location(inner.__code__),

@@ -6,7 +6,7 @@ from xdsl.dialects import func
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ptoc.dialects.pto_tensor import AllocOp, CheckOp, LoadOp, WriteOp
+from ptoc.dialects.pto_tensor import AllocOp, CheckOp, LoadOp, TensorPrintOp, WriteOp
 
 
 def remove_unused(function: func.FuncOp) -> None:
@@ -24,7 +24,7 @@ def _live(ops: list[Operation]) -> set[Operation]:
         if isinstance(op, WriteOp):
             stores[op.target].append(op)
     pending = [op for buffer, group in stores.items() if isinstance(buffer, BlockArgument) for op in group]
-    pending += (op for op in ops if isinstance(op, CheckOp))
+    pending += (op for op in ops if isinstance(op, CheckOp | TensorPrintOp))
     live: set[Operation] = set()
     while pending:
         if (op := pending.pop()) in live:
@@ -35,4 +35,6 @@ def _live(ops: list[Operation]) -> set[Operation]:
             pending.append(parent)
         if isinstance(op, LoadOp) and isinstance(op.source.owner, AllocOp):
             pending.extend(stores.pop(op.source, ()))
+        elif isinstance(op, TensorPrintOp):
+            pending.extend(store for value in op.values for store in stores.pop(value, ()))
     return live

@@ -20,6 +20,7 @@
 
 #include "model/copies.h"
 #include "model/cube.h"
+#include "model/output.h"
 #include "model/sorting.h"
 #include "model/rearranging.h"
 #include "model/system.h"
