@@ -1,7 +1,7 @@
 """A kernel as a C program sees it: the arguments of its entry, and the launches behind it."""
 
 import keyword
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
@@ -12,9 +12,20 @@ from ptoc.dialects import pto
 from ptoc.dialects.ascendc import control
 from ptoc.dialects.ascendc.launcher import escaped, is_launchable, joins_blocks, launch_name, launcher_of
 from ptoc.dialects.elements.types import F32, I64, ElementType
+from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto import KernelKind, stated_kind
 from ptoc.dialects.pto.equal_sizes import equal_sizes_of
-from ptoc.dialects.pto.program import Argument, Parameter, Program, Size, dynamic_axes, programs_of
+from ptoc.dialects.pto.program import (
+    PROGRAMS_ATTRIBUTE,
+    Argument,
+    Formula,
+    Parameter,
+    Program,
+    Size,
+    SizeCheck,
+    dynamic_axes,
+    programs_of,
+)
 from ptoc.lowering.ascend.cpp.code import scalar_type, type_name
 from ptoc.lowering.ascend.cpp.names import Names
 from ptoc.lowering.calls import functions_in
@@ -106,7 +117,11 @@ class Entry:
         stages = [_stage(functions) for functions in _functions_of_stages(module, program)]
         name = escaped(program.name)
         name = name if name[:1].isalpha() and name != "kernel_operator" else f"k{name}"  # that is the vendor's header
-        return Entry(name, program, arrays, [*scalars, *filter(None, [blocks])], stages, blocks)
+        entry = Entry(name, program, arrays, [*scalars, *filter(None, [blocks])], stages, blocks)
+        counts = {len(functions[0].args) for functions in _functions_of_stages(module, program)}
+        if counts - {flat + len(program.workspaces)} or not _arguments_in(program) <= entry.by_size.keys():
+            raise error_at(module, f"the attribute '{PROGRAMS_ATTRIBUTE}' does not match the stages of @{program.name}")
+        return entry
 
     @property
     def numbers(self) -> list[Number]:
@@ -141,7 +156,7 @@ def entries_of(module: ModuleOp) -> Iterator[Entry]:
     """Those of the tensor functions whose stages are still in `module`."""
     for program in programs_of(module).values():
         if all(_functions_of_stages(module, program)):
-            checks = equal_sizes_of(module, program) + program.checks
+            checks = tuple(_independent(equal_sizes_of(module, program) + program.checks))
             yield Entry.of(module, replace(program, checks=checks), takes_tensors=True)
 
 
@@ -149,6 +164,32 @@ def counts_blocks(module: ModuleOp) -> bool:
     """Whether code asks which block it is, or how many there are. Their number is then part of what it means."""
     queries = pto.GetBlockIdxOp | pto.GetBlockNumOp | control.GetBlockIdxOp | control.GetBlockNumOp
     return any(isinstance(op, queries) for op in module.walk())
+
+
+def _independent(checks: Iterable[SizeCheck]) -> Iterator[SizeCheck]:
+    """Leaves out a check that is sure to hold once earlier ones have found some sizes equal."""
+    equals: dict[Size, Size] = {}
+
+    def simplified(size: Size) -> Size:
+        if not isinstance(size, Formula):
+            return simplified(equals[size]) if size in equals else size
+        lhs, rhs = simplified(size.lhs), simplified(size.rhs)
+        return lhs if lhs == rhs and size.operator in ("min", "max") else Formula(size.operator, lhs, rhs)
+
+    for check in checks:
+        if (found := simplified(check.found)) != (expected := simplified(check.expected)):
+            if check.when == 1 and isinstance(found, Argument) and not isinstance(expected, Formula):
+                equals[found] = expected
+            yield check
+
+
+def _arguments_in(program: Program) -> set[Size]:
+    sizes = [program.blocks, *(workspace.elements for workspace in program.workspaces)]
+    sizes += (size for check in program.checks for size in (check.found, check.expected, check.when))
+    for size in sizes:
+        if isinstance(size, Formula):
+            sizes += size.lhs, size.rhs
+    return {size for size in sizes if isinstance(size, Argument)}
 
 
 def _functions_of_stages(module: ModuleOp, program: Program) -> list[list[FuncOp]]:

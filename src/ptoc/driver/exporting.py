@@ -19,7 +19,7 @@ from ptoc.files import replacing
 from ptoc.lowering.pipelines import Stage, emit, lower
 from ptoc.lowering.shipping import cmake
 from ptoc.lowering.shipping.definition import definitions
-from ptoc.lowering.shipping.entry import Entry, counts_blocks
+from ptoc.lowering.shipping.entry import Entry, counts_blocks, entries_of
 from ptoc.lowering.shipping.header import header
 from ptoc.lowering.shipping.torch_operator import torch_operator
 
@@ -56,7 +56,7 @@ def _files_of(module: ModuleOp, name: str) -> tuple[str, str, dict[str, str]]:
     if not any(parameter.is_array for parameter in interface.program.parameters):
         raise error_at(module, f"@{name} takes no array, so there is nothing to export")
     if interface.takes_tensors:  # its source has the entry already
-        entry = Entry.of(module, interface.program, takes_tensors=True)
+        entry = next(each for each in entries_of(module) if each.program.name == name)
     else:
         entry = Entry.of(module, interface.program, takes_tensors=False, takes_blocks=takes_blocks)
         source = "\n\n".join([source.rstrip(), *definitions([entry])]) + "\n"

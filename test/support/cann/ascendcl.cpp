@@ -93,10 +93,11 @@ aclError CheckStream(void* stream) {
     return streams[stream].owner == current ? 0 : Fail(ACL_ERROR_RT_STREAM_CONTEXT, "the stream is another device's");
 }
 
-aclError Enqueue(void* stream, StandInWork work, const char* closure, size_t bytes) {
+aclError Enqueue(uint32_t blocks, void* stream, StandInWork work, const char* closure, size_t bytes) {
     ENTER("launch", true);
     if (const aclError status = CheckStream(stream)) return status;
     streams[stream].queue.push_back({work, {closure, closure + bytes}});
+    counts["blocks"] += blocks;
     counts["last stream"] = reinterpret_cast<intptr_t>(stream);
     counts["last device"] = current - contexts;
     return ACL_SUCCESS;
@@ -243,10 +244,32 @@ aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, aclr
     return ACL_SUCCESS;
 }
 
+// Only uploads, whose source is read once the stream gets to them.
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t bytes, aclrtMemcpyKind kind, aclrtStream stream) {
+    ENTER(__func__, true);
+    if (const aclError status = CheckStream(stream)) return status;
+    if (bytes > room || kind != ACL_MEMCPY_HOST_TO_DEVICE || !IsOnDevice(to, bytes) || IsOnDevice(from, bytes)) {
+        return Fail(ACL_ERROR_RT_PARAM_INVALID, "the addresses do not fit the kind of copy");
+    }
+    const struct Copy {
+        void* to;
+        const void* from;
+        size_t bytes;
+    } copy{to, from, bytes};
+    const auto run = [](const void* closure) {
+        const auto& [to, from, bytes] = *static_cast<const Copy*>(closure);
+        memcpy(to, from, bytes);
+        return "";
+    };
+    const char* closure = reinterpret_cast<const char*>(&copy);
+    streams[stream].queue.push_back({{run, [](uintptr_t, uintptr_t) {}, [] {}}, {closure, closure + sizeof copy}});
+    return ACL_SUCCESS;
+}
+
 // The rest is no part of ACL.
 
-void stand_in_enqueue(void* stream, StandInWork work, const void* closure, size_t bytes) {
-    Enqueue(stream, work, static_cast<const char*>(closure), bytes);
+void stand_in_enqueue(uint32_t blocks, void* stream, StandInWork work, const void* closure, size_t bytes) {
+    Enqueue(blocks, stream, work, static_cast<const char*>(closure), bytes);
 }
 
 // After so many more calls, every call of the function fails.

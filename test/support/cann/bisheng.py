@@ -6,30 +6,44 @@ import re
 import sys
 from pathlib import Path
 
-from support.host_model.build import BuildError, build_library
+from support.host_model.build import BuildError, build_object, link_library
 
-_LAUNCH = re.compile(r"\w+<<<\w+, 0, (\w+)>>>\([^;]*\);")
+_LAUNCH = re.compile(r"\w+<<<(\w+), 0, (\w+)>>>\([^;]*\);")
 _ARCHS = {"dav-2201": "a3", "dav-3510": "a5"}
 
 
-def main() -> int:
+def main(root: Path) -> int:
     parser = argparse.ArgumentParser("bisheng", allow_abbrev=False)
-    for flag in ("-shared", "-fPIC"):
-        parser.add_argument(flag, action="store_true", required=True)
-    parser.add_argument("--npu-arch", choices=_ARCHS, required=True)
+    parser.add_argument("-fPIC", action="store_true")
+    goal = parser.add_mutually_exclusive_group(required=True)
+    for flag in ("-shared", "-c"):
+        goal.add_argument(flag, action="store_true")
+    parser.add_argument("-D", action="append")
+    parser.add_argument("-W", action="append", default=[])
+    parser.add_argument("--npu-arch", choices=_ARCHS)
     parser.add_argument("-o", type=Path, required=True)
-    parser.add_argument("source", type=Path)
+    parser.add_argument("input", type=Path)
     options = parser.parse_args()
-    if options.source.suffix != ".asc":
-        parser.error("Ascend C has to be in a .asc file")
-    if log := os.environ.get("STAND_IN_BUILD_LOG"):
-        with open(log, "a") as stream:
-            print(options.npu_arch, file=stream)
-    source = _LAUNCH.sub(r"StandInLaunch(\1, [=] { \g<0> });", options.source.read_text())
-    header = f'#include "{Path(__file__).with_name("launch.h")}"\n#line 1 "{options.source}"\n'
+    if options.input.suffix != ".o" and not (options.input.suffix == ".asc" and options.npu_arch and options.fPIC):
+        parser.error("Ascend C has to be in a .asc file, and needs --npu-arch and -fPIC")
+    compiled = options.input if options.input.suffix == ".o" else options.o if options.c else Path(f"{options.o}.o")
     try:
-        build_library(header + os.environ.get("STAND_IN_PREFIX", "") + source, _ARCHS[options.npu_arch], options.o)
+        if compiled != options.input:
+            _compile(options.input, options.npu_arch, compiled, root)
+        if options.shared:  # with the runtime, as bisheng does by default
+            runtime = f"-L{root / 'lib64'}", f"-Wl,-rpath,{root / 'lib64'}", "-lascendcl"
+            link_library(compiled, options.o, *(f"-W{each}" for each in options.W), *runtime)
     except BuildError as error:
         print(error, file=sys.stderr)
         return 1
     return 0
+
+
+def _compile(path: Path, npu_arch: str, result: Path, root: Path) -> None:
+    if log := os.environ.get("STAND_IN_BUILD_LOG"):
+        with open(log, "a") as stream:
+            print(npu_arch, file=stream)
+    source = _LAUNCH.sub(r"StandInLaunch(\1, \2, [=] { \g<0> });", path.read_text())
+    header = f'#include "{Path(__file__).with_name("launch.h")}"\n#line 1 "{path}"\n'
+    prefix = os.environ.get("STAND_IN_PREFIX", "")
+    build_object(header + prefix + source, _ARCHS[npu_arch], result, "-isystem", root / "include")

@@ -1,6 +1,7 @@
 """Lays out a folder as CANN's installer would, and controls the stand-in runtime in it."""
 
 import ctypes
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,9 +17,16 @@ def install(root: Path, acl_headers: Path = _HERE / "include") -> Path:
     bisheng = root / "bin/bisheng"
     bisheng.write_text(
         f"#!{sys.executable} -S\nimport sys\nsys.path.insert(0, {str(_HERE.parent.parent)!r})\n"
-        "from support.cann.bisheng import main\nsys.exit(main())\n"
+        f"from pathlib import Path\nfrom support.cann.bisheng import main\nsys.exit(main(Path({str(root)!r})))\n"
     )
     bisheng.chmod(0o755)
+    (root / "include").symlink_to(acl_headers)
+    (root / "lib64/cmake").mkdir()
+    (root / "lib64/cmake/asc").symlink_to(_HERE / "cmake")
+    (root / "set_env.sh").write_text(
+        f"export ASCEND_HOME_PATH={shlex.quote(str(root))}\n"
+        'export CMAKE_PREFIX_PATH="$ASCEND_HOME_PATH/lib64/cmake" LD_LIBRARY_PATH="$ASCEND_HOME_PATH/lib64"\n'
+    )
     return root
 
 

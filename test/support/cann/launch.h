@@ -13,7 +13,7 @@ struct StandInWork {
     void (*forget_buffers)();
 };
 
-void stand_in_enqueue(void* stream, StandInWork work, const void* closure, size_t bytes);
+void stand_in_enqueue(uint32_t blocks, void* stream, StandInWork work, const void* closure, size_t bytes);
 
 void host_model_declare_buffer(uintptr_t start, uintptr_t bytes);
 void host_model_forget_buffers();
@@ -21,11 +21,12 @@ void host_model_catch_faults();
 const char* host_model_fault();
 }
 
-template <typename Closure> void StandInLaunch(void* stream, const Closure& closure) {
+template <typename Closure> void StandInLaunch(uint32_t blocks, void* stream, const Closure& closure) {
     const auto run = [](const void* copy) {
         host_model_catch_faults();
         (*static_cast<const Closure*>(copy))();
         return host_model_fault();
     };
-    stand_in_enqueue(stream, {run, host_model_declare_buffer, host_model_forget_buffers}, &closure, sizeof closure);
+    const StandInWork work = {run, host_model_declare_buffer, host_model_forget_buffers};
+    stand_in_enqueue(blocks, stream, work, &closure, sizeof closure);
 }

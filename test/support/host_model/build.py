@@ -45,9 +45,17 @@ def rewrite_launches(source: str) -> str:
 def build_library(source: str, arch: str, library: Path) -> None:
     """Compiles `source` for `arch`. A kernel in the library that breaks a rule of the chip aborts the process."""
     kernels = library.with_suffix(".host.o")
-    _gxx(f"-D__NPU_ARCH__={NPU_ARCH[arch]}", *_KERNEL_FLAGS, "-c", "-xc++", "-", "-o", kernels, source=source)
-    _gxx("-shared", "-Wl,-Bsymbolic", kernels, _chip_object(), "-o", library)
+    build_object(source, arch, kernels)
+    link_library(kernels, library)
     kernels.unlink()
+
+
+def build_object(source: str, arch: str, result: Path, *flags: str | Path) -> None:
+    _gxx(f"-D__NPU_ARCH__={NPU_ARCH[arch]}", *_KERNEL_FLAGS, *flags, "-c", "-xc++", "-", "-o", result, source=source)
+
+
+def link_library(kernels: Path, library: Path, *flags: str) -> None:
+    _gxx("-shared", "-Wl,-Bsymbolic", kernels, _chip_object(), *flags, "-o", library)
 
 
 def _gxx(*arguments: str | Path, source: str = "") -> None:
