@@ -84,7 +84,7 @@ def test_any_names_give_files_in_the_folder_and_a_schema_that_torch_takes(tmp_pa
 def test_a_program_that_does_not_match_its_stages_is_refused(tmp_path):
     tiles = driver.emit(parse(ADD), "tiles")
     with pytest.raises(PtoError, match="does not match the stages of @add"):
-        driver.export(parse(re.sub(r'"argument", \d+', '"argument", 99', tiles)), tmp_path)
+        driver.export(parse(re.sub(r'"argument", \d+', '"argument", 99', tiles, count=1)), tmp_path)
 
 
 @pytest.mark.parametrize("flags", [["--emit", "llvm"], ["-o", "x"], ["--lower-to-loops"], ["--split-input-file"]])

@@ -25,18 +25,19 @@ def pto_isa() -> Path:
 
 
 def acl() -> Path:
-    """The folder that holds `acl/acl.h`."""
-    return _unpacked(
+    """The folder that holds `acl/acl.h`, and torch_npu's own headers."""
+    package = _unpacked(
         "torch-npu==2.14.0",
         "manylinux_2_28_x86_64",
         "7736f7d82cf9f16c7dfc4537f7e7c638153da760273a193455e70857f912189e",
-        "torch_npu/include/acl",
+        "torch_npu/include",
     )
+    return package / "include"
 
 
 def _unpacked(requirement: str, platform: str, sha256: str, folder: str) -> Path:
     """Nothing in a wheel is installed or run, so its platform need not be this machine's."""
-    root = CACHE / sha256[:16]
+    root = CACHE / f"{sha256[:16]}-{Path(folder).name}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=CACHE) as draft:
         fcntl.flock(lock, fcntl.LOCK_EX)  # tests run in several processes
