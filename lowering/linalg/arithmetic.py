@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, Final, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IntegerType, TensorType, f64, i64
+from xdsl.dialects.builtin import AnyFloat, IntegerType, TensorType, f64, i1, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -61,6 +61,8 @@ def _elementwise(c: Converter, op: Operation) -> SSAValue:
 def applied(c: Converter, op: Operation, operands: Sequence[SSAValue]) -> SSAValue:
     """What an op like `op` gives for these operands."""
     is_scalar = op.dialect_name() == "arith" and op.name not in _ONLY_ON_TENSORS and rounding_of(op) is None
+    if op.name == "arith.select" and _is_counter_either_way(c, *operands):
+        return operands[2]
     if has_doubles := involves_doubles(op):
         pairs = zip(operands, op.operand_types, strict=True)
         operands = [scalar_double(x) or x if scalar_type(type) == f64 else x for x, type in pairs]
@@ -72,6 +74,15 @@ def applied(c: Converter, op: Operation, operands: Sequence[SSAValue]) -> SSAVal
     if c.space is not None and op.results[0].type in (INDEX, i64) and (position := _position(c, op, operands)):
         c.space.positions[result] = position
     return result
+
+
+def _is_counter_either_way(c: Converter, condition: SSAValue, a: SSAValue, b: SSAValue) -> bool:
+    """`size == 1 ? 0 : i` is how torch-mlir broadcasts. If `i` counts up to that very size, it is `i`."""
+    test, position = condition.owner, None if c.space is None else c.space.positions.get(b)
+    if c.space is None or position is None or not isinstance(test, arith.CmpiOp) or predicate_of(test) != "eq":
+        return False
+    is_counter = any(position == c.space.position(n) and size is test.lhs for n, size in enumerate(c.space.loops))
+    return is_counter and constant_of(test.rhs) == 1 and literal_of(a) == 0
 
 
 def _on_scalars(c: Converter, op: Operation, operands: Sequence[SSAValue]) -> SSAValue:
@@ -90,6 +101,8 @@ def _on_scalars(c: Converter, op: Operation, operands: Sequence[SSAValue]) -> SS
             return b.truth(b.compare(cast(Any, predicate), *map(c.tensors.index, operands)))
     if op.name == "arith.index_cast":
         return b.converted(operands[0], to)
+    if op.name == "arith.extui" and number is not None and stated[0] == i1:
+        return b.constant(bool(number), to)
     if op.name == "arith.select" and number is not None:
         return operands[1 if number else 2]
     if op.name in ("arith.truncf", "arith.extf") and number is not None:

@@ -13,6 +13,8 @@ from ptoc.dialects.building import Builder, Index, OpT, Predicate, constant_of
 from ptoc.dialects.elements.types import I64
 
 INDEX: Final = IndexType()
+_LARGEST_FACTOR: Final = 1 << 20
+"""Of a size. A product with a larger one may be a hash, and wrap."""
 
 
 class Scalars(Builder):
@@ -26,6 +28,8 @@ class Scalars(Builder):
         super().__init__(InsertPoint.at_end(entry), location)
         self._open = [entry]
         self._made: dict[Hashable, SSAValue] = {}
+        self.sizes: set[Index] = set()
+        """The extents of arrays, and their products. They are not negative, and have not wrapped."""
         self.from_loops: set[Index] = set()
         self.from_data: set[Index] = set()
 
@@ -78,7 +82,24 @@ class Scalars(Builder):
         return self.pure(arith.IndexCastOp(value, to))
 
     def compare(self, predicate: Predicate, a: Index, b: Index) -> bool | SSAValue:
-        return super().compare(predicate, *((0, 0) if a is b else (a, b)))
+        if a is b or (a in self.sizes and constant_of(b) == 0 and predicate in ("sge", "slt")):
+            a = b = 0
+        return super().compare(predicate, a, b)
+
+    def mul(self, a: Index, b: Index) -> Index:
+        """Its constant factor comes last, so that a count of elements is one value however it was grouped."""
+        (x, m), (y, n) = _factors(a), _factors(b)
+        product = super().mul(super().mul(x, y), super().mul(m, n))
+        if 0 < m * n <= _LARGEST_FACTOR and all(each == 1 or each in self.sizes for each in (x, y)):
+            self.sizes.add(product)
+        return product
+
+    def div(self, a: Index, b: Index) -> Index:
+        (x, factor), divisor = _factors(a), constant_of(b)
+        if a in self.sizes and divisor is not None and divisor > 0 and factor % divisor == 0:
+            self.sizes.add(x)
+            return self.mul(x, factor // divisor)
+        return super().div(a, b)
 
     def _binary(self, op: type[Operation], fold: Callable[[int, int], int], a: Index, b: Index) -> Index:
         result = super()._binary(op, fold, a, b)
@@ -93,6 +114,14 @@ class Scalars(Builder):
         depth = max((self._open.index(_block_of(operand)) for operand in op.operands), default=0)
         with self.inside(InsertPoint.at_end(self._open[depth])):
             return self.insert(op)
+
+
+def _factors(value: Index) -> tuple[Index, int]:
+    if isinstance(value, int) or constant_of(value) is not None:
+        return 1, cast(int, constant_of(value))
+    if isinstance(op := value.owner, arith.MuliOp) and (known := constant_of(op.rhs)) is not None:
+        return op.lhs, known
+    return value, 1
 
 
 def _block_of(value: SSAValue) -> Block:

@@ -115,6 +115,7 @@ class Tensors:
                 self._b.pure(pto_tensor.DimOp(value, axis)) if size == DYNAMIC_INDEX else size
                 for axis, size in enumerate(shape)
             )
+            self._b.sizes.update(self._sizes[value])
         return self._sizes[value]
 
     def product(self, sizes: Iterable[Index]) -> Index:

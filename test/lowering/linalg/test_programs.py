@@ -36,6 +36,12 @@ def test_a_known_reduction_does_not_go_step_by_step(name):
     assert "scf.for" not in to_text(lower(parse(CASES[name].text), "tensor"))
 
 
+def test_what_torch_mlir_adds_for_dynamic_sizes_costs_nothing():
+    text = to_text(lower(parse(CASES["slices: a dynamic broadcast"].text), "tensor"))
+    assert "gather" not in text
+    assert "assert" not in text
+
+
 def test_a_table_survives_as_text_and_repeated_calls():
     case = CASES["slices: a table"]
     kernel = ptoc.compile(to_text(lower(parse(case.text), "tiles")))

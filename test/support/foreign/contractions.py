@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support.foreign.case import Case, whole
 from support.mlir_text import function, generic, named
 
-SIZES = {"b": 2, "h": 3, "m": 5, "n": 18, "k": 20, "l": 4}
+SIZES = {"b": 2, "h": 3, "m": 5, "n": 18, "k": 20, "l": 4, "i": 2, "j": 3}
 TYPES = {"f32": "f4", "f16": "f2", "i8": "i1", "i32": "i4"}
 MULTIPLY_ADD = "%t = arith.mulf %a, %b : f32; %v = arith.addf %o, %t : f32; %v"
 
@@ -46,6 +46,7 @@ MATRIX_PRODUCTS = {
     "matmul_transpose_a": contraction("matmul_transpose_a", "km,kn->mn", "f16"),
     "batch_matmul_transpose_b": contraction("batch_matmul_transpose_b", "bmk,bnk->bmn", dynamic="b"),
     "batch_reduce_matmul": contraction("batch_reduce_matmul", "bmk,bkn->mn"),
+    "mmt4d": contraction("mmt4d", "mkil,nkjl->mnij"),
     "matvec": contraction("matvec", "mk,k->m"),
     "vecmat": contraction("vecmat", "k,kn->n"),
     "heads in the middle": contraction(MULTIPLY_ADD, "bmhk,bnhk->bhnm"),

@@ -130,6 +130,32 @@ CASES = {
         "%v = arith.mulf %a, %b : f32; %r = tensor.from_elements %b, %one : [2xf32]",
         "%v, %r",
     ),
+    "a dynamic broadcast": Case(
+        function(
+            "%x: [?xf32]",
+            "[?x3xf32]",
+            "%n = tensor.dim %x, %c0 : [?xf32]; %six = arith.muli %c6, %n : index; %m = arith.divsi %six, %c6 : index",
+            '%t = arith.cmpi sge, %m, %c0 : index; cf.assert %t, "negative"; %e = tensor.empty(%m) : [?x3xf32]',
+            "%r = "
+            + generic(
+                "i, j",
+                {},
+                {"%e": "[?x3xf32]"},
+                "%i = linalg.index 0 : index; %u = arith.cmpi eq, %n, %c1 : index;"
+                "%k = arith.select %u, %c0, %i : index; %v = tensor.extract %x[%k] : [?xf32]; %v",
+            ),
+            "%r",
+        ),
+        [whole(5)],
+        lambda x: np.tile(x[:, None], 3),
+    ),
+    "a generated tensor": of_x(
+        "[3xf32]",
+        lambda x: x[:3, 4],
+        "%r = scf.execute_region -> [3xf32] { %g = tensor.generate { ^bb0(%i: index):",
+        f"%v = tensor.extract %x[%i, %c4] : {X}; tensor.yield %v : f32 }} : [3xf32]; scf.yield %g : [3xf32] }}",
+        "%r",
+    ),
     "a diagonal": through_map("i, i + 2 | i", "[6xf32]", lambda x: x.diagonal(2)),
     "a reversal": through_map("5 - i, j * 2 | j, i", "[5x6xf32]", lambda x: x[::-1, ::2].T),
     "a map that divides": through_map("i floordiv 10, i mod 10 | i", "[60xf32]", np.ravel),
