@@ -112,9 +112,12 @@ def _layout(sizer: _Sizer, longest_inner: float) -> Layout:
     if not ramped:
         steps |= sizer.paced(bounds, steps)
     looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
-    sides, rearranged = (orientation.rows, orientation.columns), sizer.demands.rearranged if sizer.demands else {}
-    unit = sizer.capacity.column_unit
-    return Layout(tuple(orientation.outer), kernel.inner, *sides, extents, steps, looped, rearranged, unit)
+    layout = Layout(
+        tuple(orientation.outer), kernel.inner, orientation.rows, orientation.columns, extents, steps, looped
+    )
+    if sizer.demands is None:
+        return layout
+    return replace(layout, rearranged=sizer.demands.rearranged, column_unit=sizer.capacity.column_unit)
 
 
 def _elements(bounds: dict[Axis, float], kernel: Kernel) -> float:

@@ -21,6 +21,8 @@ from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.source import GlobalBuffer
 
 _LONGEST_STEP: Final = 8
+_MOST_READS: Final = 64
+"""Finding the groups takes time for each pair."""
 _FEWEST_ELEMENTS: Final = 128
 """In a tile with fewer, rearranging costs more than it saves."""
 _USUAL_LENGTH: Final = 256
@@ -58,6 +60,8 @@ Rearrangement: TypeAlias = Transposed | Interleaved
 
 def rearranging(kernel: Kernel, plain: Orientation) -> tuple[Orientation, dict[Copied, Rearrangement]]:
     """For a kernel with no axis along which all operands are contiguous. `plain` has tiles of one column."""
+    if len(kernel.reads) > _MOST_READS or any(axis.extent.high <= 1 for axis in kernel.inner):
+        return plain, {}
     jumping = Axes().union(*(access.data_axes for access in kernel.accesses if not access.moves_elements))
     extents = {Axes([axis]): extent.high for axis, extent in reversed(plain.outer.items())}
     if kernel.inner:
@@ -67,7 +71,7 @@ def rearranging(kernel: Kernel, plain: Orientation) -> tuple[Orientation, dict[C
     best, found = plain, dict[Copied, Rearrangement]()
     fewest = _cycles(kernel, found, lengths.get(plain.rows, _USUAL_LENGTH), 1)
     for columns, rows in product(lengths, repeat=2):
-        if not columns or rows == columns or lengths[rows] * lengths[columns] < _FEWEST_ELEMENTS:
+        if lengths[columns] <= 1 or rows == columns or lengths[rows] * lengths[columns] < _FEWEST_ELEMENTS:
             continue
         if (plan := _rearrangements(kernel, rows, columns)) and (
             cycles := _cycles(kernel, plan, lengths[rows], lengths[columns])

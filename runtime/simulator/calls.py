@@ -1,6 +1,7 @@
 """The vector calls that the Ascend C of each tile op makes. A test compares them with the lowering's."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -57,7 +58,8 @@ class Call(NamedTuple):
     sources: Sequence[Stream] = ()
 
 
-class Extent(NamedTuple):
+@dataclass(frozen=True)
+class Extent:
     """A number of rows or columns. The compiler chose the calls knowing only `most`, unless it `is_static`."""
 
     count: int

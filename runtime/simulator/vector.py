@@ -1,6 +1,7 @@
 """Binds the operands of a vector op: its values, the bytes that it touches and its cycles."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,8 +91,7 @@ class Elementwise(VectorOp):
         self._function, self._element, self._writes_mask = op.function, op.element, op.writes_mask
         self._elementwise, self._evaluate = op, evaluator(op.expression())
         if op.leeway is Leeway.INTRINSIC and chip_of(arch_of(op)).flushes_subnormals:
-            precise = self._evaluate
-            self._evaluate = lambda values: _flushed(precise([*map(_flushed, values)]))
+            self._evaluate = partial(_flushing, self._evaluate)
 
     def bind(self, operands: Sequence[Any]) -> Work:
         _, _, rows, cols, _ = operands[self._region_at]
@@ -152,7 +152,11 @@ class Elementwise(VectorOp):
         return self._memory.cells(self._op, as_bytes, to_block_ends(as_bytes, used) if whole_blocks else used)
 
 
-def _flushed(values: Any) -> Array:
+def _flushing(evaluate: Callable[[Sequence[Array]], Array], operands: Sequence[Array]) -> Array:
+    return _flushed(evaluate([*map(_flushed, operands)]))
+
+
+def _flushed(values: Array) -> Array:
     is_subnormal = abs(values) < np.finfo(values.dtype).smallest_normal
     return np.where(is_subnormal, np.copysign(np.zeros_like(values), values), values)
 

@@ -1,18 +1,18 @@
 """Fills a tile with a constant once, before the loops that read it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, cast
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, SSAValue, Use
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto
 from ptoc.dialects.ascendc.limits import MOST_GAP_BYTES
 from ptoc.dialects.elements.arithmetic import Identity
-from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, TileType, core_of, tile_of
+from ptoc.dialects.pto import BLOCK_BYTES, Access, Space, core_of, tile_of
 from ptoc.dialects.pto.analysis.places import Places
 from ptoc.dialects.pto.builder import TileBuilder
 from ptoc.dialects.pto.chips import Chip
@@ -45,9 +45,9 @@ class HoistConstants(TileFunctionPass):
 
     def apply_to(self, function: FuncOp, chip: Chip) -> None:
         places, is_flagged, groups = Places(), cache(has_own_flags), dict[Hashable, list[_Fill]]()
-        for op in function.walk():
-            is_fill = isinstance(op, pto.ElementwiseOp) and op.form == (Access.SCALAR,) and op.function == Identity()
-            if is_fill and not is_flagged(scope_of(op)) and (fill := _movable(cast(pto.ElementwiseOp, op), places)):
+        order = {op: position for position, op in enumerate(function.walk())}
+        for op in (op for op in order if isinstance(op, pto.ElementwiseOp) and op.form == (Access.SCALAR,)):
+            if op.function == Identity() and not is_flagged(scope_of(op)) and (fill := _movable(op, places, order)):
                 groups.setdefault(fill.key, []).append(fill)
         if not groups:
             return
@@ -68,7 +68,7 @@ class HoistConstants(TileFunctionPass):
                 _redirect(fill, constant)
 
 
-def _movable(op: pto.ElementwiseOp, places: Places) -> _Fill | None:
+def _movable(op: pto.ElementwiseOp, places: Places, order: Mapping[Operation, int]) -> _Fill | None:
     """The tile has to be read as it was filled, in the same block, until it dies or is overwritten."""
     (scalar,), handle, tile = op.ins, op.dst, tile_of(op.dst)
     outermost, loop = None, enclosing_loop(op)
@@ -82,25 +82,28 @@ def _movable(op: pto.ElementwiseOp, places: Places) -> _Fill | None:
         return None
     if tile.cols * tile.element.size % BLOCK_BYTES:
         return None
-    readers, user = list[pto.TileOp](), op
-    while (user := user.next_op) is not None:
-        touching = [x for inner in user.walk() for x in inner.operands if _lies_in(x, root.result, places)]
-        if not touching or isinstance(user, pto.TileAliasOp):
-            continue
-        if set(touching) != {handle} or not isinstance(user, pto.TileOp) or not _keeps_to(user, handle):
-            return None
-        if handle in user.ins:
-            readers.append(user)
-        if user.dst is handle:
+    readers = list[pto.TileOp]()
+    for use in sorted(_uses(root.result), key=lambda each: (order[each.operation], each.index)):
+        user = use.operation
+        if readers and readers[-1].dst is handle and user is not readers[-1]:
             break
+        if order[user] <= order[op]:
+            continue
+        if user.operands[use.index] is not handle or user.parent is not op.parent or not _keeps_to(user, handle):
+            return None
+        if handle not in (reader := cast(pto.TileOp, user)).ins:
+            break
+        readers += [] if reader in readers[-1:] else [reader]
     return _Fill(op, outermost, readers) if readers else None
 
 
-def _lies_in(value: SSAValue, root: SSAValue, places: Places) -> bool:
-    return isinstance(value.type, TileType) and any(place.root is root for place in places.of(value))
+def _uses(tile: SSAValue) -> Iterator[Use]:
+    """Those of its aliases too."""
+    for use in tile.uses:
+        yield from _uses(use.operation.result) if isinstance(use.operation, pto.TileAliasOp) else [use]
 
 
-def _keeps_to(op: pto.TileOp, tile: SSAValue) -> bool:
+def _keeps_to(op: Operation, tile: SSAValue) -> bool:
     """Whether `op` reads `tile` only element by element, and writes all of its valid region or nothing."""
     if not isinstance(op, pto.ElementwiseOp):
         return isinstance(op, pto.TransferOp) and not op.IS_LOAD

@@ -1,7 +1,7 @@
 """Shorter formulas for results of a half type, which are then within 1 ULP. They compute in f32."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Final
 
@@ -64,7 +64,7 @@ _FOR_F16: Final[dict[Function, Callable[[Expr], Expr] | Function]] = {
     Reciprocal(): lambda x: plain_div(1, x),
     **{precise: plain for plain, precise in PRECISE.items()},
 }
-_FORMULAS: Final = {
+_FORMULAS: Final[dict[Leeway, Mapping[Function, Callable[..., Expr]]]] = {
     Leeway.HALF: _FOR_HALF,
     Leeway.F16: _FOR_F16,
     Leeway.BF16: {**_FOR_HALF, Gelu(): partial(_gelu, terms=coefficients.GELU_BF16)},
