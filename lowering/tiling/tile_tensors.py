@@ -39,9 +39,10 @@ class TileTensors(ModulePass):
         for function in functions:
             machine = Machine.ascend(arch_of(function)) if self.machine == "ascend" else _HOSTS[self.machine]
             split_long_reductions(function, machine)
-            source = written = read_function(function, for_chip=machine.is_chip)
+            source = first = read_function(function, for_chip=machine.is_chip)
             if any(isinstance(value.owner, MatmulOp) for value in source.shapes):
                 source = _with_products_prepared(source, machine)
+            written = source if source.function is function else first
             stages, program = tile_function(source, written, machine, taken)
             Rewriter.replace_op(function, stages)
             programs.append(program)
@@ -51,10 +52,11 @@ class TileTensors(ModulePass):
 
 def _with_products_prepared(source: Source, machine: Machine) -> Source:
     from ptoc.lowering.tiling.cube.factors import round_factors
+    from ptoc.lowering.tiling.row_results import keep_row_results
     from ptoc.lowering.tiling.strips import in_strips
 
     source = in_strips(source, machine)
-    if not machine.is_chip:
-        return source
-    round_factors(source.function)
-    return read_function(source.function, for_chip=True)
+    has_kept = keep_row_results(source.function)
+    if machine.is_chip:
+        round_factors(source.function)
+    return read_function(source.function, for_chip=machine.is_chip) if has_kept or machine.is_chip else source

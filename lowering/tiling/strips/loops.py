@@ -1,7 +1,7 @@
 """Writes a chain again, as loops over parts of its product.
 
-If the columns are cut too, a strip is swept once for each round of reductions: for attention, the maximum, the sum
-and the second product. Each sweep computes the wide values again, so none outlives its part.
+If the columns are cut too, a strip is swept once for each round of reductions: for attention, the maximum with the
+sum, and then the second product. Each sweep computes the wide values again, so none outlives its part.
 """
 
 from __future__ import annotations
@@ -11,21 +11,18 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ptoc.dialects import pto_tensor
-from ptoc.dialects.building import Builder, Index
-from ptoc.dialects.elements import Cast, ElementType
-from ptoc.dialects.elements.primitives import Add
-from ptoc.dialects.elements.reductions import identity_of
-from ptoc.dialects.elements.types import BF16, F16, F32
-from ptoc.dialects.pto_tensor import StoreOp, Window, element_of, shape_of
+from ptoc.dialects.building import Index
+from ptoc.dialects.pto_tensor import StoreOp, Window, element_of
 from ptoc.dialects.pto_tensor.deduction import static_shape, tensor_type
 from ptoc.lowering.tiling.source import Shape
 from ptoc.lowering.tiling.strips.chains import Chain, Label, Labels, Merged, operand_labels
 from ptoc.lowering.tiling.strips.links import links_of, tensors_of
+from ptoc.lowering.tiling.strips.totals import Total, maximum_under
+from ptoc.lowering.tiling.tensor_builder import TensorBuilder
 
 
 class _Span(NamedTuple):
@@ -39,7 +36,7 @@ def put_in_loops(chain: Chain, steps: Mapping[int, int]) -> None:
     block = last.parent_block()
     assert block is not None
     passed = [op for op in chain.deferred if block.get_operation_index(op) < block.get_operation_index(last)]
-    builder = Builder(InsertPoint.after(last), chain.product.location)
+    builder = TensorBuilder(InsertPoint.after(last), chain.product.location)
     _Writer(chain, steps, builder).write()
     for op in passed:
         op.detach()
@@ -49,31 +46,49 @@ def put_in_loops(chain: Chain, steps: Mapping[int, int]) -> None:
             Rewriter.erase_op(op)
 
 
+def _rounds(chain: Chain) -> dict[Operation, int]:
+    """How many sweeps come before each member."""
+    rounds: dict[Operation, int] = {}
+    for op in chain.members:
+        makers = (cast(Operation, value.owner) for value in op.operands if chain.member_of(value))
+        rounds[op] = max((rounds[each] + chain.members[each].reduces_columns for each in makers), default=0)
+        if (top := _maximum_beside(op, chain)) is not None:
+            rounds[op] = rounds[top]
+    return rounds
+
+
+def _maximum_beside(op: Operation, chain: Chain) -> pto_tensor.ReduceOp | None:
+    """The maximum in whose sweep the sum `op` is found. Each takes one sum along."""
+    top = maximum_under(op)
+    if top is None or not chain.members[op].reduces_columns:
+        return None
+    return top if op is next(each for each in chain.members if maximum_under(each) is top) else None
+
+
 class _Writer:
-    def __init__(self, chain: Chain, steps: Mapping[int, int], builder: Builder) -> None:
+    def __init__(self, chain: Chain, steps: Mapping[int, int], builder: TensorBuilder) -> None:
         self._chain, self._source, self._steps, self._b = chain, chain.source, steps, builder
         self._spans: dict[int, _Span] = {}
         self._parts = ChainMap[tuple[SSAValue, Labels], SSAValue]()
 
     def write(self) -> None:
         chain = self._chain
-        exits = {value: self._alloc(_unrounded(value), self._extents(value)) for value in chain.exits}
+        exits = {value: self._b.local_for(value) for value in chain.exits}
         with ExitStack() as loops:
             for axis in sorted(self._steps.keys() - {chain.columns}):
                 loops.enter_context(self._loop(axis))
             self._write_strip()
             for value, buffer in exits.items():
                 labels = chain.members[cast(Operation, value.owner)].result
-                part = self._converted(self._parts[value, labels], element_of(buffer))
-                self._b.insert(StoreOp(part, buffer, self._window(value, labels)))
+                self._b.store(self._parts[value, labels], buffer, self._window(value, labels))
         for value, buffer in exits.items():
             users = set(chain.outside_users(value))
-            whole = self._converted(self._load(buffer), element_of(value))
+            whole = self._b.load(buffer, element_of(value))
             value.replace_uses_with_if(whole, lambda use, users=users: use.operation in users)
 
     @contextmanager
     def _loop(self, axis: int) -> Generator[None]:
-        b, step, extent = self._b, self._steps[axis], self._extents(self._chain.product.result)[axis]
+        b, step, extent = self._b, self._steps[axis], self._b.extents(self._chain.product.result)[axis]
         with b.loop(0, extent, step) as start:
             is_even = step == 1 or (isinstance(extent, int) and extent % step == 0)
             self._spans[axis] = _Span(start, step if is_even else b.minimum(b.sub(extent, start), step))
@@ -88,58 +103,52 @@ class _Writer:
             for op in chain.members:
                 self._write_member(op)
             return
-        rounds: dict[Operation, int] = {}  # how many sweeps come before each member
-        for op in chain.members:
-            makers = (cast(Operation, value.owner) for value in op.operands if chain.member_of(value))
-            rounds[op] = max((rounds[each] + chain.members[each].reduces_columns for each in makers), default=0)
-        wide = [op for op, member in chain.members.items() if chain.columns in member.result and op.results]
+        rounds = _rounds(chain)
+        wide = dict.fromkeys(op for op, member in chain.members.items() if chain.columns in member.result)
+        ends = [op for op, member in chain.members.items() if member.reduces_columns or (op in wide and not op.results)]
+        scores = self._room_for_product() if len({rounds[op] for op in ends}) > 1 else None
         for round in range(max(rounds.values()) + 1):
-            ends: list[Operation] = []
-            for op, member in chain.members.items():
-                if rounds[op] == round and op not in wide:
-                    if member.reduces_columns or chain.columns in member.result:
-                        ends.append(op)
-                    else:
-                        self._write_member(op)
-            if ends:
-                self._sweep([op for op in wide if rounds[op] <= round], ends)
-
-    def _sweep(self, wide: Sequence[Operation], ends: Sequence[Operation]) -> None:
-        """`ends` reduce the wide values, or store them."""
-        b, members = self._b, self._chain.members
-        totals = {op: self._start_total(op) for op in ends if op.results}
-        with self._loop(self._chain.columns):
-            for op in (*wide, *ends):
-                if op in totals:
-                    self._add_to_total(op, totals[op])
-                else:
+            for op in chain.members:
+                if rounds[op] == round and op not in wide and op not in ends:
                     self._write_member(op)
+            if due := [op for op in ends if rounds[op] == round]:
+                self._sweep([op for op in wide if op.results and rounds[op] <= round], due, scores)
+
+    def _room_for_product(self) -> SSAValue:
+        """All sweeps put their parts of the product in one place."""
+        chain, result = self._chain, self._chain.product.result
+        *sizes, columns = self._window(result, chain.members[chain.product].result).sizes
+        return self._b.local(element_of(result), [*sizes, self._b.minimum(columns, self._steps[chain.columns])])
+
+    def _sweep(self, wide: Sequence[Operation], ends: Sequence[Operation], room: SSAValue | None) -> None:
+        """`ends` reduce the wide values, or store them."""
+        b, chain, members = self._b, self._chain, self._chain.members
+        totals = {op: Total(b, op, self._window(op.results[0], members[op].result).sizes) for op in ends if op.results}
+        sums = {top: op for op in ends if (top := _maximum_beside(op, chain)) is not None}
+        with self._loop(chain.columns):
+            for op in (*wide, *ends):
+                if op not in totals:
+                    self._write_member(op)
+                if op is chain.product and room is not None:
+                    self._pass_through(room)
+            for op in (op for op in totals if op not in sums.values()):
+                with b.at(op.location):
+                    parts = [self._part(*pair) for pair in zip(tensors_of(op), members[op].operands, strict=True)]
+                    if op in sums:
+                        totals[op].add_with_sum(parts[0], totals[sums[op]])
+                    else:
+                        totals[op].add(parts)
+        for top, op in sums.items():
+            totals[top].finish_sum(totals[op], b.extents(top.source)[top.axis])
         for op, total in totals.items():
-            with b.at(op.location):
-                result = op.results[0]
-                self._parts[result, members[op].result] = self._converted(self._load(total), element_of(result))
+            self._parts[op.results[0], members[op].result] = total.result()
 
-    def _start_total(self, op: Operation) -> SSAValue:
-        b, result = self._b, op.results[0]
-        element = F32 if element_of(result).is_half else element_of(result)
-        sizes = self._window(result, self._chain.members[op].result).sizes
-        start = identity_of(op.function if isinstance(op, pto_tensor.ReduceOp) else Add(), element)
-        total, first = self._alloc(element, sizes), pto_tensor.FullOp(b.constant(start, element.signless), element)
-        b.insert(StoreOp(self._emit(first), total, Window.whole(sizes)))
-        return total
-
-    def _add_to_total(self, op: Operation, total: SSAValue) -> None:
-        with self._b.at(op.location):
-            operands = [
-                self._part(*pair) for pair in zip(tensors_of(op), self._chain.members[op].operands, strict=True)
-            ]
-            if isinstance(op, pto_tensor.ReduceOp):
-                terms, function = self._converted(operands[0], element_of(total)), op.function
-                part = self._emit(pto_tensor.ReduceOp(function, terms, op.axis, op.keepdim is not None))
-            else:
-                part, function = self._emit(pto_tensor.MatmulOp(*operands)), Add()
-            combined = self._emit(pto_tensor.elementwise(function, [self._load(total), part]))
-            self._b.insert(StoreOp(combined, total, _whole(total)))
+    def _pass_through(self, room: SSAValue) -> None:
+        product = self._chain.product
+        key = product.result, self._chain.members[product].result
+        window = Window.whole(self._window(*key).sizes)
+        self._b.store(self._parts[key], room, window)
+        self._parts[key] = self._b.emit(pto_tensor.LoadOp(room, window))
 
     def _write_member(self, op: Operation) -> None:
         member = self._chain.members[op]
@@ -176,7 +185,7 @@ class _Writer:
             whole = value if member is None else self._parts[value, done]
             further = tuple(new if old is None else None for old, new in zip(done, labels, strict=True))
             window = Window(self._window(value, further).offsets, self._window(value, labels).sizes, (1,) * len(labels))
-            self._parts[value, labels] = self._emit(pto_tensor.SliceOp(whole, window))
+            self._parts[value, labels] = self._b.emit(pto_tensor.SliceOp(whole, window))
         return self._parts[value, labels]
 
     def _adopt(self, value: SSAValue, labels: Labels) -> bool:
@@ -194,7 +203,7 @@ class _Writer:
         return True
 
     def _window(self, value: SSAValue, labels: Labels) -> Window:
-        return self._narrowed(Window.whole(self._extents(value)), self._source.shapes[value], labels)
+        return self._narrowed(Window.whole(self._b.extents(value)), self._source.shapes[value], labels)
 
     def _narrowed(self, window: Window, shape: Shape, labels: Labels) -> Window:
         b, offsets, sizes = self._b, list(window.offsets), list(window.sizes)
@@ -217,33 +226,3 @@ class _Writer:
             inner = (None if other is None else self._span(other)) or _Span(0, extent)
             span = _Span(b.add(b.mul(span.start, extent), inner.start), b.mul(span.size, inner.size))
         return span
-
-    def _extents(self, value: SSAValue) -> list[Index]:
-        shape = enumerate(shape_of(value))
-        return [self._emit(pto_tensor.DimOp(value, axis)) if n == DYNAMIC_INDEX else n for axis, n in shape]
-
-    def _converted(self, value: SSAValue, element: ElementType) -> SSAValue:
-        """Between a half type and the f32 that it is worked on in."""
-        if element_of(value) is element:
-            return value
-        is_f16 = F16 in (element, element_of(value))
-        return self._emit(pto_tensor.CastOp(Cast(element), value) if is_f16 else pto_tensor.CarryOp(value))
-
-    def _alloc(self, element: ElementType, sizes: Sequence[Index]) -> SSAValue:
-        return self._emit(pto_tensor.AllocOp(element, sizes))
-
-    def _load(self, buffer: SSAValue) -> SSAValue:
-        return self._emit(pto_tensor.LoadOp(buffer, _whole(buffer)))
-
-    def _emit(self, op: Operation) -> SSAValue:
-        return self._b.insert(op).results[0]
-
-
-def _whole(local: SSAValue) -> Window:
-    return Window.whole(cast(pto_tensor.AllocOp, local.owner).sizes)
-
-
-def _unrounded(value: SSAValue) -> ElementType:
-    """The type of a buffer that holds `value` exactly."""
-    element = element_of(value)
-    return F32 if element is BF16 and not isinstance(value.owner, pto_tensor.CastOp) else element

@@ -15,6 +15,8 @@ _FEW_ROWS: Final = 32
 _LARGE: Final = 8
 """A product whose sides are so many times its depth dwarfs its factors."""
 _CUBE_ROWS, _CUBE_COLUMNS, _CUBE_UNIT = 128, 512, 16
+_LONGEST_WHOLE_ROW: Final = 2048
+"""The strips of all groups still fit in L2."""
 _CPU_ROWS: Final = 16 * ROW_UNIT
 """The right factors are packed again for each strip, and a taller one would not stay in the second cache."""
 
@@ -28,9 +30,11 @@ def steps_for(chain: Chain | None, machine: Machine) -> dict[int, int]:
     most, unit = (_CUBE_ROWS, _CUBE_UNIT) if machine.is_chip else (_CPU_ROWS, ROW_UNIT)
     if bounds[chain.rows] > most:
         steps[chain.rows] = _even_step(bounds[chain.rows], most, unit)
-    # A chip has too many groups to give each a strip of whole rows.
-    if steps and machine.is_chip and chain.columns in chain.axes and bounds[chain.columns] > _CUBE_COLUMNS:
-        steps[chain.columns] = _CUBE_COLUMNS
+    if steps and machine.is_chip and chain.columns in chain.axes:
+        # Whole rows need one sweep. But a chip's many groups may hold nearly all rows between them.
+        strips = prod(max(chain.shape[axis].ceil_div(step).low, 0) for axis, step in steps.items())
+        if bounds[chain.columns] > (_LONGEST_WHOLE_ROW if strips >= machine.blocks else _CUBE_COLUMNS):
+            steps[chain.columns] = _CUBE_COLUMNS
     return steps if prod(bounds) > 0 else {}
 
 

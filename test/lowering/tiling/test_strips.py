@@ -146,3 +146,14 @@ def test_layers_of_weights_are_left_whole():
 
     x, up = np.ones((2, DEPTH), np.float32), np.ones((DEPTH, 4 * DEPTH), np.float32)
     assert "_stage2" in ptoc.jit(function).emit(x, up, up.T.copy(), x.copy(), to="tiles")
+
+
+@pytest.mark.parametrize("target", ["sim:a3", "sim:a5"] if IS_EXHAUSTIVE else ["sim:a3"])
+def test_sweeps_cope_with_parts_and_rows_that_are_masked_out(target):
+    case = CASES["added_mask"]
+    q, k, v, mask = case.inputs(3, KEYS)
+    mask[0, :512] = mask[1] = -np.inf
+    on(target, case.function)(q, k, v, mask, out := np.empty_like(q))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(out, attention(q, k, v, mask), atol=1e-5)
+    assert np.isnan(out[1]).all()

@@ -38,7 +38,9 @@ def addmm(result: Result, bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, 
 def _grouped(x: Tensor, groups: Any) -> Tensor:
     """[batch, heads, ...] as [batch, groups, heads of a group, ...]. The heads of a group share keys and values."""
     batch, heads, *rest = x.shape
-    return ptoc.unsqueeze(x, 2) if heads == 1 or heads == groups else ptoc.reshape(x, [batch, groups, -1, *rest])
+    if heads == 1 or heads == groups:
+        return ptoc.unsqueeze(x, 2)
+    return ptoc.reshape(x, [batch, groups, heads // groups, *rest])
 
 
 def _scores(query: Tensor, key: Tensor, is_causal: bool, mask: Tensor | None, scale: Any) -> Tensor:
