@@ -25,11 +25,11 @@ def build(source: ModuleOp, target: Target, entry: str | None = None) -> Kernel:
         module, entry = prepared(source, target, entry)
         # Tiling and fusion have already relied on distinct parameters, so what they wrote cannot be merged.
         if entry in programs_of(module):
-            return _build_checked(module, target, entry)
+            return replace(_build_checked(module, target, entry), module=source)
         if stage_of(module) in (None, Stage.ASCENDC):
-            return _for_distinct_arrays(_build_checked(module, target, entry))
+            return replace(_for_distinct_arrays(_build_checked(module, target, entry)), module=source)
         build_merged = partial(_build_merged, source, target, entry)
-        return replace(_build_checked(module, target, entry), build_merged=build_merged)
+        return replace(_build_checked(module, target, entry), build_merged=build_merged, module=source)
 
 
 def _for_distinct_arrays(kernel: Kernel) -> Kernel:
@@ -63,6 +63,12 @@ def _build_merged(source: ModuleOp, target: Target, entry: str, merges: Merges) 
 
 
 def _build_checked(module: ModuleOp, target: Target, entry: str) -> Kernel:
+    if target.debug_nans:
+        from ptoc.driver.debugging.nans import NanCheck
+
+        check = NanCheck(module.clone(), entry, target)
+        kernel = _build_checked(module, replace(target, debug_nans=False), entry)
+        return replace(kernel, target=target, trial_runs=[*kernel.trial_runs, check])
     if not target.strict:
         return _build(module, target, entry)
     from ptoc.driver.strict import ZeroDivisorCheck
@@ -72,7 +78,7 @@ def _build_checked(module: ModuleOp, target: Target, entry: str) -> Kernel:
     lower(module, Stage.TILES, machine="ascend" if target.is_chip else "interp")
     loops = lower(module.clone(), Stage.LOOPS, machine="interp", strict=True)
     kernel = _build(module, target, entry)
-    return replace(kernel, check_divisors=ZeroDivisorCheck(kernel.interface, Interpreter(loops, strict=True)))
+    return replace(kernel, trial_runs=[ZeroDivisorCheck(kernel.interface, Interpreter(loops, strict=True))])
 
 
 def _build(module: ModuleOp, target: Target, entry: str) -> Kernel:

@@ -1,6 +1,7 @@
 """A compiled kernel, as its caller sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -9,14 +10,17 @@ from ptoc.dialects.pto.hardware import MAX_BLOCKS
 from ptoc.dialects.pto.program import Parameter
 from ptoc.driver.aliasing import Merges, same_arrays
 from ptoc.driver.binding import ArgumentError, Binding, Interface, bind
-from ptoc.driver.targets import Target
-from ptoc.errors import PtoError
+from ptoc.driver.targets import COMPARED, Target
+from ptoc.errors import PtoError, showing_source
 from ptoc.runtime.arguments import scalar_range
 from ptoc.runtime.executor import Executor, Profiler
 from ptoc.runtime.repeating import Launch, Repeating
 from ptoc.runtime.torch_compile import uncaptured
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from ptoc.driver.debugging.comparison import Comparison
     from ptoc.runtime.cpu import NativeExecutor
     from ptoc.runtime.simulator import Profile
 
@@ -44,12 +48,14 @@ class Kernel(Repeating):
     interface: Interface
     target: Target
     executor: Executor
-    check_divisors: Callable[[Binding, int], None] | None = None
-    """Checks a call on copies before it is made."""
+    trial_runs: Sequence[Callable[[Binding, int], None]] = ()
+    """Each checks a call on copies before it is made."""
     sources: Mapping[str, str] = field(default_factory=dict[str, str])
     """The text that errors quote, for a source that is not on disk."""
     build_merged: Callable[[Merges], "Kernel"] | None = None
     """Builds the kernel for a call that passes one array twice."""
+    module: "ModuleOp | None" = None
+    """What it was built from."""
 
     def __post_init__(self) -> None:
         super().__init__(self._checked_call)
@@ -79,7 +85,9 @@ class Kernel(Repeating):
 
     def launch_of(self, run: Run) -> Launch | None:
         """What `Repeating.remember` needs of `run`, or None if native code could not repeat it."""
-        if self.target.name != "cpu" or run.used_copies or not cast("NativeExecutor", self.executor).is_repeatable:
+        if self.target.name != "cpu" or run.used_copies or self.trial_runs:
+            return None
+        if not cast("NativeExecutor", self.executor).is_repeatable:
             return None
         is_written = {index: parameter.written for index, parameter in enumerate(self.parameters) if parameter.is_array}
         executor, program = cast("NativeExecutor", run.kernel.executor), run.kernel.interface.program
@@ -98,6 +106,23 @@ class Kernel(Repeating):
         return kernel._launch(kernel.executor.profile, arguments, blocks)[1]
 
     @uncaptured
+    def compare(self, *arguments: Any, targets: Sequence[str] = COMPARED, blocks: int | None = None) -> "Comparison":
+        """Runs on copies on each target, such as `sim:a5`, and looks for the first line at which they differ."""
+        from ptoc.driver.debugging.comparison import Candidate, compare, named_targets
+
+        if self.module is None:
+            raise PtoError("this kernel has no source, which compare needs; make it with ptoc.compile")
+        chosen = named_targets(targets, self.target.arch)
+        candidates = {label: Candidate(target, self.module, self.name) for label, target in chosen.items()}
+        with ExitStack() as stack:
+            for source in self.sources.items():
+                stack.enter_context(showing_source(*source))
+            comparison = compare(candidates, arguments, blocks)
+        if comparison.difference is not None:
+            comparison.difference.sources.update(self.sources)
+        return comparison
+
+    @uncaptured
     def _checked_call(self, *arguments: Any, **keywords: Any) -> None:
         if unknown := keywords.keys() - {"blocks"}:
             raise ArgumentError(f"unknown keyword '{min(unknown)}': pass the arguments of {self.interface} in order")
@@ -111,8 +136,8 @@ class Kernel(Repeating):
             binding = bind(self.interface, self.target, arguments)
             flat = binding.flat_arguments(self.interface)
             count = self._block_count(blocks, flat)
-            if self.check_divisors is not None:
-                self.check_divisors(binding, count)
+            for trial_run in self.trial_runs:
+                trial_run(binding, count)
             binding.mark_written(program)  # first, since a run that fails may have written
             result = start(program.stages, flat, count)
         except PtoError as error:

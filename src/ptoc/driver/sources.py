@@ -24,14 +24,20 @@ _TEXT_NAME: Final = "<input>"
 
 @uncaptured
 def compile(
-    source: Any, target: str = "cpu", arch: Arch | str | None = None, entry: str | None = None, *, strict: bool = False
+    source: Any,
+    target: str = "cpu",
+    arch: Arch | str | None = None,
+    entry: str | None = None,
+    *,
+    strict: bool = False,
+    debug_nans: bool = False,
 ) -> Kernel:
     """The kernel of `source`: IR text, a path, an xDSL `ModuleOp` or an `mlir.ir.Module`. A module is not changed.
 
     `entry` names the function to run, if there are several. With `strict`, `interp` and `sim` stop at a zero divisor,
-    and `sim` at a store of undefined values.
+    and `sim` at a store of undefined values. With `debug_nans`, a host target stops where a NaN or an infinity is made.
     """
-    chosen = Target.named(target, arch, strict)
+    chosen = Target.named(target, arch, strict, debug_nans)
     if not isinstance(source, str | os.PathLike):
         return build(_copy_of(source), chosen, entry)
     from ptoc.dialects.parsing import parse, read_text

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Final
 
@@ -12,6 +12,8 @@ from ptoc.errors import PtoError
 from ptoc.runtime.arguments import Array
 
 TARGETS: Final = ("cpu", "interp", "sim", "npu")
+COMPARED: Final = ("cpu", "sim")
+"""The targets that `compare` runs on by default."""
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,17 @@ class Target:
     name: str
     arch: Arch | None = None
     strict: bool = False
+    debug_nans: bool = False
 
     @staticmethod
-    def named(name: str, arch: Arch | str | None = None, strict: bool = False) -> "Target":
+    def named(name: str, arch: Arch | str | None = None, strict: bool = False, debug_nans: bool = False) -> "Target":
         if name not in TARGETS:
             raise PtoError(f"unknown target '{name}': expected one of {', '.join(TARGETS)}")
         if strict and name not in ("interp", "sim"):
             raise PtoError(f"the {name} target has no strict mode; use interp or sim")
-        return Target(name, None if arch is None else Arch.named(str(arch)), strict)
+        if debug_nans and name == "npu":
+            raise PtoError("the npu target has no debug_nans; use sim, or compare npu with another target")
+        return Target(name, None if arch is None else Arch.named(str(arch)), strict, debug_nans)
 
     @property
     def is_chip(self) -> bool:
@@ -57,7 +62,7 @@ def choose_target(
     """
     name, arch = _environment()
     if pinned is not None:
-        return Target(pinned.name, pinned.arch or arch, pinned.strict)
+        return replace(pinned, arch=pinned.arch or arch)
     if isinstance(declared, Target):
         declared, arch = declared.name, arch or declared.arch
     # PyPTO's SIM mode is where its users work without a device. Here that gives real values, and quickly.

@@ -15,6 +15,7 @@ from ptoc import driver
 from ptoc.dialects.limits import reporting_stack_overflow
 from ptoc.driver import Target
 from ptoc.driver.loading import load_likely_target
+from ptoc.driver.targets import COMPARED
 from ptoc.errors import Note, PtoError
 from ptoc.frontend.calling import emitting
 from ptoc.frontend.calling.parameters import Call, Parameters
@@ -33,6 +34,7 @@ from ptoc.runtime.torch_compile import uncaptured
 if TYPE_CHECKING:
     from _typeshed import StrPath
 
+    from ptoc.driver.debugging.comparison import Comparison
     from ptoc.runtime.simulator import Profile
 
 _CPU_FORMS: Final = ("tensor", "loops", "llvm")
@@ -85,17 +87,20 @@ class JitKernel(Repeating):
         """Like a function, it is pickled by name, and a copy is itself."""
         if (target := self._pinned) is None:
             return self._definition.function.__qualname__
-        return functools.partial(JitKernel.on, strict=target.strict), (
+        return functools.partial(JitKernel.on, strict=target.strict, debug_nans=target.debug_nans), (
             self._definition.kernels[None],
             target.name,
             target.arch,
         )
 
     @uncaptured
-    def on(self, target: str, arch: str | None = None, *, strict: bool = False) -> JitKernel:
-        """The same kernel, pinned to `target`. With `strict`, `interp` and `sim` stop at a zero divisor."""
+    def on(self, target: str, arch: str | None = None, *, strict: bool = False, debug_nans: bool = False) -> JitKernel:
+        """The same kernel, pinned to `target`. With `strict`, `interp` and `sim` stop at a zero divisor.
+
+        With `debug_nans`, a host target stops at the first line that makes a NaN or an infinity.
+        """
         with located_here():
-            chosen = Target.named(target, arch, strict)
+            chosen = Target.named(target, arch, strict, debug_nans)
         return self._definition.kernels.get(chosen) or JitKernel(self._definition, chosen)
 
     @uncaptured
@@ -138,6 +143,17 @@ class JitKernel(Repeating):
             if kernel is None:
                 raise error("there is nothing to profile: with these empty tensors, the kernel does nothing")
             return kernel.profile(*(tensor.array for tensor in call.tensors))
+
+    @uncaptured
+    def compare(self, /, *arguments: Any, targets: Sequence[str] = COMPARED, **keywords: Any) -> Comparison:
+        """Runs on copies on each target, such as `sim:a5`, and looks for the first line at which they differ."""
+        from ptoc.driver.debugging.comparison import Candidate, compare, named_targets
+
+        with located_here(), reporting_stack_overflow():
+            call, trace = self._definition.parameters.bind(arguments, keywords), self._definition.specialisations.trace
+            chosen = named_targets(targets, self._target(call).arch)
+            candidates = {label: Candidate(each, trace(call, each)[0].module, None) for label, each in chosen.items()}
+            return compare(candidates, [tensor.array for tensor in call.tensors])
 
     @uncaptured
     def _checked_call(self, /, *arguments: Any, **keywords: Any) -> Any:

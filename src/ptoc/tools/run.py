@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptoc.tools.reporting import SUCCESS, UsageError, run_tool
+from ptoc.tools.reporting import FAULT, SUCCESS, UsageError, run_tool
 
 if TYPE_CHECKING:
     from ptoc.driver import Kernel
 
 _USAGE = """\
 %(prog)s FILE [ARG ...] [--target TARGET] [--arch ARCH] [--entry NAME] [--blocks N] [-o DIR]
-               [--profile OUT] [--strict]
+               [--profile OUT] [--strict] [--debug-nans] [--compare TARGETS]
        %(prog)s SCRIPT.py [its own arguments]
        %(prog)s --self-test [--target TARGET] [--arch ARCH]"""
 _PROFILE_KINDS = (".json", ".svg")
@@ -68,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", dest="output", type=Path, metavar="DIR", help="save written arrays as DIR/arg<i>.npy, not summarise them")
     add("--profile", type=Path, metavar="OUT", help="run on sim and save its timeline as .json (Perfetto) or .svg")
     add("--strict", action="store_true", help="stop at a zero divisor; runs on interp unless --target is sim")
+    add("--debug-nans", action="store_true", help="stop at the first line that makes a NaN or an infinity")
+    add("--compare", metavar="TARGETS", help="run on each, as in cpu,sim:a5, and name the first line that differs")
     add("--self-test", action="store_true", help="run known kernels on a target, by default npu, and check them")
     add("--version", action=_Version, nargs=0, help="print the version and exit")
     return parser
@@ -88,6 +90,9 @@ def _run_file(options: argparse.Namespace) -> int:
     kernel = _compile(options)
     try:
         values = array_files.read_arguments(kernel.interface, options.arguments)
+        if options.compare is not None:
+            print(comparison := kernel.compare(*values, targets=options.compare, blocks=options.blocks))
+            return SUCCESS if comparison.agrees else FAULT
         written = {position: values[position] for position, p in enumerate(kernel.parameters) if p.written}
         if options.output is not None:
             array_files.check_destinations(options.output, written, options.arguments)
@@ -110,15 +115,30 @@ def _compile(options: argparse.Namespace) -> "Kernel":
     from ptoc.driver import Target, choose_target, compile
 
     implied = "sim" if options.profile is not None else "interp" if options.strict else None
-    name = options.target or implied
+    name = options.target or implied if options.compare is None else _first_compared(options)
     if options.profile is not None and name != "sim":
         raise UsageError(f"--profile needs the sim target, found {name}")
     if options.profile is not None and options.profile.suffix.lower() not in _PROFILE_KINDS:
         raise UsageError(f"--profile writes {' or '.join(_PROFILE_KINDS)}, found '{options.profile}'")
     if options.strict and name not in ("interp", "sim"):
         raise UsageError(f"--strict needs the interp or sim target, found {name}")
+    if options.debug_nans and name == "npu":
+        raise UsageError("--debug-nans needs the cpu, interp or sim target, found npu")
     target = choose_target(None if name is None else Target.named(name), None, None, ())
-    return compile(Path(options.file), target.name, options.arch or target.arch, options.entry, strict=options.strict)
+    checks = {"strict": options.strict, "debug_nans": options.debug_nans}
+    return compile(Path(options.file), target.name, options.arch or target.arch, options.entry, **checks)
+
+
+def _first_compared(options: argparse.Namespace) -> str:
+    from ptoc.driver.debugging.comparison import named_targets
+    from ptoc.errors import PtoError
+
+    if any([options.target, options.output, options.profile, options.strict, options.debug_nans]):
+        raise UsageError("--compare cannot be used with --target, -o, --profile, --strict or --debug-nans")
+    try:
+        return next(iter(named_targets(options.compare, None).values())).name
+    except PtoError as error:
+        raise UsageError(error.message) from None
 
 
 @contextmanager
