@@ -140,6 +140,14 @@ def projected(q, k, v, out):
     out[:] = ptoc.softmax(q @ k.T * SCALE, -1) @ v @ v[:DEPTH]
 
 
+@case(
+    lambda q, k, v, w: attention(q @ w / 8, k, v),
+    lambda m, n: [(m, DEPTH), (n, 8 * DEPTH), (n, DEPTH), (DEPTH, 8 * DEPTH)],
+)
+def after_a_projection(q, k, v, w, out):
+    out[:] = ptoc.softmax((q @ w / 8) @ k.T * SCALE, -1) @ v
+
+
 @case(lambda q, k, v: attention(attention(q, k, v), k, v))
 def two_layers(q, k, v, out):
     for _ in range(2):

@@ -4,9 +4,13 @@ The ops that follow from such a product are put in loops over its batches and ov
 same arithmetic as before. Tiling treats the loops like a user's, whose temporary tensors are local to an iteration.
 """
 
+from functools import partial
+from math import inf, prod
+
 from xdsl.dialects import func
 
 from ptoc.dialects.pto_tensor import MatmulOp
+from ptoc.lowering.tiling.bounds import upper_bound
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.reader import read_function
 from ptoc.lowering.tiling.source import Source
@@ -23,7 +27,8 @@ def in_strips(source: Source, machine: Machine) -> Source:
     for copy, original in zip(function.walk(), source.function.walk(), strict=True):
         copy.location = original.location
     source = read_function(function)
-    for op in _products(function):
+    # The largest go first: the chain of a projection would otherwise take in the scores, and hand them back whole.
+    for op in sorted(_products(function), key=partial(_size, source), reverse=True):
         if (chain := chain_from(op, source)) and (steps := steps_for(chain, machine)):
             put_in_loops(chain, steps)
             source = read_function(function)
@@ -32,3 +37,9 @@ def in_strips(source: Source, machine: Machine) -> Source:
 
 def _products(function: func.FuncOp) -> list[MatmulOp]:
     return [op for op in function.walk() if isinstance(op, MatmulOp)]
+
+
+def _size(source: Source, op: MatmulOp) -> tuple[int, float]:
+    """How many of its extents have no bound, and the product of the others."""
+    bounds = [upper_bound(extent) for extent in source.shapes[op.result]]
+    return bounds.count(inf), prod(bound for bound in bounds if bound != inf)

@@ -123,11 +123,9 @@ def _followed(labels: Labels) -> list[int]:
 def _grow(chain: Chain) -> frozenset[int]:
     """Adds the members. If some user of a wide value cannot be cut along all the axes, returns those in the way."""
     op, source = chain.product, chain.source
-    links = {
-        link: link.result for link in links_of(op, source) if link.result in chain.axes and link.result is not None
-    }
+    links: dict[Link, Label] = {link: axis for link in links_of(op, source) if (axis := link.result) in chain.axes}
     result = _placed({axis: axis for axis in chain.axes}, len(chain.shape))
-    chain.members[op] = Member(result, operand_labels(op, dict(links)), False, True)
+    chain.members[op] = Member(result, operand_labels(op, links), False, True)
     waiting: set[SSAValue] = set()  # the results of deferred ops, and the buffers whose accesses are put off
     while (op := op.next_op) is not None:
         used = [operand for inner in op.walk() for operand in inner.operands]

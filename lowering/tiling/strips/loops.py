@@ -134,7 +134,7 @@ class _Writer:
             for op in (op for op in totals if op not in sums.values()):
                 with b.at(op.location):
                     parts = [self._part(*pair) for pair in zip(tensors_of(op), members[op].operands, strict=True)]
-                    if op in sums:
+                    if isinstance(op, pto_tensor.ReduceOp) and op in sums:
                         totals[op].add_with_sum(parts[0], totals[sums[op]])
                     else:
                         totals[op].add(parts)

@@ -14,6 +14,8 @@ _FEW_ROWS: Final = 32
 """With fewer, as in decoding, the product is small, and the blocks have to share its columns."""
 _LARGE: Final = 8
 """A product whose sides are so many times its depth dwarfs its factors."""
+_HEAD_DEPTH: Final = 128
+"""A softmax between two products is taken for attention even if its keys are deeper, or of unknown depth."""
 _CUBE_ROWS, _CUBE_COLUMNS, _CUBE_UNIT = 128, 512, 16
 _LONGEST_WHOLE_ROW: Final = 2048
 """The strips of all groups still fit in L2."""
@@ -45,15 +47,17 @@ def _is_worth_loops(chain: Chain) -> bool:
     reducers = [op for op, member in chain.members.items() if chain.takes_wide(op) and not member.is_wide]
     products = sum(isinstance(op, pto_tensor.MatmulOp) for op in reducers)
     rows, columns, depth = map(upper_bound, (*chain.shape[-2:], chain.source.shapes[chain.product.lhs][-1]))
-    is_attention, grows_both_ways = 0 < products < len(reducers), rows == columns == inf
-    if not reducers or rows < _FEW_ROWS:
+    functions = (
+        op.function for op in chain.members if isinstance(op, pto_tensor.ElementwiseOp) and chain.takes_wide(op)
+    )
+    is_attention = 0 < products < len(reducers)
+    if is_attention and Exp() in functions:
+        depth = min(depth, _HEAD_DEPTH)
+    if not reducers or rows < _FEW_ROWS or depth == inf:
         return False
-    if depth == inf:  # no size says anything
-        functions = (op.function for op in chain.members if isinstance(op, pto_tensor.ElementwiseOp))
-        return is_attention and grows_both_ways and Exp() in functions
     if is_attention:
         return min(rows, columns) >= depth * (_LARGE if rows == inf > columns else 2)
-    return grows_both_ways or _LARGE * depth <= min(rows, columns) <= max(rows, columns) < inf
+    return rows == columns == inf or _LARGE * depth <= min(rows, columns) <= max(rows, columns) < inf
 
 
 def _even_step(extent: float, most: int, unit: int) -> int:

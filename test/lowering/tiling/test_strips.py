@@ -16,6 +16,7 @@ TARGETS = ["cpu", "interp", "sim:a3", "sim:a5"]
 QUERIES, KEYS = 134, 520
 """Several strips, and on a chip several parts of each, all ragged."""
 THREADS = 2
+Heads = ptoc.Tensor([ptoc.DYNAMIC] * 3)
 
 
 def on(target, function):
@@ -60,7 +61,7 @@ def test_one_kernel_takes_any_lengths(target):
 
 @pytest.mark.parametrize(
     ("name", "machine"),
-    [*((name, "cpu") for name in CASES), *((name, "ascend") for name in (CASES if IS_EXHAUSTIVE else ["by_hand"]))],
+    [(name, machine) for name in CASES for machine in ("cpu", "ascend") if IS_EXHAUSTIVE or machine == "cpu"],
 )
 def test_the_workspace_does_not_grow_with_the_square_of_the_length(name, machine):
     case = CASES[name]
@@ -68,6 +69,11 @@ def test_the_workspace_does_not_grow_with_the_square_of_the_length(name, machine
     lengths = (4096, 8192) if (name, machine) == ("with_sink", "ascend") else (768, 1536)
     short, long = (workspace_bytes(case.function, untouched(case, length), machine) for length in lengths)
     assert long <= 2.01 * short
+
+
+def test_on_a_chip_it_stops_growing():
+    case = CASES["f16"]
+    assert len({workspace_bytes(case.function, untouched(case, length), "ascend") for length in (4096, 16384)}) == 1
 
 
 def test_any_number_of_blocks_finds_room():
@@ -157,3 +163,10 @@ def test_sweeps_cope_with_parts_and_rows_that_are_masked_out(target):
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(out, attention(q, k, v, mask), atol=1e-5)
     assert np.isnan(out[1]).all()
+
+
+def test_keys_may_have_any_depth():
+    def function(q: Heads, k: Heads, v: Heads, out: Heads):
+        out[:] = ptoc.softmax(q @ k.mT, -1) @ v
+
+    assert workspace_bytes(function, list(np.empty((4, 2, 2048, 600), np.float32)), "cpu") < 2048**2

@@ -17,12 +17,16 @@ def _is_float(result: Any, *operands: Any, **keywords: Any) -> bool:
     return result.dtype.is_floating_point
 
 
+def _are_int8(result: Any, a: Any, b: Any) -> bool:
+    return a.dtype is b.dtype is torch.int8
+
+
 def _times(x: Tensor, factor: Any) -> Tensor:
     return x if is_one(factor) else x * converted(factor, torch.float32)
 
 
 @lowers(aten.mm.default, aten.bmm.default, kind=Kind.PRODUCT, when=_is_float)
-@lowers(aten._int_mm, kind=Kind.PRODUCT, when=lambda _, a, b: a.dtype is b.dtype is torch.int8)
+@lowers(aten._int_mm, kind=Kind.PRODUCT, when=_are_int8)
 def mm(_: Result, a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
