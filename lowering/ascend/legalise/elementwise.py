@@ -35,6 +35,11 @@ def expand_elementwise(op: pto.ElementwiseOp, site: Site) -> None:
         region = site.retyped(region, BOOL)
     if op.writes_mask:
         dst = site.part(site.retyped(dst, BOOL), (0, 0), region.bound, region.valid)
+    masks = [value for value, access in op.inputs() if access is Access.MASK] + [op.dst] * op.writes_mask
+    if masks and not isinstance(dst.valid[0], int):
+        # A column is padded to whole blocks, so it may have room for more rows than its mask.
+        rows = min(dst.bound[0], *(pto.tile_of(mask).rows for mask in masks))
+        dst = site.part(dst, (0, 0), (rows, dst.bound[1]), dst.valid)
     inputs: list[tuple[Value, Access]] = []
     overlaps: list[Overlap] = []
     operands: list[Expr] = []
