@@ -52,6 +52,15 @@ def test_integers_and_bools_promote_and_wrap():
     check(function, torch.arange(-128, 128, 7, dtype=torch.int8), torch.arange(9) % 2 == 0)
 
 
+def test_copies_aliases_and_constants():
+    def function(x, y):
+        z = torch.ops.aten.alias(x * 2) + torch.tensor([1.0, 2.0, 3.0])
+        z[1:] = y
+        return z, torch.empty(3, 2, dtype=torch.int16).T.copy_(x[:2] * 9)
+
+    check(function, torch.randn(4, 3), torch.arange(3))
+
+
 def test_an_integer_product():
     a, b = torch.randint(-128, 128, (2, 24, 24), dtype=torch.int8)
     check(torch._int_mm, a, b)

@@ -29,14 +29,12 @@ INFOS = {
     "silu": ["nn.functional.silu"],
     "to_copy": ["to", "float", "bool", "long", "half", "bfloat16", "byte"],
     "index": ["__getitem__", "nn.functional.max_pool2d"],
-    "iota": ["eye", "arange"],
-    "convert_element_type": ["native_layer_norm", "lerp"],
-    "copy": ["zero_", "fill", "select_scatter"],
+    "convert_element_type": ["renorm"],
     "bmm": ["bmm", "matmul", "nn.functional.conv1d", "nn.functional.conv2d"],
 }
 """Where the OpInfos that reach a lowering have another name than it."""
-VIEWS = {"alias", "expand", "permute", "select", "slice", "squeeze", "unsqueeze", "view", "unsafe_view"}
-WITHOUT_AN_INFO = {"attention_backward", "int_mm", "lift_fresh_copy", "lshift", "rshift"}
+VIEWS = {"expand", "permute", "select", "slice", "squeeze", "unsqueeze", "view", "unsafe_view"}
+WITHOUT_AN_INFO = {"alias", "attention_backward", "copy", "int_mm", "lift_fresh_copy", "lshift", "rshift"}
 """test_graphs.py has these."""
 NAMES = sorted({lowering.name for lowering in LOWERINGS.values()} - WITHOUT_AN_INFO)
 
@@ -79,7 +77,7 @@ def check_samples(name, dtype, target, count):
     with partitions() as found:
         for info, sample in samples_of(name, dtype, count):
             function, tensors = as_function(name, info, sample)
-            expected = function(*(tensor.clone() for tensor in tensors)) if name == "copy" else function(*tensors)
+            expected = function(*tensors)
             ours = aot_function(
                 function,
                 lambda graph, _: compiler._compiled(graph, options, Progress("")),

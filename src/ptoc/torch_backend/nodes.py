@@ -13,14 +13,14 @@ from torch.utils._pytree import tree_leaves
 
 from ptoc.dialects.pto_tensor import MAX_RANK
 from ptoc.errors import Location
-from ptoc.torch_backend.aten import DATA_TYPES, LOWERINGS, aten, prims
+from ptoc.torch_backend.aten import DATA_TYPES, LOWERINGS, aten
 from ptoc.torch_backend.sizes import Symbol, is_certain, size_of, symbols_in
 
 HOLDS_NUMBER: Final = "ptoc_holds_number"
 """In the `meta` of a node that only puts a Python number into a tensor."""
 _BOOKKEEPING: Final = {
     *(aten.sym_size, aten.sym_stride, aten.sym_numel, aten.sym_storage_offset),
-    *(aten.empty, aten.empty_strided, aten.empty_permuted, aten.new_empty_strided, prims.empty_strided),
+    *(aten.empty, aten.empty_strided, aten.empty_permuted, aten.new_empty_strided),
     *(aten._local_scalar_dense, aten._assert_async, aten._assert_scalar, aten._assert_tensor_metadata),
 }
 _FRAME: Final = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)

@@ -132,7 +132,7 @@ def where(result: Result, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return ptoc.where(converted(condition, torch.bool), converted(x, result.dtype), converted(y, result.dtype))
 
 
-@lowers(aten.clone, aten._to_copy, aten.lift_fresh_copy, prims.convert_element_type, prims.clone, kind=Kind.COPY)
+@lowers(aten.clone, aten._to_copy, aten.lift_fresh_copy, prims.convert_element_type, kind=Kind.COPY)
 def same(_: Result, x: Tensor, *formats: Any, **options: Any) -> Tensor:
     return x
 
@@ -161,8 +161,3 @@ def _fits_type(result: Any, start: Any, end: Any, step: Any = 1, **options: Any)
 def arange(result: Result, start: Any, end: Any, step: Any = 1, **options: Any) -> Tensor:
     exact = torch.int64 if _are_whole(start, step) else torch.float32
     return converted(start, exact) + _scaled(ptoc.arange(result.shape[0]), step, exact)
-
-
-@lowers(prims.iota)
-def iota(result: Result, length: Any, *, start: Any, step: Any, **options: Any) -> Tensor:
-    return arange(result, start, None, step)

@@ -8,7 +8,7 @@ import torch
 import ptoc
 from ptoc.frontend import Tensor
 from ptoc.torch_backend.aten.operands import Result, converted, working
-from ptoc.torch_backend.aten.table import aten, lowers, prims
+from ptoc.torch_backend.aten.table import aten, lowers
 
 _Dimensions = int | Sequence[int] | None
 
@@ -46,7 +46,7 @@ def _extreme(value: Callable[..., Tensor], position: Callable[..., Tensor]) -> C
     return trace
 
 
-lowers(aten.sum.dim_IntList, prims.sum)(_reduction(ptoc.sum))
+lowers(aten.sum.dim_IntList)(_reduction(ptoc.sum))
 lowers(aten.prod.default, aten.prod.dim_int)(_reduction(ptoc.prod))
 lowers(aten.mean.default, aten.mean.dim)(_reduction(ptoc.mean))
 lowers(aten.amax, aten.max.default)(_reduction(ptoc.amax))
@@ -64,7 +64,7 @@ def any_true(_: Result, x: Tensor, dim: _Dimensions = None, keepdim: bool = Fals
     return ptoc.amax(converted(x, torch.bool), dim, keepdim)
 
 
-@lowers(aten.var.correction, prims.var)
+@lowers(aten.var.correction)
 def var(result: Result, x: Tensor, dim: _Dimensions = None, correction: Any = None, keepdim: bool = False) -> Tensor:
     return ptoc.var(working(x, result.dtype), _axes(dim), 1 if correction is None else correction, keepdim)
 
