@@ -34,7 +34,7 @@ class _Folder:
         if (traced, arch) not in self._names:
             name, module = f"{kernel.description.name}_{len(self._names) + 1}", traced.module.clone()
             next(op for op in module.ops if isinstance(op, FuncOp)).sym_name = StringAttr(name)
-            driver.export(module, self._path / name, arch)
+            driver.export(module, self._path, arch)
             self._names[traced, arch] = name
         return self._names[traced, arch]
 

@@ -68,7 +68,7 @@ def _paragraphs(number: int, section: Section) -> Iterator[str]:
     for row in rows:
         source = "" if row.location is None else _plain(f"{PurePath(row.location.file).name}:{row.location.line}")
         figures = ((f"{row.microseconds[arch]:,.1f}", f"{row.total(arch) / (totals[arch] or 1):.1%}") for arch in ARCHS)
-        lines.append([f"[`{row.kernel}`]({row.kernel}/)", source, str(row.launches), *sum(figures, ())])
+        lines.append([f"[`{row.kernel}`]({row.kernel}.asc)", source, str(row.launches), *sum(figures, ())])
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
