@@ -34,7 +34,8 @@ def test_the_source_is_what_emit_gives_and_the_module_stays_as_it_was(tmp_path):
 
 def test_a_folder_builds_every_kernel_that_is_still_in_it(tmp_path):
     (file := tmp_path / "two.mlir").write_text(ADD + ADD.replace("@add", "@sum"))
-    assert main([str(file), "--export", str(folder := tmp_path / "dist")]) == 0
+    folder = tmp_path / "dist"
+    assert main([str(file), "--export", str(folder)]) == 0
     assert kernels_of(folder) == [("add", "dav-2201"), ("sum", "dav-2201")]
     (folder / "sum.asc").unlink()
     file.write_text(TILE)

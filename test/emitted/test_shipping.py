@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
+from test_docs import BLOCK, ROOT, check_excerpt
 
 from support import torch_npu
 from support.exported import shell
 from support.exported_kernels import export_all
-from test_docs import BLOCK, ROOT, check_excerpt
 
 STORY = (ROOT / "docs/shipping.md").read_text().partition("## Reference")[0]
 
