@@ -74,7 +74,8 @@ def _rules(program: Program) -> Iterator[str]:
 def _equation(found: Size, expected: Size, names: Mapping[Size, str]) -> str:
     for side, other in ((found, expected), (expected, found)):
         if isinstance(side, Formula) and side.operator == "max" and other in (side.lhs, side.rhs):
-            return f"{_text(other, names)} >= {_text(side.rhs if other == side.lhs else side.lhs, names)}"
+            greater, lesser = _text(other, names), _text(side.rhs if other == side.lhs else side.lhs, names)
+            return f"{lesser} <= {greater}" if isinstance(other, int) else f"{greater} >= {lesser}"
     return f"{_text(found, names)} == {_text(expected, names)}"
 
 

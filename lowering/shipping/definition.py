@@ -12,7 +12,8 @@ from ptoc.lowering.shipping.routines import WORKSPACE_ALIGNMENT, expression
 from ptoc.lowering.shipping.rules import rules_of
 
 _OPENING: Final = """\
-// The rest is for the host, and needs CANN's runtime. NAME_run checks its arguments and launches every stage in order.
+// The entry, for the host: it checks its arguments, and launches every stage in order. It is compiled if the headers
+// of CANN's runtime are found, which are in $ASCEND_HOME_PATH/include.
 #if __has_include("acl/acl.h")
 #include <initializer_list>
 

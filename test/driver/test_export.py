@@ -2,16 +2,18 @@
 
 import keyword
 import re
+import subprocess
 
 import pytest
 import torch
 
+import ptoc
 from ptoc import PtoError, driver
 from ptoc.embedding import emit, parse
 from ptoc.tools.opt import main
 from support.awkward_names import NAMES
 from support.cann.kernels import ADD
-from support.exported_kernels import TILE
+from support.exported_kernels import TILE, layer
 
 UNSUPPORTED = "func.func @wide(%x: !pto.ptr<f32>, %y: f64) attributes {pto.entry} { return }"
 
@@ -37,6 +39,8 @@ def test_a_folder_builds_every_kernel_that_is_still_in_it(tmp_path):
     folder = tmp_path / "dist"
     assert main([str(file), "--export", str(folder)]) == 0
     assert kernels_of(folder) == [("add", "dav-2201"), ("sum", "dav-2201")]
+    assert main([str(file), "--export", str(tmp_path / "one"), "--entry", "sum"]) == 0
+    assert kernels_of(tmp_path / "one") == [("sum", "dav-2201")]
     (folder / "sum.asc").unlink()
     file.write_text(TILE)
     assert main([str(file), "--export", str(folder), "--arch", "a5"]) == 0
@@ -92,3 +96,24 @@ def test_a_program_that_does_not_match_its_stages_is_refused(tmp_path):
 def test_flags_that_do_not_go_with_export(tmp_path, capsys, flags):
     assert main(["kernel.pto", "--export", str(tmp_path), *flags]) == 2
     assert f"cannot be combined with {flags[0]}" in capsys.readouterr().err
+
+
+def test_pto_isa_source_has_the_entry_in_the_first_of_its_builds(cann_root):
+    """The kernels need the vendor's headers, so only the entry is compiled."""
+    source = ptoc.jit(layer).emit(to="pto-isa")
+    entry = source[source.rindex("#if !defined(PTOC_CUBE_KERNELS)") :] + "auto* run = ptoc_entry::layer_run;"
+    assert re.findall(r"Add\(::launch_(\w+)", entry) == ["layer_stage0", "layer_stage1", "layer_stage2"]
+    command = [
+        "g++",
+        "-fsyntax-only",
+        "-include",
+        "stdint.h",
+        "-Dhalf=short",
+        "-I",
+        cann_root / "include",
+        "-xc++",
+        "-",
+    ]
+    for flags, has_entry in (([], True), (["-DPTOC_CUBE_KERNELS"], False)):
+        done = subprocess.run([*command, *flags], input=entry, text=True, capture_output=True)
+        assert (done.returncode == 0) == has_entry, done.stderr

@@ -89,6 +89,18 @@ def test_tiles_of_a_dynamic_size_may_be_ragged_or_whole():
         assert (out == x + 1).all()
 
 
+def test_a_loop_over_a_dynamic_size_may_index_a_static_axis():
+    def shifted(x: ROWS, shifts: Tensor([5, 8], DT_FP32), out: ROWS):
+        for i in ptoc.loop(x.shape[0]):
+            out[i] = x[i] + shifts[i]
+
+    kernel = compiled(shifted)
+    kernel(x := ramp(3, 8), ramp(5, 8), out := ramp(3, 8))
+    assert (out == 2 * x).all()
+    with pytest.raises(PtoError):
+        kernel(ramp(6, 8), ramp(5, 8), ramp(6, 8))
+
+
 def test_axes_that_share_a_name_must_be_equal():
     named = Tensor([ptoc.SymbolicScalar("n"), 8], DT_FP32)
     with pytest.raises(PtoError, match="must have size 2"):

@@ -43,6 +43,8 @@ class CppPrinter(ABC):
         self.names = Names(self.RESERVED)
         self.ranges = Ranges(self.KNOWN_RANGES)
         self.scalars = Scalars(self.code, self.ranges)
+        self.launchers: list[str] = []
+        """The heading of each that has been printed."""
         self._codes: dict[SSAValue, Code] = {}
         self._uses = Counter[SSAValue]()
         self._functions: dict[str, str] = {}
@@ -228,7 +230,8 @@ class CppPrinter(ABC):
         self.text.add("")
         blocks, stream = self.names.claim("blocks"), self.names.claim("stream")
         on_host = (f"uint32_t {blocks}", f"void* {stream}", *(each.removeprefix("__gm__ ") for each in declarations))
-        with self.braces(f'extern "C" void {call(launcher_of(function).symbol, *on_host)}'):
+        self.launchers.append(f'extern "C" void {call(launcher_of(function).symbol, *on_host)}')
+        with self.braces(self.launchers[-1]):
             launch = call(f"{name}<<<{blocks}, 0, {stream}>>>", *parameters, *(value for _, value in hidden))
             self.text.lines.append(f"    {launch};")
 

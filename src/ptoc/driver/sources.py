@@ -58,11 +58,14 @@ def emit(module: ModuleOp, to: str, arch: Arch | str | None = None) -> str:
     return to_text(lower(module, to, arch))
 
 
-def export(module: ModuleOp, folder: Path, arch: Arch | None = None) -> list[Path]:
-    """Writes a CMakeLists.txt, and NAME.asc, NAME.h and NAME_torch.cpp for each kernel. `module` is not changed."""
+def export(module: ModuleOp, folder: Path, arch: Arch | None = None, entry: str | None = None) -> list[Path]:
+    """Writes a CMakeLists.txt, and NAME.asc, NAME.h and NAME_torch.cpp for `entry` or else for each kernel.
+
+    The module is not changed.
+    """
     from ptoc.driver.exporting import write_kernels
 
-    return write_kernels(module, folder, arch)
+    return write_kernels(module, folder, arch, entry)
 
 
 def _is_file_name(text: str) -> bool:

@@ -72,6 +72,7 @@ class PtoOpt(xDSLOptMain):
             metavar="DIR",
             help="write each kernel's source, C header and torch operator, for CMake",
         )
+        chip.add_argument("--entry", metavar="NAME", help="the kernel to export; default: all of them")
         super().register_all_arguments(arg_parser)
         for action in arg_parser._actions:
             action.help = _HELP.get(action.dest, action.help)
@@ -89,6 +90,8 @@ class PtoOpt(xDSLOptMain):
             raise UsageError(f"--emit {self.args.emit} cannot follow a lowering to {flagged} IR")
         if self.args.export is not None:
             self._check_export()
+        elif self.args.entry is not None:
+            raise UsageError("--entry names the kernel for --export, which is not given")
         name = "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
         text = decode(sys.stdin.buffer, name) if name == "<stdin>" else read_text(name)
         try:
@@ -162,7 +165,7 @@ class PtoOpt(xDSLOptMain):
             self._observe(each, module)
             self._verify(module)
         if self.args.export is not None:  # which runs every stage itself
-            export(module, Path(self.args.export))
+            export(module, Path(self.args.export), entry=self.args.entry)
             return ""
         if (stage := self._stage()) is not None:
             lower(module, stage, context=self.ctx, after_each=self._observe)

@@ -57,13 +57,16 @@ def _mended(
         return
     singles = [[name] for name in reversed(free) if name in involved]
     ties = [[other for other in free if call.sizes[other] == call.sizes[name]] for [name] in singles]
+    static = sorted({axis for each in call.tensors for axis in each.axes if isinstance(axis, int) and axis > 1})[::-1]
     for names in (*singles, *ties):
         values = np.arange(2, _LARGEST)  # an axis of 1 would broadcast
         holds = algebra.evaluate(refuted.condition, point | dict.fromkeys(names, values))
         values = values[np.broadcast_to(holds, values.shape) != 0]
         nearest = values[np.argsort(abs(values - call.sizes[names[0]]), kind="stable")]
-        for rank in range(len(nearest).bit_length()):  # further and further, since a loop may fail at other points
-            sizes = call.sizes | dict.fromkeys(names, int(nearest[2**rank - 1]))
+        # A loop may fail at other points too, or may have to stop at the end of a static axis.
+        further = [int(nearest[2**rank - 1]) for rank in range(len(nearest).bit_length())]
+        for value in (*further, *static):
+            sizes = call.sizes | dict.fromkeys(names, value)
             if all(each.counterexample(sizes) is None for each in (*wanted, refuted)):
                 yield sizes
 
