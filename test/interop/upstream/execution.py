@@ -14,10 +14,12 @@ from mlir.runtime import get_ranked_memref_descriptor
 import ptoc
 from support.foreign import CASES
 
-TO_LLVM = """builtin.module(
+TO_BUFFERS = """builtin.module(
     convert-elementwise-to-linalg, empty-tensor-to-alloc-tensor,
     one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops},
-    convert-bufferization-to-memref, scf-forall-to-for, convert-linalg-to-loops, expand-strided-metadata, lower-affine,
+    convert-bufferization-to-memref)"""
+TO_LLVM = """builtin.module(
+    scf-forall-to-for, convert-linalg-to-loops, expand-strided-metadata, lower-affine,
     func.func(llvm-request-c-wrappers), convert-scf-to-cf, convert-math-to-llvm, convert-arith-to-llvm,
     convert-index-to-llvm, finalize-memref-to-llvm, convert-func-to-llvm, convert-cf-to-llvm,
     reconcile-unrealized-casts)"""
@@ -60,7 +62,9 @@ def upstream_kernel(text):
     type = ir.FunctionType(ir.TypeAttr(list(alone.body.operations)[-1].attributes["function_type"]).value)
     module, script = ir.Module.parse(text + caller_of(type)), ir.Module.parse(DECOMPOSITIONS)
     interpreter.apply_named_sequence(module, script.body.operations[0], script)
-    PassManager.parse(" ".join(TO_LLVM.split())).run(module.operation)
+    # Bufferization erases a linalg op that only stores in its body, and refuses a function with two returns.
+    for passes in (TO_BUFFERS, TO_LLVM) if "tensor" in text else (TO_LLVM,):
+        PassManager.parse(" ".join(passes.split())).run(module.operation)
     libraries = Path(sys.prefix, "lib").glob("libmlir_c_runner_utils.so.*")
     engine = ExecutionEngine(module, shared_libs=[str(next(libraries))])
     scalars = {"index": ctypes.c_int64, "i32": ctypes.c_int32, "f32": ctypes.c_float}
