@@ -58,13 +58,20 @@ SCATTER = function(
 )
 
 
+WITH_AN_OUTPUT = SCATTER.replace(
+    "ins(%x, %at : memref<2x4xf32>, memref<2x4xi32>)", "ins(%x : memref<2x4xf32>) outs(%at : memref<2x4xi32>)"
+).replace("linalg.yield", "linalg.yield %k : i32")
+POSITIONS = np.int32([[-1, 7, 2, 0], [-5, 2, 4, -1]])
+
+
 def scattered(x, at):
     return put(blank(9), at[at >= 0], x[at >= 0])
 
 
 CASES = {
-    "a masked scatter": Case(SCATTER, [whole(2, 4), np.int32([[-1, 7, 2, 0], [-5, 2, 4, -1]])], scattered),
-    "a scatter of nothing": Case(SCATTER, [whole(2, 4), np.full((2, 4), -1, "i4")], scattered),
+    "a masked scatter": Case(SCATTER, [whole(2, 4), POSITIONS], scattered),
+    "a scatter beside an output": Case(WITH_AN_OUTPUT, [whole(2, 4), POSITIONS], scattered),
+    "a scatter of nothing": Case(WITH_AN_OUTPUT, [whole(2, 4), np.full((2, 4), -1, "i4")], scattered),
     "a masked block of a pointer": Case(MASKED_BLOCK, [whole(90), 5, 20, 1, 3], negated_block),
     "a block that lies across": Case(MASKED_BLOCK, [whole(90), 5, 1, 9, 4], negated_block),
     "a view of a view": on_buffers(
