@@ -32,6 +32,8 @@ def float_sequence(node: Apply) -> Expr | None:
             return ~eq(*operands)  # the instruction is false on a NaN
         case p.Neg():
             return operands[0] * -1
+        case p.Div() if node.element is F16:
+            return convert(_quotient_of_f16(*(convert(x, F32) for x in operands)), F16)
         case _ if node.element is not F32:
             return None
         case p.Sqrt():
@@ -60,6 +62,13 @@ def _to_i32(x: Expr, mode: RoundMode = RoundMode.RINT) -> Expr:
 def _with_sign(x: Expr, finite: Expr) -> Expr:
     """`x` with its sign bit set if that of `finite` is."""
     return bitcast(bitcast(x, I32) | bitcast(finite * 0, I32), F32)
+
+
+def _quotient_of_f16(a: Expr, b: Expr) -> Expr:
+    """Within little over half an ULP of f32. A quotient of two f16 is a tie between two others, or further from one."""
+    head = _head(quotient(a, b))
+    rest = a - head * b  # exact, or NaN
+    return where(abs(rest) > 0, head + quotient(rest, b), head)
 
 
 def _square_root(x: Expr) -> Expr:

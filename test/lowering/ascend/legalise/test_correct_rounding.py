@@ -42,9 +42,21 @@ def test_operands_of_every_size(element, arch):
         assert np.signbit(found[0, 1])
 
 
+def test_quotients_of_f16_that_are_ties_or_nearest_to_one():
+    significands = np.arange(1024, 2048)
+    a, b = (each.ravel() for each in np.meshgrid(significands, significands))
+    nearest = np.argsort(abs(np.ldexp(np.frexp(a / b)[0], 11) % 1 - 0.5))[:1024]
+    odd = np.arange(1024) * 2 + 1
+    operands = np.float16([[*a[nearest], *np.ldexp(odd % 200 * 3.0, -24)], [*b[nearest], *[6] * 1024]])
+    expected = np.float16(operands[0].astype(float) / operands[1])
+    for kernel in on_both_models([root_and_quotient("f16")], "a5")[0]:
+        kernel(*(found := operands.copy()))
+        np.testing.assert_array_equal(found[1], expected)
+
+
 @pytest.mark.parametrize("element", DTYPES)
 def test_pto_isa_calls_the_forms_that_keep_subnormals(element):
     source = emit(parse(root_and_quotient(element)), "pto-isa", "a5")
     calls = re.findall(r"(T\w*(?:DIV|SQRT))<\w+::HIGH_PRECISION>\((\w+)", source)
-    assert [name for name, _ in calls] == ["TCOLEXPANDDIV", "TSQRT"]
+    assert [name for name, _ in calls] == ["TCOLEXPANDDIV", "TSQRT"][element == "f16" :]  # whose quotient is corrected
     assert all(re.search(rf"TileF32_\w+ {dst}\(", source) for _, dst in calls)
