@@ -55,6 +55,8 @@ func.func @deduction(%i: tensor<4x1xi32>, %j: tensor<8xi32>, %h: tensor<?x8xf16>
   %2 = pto_tensor.exp %h : tensor<?x8xf16>
   // CHECK-NEXT: pto_tensor.div %j, %j scalar_pipe : tensor<8xi32> -> tensor<8xf32>
   %3 = pto_tensor.div %j, %j scalar_pipe : tensor<8xi32>
+  // CHECK-NEXT: pto_tensor.exp %h intrinsic : tensor<?x8xf16>
+  %plain = pto_tensor.exp %h intrinsic : tensor<?x8xf16>
   // A valid shape is carried through broadcasting.
   // CHECK-NEXT: %less = pto_tensor.lt %g, %h : tensor<4x8xf16>, tensor<?x8xf16> -> tensor<?x8xi1>
   %less = pto_tensor.lt %g, %h : tensor<4x8xf16>, tensor<?x8xf16>

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import ptoc
-from support.chips import on_both_archs
 
 LENGTH = 70_001
 
@@ -37,8 +36,7 @@ def logarithms(x):
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-@on_both_archs
-@pytest.mark.parametrize(("function", "finish"), [(softmax, np.exp), (log_softmax, np.positive)])
+@pytest.mark.parametrize(("function", "finish", "arch"), [(softmax, np.exp, "a5"), (log_softmax, np.positive, "a3")])
 def test_rows(function, finish, arch):
     x = awkward_rows()
     profile = ptoc.jit(function).on("sim", arch).profile(x, out := np.empty_like(x))

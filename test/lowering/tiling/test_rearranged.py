@@ -1,6 +1,7 @@
 """Strided, interleaved and transposed operands on a chip: their values, and that they are copied whole."""
 
 import re
+from itertools import cycle, product
 
 import ml_dtypes
 import numpy as np
@@ -10,21 +11,21 @@ import ptoc
 from ptoc import DYNAMIC, Tensor
 from ptoc.dialects.parsing import parse
 from ptoc.lowering.pipelines import emit
-from support.chips import on_both_archs
+from support.chips import ARCHS
 from support.ops.case import IS_EXHAUSTIVE
 from support.rearranged_kernels import CASES, arguments_of, expected
 
 
-@on_both_archs
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize(
+    ("case", "arch"), [*(product(CASES, ARCHS) if IS_EXHAUSTIVE else zip(CASES, cycle(ARCHS)))], ids=str
+)
 def test_values(case, arch):
     arrays = arguments_of(case)
     wanted, kernel = expected(case, arrays), ptoc.jit(case.function)
     tiles = kernel.emit(*arrays, to="tiles", arch=arch)
     assert "pto.ttrans" in tiles or "pto.tgather" in tiles
     kernel.on("sim", arch, strict=True)(*arrays)
-    if IS_EXHAUSTIVE or arch == "a3":
-        assert re.search("TTRANS|TGATHER", emit(parse(tiles), "pto-isa"))
+    assert re.search("TTRANS|TGATHER", emit(parse(tiles), "pto-isa"))
     for found, want in zip(arrays, wanted, strict=True):
         np.testing.assert_array_equal(found, want)
 

@@ -74,7 +74,7 @@ _FORMULAS: Final[dict[Leeway, Mapping[Function, Callable[..., Expr]]]] = {
 def for_half_result(node: Apply, leeway: Leeway, chip: Chip) -> Expr | None:
     """None if the function has no such formula, or the chip has nothing cheaper."""
     formula = _FORMULAS[leeway].get(node.function)
-    if formula is None or not (node.function.widens_halves or chip.flushes_subnormals):
+    if formula is None or not node.type.is_float or not (node.function.widens_halves or chip.flushes_subnormals):
         return None
     if node.type is F32:
         return formula(*node.operands)
