@@ -60,6 +60,9 @@ def test_a_tile_function_takes_tensors_of_any_shape():
     x, y = numbers(4, 4, dtype=torch.half), torch.empty(16, dtype=torch.half, device="npu")
     ops.k2_x2Estep(x.npu(), 0.25, y)
     assert torch.equal(y.cpu(), x.ravel() + 0.25) and ops.k2_x2Estep.overloads() == ["into"]
+    both = torch.empty(24, dtype=torch.half, device="npu")
+    with pytest.raises(RuntimeError, match="refer to a single memory location"):
+        ops.k2_x2Estep(both[:16], 0.25, both[8:])
 
 
 @pytest.mark.parametrize("device", ["npu", "meta"])

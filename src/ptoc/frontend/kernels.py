@@ -17,9 +17,7 @@ from ptoc.driver import Target
 from ptoc.driver.loading import load_likely_target
 from ptoc.driver.targets import COMPARED
 from ptoc.errors import Note, PtoError
-from ptoc.frontend.calling import emitting
 from ptoc.frontend.calling.parameters import Call, Parameters
-from ptoc.frontend.calling.sample_sizes import trace_with_samples
 from ptoc.frontend.calling.specialisations import Specialisations
 from ptoc.frontend.calling.targets import target_of
 from ptoc.frontend.calling.traces import Traced
@@ -109,6 +107,8 @@ class JitKernel(Repeating):
 
         A spec such as `Tensor([DYNAMIC, 128], DT_FP16)` can stand for an array, and an annotation for an argument.
         """
+        from ptoc.frontend.calling import emitting
+
         with located_here(), reporting_stack_overflow():
             traced, call, target = self._trace_specs(arguments, keywords, "cpu" if to in _CPU_FORMS else "sim", arch)
             return emitting.emit(traced, call, to, target)
@@ -118,6 +118,8 @@ class JitKernel(Repeating):
         self, folder: StrPath, /, *arguments: Any, arch: str | None = None, name: str | None = None, **keywords: Any
     ) -> list[Path]:
         """Writes NAME.asc, NAME.h, NAME_torch.cpp and CMakeLists.txt, for arguments as `emit` takes them."""
+        from ptoc.frontend.calling import emitting
+
         with located_here(), reporting_stack_overflow():
             if not isinstance(cast(object, folder), str | os.PathLike) or not os.fspath(folder):
                 raise error("export takes a folder first, as in kernel.export('dist/', spec, spec)")
@@ -130,6 +132,8 @@ class JitKernel(Repeating):
     def _trace_specs(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any], machine: str, arch: str | None
     ) -> tuple[Traced, Call, Target]:
+        from ptoc.frontend.calling.sample_sizes import trace_with_samples
+
         call = self._definition.parameters.bind_specs(arguments, keywords)
         target = Target.named(machine, arch or self._target(call).arch)
         call, traced = trace_with_samples(call, lambda each: self._definition.specialisations.trace(each, target)[0])
