@@ -1,9 +1,9 @@
 """Where a kernel's prints go on the host targets, and how they look."""
 
-import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def held_back(probe: Probe | None = None) -> Generator[None]:
 
 def show(printout: Printout, *values: Any) -> None:
     """Prints the numbers for a format, or one array of any type that has the size of the printout's elements."""
-    listener = _LISTENER.get() or Listener(lambda text: print(text, end="", file=sys.stdout))
+    listener = _LISTENER.get() or Listener(partial(print, end=""))
     if not isinstance(printout.what, str):
         array = values[0].view(printout.what.numpy)
         array = array != 0 if BOOLS in printout.marks else array

@@ -15,8 +15,11 @@ on_every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.nam
 
 
 @on_every_page
-def test_examples(page, tmp_path, monkeypatch):
-    """A page's `python` blocks run in turn. A block with an expression after its language is an excerpt of that."""
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    """A page's `python` blocks run in turn. A block with an expression after its language is an excerpt of that.
+
+    There, `printed` is the output of the last `python` block.
+    """
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text(), {"__name__": "page"}
     for block in BLOCK.finditer(text):
@@ -25,6 +28,7 @@ def test_examples(page, tmp_path, monkeypatch):
             name = f"<{page.name}, line {text.count(chr(10), 0, block.start()) + 1}>"
             linecache.cache[name] = len(body), None, body.splitlines(keepends=True), name  # as a notebook does
             exec(compile(body, name, "exec"), namespace)
+            namespace["printed"] = capsys.readouterr().out
         elif expression:
             check_excerpt(body, eval(expression, namespace))
 

@@ -58,7 +58,8 @@ FLAGS = {
         --allow-unregistered-dialect --no-implicit-module --print-between-passes --time-passes --verify-diagnostics
         --parsing-diagnostics --split-input-file --print-op-generic --print-no-properties --print-debuginfo
         --syntax-highlight --shrink -v --version -h --help""",
-    "pto-run": "--target --arch --pto-arch --entry --blocks -o --profile --strict --self-test --version -h --help",
+    "pto-run": "--target --arch --pto-arch --entry --blocks -o --profile --strict --self-test --version -h --help"
+    " --debug-nans --compare",
 }
 
 

@@ -16,7 +16,7 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from ptoc.dialects.elements import ElementType
@@ -66,7 +66,7 @@ class PrintOp(PtoOp):
     def parse(cls, parser: Parser) -> Self:
         parser.parse_keyword("ins")
         with parser.in_parens():
-            format, names = parser.parse_str_literal(), []
+            format, names = parser.parse_str_literal(), list[UnresolvedOperand]()
             while parser.parse_optional_punctuation(","):
                 names.append(parser.parse_unresolved_operand())
             numbers = parse_typed(parser, names)[0] if names else []

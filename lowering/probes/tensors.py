@@ -4,10 +4,19 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import singledispatch
-from typing import Final
+from typing import Final, cast
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, MemRefType, ModuleOp, TensorType, i64
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    TensorType,
+    i64,
+)
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -48,11 +57,11 @@ def find_sites(module: ModuleOp) -> list[Site]:
 def constant_in(value: SSAValue) -> float | None:
     """The one number in a tensor that needs no probe."""
     if isinstance(op := value.owner, pt.FullOp) and isinstance(literal := op.value.owner, arith.ConstantOp):
-        return getattr(literal.value, "value").data if not shape_of(value) else None  # noqa: B009
+        return None if shape_of(value) else cast("IntegerAttr | FloatAttr", literal.value).value.data
     return None
 
 
-def _stays_inside(op: Operation, watched: set[SSAValue | None]) -> bool:
+def _stays_inside(op: Operation, watched: set[SSAValue]) -> bool:
     users = [use.operation for result in op.results for use in result.uses]
     return (
         bool(users)

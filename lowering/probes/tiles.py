@@ -122,7 +122,7 @@ def add_captures(
 ) -> None:
     """Each function gains a pointer for each of `lengths`, and passes them on. All pipes wait around a capture."""
     functions = {op.sym_name.data: op for op in module.walk() if isinstance(op, func.FuncOp) and not op.is_declaration}
-    pointers: dict[Operation, dict[ElementType, SSAValue]] = {}
+    pointers: dict[Operation, Mapping[ElementType, SSAValue]] = {}
     for function in functions.values():
         block = function.body.block
         own = {element: block.insert_arg(pto.PtrType(element), len(block.args)) for element in lengths}

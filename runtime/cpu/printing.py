@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from ctypes import CFUNCTYPE, c_char_p, c_double, c_int32, c_int64, c_void_p
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,10 @@ class PrintingExecutor(NativeExecutor):
 
         def launch_all() -> int:
             _RUN.set(run)
-            calls = ((launcher, block) for launcher in launchers for block in range(blocks) if not run.is_set())
-            return next(filter(None, (launcher(frame, block, blocks) for launcher, block in calls)), 0)
+            for launcher, block in product(launchers, range(blocks)):
+                if (status := int(launcher(frame, block, blocks))) or run.is_set():
+                    return status
+            return 0
 
         with ThreadPoolExecutor(1) as thread:
             try:

@@ -13,7 +13,7 @@ from ptoc.dialects.printouts import conversions_of
 from ptoc.dialects.pto.effects import Prints
 from ptoc.runtime.coroutines import Coroutine
 from ptoc.runtime.printing import show, strided
-from ptoc.runtime.simulator.boxes import Rectangle
+from ptoc.runtime.simulator.boxes import Rectangle, as_stored
 from ptoc.runtime.simulator.core import CoreState
 from ptoc.runtime.simulator.global_memory import GlobalView
 from ptoc.runtime.simulator.queues import check_loans
@@ -50,7 +50,7 @@ def _array(op: pto.TPrintOp, state: CoreState, source: TileHandle | GlobalView, 
     elif not (region := source.region).rows or not region.cols:
         array = np.empty((region.rows, region.cols), op.element.numpy)
     elif (tile := pto.tile_of(op.source)).is_boxed:
-        array = Rectangle(state.tiles, op, tile, region).read()[0]
+        array = Rectangle(state.tiles, op, tile, as_stored(tile, region)).read()[0]
     else:
         array = state.tiles.cells(op, tile, region, aligned=False).values
     show(op.printout, array)

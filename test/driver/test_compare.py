@@ -11,6 +11,7 @@ import pytest
 import ptoc
 from ptoc.dialects.elements import FUNCTIONS
 from ptoc.driver.debugging.tolerance import is_approximate
+from support.ops.case import IS_EXHAUSTIVE
 from support.tile_text import flag, function
 
 PLAIN = ptoc.PrecisionType.INTRINSIC
@@ -29,7 +30,7 @@ def test_the_approximate_functions_are_those_of_the_manual():
     assert {name for name, each in FUNCTIONS.items() if is_approximate(each)} == set(table)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("dtype", [np.float32, *[np.float16] * IS_EXHAUSTIVE, ml_dtypes.bfloat16])
 def test_errors_that_a_kernel_magnifies_are_allowed(dtype, capsys):
     @ptoc.jit
     def kernel(x, w, cancelled, rounded, product):
@@ -118,6 +119,16 @@ def test_tile_programs():
     assert kernel.compare(x, np.zeros_like(x), 1.0, targets=["cpu", "sim:a5"], blocks=2).agrees
     result = kernel.compare(x, np.zeros_like(x), 1e38, targets=["cpu", "sim:a5"], blocks=2)
     assert all(part in str(result) for part in ("'pto.texp'", "pto.texp ins(", "[2, 3]", "x[6, 3]", "in block 1"))
+
+
+def test_ir_that_tiling_wrote():
+    @ptoc.jit
+    def kernel(x, out):
+        out[:] = ptoc.exp(x, precision_type=PLAIN) * 1e38
+
+    x = np.float32([-1, -90])
+    result = ptoc.compile(kernel.emit(x, +x, to="tiles", arch="a5")).compare(x, +x)
+    assert "'pto.texp' is the first op that differs at element [0, 1]" in str(result)
 
 
 def test_a_fault_on_one_target_is_a_difference():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ptoc
+from support import cube_programs
 from support.tile_text import function
 
 on_hosts = pytest.mark.parametrize("target", ["cpu", "interp", "sim"])
@@ -172,3 +173,11 @@ def test_tile_programs(target):
 def test_a_device_cannot_stop():
     with pytest.raises(ptoc.PtoError, match="npu target has no debug_nans"):
         ptoc.compile(TILES, "npu", debug_nans=True)
+
+
+def test_a_product_of_tiles():
+    program = cube_programs.matmul("f32", 5, 40, 20)
+    a, b, out = program.arguments()
+    a[3 * 40 + 7] = b[7 * 20 + 11] = 1e30
+    with pytest.raises(ptoc.PtoError, match=r"'pto.tmatmul.*' makes an infinity at element \[3, 11\]"):
+        ptoc.compile(program.text, "sim", debug_nans=True)(a, b, out)

@@ -1,12 +1,16 @@
 """`ptoc.print` and `pto.tprint` on the host targets."""
 
 import io
+import re
 import sys
 
 import numpy as np
 import pytest
 
 import ptoc
+from ptoc.dialects.parsing import parse
+from ptoc.embedding import emit
+from support import cube_programs, mixed_programs
 from support.printing import CASES, compiled_and_expected, numbers, tile_program
 from support.tile_text import function
 
@@ -101,3 +105,29 @@ def test_a_fault_of_the_stream_ends_native_code(fault, monkeypatch):
 
 def test_a_star_import_leaves_pythons_print_alone():
     assert "print" not in ptoc.__all__
+
+
+def with_print_before(text, op):
+    """The program, with a print of the first operand of its last `op`."""
+    *_, found = re.finditer(rf"pto\.{op}\w* ?(?:ins)?\((%\w+) : (.*?>)\)", text)
+    return f"{text[: found.start()]}pto.tprint ins({found[1]} : {found[2]})\n{text[found.start() :]}"
+
+
+@on_hosts
+def test_an_accumulator_is_shown_by_rows(target, capsys):
+    program = cube_programs.matmul("f16", 5, 40, 20)
+    text = with_print_before(program.text, "tstore")
+    ptoc.compile(text, target)(*program.arguments())
+    assert capsys.readouterr().out == f"{program.expected.astype(np.float32)}\n"
+    if target == "sim":
+        with pytest.raises(ptoc.PtoError, match="cannot print a tile in acc"):
+            emit(parse(text, "kernel.pto"), "ascendc")
+
+
+def test_the_cores_of_a_mixed_kernel_print_alike_everywhere(capsys):
+    program, outputs = mixed_programs.to_vectors("a3", 1, steps=2), []
+    for target in ("cpu", "interp", "sim"):
+        ptoc.compile(with_print_before(program.text, "tstore"), target, "a3")(*program.arguments())
+        outputs.append(sorted(capsys.readouterr().out.split("]]\n")))
+    assert len(outputs[0]) == 2 * 2 + 1
+    assert outputs[0] == outputs[1] == outputs[2]

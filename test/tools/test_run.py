@@ -181,3 +181,20 @@ def test_a_profile_comes_from_the_simulator(run):
 def test_a_script_gets_all_that_follows_it(run):
     Path("s.py").write_text("import sys, pypto\nprint(sys.argv[1:], pypto.DT_FP32 is not None)\nsys.exit(0)")
     assert run("s.py", "--target", "x", "-h") == "['--target', 'x', '-h'] True\n"
+
+
+def test_debug_nans_names_the_line_and_the_element(run):
+    assert "arg1" in run(SCALE, "x.npy", "y.npy", "2", "--debug-nans")
+    message = run(SCALE, "x.npy", "y.npy", "1e-37", "--debug-nans", "--target", "sim", status=1)
+    assert all(part in message for part in ("scale.pto:", "'pto.tdivs' makes an infinity", "x[4, 3]"))
+    assert "needs the cpu" in run(SCALE, "x.npy", "y.npy", "2", "--debug-nans", "--target", "npu", status=2)
+
+
+def test_compare_gives_its_verdict_as_the_status(run, capsys):
+    assert run(SCALE, "x.npy", "y.npy", "2", "--compare", "interp,sim:a5") == "interp and sim:a5 agree exactly\n"
+    assert "two different targets" in run(SCALE, "x.npy", "y.npy", "2", "--compare", "cpu", status=2)
+    assert "cannot be used with" in run(SCALE, "x.npy", "y.npy", "2", "--compare", "cpu,sim", "-o", "out", status=2)
+    np.save("rows.npy", np.ones((32, 64), np.float32))
+    race = str(Path(__file__).parents[2] / "examples" / "race.pto")
+    assert main([race, "rows.npy", "rows.npy", "--compare", "interp,sim"]) == 1
+    assert "sim stops at a fault" in capsys.readouterr().out

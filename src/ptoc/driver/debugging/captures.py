@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
 from ptoc.dialects.elements import ElementType
+from ptoc.dialects.pto.program import Workspace, add_programs, programs_of
 from ptoc.driver.build import build
 from ptoc.driver.debugging.watching import Array, Sites
 from ptoc.driver.targets import Target
+from ptoc.errors import PtoError
 from ptoc.lowering.probes.sites import Site, Slots
 from ptoc.lowering.probes.tiles import is_by_columns
 
@@ -34,8 +38,7 @@ def captured(
 
     module, ops, values = sites.copy()
     sites.level.add_captures(module, slots, lengths, ops, values)
-    arrays = {element: np.zeros(length, element.numpy) for element, length in lengths.items()}
-    build(module, target, sites.entry).run([*arguments, *arrays.values()], blocks)
+    arrays = _run(module, sites.entry, target, arguments, blocks, lengths)
 
     found: dict[Key, Array] = {}
     for site, (element, start, counts, shape) in slots.items():
@@ -44,3 +47,24 @@ def captured(
             slot = stored[(*key[1], ...)]
             found[key] = (slot.T if is_by_columns(site) else slot)[(*map(slice, shapes[key]), ...)]
     return found
+
+
+def _run(
+    module: ModuleOp,
+    entry: str,
+    target: Target,
+    arguments: Sequence[Any],
+    blocks: int | None,
+    lengths: Mapping[ElementType, int],
+) -> dict[ElementType, Array]:
+    """The arrays of captures are the last arguments. In IR that tiling wrote, those are workspaces."""
+    if (program := programs_of(module).get(entry)) is None:
+        arrays = [np.zeros(length, element.numpy) for element, length in lengths.items()]
+        build(module, target, entry).run([*arguments, *arrays], blocks)
+        return dict(zip(lengths, arrays, strict=True))
+    if target.name == "npu":
+        raise PtoError("a device keeps its workspaces; compare the kernel that this IR was lowered from")
+    added = (Workspace(element, length) for element, length in lengths.items())
+    add_programs(module, [replace(program, workspaces=(*program.workspaces, *added))])
+    flat = build(module, target, entry).run(arguments, blocks).arguments
+    return dict(zip(lengths, flat[len(flat) - len(lengths) :], strict=True))

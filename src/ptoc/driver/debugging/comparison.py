@@ -82,7 +82,8 @@ def compare(candidates: Mapping[str, Candidate], arguments: Sequence[Any], block
         return _Comparer(candidates, arguments, blocks).run()
 
 
-class _Difference(NamedTuple):
+@dataclass(frozen=True)
+class _Difference:
     """The worst element of an array."""
 
     labels: tuple[str, str]
@@ -106,6 +107,8 @@ class _Comparer:
         self._sites = {
             label: Sites(*prepared(module, target, entry)) for label, (target, module, entry) in candidates.items()
         }
+        if blocks is None and not self._sites[self._first].has_tensors:
+            self._blocks = 1  # a tile's results are known by their block
         kernel = self._kernels[self._first]
         kernel.interface.check_count(len(arguments))
         self._parameters = kernel.parameters
@@ -247,9 +250,7 @@ class _Comparer:
     def _described(self, key: Key, difference: _Difference) -> PtoError:
         sites, notes, copies = self._watch.sites, list[Note](), self._copies()
         site = sites.all[key[0]]
-        origins = Origins(
-            self._parameters, [x.data if isinstance(x, HostArray) else x for x in copies], sites.has_tensors
-        )
+        origins = Origins(self._parameters, copies, sites.has_tensors)
 
         def describe(event: Event) -> None:
             if event.site is site and event.counters == key[1] and event.result is not None:

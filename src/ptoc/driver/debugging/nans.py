@@ -26,7 +26,7 @@ class NanCheck:
         kernel, has_tensors = self._watch.kernel, self._watch.sites.has_tensors
         pairs = zip(kernel.parameters, binding.values, strict=True)
         copies = [copy_for(parameter, value) if parameter.written else value for parameter, value in pairs]
-        origins = Origins(kernel.parameters, [x.data if isinstance(x, HostArray) else x for x in copies], has_tensors)
+        origins = Origins(kernel.parameters, copies, has_tensors)
         finder = _Finder(origins, has_tensors, _has_infinities(kernel.parameters, copies))
         with held_back(self._watch.probe(finder)):
             kernel.run(copies, None if has_tensors else blocks)
@@ -55,7 +55,9 @@ class _Finder:
     def _first_fault(self, event: Event, result: Array) -> tuple[int, ...] | None:
         def everywhere(test: np.ufunc, wanted: bool) -> Array:
             pairs = zip(event.site.operands, event.operands, strict=True)
-            return reduce(np.logical_and, (_along_whole_axes(test(x) == wanted, each) for each, x in pairs), np.True_)
+            return reduce(
+                np.logical_and, (_along_whole_axes(test(x) == wanted, each) for each, x in pairs), np.ones((), bool)
+            )
 
         is_new = ~np.isfinite(result) & everywhere(np.isfinite, True)
         if not self._was_given_infinities:
@@ -76,7 +78,7 @@ class _Finder:
 
 def _along_whole_axes(holds: Array, operand: Operand) -> Array:
     axes = tuple({axis % holds.ndim for axis in operand.whole_axes if holds.ndim})
-    return holds.all(axes, keepdims=True)
+    return np.asarray(holds.all(axes, keepdims=True))
 
 
 def _described(array: Array, operand: Operand, index: tuple[int, ...]) -> str:

@@ -15,6 +15,7 @@ from ptoc.dialects.pto.program import Parameter
 from ptoc.dialects.pto_tensor import shape_of
 from ptoc.driver.debugging.watching import Array, Event
 from ptoc.lowering.probes.sites import Kind, Operand
+from ptoc.runtime.arguments import HostArray
 
 Position: TypeAlias = tuple[int | range, ...]
 """An element, or some lines."""
@@ -40,10 +41,13 @@ def position_in(array: Array, operand: Operand, index: Sequence[int]) -> Positio
 
 
 class Origins:
-    """`arrays` are the arguments of the run that it hears every event of."""
+    """`arguments` are those of the run that it hears every event of."""
 
-    def __init__(self, parameters: Sequence[Parameter], arrays: Sequence[Any], has_tensors: bool) -> None:
-        self._names, self._arrays, self._has_tensors = [p.name for p in parameters], arrays, has_tensors
+    def __init__(self, parameters: Sequence[Parameter], arguments: Sequence[Any], has_tensors: bool) -> None:
+        self._names, self._has_tensors = [p.name for p in parameters], has_tensors
+        self._arrays = [
+            (name, x.data) for name, x in zip(self._names, arguments, strict=True) if isinstance(x, HostArray)
+        ]
         self._addresses: dict[tuple[object, ...], tuple[int, int, int]] = {}
         """For the tiles of each core, the address and the strides of the window that their elements come from."""
 
@@ -55,8 +59,9 @@ class Origins:
         found = None
         if site.operands and isinstance(site.operands[0].value.type, ViewType):
             window, (rows, columns) = event.operands[0], event.result.shape
-            if window.ndim > 1 and window.size == np.prod(window.shape[-2:]) and window.shape[-1] >= columns:
-                found = (window.ctypes.data, *window.strides[-2:]) if window.shape[-2] >= rows else None
+            has_room = all(np.greater_equal(window.shape[-2:], (rows, columns)))
+            if window.ndim > 1 and window.size == np.prod(window.shape[-2:]) and has_room:
+                found = (window.ctypes.data, window.strides[-2], window.strides[-1])
         elif site.kind is Kind.MAP:
             sources = (self._addresses.get((*core, x.value)) for x in site.operands if x.access is Access.ELEMENT)
             found = next(filter(None, sources), None)
@@ -101,8 +106,8 @@ class Origins:
         for end in (0, -1):
             corner = (at if isinstance(at, int) else at[end] for at in position)
             byte = address + sum(at * stride for at, stride in zip(corner, strides, strict=True))
-            for name, array in zip(self._names, self._arrays, strict=True):
-                if isinstance(array, np.ndarray) and 0 <= (offset := byte - array.ctypes.data) < array.nbytes:
+            for name, array in self._arrays:
+                if 0 <= (offset := byte - array.ctypes.data) < array.nbytes:
                     ends.append((name, tuple(map(int, np.unravel_index(offset // array.itemsize, array.shape)))))
                     break
         return " to ".join(dict.fromkeys(f"{name}{spelled(index)}" for name, index in ends)) or None

@@ -3,7 +3,7 @@
 The errors go through the kernel itself, so a sum that cancels or a cast that rounds is allowed for where it occurs.
 """
 
-from typing import Final
+from typing import Any, Final, cast
 
 import ml_dtypes
 import numpy as np
@@ -85,5 +85,5 @@ def _greatest_error(event: Event, size: Array, dtype: np.dtype[np.generic]) -> A
 
 
 def _ulp(size: Array, dtype: np.dtype[np.generic]) -> Array:
-    info = ml_dtypes.finfo(dtype)
+    info = cast(Any, ml_dtypes).finfo(dtype)
     return np.ldexp(float(info.eps), np.frexp(np.maximum(size, float(info.smallest_normal)))[1] - 1)

@@ -57,9 +57,9 @@ class Sites:
 
     def __init__(self, module: ModuleOp, entry: str) -> None:
         stage = stage_of(module)
-        if stage not in (Stage.LINALG, Stage.TENSOR, Stage.TILES):
+        if stage in (None, Stage.ASCENDC):
             raise error_at(module, f"this IR is {stage or 'loops'}, and has lost the kernel's own ops; use its source")
-        self.has_tensors = stage is not Stage.TILES
+        self.has_tensors = stage in (Stage.LINALG, Stage.TENSOR)
         self.module, self.entry = lower(module, Stage.TENSOR) if self.has_tensors else module, entry
         self.level = tensors if self.has_tensors else tiles
         self.all = self.level.find_sites(module)

@@ -17,13 +17,15 @@ from ptoc.frontend.tracing.trace import current_trace
 from ptoc.frontend.tracing.values import Value
 
 
-def print(*values: object, sep: str | None = " ", end: str | None = "\n", flush: bool = False) -> None:
+def print(*values: object, sep: str | None = " ", end: str | None = "\n", **others: object) -> None:
     """Prints each time the running kernel gets here: text, symbolic numbers, and the valid part of tensors.
 
     Python's own `print` runs once, while the kernel is compiled.
     """
     trace, texts, operands = current_trace(), [""], list[SSAValue]()
-    if not all(isinstance(text, str | None) for text in (sep, end)):
+    if unknown := others.keys() - {"flush"}:
+        raise error(f"print has no keyword '{min(unknown)}'; it takes sep and end")
+    if not all(isinstance(text, str | None) for text in cast(list[object], [sep, end])):
         raise error(f"print needs text for sep and end, but got {sep!r} and {end!r}")
     for position, value in enumerate(values):
         texts[-1] += (" " if sep is None else sep) * (position > 0)
