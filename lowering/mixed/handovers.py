@@ -26,7 +26,7 @@ _MOST_UNANSWERED: Final = 8
 
 
 class Handover(IntEnum):
-    """Who waits for whom. Its value is the id of its signal, and at one point they come in this order."""
+    """Who waits for whom. The id of its signal follows from its value, and at one point they come in this order."""
 
     TO_CUBE = 0
     TO_VECTOR = 1

@@ -50,8 +50,10 @@ def _signal(statement: Operation, way: Handover) -> None:
     b, mode = Builder.before(statement), pto.SignalMode.VECTOR_PAIR if way.setter is way.waiter else None
     # A store from acc waits on its own pipe, so that the products for it need not.
     is_store = way.waiter is KernelKind.CUBE and isinstance(statement, pto.CubeStoreOp)
-    put_in_section([b.insert(pto.SyncSetOp(_STORING_PIPES[way.setter], int(way), mode))], way.setter)
-    put_in_section([b.insert(pto.SyncWaitOp(Pipe.FIX if is_store else Pipe.MTE2, int(way), mode))], way.waiter)
+    # On A5 two pipes that waited for one flag would race for its signals.
+    pipe, flag = (Pipe.FIX, len(Handover) + way) if is_store else (Pipe.MTE2, int(way))
+    put_in_section([b.insert(pto.SyncSetOp(_STORING_PIPES[way.setter], flag, mode))], way.setter)
+    put_in_section([b.insert(pto.SyncWaitOp(pipe, flag, mode))], way.waiter)
 
 
 def _take_own_iteration(loop: scf.ForOp) -> None:
