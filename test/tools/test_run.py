@@ -185,7 +185,7 @@ def test_a_script_gets_all_that_follows_it(run):
 
 def test_debug_nans_names_the_line_and_the_element(run):
     assert "arg1" in run(SCALE, "x.npy", "y.npy", "2", "--debug-nans")
-    message = run(SCALE, "x.npy", "y.npy", "1e-37", "--debug-nans", "--target", "sim", status=1)
+    message = run(SCALE, "x.npy", "y.npy", "1e-37", "--debug-nans", "--target=sim", "--blocks=2", status=1)
     assert all(part in message for part in ("scale.pto:", "'pto.tdivs' makes an infinity", "x[4, 3]"))
     assert "needs the cpu" in run(SCALE, "x.npy", "y.npy", "2", "--debug-nans", "--target", "npu", status=2)
 
