@@ -252,7 +252,8 @@ def _approximation(op: Operation, operands: Shape, serial: int) -> Symbol:
         case arith.SelectOp():
             return Symbol(serial, min(x.low for x in operands), max(x.high for x in operands), operands)
         case arith.DivSIOp() | arith.FloorDivSIOp() | arith.CeilDivSIOp():
-            return Symbol(serial, within=operands[:1])
+            dividend, divisor = (greatest(x, -x, 1) for x in operands)
+            return Symbol(serial, within=(dividend.ceil_div(divisor),))
         case arith.RemSIOp():
             return Symbol(serial, within=operands[1:] if operands[1].low > 0 else operands[:1])
         case _:

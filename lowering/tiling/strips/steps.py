@@ -17,8 +17,8 @@ _LARGE: Final = 8
 _HEAD_DEPTH: Final = 128
 """A softmax between two products is taken for attention even if its keys are deeper, or of unknown depth."""
 _CUBE_ROWS, _CUBE_COLUMNS, _CUBE_UNIT = 128, 512, 16
-_LONGEST_WHOLE_ROW: Final = 2048
-"""The strips of all groups still fit in L2."""
+_LONGEST_WHOLE_ROW, _MANY_STRIPS = 2 * _CUBE_COLUMNS, 64
+"""So many are about two for each group."""
 _CPU_ROWS: Final = 16 * ROW_UNIT
 """The right factors are packed again for each strip, and a taller one would not stay in the second cache."""
 
@@ -35,7 +35,7 @@ def steps_for(chain: Chain | None, machine: Machine) -> dict[int, int]:
     if steps and machine.is_chip and chain.columns in chain.axes:
         # Whole rows need one sweep. But a chip's many groups may hold nearly all rows between them.
         strips = prod(max(chain.shape[axis].ceil_div(step).low, 0) for axis, step in steps.items())
-        if bounds[chain.columns] > (_LONGEST_WHOLE_ROW if strips >= machine.blocks else _CUBE_COLUMNS):
+        if bounds[chain.columns] > (_LONGEST_WHOLE_ROW if strips >= _MANY_STRIPS else _CUBE_COLUMNS):
             steps[chain.columns] = _CUBE_COLUMNS
     return steps if prod(bounds) > 0 else {}
 

@@ -66,7 +66,7 @@ def test_one_kernel_takes_any_lengths(target):
 def test_the_workspace_does_not_grow_with_the_square_of_the_length(name, machine):
     case = CASES[name]
     # The copies for all groups of a chip are taken only by a long call.
-    lengths = (4096, 8192) if (name, machine) == ("with_sink", "ascend") else (768, 1536)
+    lengths = (8192, 16384) if (name, machine) == ("with_sink", "ascend") else (768, 1536)
     short, long = (workspace_bytes(case.function, untouched(case, length), machine) for length in lengths)
     assert long <= 2.01 * short
 
