@@ -12,7 +12,7 @@ from ptoc.lowering.shipping.routines import WORKSPACE_ALIGNMENT, expression
 from ptoc.lowering.shipping.rules import rules_of
 
 _OPENING: Final = """\
-// The entry, for the host: it checks its arguments, and launches every stage in order. It is compiled if the headers
+// The entry runs on the CPU: it checks its arguments, and launches every stage in order. It is compiled if the headers
 // of CANN's runtime are found, which are in $ASCEND_HOME_PATH/include.
 #if __has_include("acl/acl.h")
 #include <initializer_list>
