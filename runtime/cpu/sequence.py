@@ -79,7 +79,7 @@ class LaunchSequence:
         if status := self._run_all(
             stages.ctypes.data, len(stages), frames.ctypes.data, self._state, thread_count(), byref(failed)
         ):
-            self._launches[self._launch_of_stage[failed.value]].executor.fail(status)
+            self._launches[int(self._launch_of_stage[failed.value])].executor.fail(status)
 
 
 @cache

@@ -1,23 +1,11 @@
 """A profile in words and as a table."""
 
-from __future__ import annotations
-
 import linecache
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
-from xdsl.ir import Operation
-
-from ptoc.dialects.locations import location_of
-
-if TYPE_CHECKING:
-    from ptoc.runtime.simulator.profile import Profile
-
-Line = tuple[str, int]
-"""A file, and a line in it."""
-UNKNOWN: Final[Line] = ("", 0)
+from ptoc.runtime.simulator.figures import UNKNOWN, Figures, Line, line_of
 
 _MOST_ROWS: Final = 24
 _LONGEST_NAME, _LONGEST_SOURCE = 32, 64
@@ -25,15 +13,11 @@ _BUSY: Final = 0.7
 """A pipe that is busy for this share of the time bounds the kernel."""
 
 
-def line_of(op: Operation) -> Line:
-    return UNKNOWN if (location := location_of(op)) is None else (location.file, location.line)
-
-
 def shown(line: Line) -> str:
     return "" if line == UNKNOWN else f"{_plain(PurePath(line[0]).name, _LONGEST_NAME)}:{line[1]}"
 
 
-def headline(profile: Profile) -> str:
+def headline(profile: Figures) -> str:
     time = f"{profile.cycles:,} modelled cycles, {profile.microseconds:,.2f} us with the launch"
     distance = (
         f", {profile.times_bound:,.2f} times its {profile.bound.kind} bound" if profile.bound.microseconds else ""
@@ -41,7 +25,7 @@ def headline(profile: Profile) -> str:
     return f"{_plain(profile.kernel, _LONGEST_SOURCE)} on {profile.arch}: {time}{distance}"
 
 
-def report(profile: Profile) -> str:
+def report(profile: Figures) -> str:
     lanes, width = profile.lane_cycles.items(), max(map(len, profile.lane_cycles)) + 1
     pipes = (f"  {lane:<{width}}{busy:>13,} busy {profile.share(busy):>5.0%}" for lane, busy in lanes)
     moved = f"  {profile.bytes_loaded:,} bytes loaded and {profile.bytes_stored:,} stored, on {profile.blocks} block(s)"
@@ -52,7 +36,7 @@ def report(profile: Profile) -> str:
     return "\n".join([headline(profile), *pipes, moved, bound, "", *_table(profile), "", verdict(profile)])
 
 
-def _table(profile: Profile) -> list[str]:
+def _table(profile: Figures) -> list[str]:
     """The costliest rows, in the order of the source."""
     costs = sorted(profile.costs, key=lambda cost: -cost.cycles)
     rows, last = [("line", "pipe", "cycles", "busy", "bytes", "source")], None
@@ -68,11 +52,11 @@ def _table(profile: Profile) -> list[str]:
     return ["  " + "  ".join(map(format, row, formats)).rstrip() for row in rows]
 
 
-def _figures(profile: Profile, cycles: int, moved: int) -> Sequence[str]:
+def _figures(profile: Figures, cycles: int, moved: int) -> tuple[str, str, str]:
     return f"{cycles:,}", f"{profile.share(cycles):.0%}", f"{moved:,}" if moved else ""
 
 
-def verdict(profile: Profile) -> str:
+def verdict(profile: Figures) -> str:
     """One sentence on what bounds the kernel."""
     if 2 * profile.launch_microseconds >= profile.microseconds or not profile.cycles:
         return (

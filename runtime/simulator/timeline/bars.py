@@ -18,7 +18,7 @@ class Bar(NamedTuple):
     end: float
     awaited: str = ""
     """In a wait, the lane of the op."""
-    count: int = 1
+    ops: int = 1
     """If it stands for many, how many ops. It then names the op and the line that took most of its time."""
     busy: float = 1
     """The share of its time that was no wait."""
@@ -28,7 +28,7 @@ class Bar(NamedTuple):
         op = f"{self.op} {self.source}".rstrip()
         if self.awaited:
             return f"waits for {op} on {self.awaited}"
-        return op if self.count == 1 else f"{self.count:,} ops, {self.busy:.0%} busy, mostly {op}"
+        return op if self.ops == 1 else f"{self.ops:,} ops, {self.busy:.0%} busy, mostly {op}"
 
 
 Lanes = Sequence[Sequence[Bar]]

@@ -99,12 +99,12 @@ class _Picture:
     def _bar(self, bar: Bar, x: float, width: float, y: int) -> None:
         colour = _WAIT if bar.awaited else self._colours.get(bar.source, _OTHERS)
         height = max(round(_BAR * bar.busy), 1)
-        drawn = max(width - (width > 2 * _NARROWEST and bar.count == 1), 0.5)  # the gap tells neighbours apart
+        drawn = max(width - (width > 2 * _NARROWEST and bar.ops == 1), 0.5)  # the gap tells neighbours apart
         box = f'x="{x:.1f}" y="{y + _BAR - height}" width="{drawn:.1f}" height="{height}"'
         tooltip = escape(f"{bar.text}: {bar.end - bar.start:,.0f} cycles")
         self._parts.append(f'<rect {box} fill="{colour}"><title>{tooltip}</title></rect>')
         style = 'text-anchor="middle" font-size="10" pointer-events="none"' + ' fill="#666"' * bool(bar.awaited)
-        for row, choices in enumerate(_labels(bar) if bar.count == 1 else ()):
+        for row, choices in enumerate(_labels(bar) if bar.ops == 1 else ()):
             if label := next((each for each in choices if len(each) * _SMALL_CHARACTER < width), ""):
                 self._write(x + width / 2, y + 12 * (row + 1), label, style)
 

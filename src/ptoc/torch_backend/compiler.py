@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.compile_utils import fx_graph_cse
+from torch._functorch.compile_utils import fx_graph_cse  # pyright: ignore[reportUnknownVariableType]
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
@@ -105,9 +104,6 @@ def _described(node: Node) -> str:
     """With its types if they are the cause."""
     tensors = tensors_in([example(each) for each in (node, *node.all_input_nodes)])
     lacking = sorted({str(each.dtype).removeprefix("torch.") for each in tensors if each.dtype not in DATA_TYPES})
-    name = (
-        str(node.target)
-        if isinstance(node.target, torch._ops.OpOverload)
-        else getattr(node.target, "__name__", node.name)
-    )
+    op: Any = node.target
+    name = str(op) if hasattr(op, "overloadpacket") else getattr(op, "__name__", node.name)
     return f"{name} on {' and '.join(lacking)}" if lacking else name

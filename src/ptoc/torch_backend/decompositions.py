@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any, Final
 
 import torch
-from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._decomp import core_aten_decompositions, get_decompositions  # pyright: ignore[reportUnknownVariableType]
 from torch._prims_common import suggest_memory_format
 from torch.utils._pytree import tree_map_only
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence, Set
 
 from torch.fx import Graph, GraphModule, Node
-from torch.fx.graph import _BoxedCodeGen
+from torch.fx.graph import _BoxedCodeGen  # pyright: ignore[reportPrivateUsage]
 
 from ptoc.driver import Target
 from ptoc.torch_backend.descriptions import describe

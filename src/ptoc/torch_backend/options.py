@@ -13,7 +13,7 @@ _KINDS: Final[dict[str, tuple[Any, str]]] = {
     "target": (str, "a string"),
     "arch": (str, "a string"),
     "fallback": (bool, "True or False"),
-    "export": (str | os.PathLike, "the path of a folder"),
+    "export": ((str, os.PathLike), "the path of a folder"),
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from types import CodeType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -61,7 +61,7 @@ class Formula:
 
     @staticmethod
     def of(size: Size) -> "int | Formula":
-        return size if isinstance(size, int) else Formula(PythonPrinter().doprint(size))
+        return size if isinstance(size, int) else Formula(cast(Any, PythonPrinter()).doprint(size))
 
     def __repr__(self) -> str:
         return self.text

@@ -1,7 +1,7 @@
 """Finds where a graph gets the value of each symbolic size, and takes sizes and floats out of the kernels' way."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import torch
 from torch._guards import detect_fake_mode
@@ -43,7 +43,7 @@ class Symbols:
                         self._add(number, self._call(query, (node, axis), number))
 
     def _is_new(self, number: object) -> bool:
-        if not isinstance(number, torch.SymInt) or not isinstance(hint_of(number), int):
+        if not isinstance(number, torch.SymInt) or cast(Any, number).node.hint is None:
             return False
         return symbols_in(number) == {size_of(number)} and size_of(number) not in self.sources
 

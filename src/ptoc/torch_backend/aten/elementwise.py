@@ -73,7 +73,6 @@ lowers(aten.__lshift__)(_arithmetic(ptoc.bitwise_left_shift))
 lowers(aten.__rshift__)(_arithmetic(ptoc.bitwise_right_shift))
 lowers(aten.fmod, when=_cannot_raise)(_arithmetic(ptoc.fmod))
 lowers(aten.remainder, when=_cannot_raise)(_arithmetic(ptoc.remainder))
-lowers(aten.sign)(_arithmetic(lambda x: ptoc.where(ptoc.isnan(x) | (x == 0), 0, ptoc.sign(x))))
 lowers(aten.isnan)(_predicate(ptoc.isnan))
 lowers(aten.isinf)(_predicate(lambda x: ~(ptoc.isfinite(x) | ptoc.isnan(x))))
 lowers(aten.signbit)(_predicate(lambda x: ptoc.signbit(x) if type_of(x).is_floating_point else x < 0))
@@ -109,6 +108,13 @@ def power(result: Result, base: Any, exponent: Any) -> Tensor:
     if not isinstance(exponent, Tensor | ptoc.SymbolicScalar) and exponent in _POWERS:
         return _POWERS[exponent](base)
     return ptoc.pow(base, working(converted(exponent, result.dtype), result.dtype))
+
+
+@lowers(aten.sign)
+def sign(result: Result, x: Tensor) -> Tensor:
+    """In torch that of a NaN, and of either zero, is +0."""
+    x = working(x, result.dtype)
+    return ptoc.where(ptoc.isnan(x) | (x == 0), 0, ptoc.sign(x))
 
 
 @lowers(aten.round)

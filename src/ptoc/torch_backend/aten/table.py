@@ -53,8 +53,8 @@ def lowers(
             overloads = [getattr(op, name) for name in op.overloads()] if hasattr(op, "overloads") else [op]
             pure = (overload for overload in overloads if not overload._schema.is_mutable)
             for overload in pure:
-                name = _SHORT_NAMES.get(name := overload.overloadpacket.__name__.strip("_"), name)
-                LOWERINGS[overload] = Lowering(name, function, kind, when)
+                name: str = overload.overloadpacket.__name__.strip("_")
+                LOWERINGS[overload] = Lowering(_SHORT_NAMES.get(name, name), function, kind, when)
         return function
 
     return declare
