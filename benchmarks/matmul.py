@@ -20,10 +20,21 @@ Function = Callable[..., object]
 BF16 = ml_dtypes.bfloat16
 RANDOM = np.random.default_rng(0)
 Rows = ptoc.Tensor([ptoc.DYNAMIC, ...])
+Matrix, Batch = ptoc.Tensor([ptoc.DYNAMIC] * 2), ptoc.Tensor([ptoc.DYNAMIC] * 3)
 
 
 @ptoc.jit
 def product(a, b, out):
+    out[:] = a @ b
+
+
+@ptoc.jit
+def dynamic_product(a: Matrix, b: Matrix, out: Matrix):
+    out[:] = a @ b
+
+
+@ptoc.jit
+def dynamic_batch(a: Batch, b: Batch, out: Batch):
     out[:] = a @ b
 
 
@@ -86,6 +97,8 @@ def torch_attention(torch, q, k, v, out):
 
 PEERS = {
     product: (numpy_product, torch_product),
+    dynamic_product: (numpy_product, torch_product),
+    dynamic_batch: (numpy_product, torch_product),
     linear: (numpy_linear, torch_linear),
     dynamic_linear: (numpy_linear, torch_linear),
     gated_mlp: (numpy_gated_mlp, torch_gated_mlp),
@@ -145,6 +158,13 @@ CLIFFS = [
     Workload("cliff: strided", 0.5, product, [(512, 1024), (1024, 1024)], view=lambda a, b: (a[:, ::2], b[::2, ::2])),
     Workload("cliff: reversed", 0.5, product, [(512, 512), (512, 512)], view=lambda a, b: (a[::-1], b[:, ::-1])),
     Workload("cliff: shared heads", 0.5, linear, [(3, 3, 128, 64), (3, 1, 128, 64)]),
+    Workload("cliff: dynamic N = 1, K = 3", 0.5, dynamic_product, [(100000, 3), (3, 1)]),
+    Workload("cliff: dynamic N = 1, K = 16", 0.5, dynamic_product, [(100000, 16), (16, 1)]),
+    Workload("cliff: dynamic N = K = 3", 0.5, dynamic_product, [(100000, 3), (3, 3)]),
+    Workload("cliff: dynamic N = K = 8", 0.5, dynamic_product, [(100000, 8), (8, 8)]),
+    Workload("cliff: dynamic N = 12, K = 3", 0.5, dynamic_product, [(100000, 3), (3, 12)]),
+    Workload("cliff: dynamic 10,000 of 4x4x4", 0.5, dynamic_batch, [(10000, 4, 4), (10000, 4, 4)]),
+    Workload("cliff: dynamic 10,000 of 1x3x1", 0.5, dynamic_batch, [(10000, 1, 3), (10000, 3, 1)]),
 ]
 
 
@@ -157,7 +177,7 @@ def as_tensor(torch, array: np.ndarray):
 def measure(workload: Workload, threads: int) -> dict[str, float]:
     """A cliff is measured against NumPy alone. NumPy has no fast product of bf16 or int8."""
     inputs, (with_numpy, with_torch) = workload.inputs(), PEERS[workload.kernel]
-    left, right = inputs[0], inputs[1] if workload.kernel is product else inputs[1].mT
+    left, right = inputs[0], inputs[1] if with_numpy is numpy_product else inputs[1].mT
     shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1])
     shape = left.shape if workload.kernel is attention else shape
     with_numpy(*(x.astype(np.float32) for x in inputs), expected := np.empty(shape, np.float32))

@@ -270,9 +270,9 @@ class _StageBuilder:
         emit_print(work, self._scalars, self._base_of)
 
     def _emit_products(self, kernel: Kernel, team: Team) -> None:
-        from ptoc.lowering.tiling.product_loops import ProductLoops
+        from ptoc.lowering.tiling.product_loops import emit_product_kernel
 
-        ProductLoops(kernel, self._machine, self._scalars, self._base_of).emit(team)
+        emit_product_kernel(kernel, self._machine, self._scalars, self._base_of, team)
 
     def _emit_on_cube(self, kernel: Kernel, team: Team) -> None:
         from ptoc.lowering.tiling.cube.loops import emit_cube_kernel

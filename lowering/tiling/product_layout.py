@@ -4,7 +4,7 @@ A tile of sums lies along an axis of each factor, and all other axes are batches
 factor is packed again for each, and they are as wide as the second cache allows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from math import inf, prod
 from typing import Final
@@ -38,6 +38,10 @@ _COMPUTED_COLUMNS: Final = 2 * PRODUCT_COLUMNS
 """Of a right factor that has to be computed into a tile, which should not leave the cache before it is packed."""
 _FEW: Final = 4
 """A product with so few lines on one side reads the other factor in place."""
+_NARROW: Final = 10
+_SHALLOW: Final = 32
+"""With no more columns and depth than these, going from row to row takes longer than the sums do."""
+_MANY_ROWS: Final = 32
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,50 @@ class ProductLayout:
     columns: Axis | None
     factors: dict[Product, tuple[FactorLayout, FactorLayout]]
     """The one along the rows comes first."""
+    margins: tuple[Index, ...] = ()
+    """The layout suits a call in which all of these are positive."""
+    by_rows: bool = False
+    """Whether the epilogue takes one row of sums at a time, which keeps its vectors along the columns."""
+
+    @property
+    def epilogue(self) -> Layout:
+        if self.rows is None or not self.by_rows:
+            return self.sums
+        return replace(self.sums, rows=Axes(), steps=self.sums.steps | {self.rows: 1})
 
     @property
     def batches(self) -> list[Axis]:
         return [axis for axis in self.sums.outer if axis not in (self.rows, self.columns)]
 
 
-def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
+def product_layouts(kernel: Kernel, machine: Machine) -> list[ProductLayout]:
+    """The first that suits a call is used, and the last suits all.
+
+    A call may show dynamic columns to be few. Its tiles are then transposed, so that vectors run along the many rows.
+    """
     extents = orient(kernel, machine).outer
     bounds = {axis: max(upper_bound(extent), 1) for axis, extent in extents.items()}
     rows, columns = _sides(kernel, bounds)
+    depths = {product.axis: upper_bound(product.axis.extent) for product in kernel.products}
+    general = _layout(kernel, extents, bounds | depths, rows, columns)
+    if rows is None or columns is None or bounds[rows] <= _MOST_ROWS or extents[columns].constant is not None:
+        return [general]
+    if extents[columns].low > _NARROW or any(depth.extent.low >= _SHALLOW for depth in depths):
+        return [general]
+    limits = {columns: min(bounds[columns], _NARROW)}
+    for product in kernel.products:
+        # Unless both factors lie along the depth, the transposed tiles pack the long one.
+        if not _lies_along_depth(_factors(product, rows, columns)[1], columns, product.axis):
+            limits[product.axis] = min(depths[product.axis], 2 * _SHALLOW)
+    margins = [extents[rows] - (_MANY_ROWS - 1)]
+    margins += (Index.of(int(most) + 1) - extents.get(axis, axis.extent) for axis, most in limits.items())
+    transposed = _layout(kernel, extents, bounds | depths | limits, columns, rows)
+    return [replace(transposed, margins=tuple(margins), by_rows=True), general]
+
+
+def _layout(
+    kernel: Kernel, extents: dict[Axis, Index], bounds: dict[Axis, float], rows: Axis | None, columns: Axis | None
+) -> ProductLayout:
     pairs = {product: _factors(product, rows, columns) for product in kernel.products}
     steps = dict.fromkeys(extents, 1)
     if rows is not None:
@@ -76,7 +114,7 @@ def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
         steps[columns] = _width(bounds[columns], 1 if rows is None else steps[rows], is_computed)
 
     def layout(down: Axis | None, across: Axis | None, steps: dict[Axis, int]) -> Layout:
-        looped = Axes(axis for axis in extents if bounds[axis] > steps[axis])
+        looped = Axes(axis for axis, step in steps.items() if bounds[axis] > step)
         return Layout(tuple(extents), (), _only(down), _only(across), extents, steps, looped)
 
     def factor(node: TileNode, line: Axis | None, depth: Axis, step: int, along_depth: bool) -> FactorLayout:
@@ -89,7 +127,7 @@ def product_layout(kernel: Kernel, machine: Machine) -> ProductLayout:
         along = has_few_rows or _lies_along_depth(left, rows, depth), _lies_along_depth(right, columns, depth)
         is_streamed = has_few_rows and _is_in_place(right, columns, depth)
         most = _STREAMED_DEPTH if is_streamed else _LONG_DEPTH if along[1] else _SHORT_DEPTH
-        step = _depth_step(upper_bound(depth.extent), most // right.type.size, _SHORT_DEPTH // right.type.size)
+        step = _depth_step(bounds[depth], most // right.type.size, _SHORT_DEPTH // right.type.size)
         factors[product] = factor(left, rows, depth, step, along[0]), factor(right, columns, depth, step, along[1])
     return ProductLayout(layout(rows, columns, steps), rows, columns, factors)
 

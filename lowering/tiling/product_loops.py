@@ -17,27 +17,45 @@ from ptoc.lowering.tiling.indices import ONE, ZERO, Axis, Counter, Index, Symbol
 from ptoc.lowering.tiling.kernels import Kernel
 from ptoc.lowering.tiling.machines import Machine
 from ptoc.lowering.tiling.names import named
-from ptoc.lowering.tiling.product_layout import ROW_UNIT, product_layout
+from ptoc.lowering.tiling.product_layout import ROW_UNIT, ProductLayout, product_layouts
 from ptoc.lowering.tiling.scalars import ScalarEmitter
 from ptoc.lowering.tiling.source import GlobalBuffer
 from ptoc.lowering.tiling.tile_loops import Team
 from ptoc.lowering.tiling.tiles import Cursor, Tiles
 
 _SERIAL: Final = 1 << 34
-_COLUMN, _COLUMNS = Symbol(_SERIAL, 0), Symbol(_SERIAL + 1, 0)
+_COLUMN, _COLUMNS, _ROW = (Symbol(_SERIAL + number, 0) for number in range(3))
 
 
-class ProductLoops:
+def emit_product_kernel(
+    kernel: Kernel,
+    machine: Machine,
+    scalars: ScalarEmitter,
+    base_of: Callable[[GlobalBuffer], tuple[SSAValue, Index]],
+    team: Team,
+) -> None:
+    def emit(layout: ProductLayout, *others: ProductLayout) -> None:
+        for suits in scalars.either(scalars.all_positive(margin for margin in layout.margins if margin.low <= 0)):
+            if suits:
+                _ProductLoops(kernel, layout, machine, scalars, base_of).emit(team)
+            else:
+                emit(*others)
+
+    emit(*product_layouts(kernel, machine))
+
+
+class _ProductLoops:
     def __init__(
         self,
         kernel: Kernel,
+        layout: ProductLayout,
         machine: Machine,
         scalars: ScalarEmitter,
         base_of: Callable[[GlobalBuffer], tuple[SSAValue, Index]],
     ) -> None:
         self._kernel, self._machine, self._scalars, self._b = kernel, machine, scalars, scalars.builder
-        self._layout = layout = product_layout(kernel, machine)
-        self._sums = Tiles(scalars, layout.sums, kernel, base_of, None)
+        self._layout = layout
+        self._epilogue = Tiles(scalars, layout.epilogue, kernel, base_of, None)
         self._factors = {
             node: [Tiles(scalars, factor.layout, kernel, base_of, None) for factor in factors]
             for node, factors in layout.factors.items()
@@ -50,7 +68,7 @@ class ProductLoops:
         width = ONE if layout.columns is None else extents[layout.columns]
         strips, units = product(counts.values()), width.ceil_div(PRODUCT_COLUMNS)
         with scalars.when(scalars.all_positive(extent for extent in extents.values() if extent.low <= 0)):
-            for tiles in (self._sums, *(tiles for pair in self._factors.values() for tiles in pair)):
+            for tiles in (self._epilogue, *(tiles for pair in self._factors.values() for tiles in pair)):
                 tiles.prepare_ramps()
             tiles = strips * width.ceil_div(1 if layout.columns is None else steps[layout.columns])
             first, last = self._share(team, strips * units, tiles)
@@ -115,12 +133,25 @@ class ProductLoops:
         for node in self._kernel.products:
             with self._b.at(node.op.location):
                 cursor.values[node] = self._emit_product(node, cursor)
-        self._sums.store(self._kernel.writes, cursor)
+        if self._layout.rows is not None and self._layout.by_rows:
+            self._store_by_rows(self._layout.rows, cursor)
+        else:
+            self._epilogue.store(self._kernel.writes, cursor)
+
+    def _store_by_rows(self, rows: Axis, cursor: Cursor) -> None:
+        scalars, b, height = self._scalars, self._b, cursor.lengths[rows]
+        with scalars.loop(0, scalars.index(height), independent=True) as row:
+            scalars.bind(_ROW, row)
+            here = cursor.nested().along(rows, cursor.starts[rows] + _ROW, ONE)
+            for node in (node for node in self._kernel.products if rows in node.axes):
+                sums = cursor.values[node]
+                here.values[node] = b.subview(sums, (row, 0), (1, pto.tile_of(sums).cols), (1, b.valid_shape(sums)[1]))
+            self._epilogue.store(self._kernel.writes, here)
 
     def _emit_product(self, node: Product, cursor: Cursor) -> SSAValue:
         scalars, (left, right) = self._scalars, self._layout.factors[node]
         depth, step = node.axis.extent, left.layout.steps[node.axis]
-        count = ONE if depth.high <= step else depth.ceil_div(step)
+        count = depth.ceil_div(step) if node.axis in left.layout.looped else ONE
         sums = self._new_sums(node, cursor)
         if count != ONE:
             self._b.compute(pto.TExpandSOp, [0], sums)

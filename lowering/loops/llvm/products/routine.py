@@ -41,6 +41,10 @@ def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
         with code.when(product.right.stride.eq(1) & product.columns.eq(1)):
             DotProducts(_of_one_column(product), features).emit()
             code.ret()
+    if product.right.along_depth and not product.left.along_depth and product.left.stride.known is None:
+        with code.when(product.left.stride.eq(1) & rows.eq(1)):
+            DotProducts(_of_one_row(product), features).emit()
+            code.ret()
     in_place = (DotProducts if product.right.along_depth else ScaledRows)(product, features)
     always, ever = (
         _few_rows(product, product.depth if product.depth.known is not None else code.index(depth), features).known or 0
@@ -62,9 +66,13 @@ def _emit_forms(product: Product, features: Features, scratch: Value) -> int:
 
 def _of_one_column(product: Product) -> Product:
     """The transposed product, for a right factor that turns out to be a contiguous vector."""
-    row, sums = replace(product.right, along_depth=True), replace(product.sums, along_depth=False)
-    sizes = {"rows": product.rows.like(1), "columns": product.rows, "most_rows": 1, "most_columns": product.most_rows}
-    return replace(product, left=row, right=product.left, sums=sums, **sizes)
+    sums, sizes = replace(product.sums, along_depth=False), {"columns": product.rows, "most_columns": product.most_rows}
+    return _of_one_row(replace(product, left=product.right, right=product.left, sums=sums, **sizes))
+
+
+def _of_one_row(product: Product) -> Product:
+    """For a left factor that turns out to be a contiguous vector."""
+    return replace(product, left=replace(product.left, along_depth=True), rows=product.rows.like(1), most_rows=1)
 
 
 def _few_rows(product: Product, depth: Value, features: Features) -> Value:

@@ -27,6 +27,7 @@ MACHINES = {
 }
 ORDERS = ("CC", "CF", "FC", "FF")
 Matrix = ptoc.Tensor([ptoc.DYNAMIC, ptoc.DYNAMIC])
+Batch, Row = ptoc.Tensor([ptoc.DYNAMIC] * 3), ptoc.Tensor([1, ptoc.DYNAMIC])
 
 
 @ptoc.jit
@@ -73,7 +74,8 @@ def test_dynamic_sizes(machine, dtype, orders):
     kernel = built(dynamic, operands((2, 2, 2), dtype, orders), machine)
     ragged = [*itertools.product((0, 1, 2, 3, 5, 9, 34, 41), (0, 1, 3, 17, 64, 131), (1, 5, 32, 33, 113))]
     ragged = ragged if IS_EXHAUSTIVE else ragged[::7]
-    for turn, sizes in enumerate([*ragged, (263, 70, 300), (1, 2100, 70), (40, 2100, 70), (7, 300, 1)]):
+    narrow = [(2100, 3, 1), (32, 64, 1), (77, 0, 2), (2049, 2, 10), (45, 65, 7), (33, 4200, 3)]
+    for turn, sizes in enumerate([*ragged, *narrow, (263, 70, 300), (1, 2100, 70), (40, 2100, 70), (7, 300, 1)]):
         check(kernel, *operands(sizes, dtype, orders), blocks=1 + turn % 3)
 
 
@@ -83,6 +85,34 @@ def test_static_sizes(machine, dtype, orders, request):
     for sizes in choices if IS_EXHAUSTIVE else [choices[sum(request.node.name.encode()) % len(choices)]]:
         arguments = operands(sizes, dtype, orders)
         check(built(static, arguments, machine), *arguments)
+
+
+@pytest.mark.parametrize("target", ["cpu", "interp"])
+def test_few_dynamic_columns_with_batches_and_an_epilogue(target):
+    @ptoc.jit
+    def fused(a: Batch, b: Matrix, c: Matrix, v: Row, out: Batch):
+        out[:] = out + ((a + 1) @ b) * (a @ c.mT) + a @ v.mT - v @ b
+
+    sizes = [(33, 2, 3), (2, 3, 2), (31, 3, 1), (2100, 3, 1), (70, 64, 10), (70, 65, 10), (70, 3, 11), (40, 0, 2)]
+    random = np.random.default_rng(0)
+    for m, k, n in sizes if target == "cpu" else sizes[:2]:
+        shapes = (2, m, k), (k, n), (n, k), (1, k), (2, m, n)
+        a, b, c, v, out = (random.integers(-5, 5, shape).astype(np.float32) for shape in shapes)
+        expected = out + ((a + 1) @ b) * (a @ c.T) + a @ v.T - v @ b
+        fused.on(target)(a, b, c, v, out)
+        np.testing.assert_array_equal(out, expected, f"{m} x {k} x {n}")
+
+
+def test_only_columns_that_may_be_few_get_transposed_tiles():
+    Rows, Columns = ptoc.Tensor([ptoc.DYNAMIC, 64]), ptoc.Tensor([64, ptoc.DYNAMIC])
+
+    @ptoc.jit
+    def deep(a: Rows, b: Columns, out: Matrix):
+        out[:] = a @ b
+
+    arguments = operands((40, 64, 3), np.float32, "CC")
+    counts = [kernel.emit(*arguments, to="loops").count("pto.product") for kernel in (static, deep, dynamic)]
+    assert counts == [1, 1, 2]
 
 
 @pytest.mark.parametrize("orders", ["CC", "CF"])
