@@ -112,7 +112,11 @@ class SizeCheck:
         if (other := dimensions.get(expected)) is not None:
             like = f", like axis {other[1]} of '{parameters[other[0]].name}'"
         subject = f"axis {axis} of argument '{parameters[position].name}'"
-        return SizeCheck(found, expected, f"{subject} must have size {{expected}}{like}, found {{found}}")
+        is_least = (
+            isinstance(expected, Formula) and expected.operator == "max" and found in (expected.lhs, expected.rhs)
+        )
+        size = "a size of at least" if is_least else "size"
+        return SizeCheck(found, expected, f"{subject} must have {size} {{expected}}{like}, found {{found}}")
 
     def describe(self, found: int, expected: int) -> str:
         return self.message.replace("{found}", str(found)).replace("{expected}", str(expected))

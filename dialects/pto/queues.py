@@ -189,6 +189,7 @@ class BufferOp(KeyedOp):
 
     result = result_def(i32)
     label = prop_def(StringAttr, prop_name="name")
+    traits = traits_def(Synchronises())
 
     @property
     def buffer_name(self) -> str:
@@ -215,7 +216,6 @@ class ReserveBufferOp(BufferOp):
     stated_space = prop_def(AddressSpaceAttr, prop_name="location")
     auto = prop_def(BoolAttr)
     stated_base = opt_prop_def(IntegerAttr, prop_name="base")
-    traits = traits_def(Synchronises())
 
     def __init__(self, name: str, size: int, space: Space, base: int | None = None) -> None:
         super().__init__(result_types=[i32])

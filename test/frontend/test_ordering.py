@@ -119,7 +119,7 @@ def test_dynamic_rows_compile_once(target):
     assert len(set(traces)) == 1
     with pytest.raises(ptoc.PtoError, match="k from 1 to the 5 valid elements along axis 1, but k is 6"):
         target.run(dynamic, awkward((2, 5)), np.zeros((2, 6), np.float32), np.zeros((2, 6), np.int32), 6, -1, True)
-    with pytest.raises(ptoc.PtoError, match="needs 6 elements along axis 1, but there are 5"):
+    with pytest.raises(ptoc.PtoError, match="axis 1 of argument 'x' must have a size of at least 6, found 5"):
         ptoc.compile(traces[0])(awkward((2, 5)), np.zeros((2, 6), np.float32), np.zeros((2, 6), np.int32))
 
 

@@ -17,6 +17,7 @@ from ptoc.lowering.expansion import expand_irregular_ops
 from ptoc.runtime.simulator.core import Work
 from ptoc.runtime.simulator.instructions import model_of
 from ptoc.runtime.simulator.races import AccessKind, MemoryAccess
+from ptoc.runtime.simulator.timing import Cost
 from support.chips import on_both_archs, on_host_model
 from support.targets import on_every_target
 from support.tile_text import flag, function
@@ -231,7 +232,7 @@ def _divide(op: DivideOp, state, strict):
                 result.values[...], result.undefined[...] = values, 0
 
         writes = [MemoryAccess(op, AccessKind.WRITE, result.footprint) for result in results]
-        return Work(op, perform, 1, MemoryAccess(op, AccessKind.READ, a.footprint), *writes)
+        return Work(op, perform, Cost(1), MemoryAccess(op, AccessKind.READ, a.footprint), *writes)
 
     return work
 

@@ -13,7 +13,9 @@ from ptoc.runtime.arguments import span_of
 from ptoc.runtime.npu import session
 
 _TYPES = {
-    "void*": ctypes.c_void_p, "float": ctypes.c_float, "bool": ctypes.c_bool,
+    "void*": ctypes.c_void_p,
+    "float": ctypes.c_float,
+    "bool": ctypes.c_bool,
     **{f"{u}int{bits}_t": getattr(ctypes, f"c_{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},
 }
 

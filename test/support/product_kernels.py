@@ -156,7 +156,12 @@ def dequantised(a, b, out):
     out[:] = ptoc.matmul(a, b, ptoc.DT_FP16, extend_params={"scale": 1 / 128})
 
 
-@case("m", lambda a, b: np.where(abs(a @ b) < 64, a @ b * 1024, np.copysign(np.inf, a @ b)), F16, of(I8, (9, 300), (300, 20)))
+@case(
+    "m",
+    lambda a, b: np.where(abs(a @ b) < 64, a @ b * 1024, np.copysign(np.inf, a @ b)),
+    F16,
+    of(I8, (9, 300), (300, 20)),
+)
 def overflowing(a, b, out):
     out[:] = ptoc.matmul(a, b, ptoc.DT_FP16, extend_params={"scale": 1024.0})
 

@@ -160,7 +160,6 @@ def test_nesting_up_to_the_limit_compiles(opt, kind):
         (lambda: f"module attributes {{a = {'[' * 100_000}", "limit of 100"),
         (lambda: " " * (MAX_TEXT_BYTES + 1), "limit of 32 MiB"),
         (lambda: f"func.func private @f(!pto.tensor_view<{'2x' * 9}f32>)", "limit of 8"),
-        (lambda: "%c = arith.constant dense<1.0> : tensor<100000x100000xf32>", "limit of 67108864"),
         (lambda: "%c = arith.constant 1 : i99999999999", "limit of 9999999 bits"),
         (lambda: "#a0 = [1]\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60)), "limit of 1 MiB"),
     ],

@@ -21,7 +21,6 @@ from ptoc.dialects.locations import error_at
 from ptoc.dialects.parsing import decode, parse, read_text, verify
 from ptoc.dialects.pto import PORTABLE, Arch, set_arch
 from ptoc.dialects.pto.rules import check_ptoas_rules
-from ptoc.driver import export
 from ptoc.errors import Note, PtoError, showing_source
 from ptoc.files import replacing
 from ptoc.lowering.pipelines import EMITTERS, Stage, emit, lower, stage_of
@@ -165,6 +164,8 @@ class PtoOpt(xDSLOptMain):
             self._observe(each, module)
             self._verify(module)
         if self.args.export is not None:  # which runs every stage itself
+            from ptoc.driver import export  # loads NumPy
+
             export(module, Path(self.args.export), entry=self.args.entry)
             return ""
         if (stage := self._stage()) is not None:

@@ -71,6 +71,6 @@ def test_one_entry_makes_an_op_run(target, monkeypatch):
 
 def test_every_op_that_gives_a_tensor_has_an_entry():
     gives_no_tensor = {pto_tensor.AllocOp, pto_tensor.DimOp, pto_tensor.RequireEqualOp, pto_tensor.StoreOp}
-    gives_no_tensor |= {pto_tensor.ScatterOp, pto_tensor.ConstantOp}
+    gives_no_tensor |= {pto_tensor.ScatterOp, pto_tensor.ConstantOp, pto_tensor.TensorPrintOp}
     gives_no_tensor |= {pto_tensor.ItemOp, pto_tensor.CheckIndexOp, pto_tensor.AssertOp}
     assert {op for op in pto_tensor.PtoTensor.operations if not issubclass(op, tuple(TILINGS))} == gives_no_tensor

@@ -17,8 +17,6 @@ from support.tile_text import function
 def test_every_instruction_is_called_by_its_name(arch):
     cases = {case.instruction: case for case in instruction_cases(arch)}
     assert len(cases) == len({op.name for op in chip_of(Arch(arch)).instructions}) + 1  # and TCVT
-    if arch == "a5":
-        cases["TCOLEXPANDDIV"] = cases.pop("TDIV")  # which would flush subnormals
     del cases["TSCATTER"]  # a loop on the scalar pipe, which no call does better
     missing = [
         name for name, case in cases.items() if not re.search(rf"\b{name}[<(]", emit(case.module, "pto-isa", arch))

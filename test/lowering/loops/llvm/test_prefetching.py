@@ -69,6 +69,7 @@ def test_a_row_of_a_large_table_is_asked_for_at_once(rows, loops):
 @pytest.mark.parametrize("columns", [128, 200])
 def test_short_rows_of_a_large_array_are_written_past_the_cache(columns):
     x = np.random.default_rng(0).random((33_000, columns), np.float32)
-    assert "!nontemporal" in centre.emit(x, out := np.empty_like(x), to="llvm")
+    out = np.empty_like(x)
+    assert "!nontemporal" in centre.emit(x, out, to="llvm")
     centre(x, out)
     np.testing.assert_array_equal(out, x - x.max(1, keepdims=True))

@@ -1,6 +1,5 @@
 """Parallel loops of every length, alignment and kind of access give what a scalar loop gives."""
 
-
 import numpy as np
 import pytest
 
