@@ -49,7 +49,7 @@ def measure(arch: str, m: int, k: int, n: int, pipe: str, least_busy: float) -> 
         profile = product.on("sim", arch=arch).profile(a, b, out)
     if is_computed:
         np.testing.assert_array_equal(out, k)
-    busy = profile.pipe_cycles[pipe] / profile.cycles
+    busy = profile.utilisation(pipe)
     cells = f"{m} x {k} x {n}", arch, f"{profile.microseconds:,.0f} us", f"{pipe} {busy:.1%}"
     print(f"| {' | '.join(cells)} |{'' if busy > least_busy else ' misses its goal'}", flush=True)
     return busy > least_busy

@@ -26,7 +26,7 @@ from ptoc.dialects.pto.base import PipeOp
 from ptoc.dialects.pto.effects import AllocatesValidShape, ReadsValidShapes, Synchronises
 from ptoc.dialects.pto.expectations import mismatch, spell
 from ptoc.dialects.pto.hardware import CORES, Space, has_direct_rings
-from ptoc.dialects.pto.queues import Direction, KeyedOp, Split
+from ptoc.dialects.pto.queues import Direction, KeyedOp, KeyedValueOp, Split
 from ptoc.dialects.pto.syntax import parse_index, parse_typed_operand, show
 from ptoc.dialects.pto.tiles import initial_valid_shape
 from ptoc.dialects.pto.types import TensorViewType, TileType, space_of, tile_of
@@ -229,7 +229,7 @@ class FreeOp(QueueOp):
         self.print_keys(printer)
 
 
-class AllocSlotOp(QueueOp):
+class AllocSlotOp(KeyedValueOp, QueueOp):
     """Waits for a free slot in global memory, and gives a view of it to fill and then push."""
 
     IS_PRODUCER: ClassVar = True
@@ -239,16 +239,6 @@ class AllocSlotOp(QueueOp):
     def __init__(self, type: TensorViewType, split: Split, queue: int = 0) -> None:
         super().__init__(result_types=[type])
         self.with_keys({"id": queue, "split": split})
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        keys = parser.parse_optional_attr_dict()
-        parser.parse_punctuation("->")
-        return cls.create(result_types=[parser.parse_type()]).with_keys(keys)
-
-    def print(self, printer: Printer) -> None:
-        self.print_keys(printer)
-        show(printer, " -> ", self.result.type)
 
 
 @irdl_op_definition

@@ -184,16 +184,8 @@ _KEY_ORDER: Final = (
 )
 
 
-class BufferOp(KeyedOp):
-    """Gives the address of the slots in a consumer's memory."""
-
-    result = result_def(i32)
-    label = prop_def(StringAttr, prop_name="name")
-    traits = traits_def(Synchronises())
-
-    @property
-    def buffer_name(self) -> str:
-        return self.label.data
+class KeyedValueOp(KeyedOp):
+    """It has no operands and one result: `{keys} -> type`."""
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -203,7 +195,19 @@ class BufferOp(KeyedOp):
 
     def print(self, printer: Printer) -> None:
         self.print_keys(printer)
-        show(printer, " -> ", self.result.type)
+        show(printer, " -> ", self.results[0].type)
+
+
+class BufferOp(KeyedValueOp):
+    """Gives the address of the slots in a consumer's memory."""
+
+    result = result_def(i32)
+    label = prop_def(StringAttr, prop_name="name")
+    traits = traits_def(Synchronises())
+
+    @property
+    def buffer_name(self) -> str:
+        return self.label.data
 
 
 @irdl_op_definition

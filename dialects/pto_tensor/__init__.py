@@ -5,9 +5,10 @@ Buffers are `memref`s and values are `tensor`s. Only `load`, `store` and `scatte
 
 from xdsl.ir import Dialect
 
+from ptoc.dialects.limits import MAX_RANK
 from ptoc.dialects.pto_tensor.axes import ConcatOp, DimOp, ReduceOp, TransposeOp
 from ptoc.dialects.pto_tensor.creation import AllocOp, ArangeOp, BroadcastOp, ConstantOp, FullOp, ReshapeOp
-from ptoc.dialects.pto_tensor.deduction import MAX_RANK, Index, element_of, shape_of
+from ptoc.dialects.pto_tensor.deduction import Index, element_of, shape_of
 from ptoc.dialects.pto_tensor.functions import FUNCTION_OPS, BitcastOp, CarryOp, CastOp, ElementwiseOp, elementwise
 from ptoc.dialects.pto_tensor.indexing import CheckIndicesOp, GatherOp, IndexingOp, ScatterOp, SubscriptedOp
 from ptoc.dialects.pto_tensor.lines import ArgReduceOp, ScanOp, SortOp

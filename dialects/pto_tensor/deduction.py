@@ -10,8 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ptoc.dialects.elements import ElementType, Function
 from ptoc.dialects.elements.types import BOOL, F32
-
-MAX_RANK = 8
+from ptoc.dialects.limits import MAX_RANK
 
 Shape = tuple[int, ...]
 """Extents, with `DYNAMIC_INDEX` for one that is known only at run time."""
