@@ -1,1 +1,1 @@
-"""From tile IR to source for an Ascend vector core."""
+"""From tile IR to source for the cores of an Ascend chip."""

@@ -55,7 +55,7 @@ class PtoOpt(xDSLOptMain):
         one_stage = stages.add_mutually_exclusive_group()
         for flag, (stage, summary) in _STAGE_FLAGS.items():
             one_stage.add_argument(flag, dest="stage", action="store_const", const=stage, help=summary)
-        stages.add_argument("--enable-insert-sync", action="store_true", help="ptoas's spelling of --schedule")
+        stages.add_argument("--enable-insert-sync", action="store_true", help="PTOAS's spelling of --schedule")
         chip = arg_parser.add_argument_group("chip and output")
         chip.add_argument(
             "--arch", "--pto-arch", type=str.lower, choices=[a.value for a in Arch], help="default: the module's, or a3"

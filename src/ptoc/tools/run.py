@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--arch", "--pto-arch", type=str.lower, choices=["a2", "a3", "a5"], help="default: the module's, or a3")
     add("--entry", metavar="NAME", help="the function to run, if there are several")
     add("--blocks", type=int, metavar="N", help="how many blocks to launch; default for tile IR: 1")
-    add("-o", dest="output", type=Path, metavar="DIR", help="save written arrays as DIR/arg<i>.npy, not summarise them")
+    add("-o", dest="output", type=Path, metavar="DIR", help="save written arrays as DIR/arg<i>.npy; default: a summary")
     add("--profile", type=Path, metavar="OUT", help="run on sim and save its timeline as .json (Perfetto) or .svg")
     add("--strict", action="store_true", help="stop at a zero divisor; runs on interp unless --target is sim")
     add("--debug-nans", action="store_true", help="stop at the first line that makes a NaN or an infinity")
