@@ -22,6 +22,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.utils.hints import isa
 
 from ptoc.dialects.elements import ElementType
 from ptoc.dialects.pto.attributes import EnumAttr, KernelKind, ReluMode
@@ -170,8 +171,8 @@ class KeyedOp(PtoOp):
         def print_entry(entry: tuple[str, Attribute]) -> None:
             key, value = entry
             printer.print_identifier_or_string_literal(key)
-            is_number = key in self.properties and isinstance(value, IntegerAttr) and value.type.bitwidth > 1  # pyright: ignore
-            show(printer, " = ", str(self.number(key)) if is_number else value)
+            number = None if isa(value, BoolAttr) else self.number(key)
+            show(printer, " = ", value if number is None else str(number))
 
         order = sorted(self.properties.keys() & self.keys(), key=_KEY_ORDER.index)
         entries = [*((key, self.properties[key]) for key in order), *self.attributes.items()]
