@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from torch._dynamo.exc import BackendCompilerFailed
@@ -142,6 +143,49 @@ def test_a_float_that_changes():
         check(function, torch.randn(7), scale, ours=ours)
 
 
+def test_a_float_of_numpy_and_a_threshold_that_changes():
+    def function(x, threshold):
+        return x / np.sqrt(x.shape[0]), x > threshold
+
+    ours = compiled(function)
+    for threshold in (0.5, 0.25, -0.75):
+        check(function, torch.randn(7), threshold, ours=ours)
+
+
+def test_a_comparison_in_the_default_type_of_f64():
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert compiled(lambda x: x > 2.0**24, fallback=True)(torch.tensor([2**24 + 1])).item()
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_average_pooling_keeps_the_channels_last():
+    def function(x):
+        return functional.avg_pool2d(x, 2), functional.avg_pool2d(x, (3, 2), (1, 2), (1, 0), count_include_pad=False)
+
+    check(function, torch.randn(2, 3, 9, 6).bfloat16().contiguous(memory_format=torch.channels_last))
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_ops_that_only_look_alike_are_not_merged(trains):
+    def function(x):
+        noise = torch.randn_like(x) - torch.randn_like(x) + x.clone().uniform_() - x.clone().uniform_()
+        return x * noise, x.copysign(x * 0.0) - x.copysign(x * -0.0)
+
+    x = torch.randn(5, requires_grad=trains)
+    torch.manual_seed(1)
+    found = compiled(function, fallback=True)(x)
+    torch.manual_seed(1)
+    assert_same(found, function(x))
+
+
+def test_ops_that_are_alike_run_once():
+    with partitions() as found:
+        check(lambda x: x.T[1:].exp() + x.T[1:].exp(), torch.randn(3, 4))
+    assert [len(group.ops) for group in found[0].groups] == [2]
+
+
 def test_empty_tensors():
     check(lambda x, y: (x + 1, x.sum(0), torch.cat([x, y]), x.T @ x), torch.empty(0, 3), torch.randn(2, 3))
 
@@ -206,13 +250,13 @@ def test_an_integer_division_by_zero_still_raises():
         compiled(lambda x, y: x % y, fallback=True)(torch.tensor([1]), torch.tensor([0]))
 
 
-def test_an_op_that_gives_other_strides_than_it_said():
+def test_an_op_that_gives_other_strides_and_another_type_than_it_said():
     @torch.library.custom_op("ptoc_test::columns_first", mutates_args=())
     def columns_first(x: torch.Tensor) -> torch.Tensor:
-        return x.T.contiguous().T
+        return x.half().T.contiguous().T
 
     columns_first.register_fake(torch.empty_like)
-    x = torch.randn(3, 5)
+    x = torch.arange(15.0).view(3, 5)
     assert compiled(lambda x: columns_first(x) + 1, fallback=True)(x).equal(x + 1)
 
 
@@ -262,6 +306,23 @@ def test_attention_and_its_gradients(masking):
     found, expected, gradient = compiled(function)(*operands), function(*operands), torch.randn(2, 4, 5, 16)
     assert_same(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(each, operands, gradient) for each in (found, expected)))
+
+
+@on_every_target
+def test_attention_that_is_written_out_is_one_kernel(target):
+    def function(q, k, v, mask):
+        return (q @ k.mT / 4 + mask).softmax(-1) @ v
+
+    operands = *torch.randn(3, 1, 2, 256, 16), torch.randn(256, 256)
+    with partitions() as found:
+        check(function, *operands, ours=compiled(function, **options_for(target)), rtol=1e-4, atol=1e-4)
+    assert len(found[0].launches) == 1
+
+
+def test_attention_with_values_of_another_depth_and_a_row_masked_out():
+    mask = torch.ones(5, 7, dtype=torch.bool).tril(-1)
+    operands = torch.randn(2, 2, 5, 16), torch.randn(2, 2, 7, 16), torch.randn(2, 2, 7, 8), mask
+    check(functional.scaled_dot_product_attention, *operands)
 
 
 def test_a_long_compile_shows_progress_only_on_a_terminal(capsys, monkeypatch):

@@ -27,6 +27,8 @@ INFOS = {
     "gelu": ["nn.functional.gelu"],
     "relu": ["nn.functional.relu"],
     "silu": ["nn.functional.silu"],
+    "safe_softmax": ["torch.ops.aten._safe_softmax.default"],
+    "sum": ["sum", "nn.functional.avg_pool2d"],
     "to_copy": ["to", "float", "bool", "long", "half", "bfloat16", "byte"],
     "index": ["__getitem__", "nn.functional.max_pool2d"],
     "convert_element_type": ["renorm"],

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from copy import deepcopy
+from typing import Any, cast
 
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.compile_utils import fx_graph_cse  # pyright: ignore[reportUnknownVariableType]
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
@@ -13,6 +14,7 @@ from ptoc.driver import Target
 from ptoc.errors import PtoError
 from ptoc.torch_backend.aten import DATA_TYPES
 from ptoc.torch_backend.decompositions import decompositions
+from ptoc.torch_backend.duplicates import merge_duplicates
 from ptoc.torch_backend.exporting import recording
 from ptoc.torch_backend.graphs import Partition
 from ptoc.torch_backend.kernels import RefusedError
@@ -42,14 +44,21 @@ def backend(
             fw_compiler=forward,
             bw_compiler=backward,
             decompositions=decompositions(),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=_forward_and_backward,
         )(graph, inputs)
+
+
+def _forward_and_backward(joint: GraphModule, *arguments: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
+    """`merge_duplicates` does the work of torch's CSE later, on each of the two."""
+    with cast(Any, config).patch(cse=False):
+        return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 
 
 def _compiled(source: GraphModule, options: Options, progress: Progress) -> Callable[..., Any]:
     progress.activity = "cutting the graph into kernels"
-    source.graph.eliminate_dead_code()
-    module = GraphModule(source, fx_graph_cse(source.graph))
+    module = GraphModule(source, deepcopy(source.graph))
+    module.graph.eliminate_dead_code()
+    merge_duplicates(module.graph)
     devices = {tensor.device.type for node in module.graph.nodes for tensor in tensors_in(example(node))}
     target, symbols = options.target_for("npu" if "npu" in devices else "cpu"), Symbols(module.graph)
     partition = _partition(module, symbols, target, options)

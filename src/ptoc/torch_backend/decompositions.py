@@ -31,13 +31,14 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     for op in list(rules):
         if op in LOWERINGS or torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()):
             del rules[op]
-    for op in (aten.max_pool2d_with_indices.default, aten.max_unpool2d.default):
+    rules[aten.avg_pool2d.default] = _average_pool
+    for op in (aten.avg_pool2d.default, aten.max_pool2d_with_indices.default, aten.max_unpool2d.default):
         rules[op] = partial(_in_format_of_input, rules[op])
     return rules | {aten.convolution.default: _convolution, aten.index_put.default: _put_under_mask}
 
 
 def _in_format_of_input(rule: Callable[..., Any], x: torch.Tensor, *arguments: Any) -> Any:
-    """torch's rule forgets that its kernel keeps the channels last."""
+    """torch's kernel keeps the channels last, and the rule does not."""
     return tree_map_only(
         torch.Tensor, lambda y: y.contiguous(memory_format=suggest_memory_format(x)), rule(x, *arguments)
     )
@@ -49,6 +50,35 @@ def _put_under_mask(x: torch.Tensor, indices: Sequence[Any], value: torch.Tensor
         return NotImplemented
     mask = indices[0][(..., *[None] * (x.dim() - indices[0].dim()))]
     return aten.copy(x, torch.where(mask, x + value if accumulate else value, x))
+
+
+def _windows(x: torch.Tensor, rank: int, *settings: Sequence[int]) -> torch.Tensor:
+    """Over the last `rank` axes. Their elements lie along as many new ones."""
+    window, stride, padding, dilation = (list(each) * (rank // len(each)) for each in settings)
+    windows = aten.constant_pad_nd(x, [n for n in padding[::-1] for _ in range(2)]) if any(padding) else x
+    for axis, (size, step, gap) in enumerate(zip(window, stride, dilation, strict=True), x.dim() - rank):
+        windows = windows.unfold(axis, (size - 1) * gap + 1, step)[..., ::gap]
+    return windows
+
+
+def _average_pool(
+    x: torch.Tensor,
+    window: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Any:
+    if ceil_mode or not x.dtype.is_floating_point:
+        return NotImplemented
+
+    def sums(of: torch.Tensor) -> torch.Tensor:
+        windows = _windows(of, 2, window, stride or window, padding, [1])
+        return windows.sum((-2, -1), dtype=torch.promote_types(x.dtype, torch.float32))
+
+    count = divisor_override or (window[0] * window[-1] if count_include_pad else sums(x.new_ones(x.shape[-2:])))
+    return (sums(x) / count).to(x.dtype)
 
 
 def _convolution(
@@ -66,10 +96,7 @@ def _convolution(
     if transposed or not x.dtype.is_floating_point or x.dim() > 4 or x.numel() == 0:
         return NotImplemented
     rank, (filters, depth, *window) = x.dim() - 2, weight.shape
-    stride, padding, dilation = (list(each) * (rank // len(each)) for each in (stride, padding, dilation))
-    windows = aten.constant_pad_nd(x, [n for n in padding[::-1] for _ in range(2)]) if any(padding) else x
-    for axis, (size, step, gap) in enumerate(zip(window, stride, dilation, strict=True), 2):
-        windows = windows.unfold(axis, (size - 1) * gap + 1, step)[..., ::gap]
+    windows = _windows(x, rank, window, stride, padding, dilation)
     places = windows.shape[2 : 2 + rank]
     columns = windows.movedim(tuple(range(-rank, 0)), tuple(range(2, 2 + rank)))
     columns = columns.reshape(x.shape[0] * groups, depth * math.prod(window), math.prod(places))

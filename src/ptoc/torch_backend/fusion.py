@@ -2,6 +2,7 @@
 
 An op joins the kernel that holds all of its readers. The rule looks only at an op's neighbours, so layers that are
 alike are cut alike. A product reads its operands from memory, and takes in the ops that follow it.
+Only a softmax joins the product that reads it, so that attention is one kernel.
 """
 
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ def fuse(ops: Sequence[Node]) -> list[Group]:
         uses = {result: list(uses_of(result)) for result in results_of(op)}
         inner = [(reader, is_held) for found in uses.values() for reader, is_held in found if reader in group_of]
         homes, kind = {group_of[reader] for reader, _ in inner}, _kind(op)
-        is_operand = any(reader in reads_memory for reader, _ in inner)
+        is_operand = kind is not Kind.SOFTMAX and any(reader in reads_memory for reader, _ in inner)
         may_join = len(homes) == 1 and all(is_held for _, is_held in inner) and (kind is Kind.COPY or not is_operand)
         if not (may_join and _has_room(group := homes.pop(), kind)):
             groups.append(group := Group())

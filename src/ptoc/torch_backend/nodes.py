@@ -45,7 +45,7 @@ def is_item(node: Node) -> bool:
     return node.target is operator.getitem
 
 
-def _is_alias(node: Node) -> bool:
+def is_alias(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
 
 
@@ -54,7 +54,7 @@ def is_view(node: Node) -> bool:
     if is_item(node):
         return is_view(first_operand(node))
     is_absolute = node.target is aten.as_strided.default and len(node.args) + len(node.kwargs) > 3
-    return _is_alias(node) and not is_absolute and all(map(_is_strided, tensors_in(example(first_operand(node)))))
+    return is_alias(node) and not is_absolute and all(map(_is_strided, tensors_in(example(first_operand(node)))))
 
 
 def base_of(node: Node) -> Node:
@@ -84,7 +84,7 @@ def uses_of(node: Node) -> Iterator[tuple[Node, bool]]:
 
 def is_lowered(node: Node, symbols: Set[Symbol]) -> bool:
     """Whether a kernel can compute it, if it is told the values of `symbols`."""
-    if (lowering := LOWERINGS.get(node.target)) is None or _is_alias(node):
+    if (lowering := LOWERINGS.get(node.target)) is None or is_alias(node):
         return False
     arguments: Any = map_arg((node.args, node.kwargs), example)
     results, operands = tensors_in(example(node)), tensors_in(arguments)
@@ -109,7 +109,7 @@ def is_empty(node: Node) -> bool:
 
 def is_fallback(node: Node) -> bool:
     """Whether torch, if it ran this node, would do a kernel's work."""
-    if node.op != "call_function" or is_item(node) or _is_alias(node) or is_empty(node):
+    if node.op != "call_function" or is_item(node) or is_alias(node) or is_empty(node):
         return False
     tensors = tensors_in([example(each) for each in (node, *node.all_input_nodes)])
     # Dynamo keeps a Python float that may change in such a tensor.

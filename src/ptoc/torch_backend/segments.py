@@ -75,18 +75,20 @@ class Segment:
         ]
         self.observer: Callable[[Kernel, Sequence[Any]], None] | None = None
         """Is shown the arguments of each kernel before it runs."""
-        self._dtypes, self._device = [layout.dtype for layout in layouts[self._count :]], example(outputs[0]).device
+        dtypes, self._device = [layout.dtype for layout in layouts], example(outputs[0]).device
+        self._input_types, self._output_types = dtypes[: self._count], dtypes[self._count :]
         self._formulas = repr(([layout.formulas for layout in layouts], [slot.bytes for slot in slots]))
         self._sized = lru_cache(_RECENT_SIZES)(self._sizes)
 
     def run(self, *arguments: Any) -> list[torch.Tensor]:
         """Takes the inputs, and then the values of the symbols."""
         inputs, sizes = arguments[: self._count], self._sized(*arguments[self._count :])
-        if [(tensor.shape, tensor.stride()) for tensor in inputs] != sizes.inputs:
-            inputs = list(map(_conforming, inputs, sizes.inputs))
+        layouts, dtypes = [(each.shape, each.stride()) for each in inputs], [each.dtype for each in inputs]
+        if layouts != sizes.inputs or dtypes != self._input_types:
+            inputs = list(map(_conforming, inputs, sizes.inputs, self._input_types))
         outputs = [
             torch.empty_strided(*layout, dtype=dtype, device=self._device)
-            for layout, dtype in zip(sizes.outputs, self._dtypes, strict=True)
+            for layout, dtype in zip(sizes.outputs, self._output_types, strict=True)
         ]
         tensors, sequence, (*starts, end) = [*inputs, *outputs], sizes.sequence, sizes.slots
         arena = torch.empty(end + (sequence.workspace_bytes if sequence else 0), dtype=torch.uint8, device=self._device)
@@ -125,9 +127,9 @@ class Segment:
         return partial(LaunchSequence, buffers=buffer_table([launch.buffers for launch in self.launches]))
 
 
-def _conforming(tensor: torch.Tensor, layout: _Layout) -> torch.Tensor:
-    """An op that runs in torch, or a hook on a saved tensor, may give other strides than were traced."""
-    sizes, strides = layout
+def _conforming(tensor: torch.Tensor, layout: _Layout, dtype: torch.dtype) -> torch.Tensor:
+    """An op that runs in torch, or a hook on a saved tensor, may not give the strides or the type that were traced."""
+    (sizes, strides), tensor = layout, tensor.to(dtype)
     if tensor.shape != sizes:
         raise PtoError(f"an op gave the shape {list(tensor.shape)}, but its fake implementation gives {list(sizes)}")
     axes = zip(sizes, strides, tensor.stride(), strict=True)

@@ -8,7 +8,7 @@ from torch._guards import detect_fake_mode
 from torch.fx import Graph, Node
 
 from ptoc.torch_backend.aten import LOWERINGS, aten
-from ptoc.torch_backend.nodes import HOLDS_NUMBER, example, is_lowered
+from ptoc.torch_backend.nodes import HOLDS_NUMBER, example, is_lowered, tensors_in
 from ptoc.torch_backend.sizes import Formula, Symbol, evaluate, hint_of, size_of, symbols_in
 
 _SIZE_QUERIES: Final = {aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default}
@@ -68,14 +68,24 @@ class Symbols:
         self._graph.erase_node(query)
 
     def _hold_floats(self, op: Node) -> None:
-        """A float that changes from call to call reaches a kernel as a tensor."""
+        """A float that changes from call to call reaches a kernel as a tensor of f32."""
         arguments, keywords = op.args, op.kwargs
-        for number in [each for each in op.all_input_nodes if isinstance(example(each), torch.SymFloat)]:
+        for number in [each for each in op.all_input_nodes if _is_float_for(op, example(each))]:
+            make = aten._to_copy.default if isinstance(example(number), torch.Tensor) else aten.scalar_tensor.default
             mode: Any = detect_fake_mode([example(op)])
             with mode:
-                holder = self._call(aten.scalar_tensor.default, [number], torch.empty((), dtype=torch.float32))
+                holder = self._call(make, [number], torch.empty((), dtype=torch.float32))
             holder.update_kwarg("dtype", torch.float32)
             holder.meta[HOLDS_NUMBER] = True
             op.replace_input_with(number, holder)
         if (op.args, op.kwargs) != (arguments, keywords) and not is_lowered(op, self.sources.keys()):
             op.args, op.kwargs = arguments, keywords
+
+
+def _is_float_for(op: Node, value: object) -> bool:
+    """Dynamo makes an f64 tensor of rank 0 of a NumPy float, and a tensor of floats beside it decides the type."""
+    if not (isinstance(value, torch.Tensor) and value.dtype is torch.float64 and value.dim() == 0):
+        return isinstance(value, torch.SymFloat)
+    operands = tensors_in([example(each) for each in op.all_input_nodes])
+    is_pointwise = torch.Tag.pointwise in cast(Any, op.target).tags
+    return is_pointwise and any(each.dim() and each.is_floating_point() for each in operands)

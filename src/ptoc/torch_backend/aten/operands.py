@@ -6,6 +6,7 @@ import torch
 
 import ptoc
 from ptoc.dialects.elements import ElementType
+from ptoc.errors import PtoError
 from ptoc.frontend import DataType, Tensor
 
 DATA_TYPES: Final[dict[torch.dtype, DataType]] = {
@@ -60,7 +61,9 @@ def common_type(first: Any, second: Any) -> torch.dtype:
             return torch.empty([1] * min(operand.dim, 1), dtype=type_of(operand), device="meta")
         return 0 if isinstance(operand, ptoc.SymbolicScalar) else operand
 
-    return torch.result_type(stand_in(first), stand_in(second))
+    if (dtype := torch.result_type(stand_in(first), stand_in(second))) not in DATA_TYPES:
+        raise PtoError(f"a kernel cannot compute in {dtype}")
+    return dtype
 
 
 def is_one(number: Any) -> bool:

@@ -1,5 +1,6 @@
 """Reductions, scans and sorts."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 import ptoc
 from ptoc.frontend import Tensor
 from ptoc.torch_backend.aten.operands import Result, converted, working
-from ptoc.torch_backend.aten.table import aten, lowers
+from ptoc.torch_backend.aten.table import Kind, aten, lowers
 
 _Dimensions = int | Sequence[int] | None
 
@@ -76,9 +77,16 @@ def var_mean(
     return var(result, x, dim, correction, keepdim), ptoc.mean(working(x, result.dtype), _axes(dim), keepdim)
 
 
-@lowers(aten._softmax)
+@lowers(aten._softmax, kind=Kind.SOFTMAX)
 def softmax(result: Result, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
     return ptoc.softmax(working(x, result.dtype), dim)
+
+
+@lowers(aten._safe_softmax, kind=Kind.SOFTMAX)
+def safe_softmax(result: Result, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """It is 0 in a row that is masked out whole."""
+    x = working(converted(x, result.dtype), result.dtype)
+    return ptoc.where(ptoc.amax(x, dim, True) == -math.inf, 0, ptoc.softmax(x, dim))
 
 
 @lowers(aten.sort.default, aten.sort.stable)

@@ -26,6 +26,8 @@ class Kind(Enum):
     """It computes nothing, so a product can read through it."""
     PRODUCT = auto()
     """It reads each element of its operands many times."""
+    SOFTMAX = auto()
+    """Between two products it makes attention, whose scores tiling can keep out of memory."""
     CHECKED = auto()
     """It takes indices from data, and so can fail at its line."""
 
