@@ -135,3 +135,17 @@ def test_a_long_chain_is_cut_into_short_blocks_and_keeps_its_values(machine):
     assert max(block.count("\n") for block in text.split(":\n")) < 400
     build_native(parse(kernel.emit(x, y, out, to="tensor")), Target("cpu"), "lambda", machine)(x, y, out)
     np.testing.assert_array_equal(out, steps(np, x, y))
+
+
+@pytest.mark.parametrize(("dtype", "tail"), [(np.uint8, 46), (np.uint8, 44), (np.uint8, 1), (np.int16, 23)])
+def test_an_odd_tail_of_narrow_elements(dtype, tail):
+    @ptoc.jit
+    def kernel(x, y, greater, backwards):
+        greater[:], backwards[:, ::-1] = ptoc.maximum(x, y), x + y[:, ::-1]
+
+    whole = np.random.default_rng(0).integers(100, size=(4, 3, 128), dtype=dtype)
+    before = whole.copy()
+    kernel(*(parts := whole[..., : 64 + tail]))
+    x, y, greater, backwards = parts
+    assert (greater == np.maximum(x, y)).all() and (backwards == x[:, ::-1] + y).all()
+    assert (whole[..., 64 + tail :] == before[..., 64 + tail :]).all()

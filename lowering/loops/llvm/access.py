@@ -30,13 +30,15 @@ class Lanes:
             order = [min(lane, active - 1) for lane in range(self.count)]
             if stride.known == -1:
                 address, order = address.offset(1 - active, element), [active - 1 - lane for lane in order]
+            if self._needs_mask(element, active):
+                loaded = self._load_masked(address, vector)
+                return loaded if stride.known == 1 else loaded.shuffle(order)
             loaded = address.load(Type(element.element, active))
             return loaded if order == list(range(active)) else loaded.shuffle(order)
         if stride.known != 1:
             return self._load_lanes(address, element, self._strided(stride))
         if element.bits in self.features.masked_element_bits:
-            name = f"llvm.masked.load.{vector.suffix}.p0"
-            return code.call(vector, name, address, self.mask(), code.constant(0, vector))
+            return self._load_masked(address, vector)
         whole, partial, after = code.block("whole"), code.block("partial"), code.block("loaded", [vector])
         code.branch(self.active.eq(self.count), whole, partial)
         code.enter(whole)
@@ -52,7 +54,13 @@ class Lanes:
             address.store(value)
         elif stride.known in (1, -1) and isinstance(active := self.active.known, int):
             first = address if stride.known == 1 else address.offset(1 - active, element)
-            first.store(value.shuffle(range(active)[:: int(stride.known)]))
+            order = range(active)[:: int(stride.known)]
+            if self._needs_mask(element, active):
+                self._store_masked(
+                    value if stride.known == 1 else value.shuffle([*order, *range(active, self.count)]), first
+                )
+            else:
+                first.store(value.shuffle(order))
         elif stride.known != 1:
             self._store_lanes(value, address, self._strided(stride))
         else:
@@ -63,11 +71,22 @@ class Lanes:
             code.jump(after)
             code.enter(partial)
             if element.bits in self.features.masked_element_bits:
-                code.call(VOID, f"llvm.masked.store.{value.type.suffix}.p0", value, address, self.mask())
+                self._store_masked(value, address)
             else:
                 self._store_lanes(value, address, self._strided(stride))
             code.jump(after)
             code.enter(after)
+
+    def _needs_mask(self, element: Type, active: int) -> bool:
+        """For AVX-512, LLVM never finishes compiling some odd vectors of narrow elements, such as 46 bytes."""
+        return element.bits < 32 and element.bits in self.features.masked_element_bits and active.bit_count() > 1
+
+    def _load_masked(self, address: Value, vector: Type) -> Value:
+        code = address.code
+        return code.call(vector, f"llvm.masked.load.{vector.suffix}.p0", address, self.mask(), code.constant(0, vector))
+
+    def _store_masked(self, value: Value, address: Value) -> None:
+        address.code.call(VOID, f"llvm.masked.store.{value.type.suffix}.p0", value, address, self.mask())
 
     def gather(self, base: Value, element: Type, positions: Value) -> Value:
         return self._load_lanes(base, element, self._scattered(positions))
