@@ -6,13 +6,16 @@ NEWEST := .cache/newest-python
 PARALLEL := -q -n auto --maxprocesses 8 --dist worksteal
 PYTEST := $(BIN)/pytest $(PARALLEL)
 
-.PHONY: demo test test-emitted test-interop test-torch test-newest-python lint bench clean
+.PHONY: demo test test-ops test-emitted test-interop test-torch test-newest-python lint bench clean
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo.py build/swiglu.asc
 
 test: $(VENV)/.test
 	$(PYTEST)
+
+test-ops: $(VENV)/.test
+	$(PYTEST) test/ops
 
 test-emitted: $(VENV)/.test
 	$(PYTEST) test/emitted
@@ -23,8 +26,9 @@ test-interop: $(VENV)/.test $(MLIR)/.ready
 test-torch: $(VENV)/.test
 	$(PYTEST) test/torch_backend
 
+# The target makes no difference to how Python is read, so one is enough.
 test-newest-python: $(NEWEST)/.ready
-	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend
+	$(NEWEST)/bin/python -m pytest $(PARALLEL) test/frontend -k "not sim- and not interp"
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check

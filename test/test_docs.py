@@ -46,6 +46,13 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@on_every_page
+def test_anchors(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", BLOCK.sub("", page.read_text())):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
