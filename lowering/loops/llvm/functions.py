@@ -24,8 +24,6 @@ from ptoc.lowering.loops.llvm.widening import Body, WideLoop
 
 _STREAMED_BYTES = UNCACHED_BYTES
 """An output of this size is written past the cache."""
-_STREAMED_BYTES_OF_LOOKUPS = _STREAMED_BYTES // 2
-"""Rows from all over a table push the output out sooner, and would wait behind the fetches of its lines."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +65,10 @@ class _FunctionEmitter(BlockEmitter):
         code, block = self.code, op.body.block
         self.bind(block.args, code.parameters[1:], op)
         self._may_read_undefined = not _programs_with(op)
-        has_lookups = any(FAILED_INDEX_ATTRIBUTE in inner.attributes for inner in op.walk())
-        streamed_bytes = _STREAMED_BYTES_OF_LOOKUPS if has_lookups else _STREAMED_BYTES
-        small = _small_arrays(op, streamed_bytes)
+        small = _small_arrays(op)
         self._planner.cached = {each for each in block.args if each.index in small}
         outputs = [each for each in block.args if each.index not in small and _is_only_written(each)]
-        streams = [self._allow_streaming(parameter, streamed_bytes) for parameter in outputs]
+        streams = [self._allow_streaming(parameter) for parameter in outputs]
         results = self.emit_block(block)
         self._reserve(self._packed_bytes)
         if streams:
@@ -86,7 +82,7 @@ class _FunctionEmitter(BlockEmitter):
             packed = code.instruction(code.result, f"insertvalue {packed}, {result}, {position}")
         code.ret(packed)
 
-    def _allow_streaming(self, parameter: SSAValue, least_bytes: int) -> Value:
+    def _allow_streaming(self, parameter: SSAValue) -> Value:
         """Not where the same memory is an input too: then its lines are in the cache already."""
         buffer = self.buffer(parameter)
         size = math.prod(buffer.sizes, start=self.code.index(buffer.element.bits // 8))
@@ -95,7 +91,7 @@ class _FunctionEmitter(BlockEmitter):
             for other in self.values.values()
             if isinstance(other, MemRefDescriptor) and other.base is not buffer.base
         ]
-        streams = (size >= least_bytes) & ~self.code.any_of(buffer.base.eq(other.base) for other in others)
+        streams = (size >= _STREAMED_BYTES) & ~self.code.any_of(buffer.base.eq(other.base) for other in others)
         self.values[parameter] = replace(buffer, streams=streams)
         return streams
 
@@ -203,7 +199,7 @@ def _programs_with(op: func.FuncOp) -> list[Program]:
     return [program for program in programs if op.sym_name.data in program.stages]
 
 
-def _small_arrays(op: func.FuncOp, streamed_bytes: int) -> set[int]:
+def _small_arrays(op: func.FuncOp) -> set[int]:
     """The positions of the parameters that came from tensors too small to stream."""
     return {
         position
@@ -211,7 +207,7 @@ def _small_arrays(op: func.FuncOp, streamed_bytes: int) -> set[int]:
         for position, parameter in enumerate(program.parameters)
         if parameter.is_array
         and math.prod(math.inf if size is None else size for size in parameter.shape) * parameter.element_type.size
-        < streamed_bytes
+        < _STREAMED_BYTES
     }
 
 

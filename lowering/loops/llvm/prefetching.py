@@ -4,17 +4,18 @@ Only a load that moves from tile to tile is worth it. A second pass over a tile 
 would leave the memory idle, so it asks for the next tile instead: it overlaps the reads of the next first pass. That
 pass is then too brief to fetch much, so it only touches the first lines of the next tile's pages, which starts the
 processor's prefetcher on each. A small tile of a large array is over too soon, so both look some tiles ahead.
-A row whose place comes from data ends before that prefetcher has caught up, so all of it is asked for at once.
+A row whose place comes from data ends before that prefetcher has caught up, so all of it is asked for at once, and
+if its index can be found, one row early.
 """
 
 from dataclasses import dataclass, replace
 
-from xdsl.dialects import arith, func, memref, scf
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.dialects import arith, memref, scf
+from xdsl.ir import Block, Operation, SSAValue
 
 from ptoc.llvm_text import I32, I64, PTR, VOID, Type, Value
 from ptoc.lowering.loops.llvm.access import CACHE_LINE, PAGE
-from ptoc.lowering.loops.llvm.arithmetic import is_arithmetic
+from ptoc.lowering.loops.llvm.lookups import is_looked_up, is_parameter
 
 UNCACHED_BYTES = 16 << 20
 """An array of this size will have left the cache before it is read again."""
@@ -57,7 +58,7 @@ class Prefetches:
 def prefetch_run(start: Value, size: Value) -> None:
     """Up to a page of the `size` bytes from `start`."""
     code = start.code
-    with code.loop(code.index(CACHE_LINE), code.intrinsic("smin", size, PAGE), CACHE_LINE, ()) as loop:
+    with code.loop(code.index(0), code.intrinsic("smin", size, PAGE), CACHE_LINE, ()) as loop:
         _prefetch(start.offset(loop.index), _INTO_FIRST_LEVEL)
 
 
@@ -91,40 +92,24 @@ class PrefetchPlanner:
             if any(v in moving or _is_outer_variable(v, nest) for v in (op.indices if is_access else op.operands)):
                 if not is_access:
                     moving.update(op.results)
-                elif isinstance(op, memref.LoadOp) and _is_parameter(op.memref):
+                elif isinstance(op, memref.LoadOp) and is_parameter(op.memref):
                     loads[op] = nest.parent, op.memref
         repeated = frozenset(op for op, source in loads.items() if source in self._loaded)
         self._loaded.update(loads.values())
         is_reduction = any(isinstance(op, scf.ParallelOp) and op.results for op in nest.walk())
         reduced = frozenset(op for op in loads if is_reduction and op not in repeated and op.memref not in self.cached)
         looked_up = frozenset(
-            op for op in loads if op not in repeated and op.memref not in self.cached and _is_looked_up(op)
+            op for op in loads if op not in repeated and op.memref not in self.cached and is_looked_up(op)
         )
         if is_reduction:
             self._reducing.add(nest.parent)
         uncached = frozenset(op for op in repeated | reduced if op.memref not in self.cached)
-        return Prefetches(frozenset(loads), repeated, reduced, looked_up, uncached)
+        return Prefetches(frozenset(loads) - looked_up, repeated, reduced, looked_up, uncached)
 
     def is_later_pass(self, nest: scf.ParallelOp) -> bool:
         """Whether a reduction of its tile comes before it."""
         return nest.parent in self._reducing
 
 
-def _is_looked_up(load: memref.LoadOp) -> bool:
-    """Whether its position is worked out from another load."""
-    pending, seen = [*load.indices], set[SSAValue]()
-    while pending:
-        if isinstance(op := pending.pop().owner, memref.LoadOp):
-            return True
-        if isinstance(op, Operation) and is_arithmetic(op):
-            pending += set(op.operands) - seen
-            seen.update(op.operands)
-    return False
-
-
 def _is_outer_variable(value: SSAValue, nest: Operation) -> bool:
     return not isinstance(value.owner, arith.ConstantOp) and not nest.is_ancestor(value.owner)
-
-
-def _is_parameter(value: SSAValue) -> bool:
-    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp)

@@ -8,6 +8,7 @@ that the main loop stores whole lines.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from xdsl.dialects import arith, memref, scf
 from xdsl.ir import Operation, Region, SSAValue
@@ -18,6 +19,7 @@ from ptoc.lowering.loops.llvm.access import CACHE_LINE, Lanes
 from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 from ptoc.lowering.loops.llvm.buffers import is_memref
 from ptoc.lowering.loops.llvm.lanes import CacheHints, LaneEmitter
+from ptoc.lowering.loops.llvm.lookups import Lookup
 from ptoc.lowering.loops.llvm.prefetching import prefetch_run
 
 _REGISTERS_AT_ONCE = 4
@@ -139,7 +141,7 @@ class WideLoop:
             self.outer.emit(op)
         for op in self.body.repeated:
             if isinstance(op, memref.LoadOp) and op in self.hints.prefetches.looked_up and (run := self._run_start(op)):
-                prefetch_run(run, self.count * (self.outer.buffer(op.memref).element.bits // 8))
+                self._prefetch_row(op, run)
         is_long = self.count.known is None or self.count.known >= _ALIGNED_FROM
         # A reduction is never aligned: its order, and so its rounding, would depend on an address.
         if is_long and self.wide > self.narrow and not self.combiners and (head := self._unaligned_head()):
@@ -196,6 +198,12 @@ class WideLoop:
             return None
         size = self.outer.buffer(stores[-1].memref).element.bits // 8
         return (-address.convert("ptrtoint", I64) & CACHE_LINE - 1) >> size.bit_length() - 1
+
+    def _prefetch_row(self, load: memref.LoadOp, start: Value) -> None:
+        element, lookup = self.outer.buffer(load.memref).element, Lookup.of(load, cast(Operation, load.parent_op()))
+        if lookup is not None and (distance := lookup.distance(self.outer)) is not None:
+            start = start.offset(distance, element)
+        prefetch_run(start, self.count * (element.bits // 8))
 
     def _run_start(self, access: memref.LoadOp | memref.StoreOp) -> Value | None:
         """Its address in the first iteration, if it is contiguous."""

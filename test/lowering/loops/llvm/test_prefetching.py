@@ -8,6 +8,7 @@ import pytest
 import ptoc
 from ptoc.dialects.parsing import parse
 from ptoc.lowering.loops import llvm
+from support.native import before_a_guard_page
 
 
 @ptoc.jit
@@ -73,3 +74,16 @@ def test_short_rows_of_a_large_array_are_written_past_the_cache(columns):
     assert "!nontemporal" in centre.emit(x, out, to="llvm")
     centre(x, out)
     np.testing.assert_array_equal(out, x - x.max(1, keepdims=True))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.uint8])
+def test_the_next_index_is_not_read_past_the_end(dtype):
+    @ptoc.jit
+    def lookup(table, ids, out):
+        out[:] = table[ids] * 2
+
+    table, out = np.arange(8192 * 768, dtype=np.float32).reshape(8192, 768), np.empty((50, 768), np.float32)
+    ids = before_a_guard_page(np.arange(250, 0, -5, dtype=dtype))
+    assert "llvm.umin" in lookup.emit(table, ids, out, to="llvm")
+    lookup(table, ids, out)
+    assert (out == table[ids] * 2).all()
