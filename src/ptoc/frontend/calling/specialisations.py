@@ -1,5 +1,6 @@
 """The traces and the compiled kernels of one function, and when each may be used again."""
 
+import gc
 import os
 import threading
 import time
@@ -27,6 +28,7 @@ from ptoc.runtime.repeating import ABSENT, Guard, Read
 _MOST_KEPT: Final = 256
 _MOST_VALUES: Final = 4096
 """With more than this to watch, tracing again is quicker."""
+_OBJECTS_PER_COLLECTION: Final = 50_000
 
 _Value = TypeVar("_Value")
 
@@ -124,12 +126,23 @@ class Specialisations:
 
     def kernel(self, traced: Traced, target: Target) -> Kernel:
         """Traces that came out alike share one kernel."""
-        with _compiling, reporting_stack_overflow():
+        with _compiling, reporting_stack_overflow(), _collecting_seldom():
             if target not in traced.kernels:
                 module = traced.module
                 key = target, _ModuleKey(module)
                 traced.kernels[target] = _recent(self._kernels, key, lambda: _timed()(build)(module, target))
             return traced.kernels[target]
+
+
+@contextmanager
+def _collecting_seldom() -> Generator[None]:
+    """IR is many objects that outlive a young collection. They would soon set off a full one, which can take 70 ms."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, _OBJECTS_PER_COLLECTION), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 class _ModuleKey:
