@@ -1,9 +1,11 @@
 """The arguments of a kernel whose loads bypass L2, so that they push nothing out of it. No value depends on this."""
 
+from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from xdsl.dialects.builtin import DictionaryAttr, IndexType
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 
 from ptoc.dialects.locations import error_at
 from ptoc.dialects.pto.program import Argument, Formula, Size, decoded, encoded, size_from
@@ -25,7 +27,7 @@ class Bypass(NamedTuple):
     def of(function: FuncOp) -> "Bypass":
         if (attribute := function.attributes.get(BYPASSES_L2)) is None:
             return Bypass((), 0)
-        fields = attribute.data if isinstance(attribute, DictionaryAttr) else {}
+        fields: Mapping[str, Attribute] = attribute.data if isinstance(attribute, DictionaryAttr) else {}
         try:
             found = Bypass(tuple(decoded(fields["pointers"])), size_from(decoded(fields["when"])))
             pointers = [each.index for each in function.args if isinstance(each.type, PtrType)]

@@ -141,7 +141,8 @@ def kernels_of(source: Source, machine: Machine) -> list[Kernel]:
         if machine.is_chip and any(kernel.products for kernel in kernels):
             from ptoc.lowering.tiling.cube.frames import values_to_cut
 
-            costly += tuple(value for kernel in kernels for value in values_to_cut(kernel, source, snapshots))
+            for kernel in kernels:  # pyright sees this module twice, through the link in src/ptoc
+                costly += tuple(values_to_cut(kernel, source, snapshots))  # pyright: ignore[reportArgumentType]
         overwritten |= dict.fromkeys(value for value in costly if value not in snapshots)
         if not overwritten:
             return [Kernel(writes) for kernel in kernels if (writes := tuple(filter(_changes_memory, kernel.writes)))]

@@ -1,7 +1,9 @@
 """Expands the cube's ops: a window that one copy cannot follow takes several, and a quantisation gets its word."""
 
+from typing import cast
+
 from xdsl.dialects.builtin import i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ptoc.dialects import pto
 from ptoc.dialects.building import Index, constant_of
@@ -35,7 +37,7 @@ def expand_cube_op(op: pto.CubeOp, site: Site) -> None:
     if (
         isinstance(op, pto.CubeMoveOp)
         and op.route == (Space.ACC, Space.VEC)
-        and op in unread_moves(op.get_toplevel_object())
+        and op in unread_moves(cast(Operation, op.get_toplevel_object()))
     ):
         return  # so it does not matter that the chip lacks the route
     if (fault := next(lasting_faults(op, site.chip), None)) is not None or not isinstance(op, pto.CubeCopyOp):

@@ -118,7 +118,7 @@ def _instruction(op: Operation, lifetimes: Lifetimes, pieces: Mapping[Allocation
     def operand(tile: SSAValue) -> _Operand | None:
         place, *_ = lifetimes.places.of(tile)
         buffer = lifetimes.by_tile.get(root) if (root := allocation_of(place.root)) is not None else None
-        if buffer not in pieces or buffer.address is not None:
+        if buffer is None or buffer not in pieces or buffer.address is not None:
             return None
         start = place.start.constant
         return _Operand(pieces[buffer], (start, start + buffer.size * (buffer.copies - 1)))

@@ -54,9 +54,7 @@ class CoreBuilder(Builder):
         self._computed[key] = self.insert(make()).results[0]
         return self._computed[key]
 
-    def _binary(
-        self, op: Callable[[SSAValue, SSAValue], Operation], fold: Callable[[int, int], int], a: Index, b: Index
-    ) -> Index:
+    def _binary(self, op: Callable[..., Operation], fold: Callable[[int, int], int], a: Index, b: Index) -> Index:
         x, y = constant_of(a), constant_of(b)
         if x is not None and y is not None:
             return fold(x, y)

@@ -12,9 +12,9 @@ from ptoc.lowering.loops.llvm.blocks import BlockEmitter
 
 
 class Lookup(NamedTuple):
-    """A row lies `row * pitch` elements into its table, where `row` comes from what `index` loads."""
+    """A row lies `row * pitch` elements into its table, where `row` comes from the index that `source` loads."""
 
-    index: memref.LoadOp
+    source: memref.LoadOp
     row: SSAValue
     pitch: SSAValue
 
@@ -32,7 +32,7 @@ class Lookup(NamedTuple):
 
     def distance(self, emitter: BlockEmitter) -> Value | None:
         """The elements from this row to the next. It is only a guess, so it may lead anywhere."""
-        indices, [position] = emitter.buffer(self.index.memref), self.index.indices
+        indices, [position] = emitter.buffer(self.source.memref), self.source.indices
         if not indices.element.element.startswith("i"):
             return None
         following = emitter.code.intrinsic("umin", emitter.value(position) + 1, indices.sizes[0] - 1)
