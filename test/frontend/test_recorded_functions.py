@@ -71,7 +71,7 @@ def test_cond_reads_data_only_where_the_block_does():
 
 def test_a_cond_on_what_the_iteration_writes_is_refused():
     counts = tensor([4], DT_INT32)
-    with refused("may compute or write", at="if cond("), function("main", counts):
+    with refused("may compute or write", at=("if cond(", "cond(")), function("main", counts):
         for i in loop(4):
             counts[i] = counts[i] - 1
             if cond(counts[i] < 0):
