@@ -26,7 +26,7 @@ class Lookup(NamedTuple):
                 indices = [
                     each for each in _sources(row) if isinstance(each, memref.LoadOp) and is_parameter(each.memref)
                 ]
-                if len(indices) == 1 and all(_is_outside(each, nest) for each in (row, pitch, *indices[0].indices)):
+                if len(indices) == 1 and all(_comes_before(each, nest) for each in (row, pitch, *indices[0].indices)):
                     return Lookup(indices[0], row, pitch)
         return None
 
@@ -65,7 +65,9 @@ def _sources(*values: SSAValue) -> Iterator[Operation]:
         seen.update(operands)
 
 
-def _is_outside(value: SSAValue, nest: Operation) -> bool:
+def _comes_before(value: SSAValue, nest: Operation) -> bool:
     owner = value.owner
     block = owner.parent if isinstance(owner, Operation) else owner
-    return block is not None and block.is_ancestor(nest)
+    # A local buffer may also be filled after the nest, from values that have not been emitted yet.
+    around = None if block is None else block.find_ancestor_op_in_block(nest)
+    return around is not None and (not isinstance(owner, Operation) or owner.is_before_in_block(around))
