@@ -7,8 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Final
 
+from ptoc.dialects.pto.types import round_up
 from ptoc.errors import PtoError
 
+_CACHE_LINE: Final = 64
 _UNCHECKED_BYTES: Final = 64 << 20
 """Filling more than this takes far longer than asking the system."""
 _CGROUP_LIMITS: Final = {"": "sys/fs/cgroup/{}/memory.max", "memory": "sys/fs/cgroup/memory/{}/memory.limit_in_bytes"}
@@ -17,7 +19,7 @@ _CGROUP_LIMITS: Final = {"": "sys/fs/cgroup/{}/memory.max", "memory": "sys/fs/cg
 
 def aligned(size: int) -> int:
     """`size` bytes, rounded up to whole cache lines."""
-    return -(-size // 64) * 64
+    return round_up(size, _CACHE_LINE)
 
 
 @contextmanager

@@ -66,9 +66,9 @@ def _compiled(source: GraphModule, options: Options, progress: Progress) -> Call
     for count, (kernel, numbers) in enumerate(kernels.items(), 1):
         progress.activity = f"compiling kernel {count} of {len(kernels)}, {kernel.description.name}"
         kernel.built(numbers, target)
-    if partition.fallbacks:
-        _log.warning("ptoc has no kernel for these ops, so they run in torch: %s", _listed(partition.fallbacks))
-    run, segments, lacking = partition.module.forward, partition.segments, _listed(partition.fallbacks)
+    if lacking := _listed(partition.fallbacks):
+        _log.warning("ptoc has no kernel for these ops, so they run in torch: %s", lacking)
+    run, segments = partition.module.forward, partition.segments
     folder = options.export if segments else None
 
     def call(arguments: list[Any]) -> Any:

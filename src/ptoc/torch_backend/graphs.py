@@ -46,9 +46,8 @@ class Partition:
             self._copy(node)
             self.fallbacks += [node] * is_fallback(node)
         self._graph.eliminate_dead_code()
-        self._graph.set_codegen(
-            _BoxedCodeGen()
-        )  # it empties its list of arguments, so each is freed after its last use
+        # It empties its list of arguments, so each is freed after its last use.
+        self._graph.set_codegen(_BoxedCodeGen())
         self.module = GraphModule(source, self._graph)
 
     @property
